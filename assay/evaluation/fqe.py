@@ -19,6 +19,7 @@ from assay.evaluation.sample import Sample
 from assay.features.states import Flags, Floats, Integers
 from assay.nets.fitted import MEMBERS
 from assay.nets.fitted_reward import RewardModel
+from assay.nets.threads import one_thread
 
 _RIDGE = 10.0
 _SCALING_ROWS = 2048
@@ -82,10 +83,12 @@ class Equations:
         self._past = basis.past(sample)
         self._focus = np.where(sample.cut_off, 0, focus).astype(np.float32)
 
+    @one_thread
     def solve(self) -> Floats:
         """[K, D]: each member's Q, from the rows that it may learn from."""
         return np.stack([self._solve(member, ~held_out) for member, held_out in enumerate(self._sample.held_out)])
 
+    @one_thread
     def read(self, q: Floats, importance: Floats) -> Reading:
         """Judge `q` on held-out rows. The balancing weights start from `importance` [N] and add what that misses."""
         sample = self._sample
@@ -144,7 +147,7 @@ class Equations:
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    """left' right, on torch's threads, which the run's settings limit."""
+    """left' right, by torch, since numpy's threads can't be limited."""
     return (torch.from_numpy(left).T @ torch.from_numpy(right)).double().numpy()
 
 

@@ -13,6 +13,7 @@ from assay.evaluation.sample import Sample
 from assay.features.states import Floats, Integers
 from assay.nets.fitted import MEMBERS
 from assay.nets.fitted_reward import RewardModel
+from assay.nets.threads import one_thread
 from assay.serving.policy import Policy
 
 MOST_STEPS = 1000
@@ -30,6 +31,7 @@ class Rollouts:
     """The discounted chance of passing the fence."""
 
 
+@one_thread
 def roll_out(
     policy: Policy, dynamics: Dynamics, model: RewardModel, sample: Sample, starts: Integers, rest: float, seed: int
 ) -> Rollouts:

@@ -18,6 +18,7 @@ from assay.features.states import Flags, Integers
 from assay.nets.gradients import Differentiator
 from assay.nets.optimizers import AdamW
 from assay.nets.stepper import Follower, Goal, Stepper, StepSettings
+from assay.nets.threads import one_thread
 
 MEMBERS = 6
 WIDTH = 64
@@ -85,6 +86,7 @@ def hold_out_halves(unit: Integers, seed: int) -> Flags:
     return patterns[order[unit] % len(patterns)].T
 
 
+@one_thread
 @torch.inference_mode(False)
 @torch.enable_grad()
 def fit_ensemble(

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from assay.core.console import note, warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files import remove
@@ -15,6 +13,7 @@ from assay.core.run_files import EXPORTED_FILE, FOLDS, PREDICTIONS, RESULT_FILE,
 from assay.core.signals import interruptible
 from assay.data.setup import SetupData
 from assay.data.spec import Fold
+from assay.nets.threads import limited_threads
 from assay.publishers.publish import publish_all
 from assay.training.output import RLTrainingOutput
 from assay.workflow import folder as folders
@@ -127,13 +126,3 @@ def _write_predictions(config: RunConfig, output: RLTrainingOutput) -> None:
 
 def _load(path: Path) -> RLTrainingOutput:
     return replace(RLTrainingOutput.load(path), setup_data=SetupData.load(path.with_name(SETUP_FILE)))
-
-
-@contextmanager
-def limited_threads(most: int) -> Iterator[None]:
-    earlier = torch.get_num_threads()
-    torch.set_num_threads(min(most, earlier))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(earlier)
