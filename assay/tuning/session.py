@@ -3,12 +3,14 @@
 import logging
 import os
 import secrets
+import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -16,13 +18,19 @@ import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray.tune.execution import class_cache
 
 from assay.core.errors import AssayError, ConfigError
 from assay.core.signals import interruptible
+from assay.tuning import warden
 from assay.tuning.allotment import Allotment
 from assay.tuning.options import TuningOptions
 
-_PRELOADED = ["assay.core.own_process", "assay.tuning.trial"]
+_SYSTEM_CONFIG = {
+    "preload_python_modules": ["assay.core.own_process", "assay.tuning.trial"],
+    "worker_niceness": 0,  # or trials would run at a lower priority than the command that asked for them
+    "kill_idle_workers_interval_ms": 0,  # never: one that waits a second for its trial would have to be replaced
+}
 OBJECT_STORE_BYTES = 100 * 2**20
 CONNECT_SECONDS = 10
 UNWANTED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
@@ -57,10 +65,16 @@ def embedded_ray(cpus: int, gpus: int = 0, threads: int = 1) -> Iterator[None]:
     Each of `cpus` is a worker of `threads` threads, which imports a trial's code while the caller goes on.
     """
     with loopback_environment() as private, ExitStack() as stack:
+        # Tune gives trials variables of their own, for which Ray would start new workers. These inherit them anyway.
+        stack.enter_context(mock.patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()))
         others = set(psutil.Process().children())
         try:
             # `ray.init` sets a handler for SIGTERM, and `interruptible` puts the earlier one back.
-            with interruptible(), mock.patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
+            with (
+                interruptible(),
+                _children_deaf_to_sigterm(),
+                mock.patch.dict(os.environ, OMP_NUM_THREADS=str(threads)),
+            ):
                 ray.init(
                     address="local",
                     num_cpus=cpus,
@@ -72,13 +86,13 @@ def embedded_ray(cpus: int, gpus: int = 0, threads: int = 1) -> Iterator[None]:
                     logging_level=logging.CRITICAL,
                     _node_ip_address="127.0.0.1",
                     _temp_dir=str(private),
-                    # By default Ray would run trials at a lower priority than the command that asked for them.
-                    _system_config={"preload_python_modules": _PRELOADED, "worker_niceness": 0},
+                    _system_config=_SYSTEM_CONFIG,
                 )
         except Exception as error:  # Ray gives up after 30 seconds, with a bare Exception
             raise AssayError(f"Ray didn't start ({error}). On a busy machine, try again with --resume.") from error
         finally:
-            stack.callback(_shut_down, [process for process in psutil.Process().children() if process not in others])
+            started = [process for process in psutil.Process().children() if process not in others]
+            stack.enter_context(_guarded(started, private))
         yield
 
 
@@ -136,17 +150,34 @@ def _users_token() -> str | None:
     return path.read_text().strip() if path.is_file() else None
 
 
-def _shut_down(started: list[psutil.Process]) -> None:
-    """`ray.shutdown` doesn't wait for workers, so whatever descends from the session's processes is ended after it."""
-    family = list(started)
-    for process in started:
-        with suppress(psutil.NoSuchProcess):
-            family += process.children(recursive=True)
-    ray.shutdown()
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(family, timeout=1)
+@contextmanager
+def _children_deaf_to_sigterm() -> Iterator[None]:
+    """`timeout`, systemd and Slurm signal every process at once. A driver whose Ray dies first hangs, then crashes."""
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+@contextmanager
+def _guarded(started: list[psutil.Process], private: Path) -> Iterator[None]:
+    """Shuts Ray down after the block, and sees to it that `started` and their descendants end however this one does."""
+    command = [sys.executable, "-P", warden.__file__, str(private), *(str(process.pid) for process in started)]
+    with _children_deaf_to_sigterm():
+        guard = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    reap = Node.kill_all_processes
+
+    def end_all(node: Node, **how: bool) -> None:
+        guard.communicate(b"\n")
+        reap(node, **how)
+
+    with guard:
+        try:
+            yield
+        finally:
+            with mock.patch.object(Node, "kill_all_processes", end_all):
+                ray.shutdown()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ import pytest
 
 from assay.core.errors import Interrupted
 from assay.core.results.tuning import TuningResult
+from assay.tuning import warden
 from assay.tuning.sweep import RESULT
 from tests.tuning.scripted import run_sweep, scripted_plan
 from tests.tuning.sweep_process import OPTIONS
@@ -42,14 +44,23 @@ def is_alive(process):
         return False
 
 
-def signal_in_mid_trial(process, diary, number):
-    """Waits for a trial to hang. Returns the descendants of `process`, and the worker that hangs."""
+def await_hang(process, diary):
+    """Returns the descendants of `process`, and the worker that hangs."""
     hanging = diary.with_suffix(".hanging")
     wait_until(lambda: hanging.exists() or not is_alive(process))
     family = process.children(recursive=True)
     worker = psutil.Process(int(hanging.read_text()))
     hanging.unlink()
-    process.send_signal(number)
+    return family, worker
+
+
+def terminate_all(process, diary, spared):
+    """As `timeout` and systemd do."""
+    family, worker = await_hang(process, diary)
+    family = [member for member in family if member not in (*spared, worker)]
+    for member in (process, *family):
+        with suppress(psutil.NoSuchProcess):
+            member.terminate()
     return family, worker
 
 
@@ -61,7 +72,9 @@ def story(tmp_path_factory, quick_workers):
 
     diary.with_suffix(".hang").write_text("6")
     killed = start(root / "first", diary)
-    family, _ = signal_in_mid_trial(psutil.Process(killed.pid), diary, signal.SIGKILL)
+    family, _ = await_hang(psutil.Process(killed.pid), diary)
+    workers = sum(any("libtorch" in part.path for part in member.memory_maps()) for member in family)
+    killed.kill()
     killed.wait()
     wait_until(lambda: not any(map(is_alive, family)))
     (root / "first").rename(moved)
@@ -70,22 +83,35 @@ def story(tmp_path_factory, quick_workers):
     own = psutil.Process()
     others = own.children(recursive=True)
     with ThreadPoolExecutor(1) as pool, pytest.raises(Interrupted) as terminated:
-        sent = pool.submit(signal_in_mid_trial, own, diary, signal.SIGTERM)
+        sent = pool.submit(terminate_all, own, diary, others)
         run_sweep(scripted_plan(root / "log", diary=str(diary)), moved, **OPTIONS)
     family, worker = sent.result()
-    survivors = [process for process in family if is_alive(process) and process not in (*others, worker)]
+    survivors = list(filter(is_alive, family))
     wait_until(lambda: not is_alive(worker))  # a fork of the tests' server, and so not Ray's to wait for
     diary.with_suffix(".hang").unlink()
 
     trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto", "-o", root / "trace"]
     finished = start(moved, diary, *(trace if shutil.which("strace") else ())).wait(PATIENCE_SECONDS)
     statuses = [killed.returncode, terminated.value.exit_status, finished]
-    return SimpleNamespace(folder=root, statuses=statuses, survivors=survivors)
+    return SimpleNamespace(folder=root, statuses=statuses, survivors=survivors, workers=workers)
 
 
 def test_no_process_outlives_a_sweep(story):
     assert story.statuses == [-signal.SIGKILL, 143, 0]
     assert story.survivors == []
+
+
+def test_the_warden_ends_a_family_and_removes_its_folder_when_the_driver_is_gone(tmp_path):
+    with subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; exec sleep 600"], stdout=subprocess.PIPE) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        subprocess.run([sys.executable, "-P", warden.__file__, tmp_path, str(parent.pid)], input=b"", check=True)
+        assert not is_alive(child)
+    assert parent.returncode == -signal.SIGKILL
+    assert not tmp_path.exists()
+
+
+def test_trials_run_on_the_worker_that_did_its_imports_while_the_estimator_was_fitted(story):
+    assert story.workers == 1
 
 
 def test_a_resumed_sweep_is_the_unbroken_one_and_trains_no_epoch_twice(story, tmp_path):
