@@ -15,6 +15,7 @@ from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.discrete_dqn import DiscreteDQN, DQNLearner
+from assay.model_managers.td3 import TD3Learner
 from assay.model_managers.union import AnyModelManager
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
@@ -50,9 +51,9 @@ def plan_for(setup, model=DQN, epochs=2, batch_size=32, updates_per_epoch=10, **
 
 
 def with_hook(plan, hook):
-    """The plan's DQN, with `hook(learner, batch, losses)` called on each training batch. It may change the losses."""
+    """The DQN or TD3 calls `hook(learner, batch, losses)` on each training batch, which may change the losses."""
 
-    class HookedLearner(DQNLearner):
+    class HookedLearner(DQNLearner if isinstance(plan.manager, DiscreteDQN) else TD3Learner):
         def losses(self, batch):
             losses = super().losses(batch)
             if self.training:
@@ -60,7 +61,7 @@ def with_hook(plan, hook):
             return losses
 
     @dataclass(frozen=True, kw_only=True)
-    class Hooked(DiscreteDQN):
+    class Hooked(type(plan.manager)):
         def build_learner(self, problem):
             return HookedLearner(self, problem)
 

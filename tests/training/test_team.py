@@ -18,15 +18,17 @@ from assay.training.progress import Progress, weights_of
 from assay.training.team import MEETING_FILE
 from assay.training.worker import work
 from tests.logs import bandit_log, spec_for
-from tests.training.plans import TD3, last_weights, metrics, plan_for, same_weights, setup_for, with_hook
+from tests.training.plans import DQN, TD3, last_weights, metrics, plan_for, same_weights, setup_for, with_hook
 
 
 def workers():
     return [child for child in psutil.Process().children() if "assay.training.worker" in child.cmdline()]
 
 
-def test_two_processes_train_a_dqn_from_disjoint_shards_that_cover_the_split_with_one_export(tmp_path):
-    setup = setup_for(spec_for(bandit_log(200), ["x"], table_sample=100), tmp_path)
+@pytest.mark.parametrize(("model", "kind"), [(DQN, "discrete"), (TD3, "continuous")], ids=["dqn", "actor-critic"])
+def test_two_processes_train_from_disjoint_shards_that_cover_the_split_with_one_export(model, kind, tmp_path):
+    log = bandit_log(200).select(["x", "reward"]).append_column("action", [np.arange(200) % 2])
+    setup = setup_for(spec_for(log, ["x"], table_sample=100), tmp_path, kind)
     earlier = {tuple(connection.laddr) for connection in psutil.Process().net_connections()}
 
     def take_notes(learner, batch, losses):
@@ -37,7 +39,7 @@ def test_two_processes_train_a_dqn_from_disjoint_shards_that_cover_the_split_wit
                 addresses = {tuple(connection.laddr) for connection in psutil.Process().net_connections()}
                 print(*(ip for ip, _ in addresses - earlier), file=file)
 
-    plan, out = with_hook(plan_for(setup, devices=2), take_notes), tmp_path / "run"
+    plan, out = with_hook(plan_for(setup, model, devices=2), take_notes), tmp_path / "run"
     options = {key: getattr(plan, key) for key in ("num_epochs", "reader_options", "trainer_options")}
     output = train_workflow(plan.manager, setup.log.train, None, setup_data=setup, out=out, use_gpu=False, **options)
 
@@ -46,7 +48,7 @@ def test_two_processes_train_a_dqn_from_disjoint_shards_that_cover_the_split_wit
     assert not first & second
     assert first | second == set(train[:, 0].tolist())
     assert set((tmp_path / "addresses").read_text().split()) in ({"127.0.0.1"}, {"::1"})
-    assert list(tmp_path.rglob("*.torchscript")) == [output.policy_path]
+    assert sorted(tmp_path.rglob("*.torchscript")) == sorted(out / path for path in output.output_paths.values())
     assert output.training_report.updates == 20
     assert metrics(out)[0]["rows_per_second"] * metrics(out)[0]["train_seconds"] == pytest.approx(2 * 10 * 32)
     assert workers() == []
