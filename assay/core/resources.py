@@ -2,12 +2,20 @@
 
 import os
 from dataclasses import dataclass
+from typing import Annotated
 
 import psutil
-from pydantic import ByteSize
+from pydantic import AfterValidator, ByteSize
 
 from assay.core.config import Config
 from assay.core.fields import Count, Whole
+
+
+def _plain_bytes(size: ByteSize) -> int:
+    """YAML can't write a `ByteSize`."""
+    if not size:
+        raise ValueError("should be above 0, such as 2g. Leave it out for the default.")
+    return int(size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +26,7 @@ class ResourceOptions(Config):
     """Threads in all. The default is what the machine has."""
     gpu: Whole | None = None
     """GPUs to train on. The default is one where there is one."""
-    memory: ByteSize | None = None
+    memory: Annotated[ByteSize, AfterValidator(_plain_bytes)] | None = None
     """Memory for data, such as `2g`. A larger table is spilled and streamed. The default is half the machine's."""
 
     @property
@@ -29,4 +37,4 @@ class ResourceOptions(Config):
 
     @property
     def memory_bytes(self) -> int:
-        return int(self.memory or psutil.virtual_memory().total // 2)
+        return self.memory or psutil.virtual_memory().total // 2

@@ -40,6 +40,9 @@ class TD3(ActorCriticManager):
     trainer_param: TD3Parameters = field(default_factory=TD3Parameters)
     """The algorithm's settings."""
 
+    def idle_keys(self) -> dict[str, str]:
+        return {} if self.trainer_param.noise_variance else {"trainer_param.noise_clip": "noise_variance is 0"}
+
     def build_learner(self, problem: Problem) -> "TD3Learner":
         return TD3Learner(self, problem)
 

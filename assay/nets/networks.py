@@ -80,8 +80,11 @@ class FullyConnected(NetBuilder):
                 f"there are {len(self.sizes)} sizes and {len(self.activations)} activations. "
                 "Give one activation, or one for each size."
             )
-        if not self.sizes and (self.use_layer_norm or self.dropout_ratio):
-            raise ValueError("use_layer_norm and dropout_ratio act on hidden layers. Remove them, or give sizes.")
+        other_activation = self.activations not in ((), FullyConnected.activations)
+        if not self.sizes and (other_activation or self.use_layer_norm or self.dropout_ratio):
+            raise ValueError(
+                "activations, use_layer_norm and dropout_ratio act on hidden layers. Remove them, or give sizes."
+            )
 
     def hidden_layers(self, inputs: int) -> tuple[list[nn.Module], int]:
         layers: list[nn.Module] = []

@@ -21,6 +21,8 @@ def manager(tag, **fields):
         ("DiscreteDQN", {"trainer_param": {"rl": {"maxq_learning": False}, "sarsa_share": 0.1}}, "has no effect"),
         ("DiscreteDQN", {"trainer_param": {"rl": {"time_diff_unit_length": 60}}}, "use_seq_num_diff_as_time_diff"),
         ("DiscreteDQN", {"net_builder": {"Dueling": {"activations": ["relu"] * 3}}}, "2 sizes and 3 activations"),
+        ("DiscreteDQN", {"net_builder": {"Dueling": {"sizes": [], "activations": "tanh"}}}, "act on hidden layers"),
+        ("TD3", {"trainer_param": {"noise_variance": 0, "noise_clip": 0.1}}, "noise_clip has no effect"),
         ("DiscreteC51DQN", {"trainer_param": {"qmin": 3, "qmax": 2}}, "should be below qmax"),
         ("IQL", {"actor_net_builder": "Dueling"}, "FullyConnected"),
         ("SAC", {"trainer_param": {"alpha_optimizer": None, "target_entropy": 0}}, "has no effect"),
