@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from assay.core.config import Config, Member, adapter, dump
+from assay.core.config import Config, Member, adapter, default_of, dump
 from assay.workflow.config import RunConfig
 
 PAGE = Path(__file__).parent.parent / "docs" / "config.md"
@@ -44,7 +44,7 @@ def _subclasses(base: type) -> Iterator[type]:
 
 
 def _section(kind: type, definition: dict[str, Any]) -> str:
-    lines = [f"## {kind.__name__}", "", _one_line((kind.__doc__ or "").split("\n\n")[0]), ""]
+    lines = [f"## {kind.__name__}", "", _summary(kind), ""]
     if fields := dataclasses.fields(kind):
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
         meanings = dict(_meanings(kind))
@@ -53,6 +53,13 @@ def _section(kind: type, definition: dict[str, Any]) -> str:
             lines.append(f"| `{field.name}` | {takes} | {_default(field)} | {_one_line(meanings[field.name])} |")
         lines.append("")
     return "\n".join(lines)
+
+
+def _summary(kind: type) -> str:
+    text = kind.__doc__ or ""
+    if text.startswith(f"{kind.__name__}("):  # a dataclass without a docstring is given its signature for one
+        raise ValueError(f"{kind.__name__} needs a docstring.")
+    return _one_line(text.split("\n\n")[0])
 
 
 def _meanings(kind: type) -> Iterator[tuple[str, str]]:
@@ -76,11 +83,13 @@ def _type(entry: dict[str, Any]) -> str:
         return ", ".join(f"`{value}`" for value in entry.get("enum") or [entry["const"]])
     if entry.get("type") == "array":
         return f"list of: {_type(entry['items'])}" if entry.get("items") else "list"
+    if isinstance(values := entry.get("additionalProperties"), dict) and "$ref" in values:
+        return f"mapping to: {_type(values)}"
     return _TYPE_NAMES.get(entry.get("type", ""), entry.get("type", "any"))
 
 
 def _default(field: dataclasses.Field[Any]) -> str:
-    value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    value = default_of(field)
     if value is dataclasses.MISSING:
         return "required"
     shown = _changed_part(value)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import ByteSize, ConfigDict, GetCoreSchemaHandler, TypeAdapter, ValidationError
+from pydantic import ConfigDict, GetCoreSchemaHandler, TypeAdapter, ValidationError
 from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails, PydanticCustomError, core_schema
 
 from assay.core.errors import ConfigError, suggest
@@ -84,9 +84,12 @@ def dump(value: object) -> Any:
         return [dump(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, ByteSize):
-        return int(value)
     return value if value is None or isinstance(value, str | int | float) else f"<{type(value).__name__}>"
+
+
+def default_of(field: dataclasses.Field[Any]) -> object:
+    """`dataclasses.MISSING` where the key is required."""
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
 @functools.cache
@@ -109,7 +112,7 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return str(mistake["ctx"]["error"])
         case "unexpected_keyword_argument" | "invalid_key":
             key = mistake["loc"][-1]
-            defaults = {field.name: dump(_default(field)) for field in fields}
+            defaults = {field.name: dump(default_of(field)) for field in fields}
             if places := [path for path in _paths(defaults) if path.endswith(f".{key}")]:
                 return f"unknown key. It belongs deeper, at {' or '.join(places)}."
             return f"unknown key. {suggest(key, keys)}"
@@ -122,10 +125,6 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return f"should be a list, such as [a, b], not {found}."
         case _:
             return f"{mistake['msg'].removeprefix('Input ')}, not {found}."
-
-
-def _default(field: dataclasses.Field[Any]) -> object:
-    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
 def _paths(values: object) -> Iterator[str]:

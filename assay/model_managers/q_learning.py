@@ -23,6 +23,8 @@ class QLearningRLParameters(RLParameters):
 
 @dataclass(frozen=True, kw_only=True)
 class QLearningParameters(SequentialTrainerParameters):
+    """The settings of `ParametricDQN`, which the other Q-learning managers have too."""
+
     rl: QLearningRLParameters = field(default_factory=QLearningRLParameters)
     """The discount and the targets."""
     sarsa_share: Annotated[Fraction, Tunable(uniform=(0.0, 1.0))] = 0.5
