@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import signal
 from collections.abc import Iterable
 
 
@@ -27,7 +26,7 @@ class DataError(AssayError, ValueError):
 class Interrupted(BaseException):
     """SIGINT or SIGTERM arrived. It is no `Exception`, so nothing that records failures swallows it."""
 
-    def __init__(self, signal_number: int = signal.SIGINT) -> None:
+    def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
         self.exit_status = 128 + signal_number
 

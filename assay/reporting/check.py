@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from assay.core.results.check import CheckResult
 from assay.core.wording import figure, percent
+from assay.reporting.columns import aligned
 
 MOST_LINES = 40
 
@@ -56,9 +57,6 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    shown = [header, *rows[:MOST_LINES]]
-    widths = [max(map(len, cells)) for cells in zip(*shown, strict=True)]
-    for row in shown:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+    yield aligned(header, rows[:MOST_LINES])
     if len(rows) > MOST_LINES:
         yield f"and {len(rows) - MOST_LINES:,} more, which --json lists"

@@ -10,6 +10,7 @@ from assay.core.wording import figure, span
 from assay.registry.history import PeriodRecord, Promise
 from assay.registry.journal import Journal
 from assay.registry.registry import Registry
+from assay.reporting.columns import aligned
 
 
 def list_document(registry: Registry) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def list_text(registry: Registry) -> str:
         )
         for version in versions
     ]
-    table = _table(("Version", "Status", "Published", "Period", "Value", "Lift over its log"), rows)
+    table = aligned(("Version", "Status", "Published", "Period", "Value", "Lift over its log"), rows)
     where = f"The live policy is {registry.live_path / live.policy_path.name}" if live else "No version is live."
     return f"{table}\n\n{where}"
 
@@ -66,7 +67,7 @@ def version_text(registry: Registry, number: int) -> str:
     title = (f"Version {number} of {registry.name}", _words(journal.status(number)))
     verdict = "\n".join(f"{check.name}: {check.reason}" for check in version.checks)
     changes = Journal([change for change in journal.changes if change.version == number])
-    return "\n\n".join([_table(title, facts), verdict, log_text(changes)])
+    return "\n\n".join([aligned(title, facts), verdict, log_text(changes)])
 
 
 def switch_text(registry: Registry, before: int | None, live: int) -> str:
@@ -80,7 +81,7 @@ def log_text(journal: Journal) -> str:
         (_time(change.time), change.who, f"{_words(change.action)} version {change.version}", change.reason)
         for change in journal.changes
     ]
-    return _table(("When", "Who", "What", "Why"), rows) if rows else "Nothing has been published."
+    return aligned(("When", "Who", "What", "Why"), rows) if rows else "Nothing has been published."
 
 
 def history_document(records: Sequence[PeriodRecord]) -> dict[str, Any]:
@@ -129,9 +130,3 @@ def _time(stored: str | None) -> str:
 
 def _words(name: str) -> str:
     return name.replace("_", " ")
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Plain aligned columns, which are never wrapped and so can be searched line by line."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))

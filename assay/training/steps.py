@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from lightning.pytorch import Callback, Trainer
+from lightning.pytorch import Callback
 
 from assay.data.batch import Batch
 from assay.nets.learner import Learner
@@ -61,7 +61,7 @@ class Steps(Callback):
             self.signals.halt()
         self._began = time.perf_counter()
 
-    def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
+    def on_train_batch_end(self, *_: object) -> None:
         learner, progress = self.learner, self.progress
         if self.team:
             self.team.end_step(learner.train_losses)

@@ -99,7 +99,6 @@ class LinUCBLearner(BanditLearner):
         cholesky = torch.linalg.cholesky(gram)
         self.bound.coefficients.copy_(torch.cholesky_solve(moment, cholesky).squeeze(2))
         self.bound.error_factors.copy_(torch.linalg.solve_triangular(cholesky, identity, upper=False))
-        self.updates += 1
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         logged_q = pick(self.bound.predict(self.regressors(batch.state)), batch.action)
