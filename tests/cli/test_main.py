@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from assay.core.release import VERSION
+
 HEAVY_IMPORTS = """
 import sys
 import assay
@@ -52,3 +54,24 @@ def test_a_table_given_as_the_config_is_called_a_table(tmp_path, assay):
     finished = assay("run", tmp_path / "log.csv")
     assert finished.status == 2
     assert "is a table" in finished.err
+
+
+def test_the_version_is_the_releases(assay):
+    assert assay("--version").out == f"assay {VERSION}\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "text"),
+    [
+        ("convert", "reagent.yaml", "{input_table_spec: {table_name: t}, model: DiscreteDQN}"),
+        ("init", "log.csv", "x,action,reward\n" + "".join(f"{n % 7},{'ab'[n % 2]},{n % 3}\n" for n in range(60))),
+    ],
+    ids=["convert", "init"],
+)
+def test_out_is_replaced_only_with_overwrite(assay, tmp_path, command, name, text):
+    source, out = tmp_path / name, tmp_path / "job.yaml"
+    source.write_text(text)
+    out.write_text("mine")
+    assert (assay(command, source, "--out", out).status, out.read_text()) == (2, "mine")
+    assert assay(command, source, "--out", out, "--overwrite").status == 0
+    assert "input_table_spec:" in out.read_text()

@@ -67,3 +67,12 @@ def test_a_mistake_exits_2_with_its_cause(models, arguments, message):
     status, printed = models(*arguments)
     assert status == 2
     assert message in printed
+
+
+def test_set_json_and_reason_reach_the_commands_that_change_a_registry(models):
+    elsewhere = ("--set", "publisher.FileSystemPublisher.name=other")
+    assert [models(command, *elsewhere)[0] for command in ("rollback", "promote")] == [2, 2]
+    assert json.loads(models("log", "--json", *elsewhere)[1])["changes"] == []
+    assert json.loads(models("rollback", "--json")[1])["live"] == 1
+    models("promote", "2", "--reason", "a false alarm")
+    assert json.loads(models("log", "--json")[1])["changes"][-1]["reason"] == "a false alarm"

@@ -51,6 +51,7 @@ def test_a_small_log_gets_more_weight_decay_unless_it_is_given():
     [
         ([], [1, 1, 1]),
         ("CosineDecay", [1, 0.5, 0]),
+        ({"CosineDecay": {"end_factor": 0.4}}, [1, 0.7, 0.4]),
         ({"LinearDecay": {"end_factor": 0.2}}, [1, 0.6, 0.2]),
         ({"StepDecay": {"stages": 3, "stage_factor": 0.1}}, [1, 0.1, 0.01]),
         ([{"Warmup": {"share": 1.0}}, "LinearDecay"], [0, 0.25, 0]),
@@ -59,3 +60,36 @@ def test_a_small_log_gets_more_weight_decay_unless_it_is_given():
 def test_schedules_at_the_start_the_middle_and_the_end(schedules, factors):
     optimizer = parse(AnyOptimizer, {"Adam": {"lr_schedulers": schedules}})
     assert [optimizer.rate_factor(progress) for progress in (0, 0.5, 1)] == pytest.approx(factors)
+
+
+@pytest.mark.parametrize(
+    ("tag", "settings"),
+    [
+        ("Adam", {"betas": (0.5, 0.1), "eps": 0.2, "amsgrad": True}),
+        ("AdamW", {"betas": (0.5, 0.1), "eps": 0.2, "amsgrad": True}),
+        ("SGD", {"momentum": 0.5, "nesterov": True}),
+        ("RMSprop", {"alpha": 0.6, "eps": 0.2, "momentum": 0.5}),
+    ],
+)
+def test_an_optimizers_keys_mean_what_they_do_in_torch(tag, settings):
+    def weight_after(build):
+        weight = torch.nn.Parameter(torch.ones(()))
+        optimizer = build([weight])
+        for gradient in (3.0, 0.1, -0.2):
+            weight.grad = torch.tensor(gradient)
+            optimizer.step()
+        return weight.item()
+
+    settings = settings | {"lr": 0.1, "weight_decay": 0.3}
+    due = weight_after(lambda weights: getattr(torch.optim, tag)(weights, **settings))
+    assert weight_after(parse(AnyOptimizer, {tag: settings}).build) == pytest.approx(due)
+
+
+@pytest.mark.parametrize("builder", [FullyConnected, Dueling])
+def test_a_builders_keys_make_its_hidden_layers(builder):
+    layers, width = builder(
+        sizes=(5, 3), activations=("tanh", "gelu"), use_layer_norm=True, dropout_ratio=0.25
+    ).hidden_layers(2)
+    first = [torch.nn.Linear(2, 5), torch.nn.LayerNorm(5), torch.nn.Tanh(), torch.nn.Dropout(0.25)]
+    second = [torch.nn.Linear(5, 3), torch.nn.LayerNorm(3), torch.nn.GELU(), torch.nn.Dropout(0.25)]
+    assert (repr(layers), width) == (repr(first + second), 3)

@@ -27,7 +27,8 @@ def published(tmp_path_factory):
     """A run whose store could not be opened at first, and which was then resumed."""
     folder = tmp_path_factory.mktemp("project")
     pq.write_table(bandit_log(), folder / "log.parquet")
-    publishers = [{"MLflowPublisher": {"tracking_uri": f"sqlite:///{STORE}", "name": "offers"}}, CONFIG["publisher"]]
+    settings = {"tracking_uri": f"sqlite:///{STORE}", "experiment": "spring", "name": "offers"}
+    publishers = [{"MLflowPublisher": settings}, CONFIG["publisher"]]
     config = CONFIG | {"publisher": publishers, "recurring": None}
     (folder / "job.json").write_text(json.dumps(config))
     command = ["run", str(folder / "job.json"), "--out", str(folder / "run"), "--resume"]
@@ -59,6 +60,7 @@ def test_a_failed_publisher_exits_1_and_a_resume_retries_only_it(published):
 def test_the_run_has_the_parameters_and_the_estimates(published):
     run = published.client.get_run(published.client.get_model_version("offers", "1").run_id)
     assert run.info.status == "FINISHED"
+    assert published.client.get_experiment(run.info.experiment_id).name == "spring"
     assert run.data.params["model"] == "ContextualBandit"
     assert run.data.params["eval_parameters.calc_cpe_in_training"] == "False"
     assert run.data.metrics["lift.lower"] == published.output.evaluation.lift.lower

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,7 +22,6 @@ from assay.validators import (
     ServingCheck,
     Validator,
 )
-from assay.validators.action_shift import changed_decisions
 from assay.validators.union import AnyValidator
 from assay.workflow.rules import constant_action
 from tests.validators.hearings import Hearing
@@ -127,6 +127,12 @@ class TestGuardrail:
         assert check.passed == passes
         assert check.figures["change"].value == pytest.approx(truth, abs=0.005)
 
+    def test_more_confidence_widens_the_interval_that_must_keep_the_limit(self, offers):
+        guardrail = Guardrail(metric="discount", direction="at_most", bound=1.0)
+        just_kept = replace(guardrail, bound=offers.ask(guardrail, EXPERT).figures["value"].upper)
+        assert offers.ask(just_kept, EXPERT).passed
+        assert not offers.ask(replace(just_kept, confidence=0.99), EXPERT).passed
+
     def test_with_both_limits_both_must_hold(self, offers):
         assert not offers.ask(Guardrail(metric="discount", direction="at_most", bound=0.04, margin=1.0), EXPERT).passed
 
@@ -195,8 +201,9 @@ class TestActionShift:
         heating = Heating()
         steady = heating.episodes(5, policy=heating.policy(0, exploration=0))  # 2 kW, of at most 6
         warmer = constant_action(["3"], heating.schema)
-        assert changed_decisions(warmer, steady, heating.schema, tolerance=0.1).all()
-        assert not changed_decisions(warmer, steady, heating.schema, tolerance=0.2).any()
+        context = SimpleNamespace(policy=warmer, episodes=steady, setup=SimpleNamespace(log=heating))
+        assert not ActionShift(max_share=0.999, tolerance=0.1).do_validate(None, context).passed
+        assert ActionShift(max_share=0.0, tolerance=0.2).do_validate(None, context).passed
 
     def test_a_tolerance_for_discrete_actions_is_refused(self, offers):
         with pytest.raises(ConfigError, match="for continuous actions"):
