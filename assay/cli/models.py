@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from assay.cli.common import AsJson, ConfigFile, Settings, print_json
+from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
     from assay.registry.registry import Registry
@@ -22,7 +23,7 @@ def list_versions(config: ConfigFile, settings: Settings = None, as_json: AsJson
     """List the versions, and say which is live."""
     from assay.reporting.versions import list_document, list_text
 
-    registry = _open(config, settings)
+    registry = _open(config, settings)[0]
     _show(list_document(registry), list_text(registry), as_json)
 
 
@@ -36,7 +37,7 @@ def show(
     """Show a version's verdict and lineage, and check its files."""
     from assay.reporting.versions import version_document, version_text
 
-    registry = _open(config, settings)
+    registry = _open(config, settings)[0]
     number = (registry.live_number() or registry.newest()) if version is None else version
     _show(version_document(registry, number), version_text(registry, number), as_json)
 
@@ -50,9 +51,9 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version live."""
-    registry = _open(config, settings)
+    registry, *mirrors = _open(config, settings)
     before = registry.live_number()
-    _show_switch(registry, before, registry.promote(version, reason), as_json)
+    _finish_switch(registry, mirrors, before, registry.promote(version, reason), reason, as_json)
 
 
 @app.command()
@@ -66,9 +67,9 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Withdraw the live version. It doesn't come back unless a person promotes it."""
-    registry = _open(config, settings)
+    registry, *mirrors = _open(config, settings)
     before = registry.live_number()
-    _show_switch(registry, before, registry.rollback(version, reason), as_json)
+    _finish_switch(registry, mirrors, before, registry.rollback(version, reason), reason, as_json)
 
 
 @app.command()
@@ -76,19 +77,27 @@ def log(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) 
     """Show who changed what, and when."""
     from assay.reporting.versions import log_text
 
-    journal = _open(config, settings).journal()
+    journal = _open(config, settings)[0].journal()
     _show(journal.to_document(), log_text(journal), as_json)
 
 
-def _open(config: Path, settings: list[str] | None) -> "Registry":
-    from assay.publishers.lookup import registry_of_config
+def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
+    from assay.publishers.lookup import registries_of_config
 
-    return registry_of_config(config, settings or ())
+    return registries_of_config(config, settings or ())
 
 
-def _show_switch(registry: "Registry", before: int | None, live: int, as_json: bool) -> None:
+def _finish_switch(
+    registry: "Registry", mirrors: list["Registry"], before: int | None, live: int, reason: str, as_json: bool
+) -> None:
+    from assay.core.console import warn
     from assay.reporting.versions import list_document, switch_text
 
+    for mirror in mirrors:
+        try:
+            mirror.follow(registry, reason)
+        except (AssayError, OSError) as error:  # an exit status of failure would invite a second rollback
+            warn(f"The mirror {mirror.folder} is unchanged: {error} Once mended, `assay models promote CONFIG {live}`.")
     _show(list_document(registry), switch_text(registry, before, live), as_json)
 
 

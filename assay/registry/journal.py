@@ -1,5 +1,6 @@
 """The log of who changed what in a registry, and what follows from it."""
 
+import itertools
 import socket
 from dataclasses import dataclass, field
 from typing import Literal
@@ -40,8 +41,8 @@ class Journal(Record):
             if change.action == "promoted":
                 line.append(change.version)
             elif change.action == "rolled_back_to":
-                while line[-1] != change.version:
-                    line.pop()
+                withdrawn = set(itertools.takewhile(change.version.__ne__, reversed(line)))
+                line = [version for version in line if version not in withdrawn] or [change.version]
         return line
 
     def status(self, version: int) -> Status:

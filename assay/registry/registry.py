@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files import PARTIAL_PREFIX, atomic, remove
 from assay.core.run_files import VERSION_FILE
@@ -59,8 +60,15 @@ class Registry:
         return Version.load(self._versions / str(number) / VERSION_FILE)
 
     def versions(self, status: Status | None = None) -> list[Version]:
-        journal = self.journal()
-        return [self.version(number) for number in self.numbers() if status in (None, journal.status(number))]
+        """Those that can be read, since one damaged version must not stop a rollback or the next run."""
+        journal, found = self.journal(), []
+        for number in self.numbers():
+            try:
+                if status in (None, journal.status(number)):
+                    found.append(self.version(number))
+            except DataError as error:
+                warn(f"Version {number} is left out: {error}")
+        return found
 
     def live_number(self) -> int | None:
         if not self.live_path.is_symlink() and not self.live_path.exists():
@@ -145,6 +153,20 @@ class Registry:
             target = earlier[-1] if number is None else number
             self._switch(target, "rolled_back_to", reason)
             return target
+
+    def follow(self, leader: "Registry", reason: str = "") -> None:
+        """Serve the policy that `leader` does, and withdraw the live one if `leader` has withdrawn it."""
+        wanted = leader.live()
+        with self.locked():
+            numbers = {version.workflow_id: version.version for version in self.versions()}
+            if wanted is None or wanted.workflow_id not in numbers:
+                raise DataError(f"{self.folder} doesn't hold the policy that is live in {leader.folder}.")
+            number = numbers[wanted.workflow_id]
+            withdrawn = {numbers.get(version.workflow_id) for version in leader.versions("rolled_back")}
+            if self.live_number() in withdrawn and number in self._earlier_versions():
+                self.rollback(number, reason)
+            else:
+                self.promote(number, reason)
 
     def prune(self, keep: int) -> None:
         """Remove all but the newest `keep` versions, the live one, and the one that a rollback would go to."""

@@ -98,11 +98,17 @@ def fold_folders(folder: Path) -> list[Path]:
 
 def clear_folds(folder: Path) -> None:
     for fold in fold_folders(folder):
-        with hold(fold):
-            clear(fold)
-        remove(fold / _LOCK_FILE)
-        _remove_if_empty(fold)
+        discard(fold)
     _remove_if_empty(folder / FOLDS)
+
+
+def discard(folder: Path) -> None:
+    """Remove a run with its folds, and its folder unless something else is in there."""
+    with hold(folder):
+        clear_folds(folder)
+        clear(folder)
+    remove(folder / _LOCK_FILE)
+    _remove_if_empty(folder)
 
 
 def _remove_if_empty(folder: Path) -> None:

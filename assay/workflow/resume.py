@@ -1,5 +1,6 @@
 """Starting a run in a folder, or taking up the one that is there."""
 
+import json
 import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -53,7 +54,8 @@ def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset:
 
 
 def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) -> RunRecord:
-    record, earlier = RunRecord.load(folder / RUN_FILE), read_config_file(folder / CONFIG_FILE)
+    record = RunRecord.load(folder / RUN_FILE)
+    earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
     remedy = f"Start over with --reset, or warm start from this run in another --out: --set warmstart_path={folder}"
     changes = list(_changes(earlier, dump(config)))
     epochs, earlier_epochs = (

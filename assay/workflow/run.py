@@ -23,6 +23,7 @@ from assay.workflow.judging import judge, store
 from assay.workflow.learning import train_and_export
 from assay.workflow.predict import write_decisions
 from assay.workflow.preparation import Given, check_settings, prepare_setup
+from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.resume import begin
 from assay.workflow.run_record import RunRecord
 
@@ -35,6 +36,8 @@ def run(
     """Prepare, train, export, judge and, on a passing verdict, publish."""
     given = given or Given()
     if config.recurring and not given.recurring_period:
+        if not given.setup_data and (waiting := unripe_rewards(config, None)):
+            raise ConfigError(f"{waiting} `assay tick` leaves them out; --set recurring=null takes them as they are.")
         note("This run reads the whole table. The schedule and window under `recurring` are for `assay tick`.")
     folder, folds = choose_folder(out, resume), config.input_table_spec.folds
     try:
@@ -87,11 +90,21 @@ def _run_stages(config: RunConfig, given: Given, folder: Path, *, resume: bool, 
             output = _load(folder / RESULT_FILE)
         else:
             output = judge(exported_policy(config, given, folder, record), config.validator, config.publisher, record)
-        store(output)  # a publisher may copy the report
-        if output.validation_result and output.validation_result.should_publish:
-            published = publish_all(config.publisher, config.model, output, output.publishing_result)
-            output = store(replace(output, publishing_result=published))
+        return _publish(config, output)
+
+
+def finish_publishing(config: RunConfig, folder: Path) -> RLTrainingOutput:
+    """Of a run that has its verdict, which stands whatever has become of the table since."""
+    with folders.hold(folder):
+        return _publish(config, _load(folder / RESULT_FILE))
+
+
+def _publish(config: RunConfig, output: RLTrainingOutput) -> RLTrainingOutput:
+    store(output)  # a publisher may copy the report
+    if not (output.validation_result and output.validation_result.should_publish):
         return output
+    published = publish_all(config.publisher, config.model, output, output.publishing_result)
+    return store(replace(output, publishing_result=published))
 
 
 def _run_fold(

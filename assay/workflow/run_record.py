@@ -1,5 +1,6 @@
 """`run.json`: which run a folder holds, and what it ran with."""
 
+import json
 import platform
 import uuid
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Self
 
+from assay.core.config import dump
 from assay.core.errors import ConfigError, suggest
 from assay.core.records import Record
 from assay.core.release import VERSION
@@ -29,6 +31,8 @@ class RunRecord(Record):
     seed: int
     policy_files: list[str]
     """What this config writes of the policy. A reset leaves other files, even those with similar names."""
+    config_json: str | None = None
+    """What a resume compares its config with, since people edit the folder's config.yaml and resume from that."""
 
     @classmethod
     def new(cls, config: RunConfig, model_ids: Mapping[str, object] | None) -> Self:
@@ -48,4 +52,5 @@ class RunRecord(Record):
                 *(f"{PREDICTIONS}/{split}.parquet" for split in config.prediction_splits),
                 *([BEST_CONFIG_FILE] if config.tuning else []),
             ],
+            config_json=json.dumps(dump(config)),
         )

@@ -42,6 +42,16 @@ def test_a_run_killed_in_each_stage_resumes_to_the_same_weights(assay, project, 
     assert len(assay("models", "list", config, "--json").json["versions"]) == 1
 
 
+def test_edits_to_the_folders_own_config_count_as_changes(assay, project, tmp_path):
+    out = tmp_path / "run"
+    assay("run", project(), "--out", out)
+    own = out / "config.yaml"
+    own.write_text(own.read_text().replace("\nseed: 0", "\nseed: 1"))
+    finished = assay("run", own, "--out", out, "--resume")
+    assert finished.status == 2
+    assert "seed: was 0, is 1" in finished.err
+
+
 def test_signals_exit_130_and_143_and_the_moved_folder_resumes(assay, project, tmp_path):
     config, out = project(num_epochs=4), tmp_path / "stopped"
     assay("run", config, "--out", tmp_path / "unbroken")

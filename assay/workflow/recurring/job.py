@@ -1,16 +1,17 @@
 """A config with a schedule, and where its history and run folders are."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from assay.core.errors import ConfigError
-from assay.core.files import remove
 from assay.publishers.file_system import first_registry
 from assay.registry.history import PERIOD_NAMES, History, period_name
 from assay.registry.registry import Registry
+from assay.workflow import folder as folders
 from assay.workflow.config import RunConfig, load_run_config
 from assay.workflow.recurring.timetable import Timetable
 from assay.workflow.recurring_options import RecurringOptions
@@ -31,6 +32,10 @@ class Job:
             raise ConfigError(f'{path} has no schedule. Add recurring: {{schedule: "0 3 * * *", window: 28d}}.')
         if options.warm_start and registry is None:
             raise ConfigError("recurring.warm_start starts from the live version, so it needs a FileSystemPublisher.")
+        if options.window and config.input_table_spec.split_by_time:
+            raise ConfigError(
+                "input_table_spec.split_by_time has fixed dates, which recurring.window would slide past. Remove one."
+            )
         runs = Path(options.path) if options.path else path.absolute().parent / "runs" / path.stem
         return cls(config, options, runs, registry)
 
@@ -49,4 +54,5 @@ class Job:
     def remove_old_runs(self, current: datetime) -> None:
         for folder in sorted(self.runs.glob(PERIOD_NAMES))[: -self.options.keep_runs]:
             if folder != self.run_folder(current):
-                remove(folder)
+                with suppress(ConfigError):  # another process is running in it
+                    folders.discard(folder)

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from assay.core.console import note
+from assay.core.run_files import CONFIG_FILE, RESULT_FILE
 from assay.data.prepare import count_episodes
 from assay.data.request import Window
 from assay.registry.clock import now
@@ -13,11 +15,13 @@ from assay.registry.version import Version
 from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
 from assay.training.output import RLTrainingOutput
+from assay.workflow.config import load_run_config
 from assay.workflow.preparation import Given
+from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import Job
 from assay.workflow.recurring.promise import check_promise
 from assay.workflow.resume import CannotResume
-from assay.workflow.run import run
+from assay.workflow.run import finish_publishing, run
 
 _REFUSED = 3
 
@@ -30,7 +34,7 @@ def reason_to_skip(job: Job, period: datetime) -> str | None:
     episodes = count_episodes(job.config.input_table_spec, window, job.config.resource_options)
     if episodes < least:
         return f"There are {episodes:,} episodes {_span(window)}, and recurring.min_episodes is {least:,}."
-    return None
+    return unripe_rewards(job.config, window)  # only of a period that is still to come
 
 
 def run_period(job: Job, period: datetime, *, resume: bool) -> PeriodRecord:
@@ -45,12 +49,33 @@ def run_period(job: Job, period: datetime, *, resume: bool) -> PeriodRecord:
             return _record(job, period, run(config, given, out=folder, resume=True), incumbent)
         except CannotResume:
             note("The config or the window's rows have changed since this period began, so it can't resume.")
-    # A period publishes one version at most, even where the run that made it is lost.
-    for version in job.registry.versions() if job.registry else ():
-        if _is_of(version, period):
-            reason = f"An earlier try stored version {version.version}. `assay models list` says whether it is live."
-            return PeriodRecord(period=period.isoformat(), outcome="published", reason=reason, version=version.version)
+    # A period publishes one policy at most, even where the run that made it is lost.
+    stored = next((each for each in job.registry.versions() if _is_of(each, period)), None) if job.registry else None
+    if _began_publishing(folder, stored):
+        as_it_ran = replace(load_run_config(folder / CONFIG_FILE), publisher=config.publisher)
+        return _record(job, period, finish_publishing(as_it_ran, folder), incumbent)
+    if job.registry and stored:
+        return _lost_run(job.registry, stored, period)
     return _record(job, period, run(config, given, out=folder, reset=True), incumbent)
+
+
+def _began_publishing(folder: Path, stored: Version | None) -> bool:
+    if not (folder / RESULT_FILE).exists():
+        return False
+    output = RLTrainingOutput.load(folder / RESULT_FILE)
+    if stored:
+        return stored.workflow_id == output.workflow_id
+    return bool(output.publishing_result and any(each.success for each in output.publishing_result.publications))
+
+
+def _lost_run(registry: Registry, stored: Version, period: datetime) -> PeriodRecord:
+    number = stored.version
+    reason = f"An earlier try stored version {number}, and its run folder is gone, so no publisher is tried again."
+    record = PeriodRecord(period=period.isoformat(), outcome="published", reason=reason, version=number)
+    if registry.journal().status(number) != "held":
+        return record
+    remedy = f"It is not live. `assay models promote CONFIG {number}` makes it so."
+    return replace(record, outcome="failed", reason=f"{reason} {remedy}", exit_status=1)
 
 
 def _incumbent(registry: Registry | None, period: datetime) -> Version | None:

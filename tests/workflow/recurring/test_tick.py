@@ -1,7 +1,8 @@
 import json
+import shutil
 import signal
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from assay import load_policy
 from assay.workflow.preparation import prepare_log
 from assay.workflow.recurring.job import Job
 from tests.victims import PROCESSES, signalled
-from tests.workflow.recurring.jobs import ROWS_A_DAY, end_of, tick_together
+from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of, tick_together
 
 
 def whole_live_version(job):
@@ -66,6 +67,31 @@ def test_a_kill_during_publishing_leaves_a_whole_model_and_the_next_tick_finishe
     record = job.tick(2)
     assert (record["outcome"], record["version"], job.result(2)["workflow_id"]) == ("published", 2, run)
     assert (job.registry.numbers(), whole_live_version(job)) == ([1, 2], "2")
+
+
+def test_publishing_that_began_is_finished_although_a_late_row_came(job):
+    job.log(2, reversed_world=True)
+    assert signalled(job.arguments(2), signal.SIGKILL, before_writing="live") == -signal.SIGKILL
+    job.log("late", day_of_log(2).slice(0, 1))
+    shutil.copytree(job.run_folder(2), job.folder / "copy")
+    shutil.rmtree(job.run_folder(2))
+    record = job.tick(2)
+    assert (record["outcome"], whole_live_version(job)) == ("failed", "1")
+    assert "promote CONFIG 2" in record["reason"]
+
+    (job.folder / "copy").rename(job.run_folder(2))
+    assert job.tick(2)["outcome"] == "published"
+    assert (job.registry.numbers(), whole_live_version(job)) == ([1, 2], "2")
+
+
+def test_neither_a_plain_run_nor_a_future_period_reads_rewards_that_are_not_in_yet(new_job, assay):
+    today = (datetime.now(UTC) - end_of(0)).days + 1
+    new_job.log(today, timestamp=np.full(ROWS_A_DAY, time.time() - 60))
+    refused = assay("run", new_job.config, "--set", "recurring.reward_delay=1h", "--out", new_job.folder / "run")
+    assert refused.status == 2
+    assert "3,000 episodes are younger than recurring.reward_delay (1h)" in refused.err
+    record = new_job.tick(today + 1, "recurring.reward_delay=1h", "recurring.window=3d")
+    assert (record["outcome"], record["reason"][:26]) == ("skipped", "3,000 episodes are younger")
 
 
 def test_an_interrupted_period_whose_rows_changed_starts_over(new_job):
@@ -153,6 +179,7 @@ def test_a_warm_start_keeps_the_live_features_and_a_failed_publisher_alone_is_re
     publishers = [{"FileSystemPublisher": {"path": path, "name": "offers"}} for path in ("registry", "mirror")]
     settings = (f"publisher={json.dumps(publishers)}", "recurring.warm_start=true", "recurring.keep_runs=1")
     job.log(2, reversed_world=True)
+    (job.run_folder(1) / "notes.txt").touch()
 
     record = job.tick(2, *settings)
     assert (record["outcome"], record["exit_status"], record["version"]) == ("failed", 1, 2)
@@ -163,7 +190,7 @@ def test_a_warm_start_keeps_the_live_features_and_a_failed_publisher_alone_is_re
 
     first, second = (json.loads((version.folder / "setup.json").read_text()) for version in job.registry.versions())
     assert first["normalization_data_map"] == second["normalization_data_map"]
-    assert not job.run_folder(1).exists()
+    assert [path.name for path in job.run_folder(1).iterdir()] == ["notes.txt"]
 
 
 @pytest.mark.parametrize(
@@ -171,6 +198,7 @@ def test_a_warm_start_keeps_the_live_features_and_a_failed_publisher_alone_is_re
     [
         (["--set", "recurring=null"], "has no schedule"),
         (["--set", "recurring.warm_start=true", "--set", "publisher=NoPublishing"], "needs a FileSystemPublisher"),
+        (["--set", "input_table_spec.split_by_time={eval_from: 2025-01-01, test_from: 2025-02-01}"], "slide past"),
         (["--at", "0001-01-01"], "--at takes a time"),
         (["--set", "input_table_spec.columns.timestamp=''"], "timestamp"),
     ],
