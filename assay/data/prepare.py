@@ -51,6 +51,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             summary=summary,
             split_rule=split_rule(spec, rows.split_key, digests),
             fingerprint=_joined(digests),
+            time_unit=request.time_unit if request.discount_by_time else None,
         )
 
 

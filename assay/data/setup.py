@@ -60,6 +60,8 @@ class PreparedLog(Record):
     summary: LogSummary
     split_rule: SplitRule
     fingerprint: str
+    time_unit: float | None = None
+    """The unit of the time between rows, where the log was prepared to discount by that. Otherwise each step is 1."""
 
     @property
     def whole(self) -> Dataset:

@@ -1,13 +1,10 @@
 """Checks a config and its table as a run would, and says what the log could show. Nothing is trained or kept."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
 from assay.data.episodes import Episodes
 from assay.data.setup import SetupData
-from assay.data.stored_rows import open_location
 from assay.features.normalization import STATE, split_vectors
 from assay.training.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
@@ -15,7 +12,7 @@ from assay.workflow.coverage import coverage_warnings, smallest_lift
 from assay.workflow.folds import fold_config
 from assay.workflow.leaks import Outcomes, find_leaks
 from assay.workflow.learning import training_plan
-from assay.workflow.preparation import check_settings, prepare_setup
+from assay.workflow.preparation import Given, check_settings, setup_of, temporary_log
 
 _MOST_SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_VALUES = 2**23
@@ -27,16 +24,11 @@ def check(config: RunConfig) -> CheckResult:
     check_settings(config)
     if folds := config.input_table_spec.folds:
         config = fold_config(config, folds.only or folds.all()[0])
-    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        setup = prepare_setup(config, Path(folder))
-        try:
-            if setup.log.train.rows:
-                refuse_unusable_controls(training_plan(config, setup))
-            return _result(config, setup)
-        finally:
-            if config.input_table_spec.staging_path:
-                system, path = open_location(setup.log.train.location)
-                system.delete_dir(path)
+    with temporary_log(config) as (log, _):
+        setup = setup_of(config, log, Given())
+        if log.train.rows:
+            refuse_unusable_controls(training_plan(config, setup))
+        return _result(config, setup)
 
 
 def _result(config: RunConfig, setup: SetupData) -> CheckResult:

@@ -1,6 +1,5 @@
 """Judging a policy that this run didn't train: a file from anywhere, a constant action, or a rule."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from assay.data.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.evaluator import Evaluator
+from assay.nets.threads import limited_threads
 from assay.publishers.file_system import first_registry
 from assay.serving.load import load_policy
 from assay.serving.policy import Policy
@@ -25,9 +25,8 @@ from assay.validators.beats_live import BeatsLive
 from assay.validators.verdict import reach_verdict
 from assay.workflow.config import RunConfig
 from assay.workflow.judging import evaluator_of_test_split, stated_confidence
-from assay.workflow.preparation import prepare_log
+from assay.workflow.preparation import temporary_log
 from assay.workflow.rules import constant_action, sql_rule
-from assay.workflow.run import limited_threads
 
 Split = Literal["test", "all"]
 
@@ -68,9 +67,8 @@ def evaluate(config: RunConfig, candidate: Candidate, split: Split = "test") -> 
     """Estimate the candidate's value and run the config's validators. Nothing is stored or published."""
     if split == "all":
         config = _unsplit(config)
-    with tempfile.TemporaryDirectory(prefix="assay-") as scratch, limited_threads(config.resource_options.threads):
-        folder = Path(scratch)
-        setup = _prepare(config, candidate, folder)
+    with limited_threads(config.resource_options.threads), temporary_log(config, candidate.actions) as (log, folder):
+        setup = _setup(config, candidate, log)
         policy = candidate.for_log(setup.log.schema)
         evaluator = _evaluator(config, setup, split)
         evaluation = evaluator.evaluate(policy, stated_confidence(config.validator))
@@ -106,8 +104,7 @@ def _unsplit(config: RunConfig) -> RunConfig:
     return replace(config, input_table_spec=replace(spec, split_by_time=None, folds=None))
 
 
-def _prepare(config: RunConfig, candidate: Candidate, folder: Path) -> SetupData:
-    log = prepare_log(config, None, folder, candidate.actions)
+def _setup(config: RunConfig, candidate: Candidate, log: PreparedLog) -> SetupData:
     logged = list(log.summary.action_counts)
     if candidate.actions and logged and not set(logged) & set(candidate.actions):
         raise DataError(

@@ -1,6 +1,8 @@
 """From a config to splits and features, refusing on the way whatever would fail later."""
 
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +15,7 @@ from assay.data.prepare import fingerprint, prepare
 from assay.data.request import Request, Window
 from assay.data.setup import PreparedLog, SetupData
 from assay.data.spec import RewardOptions
+from assay.data.stored_rows import open_location
 from assay.features.normalization import NormalizationData
 from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
@@ -71,13 +74,15 @@ def check_settings(config: RunConfig) -> None:
 def prepare_setup(config: RunConfig, folder: Path, given: Given | None = None) -> SetupData:
     """Write the splits into `folder` and settle the features."""
     given = given or Given()
-    earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
-    if given.setup_data and (given.window or config.reward_options != RewardOptions()):
-        raise ConfigError(
-            "setup_data holds its rows and rewards already, so reward_options and a period's window can't change them. "
-            "Leave them out, or pass it as saved_setup_data."
-        )
+    if given.setup_data:
+        _check_prepared_alike(config, given.window, given.setup_data.log)
     log = given.setup_data.log if given.setup_data else prepare_log(config, given.window, folder)
+    return setup_of(config, log, given)
+
+
+def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
+    """Refuse a log that doesn't fit the config, and settle its features."""
+    earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
     _check_fit(config, log)
     if earlier and (leak := log.split_rule.leak_from(earlier.log.split_rule)):
         raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
@@ -109,6 +114,43 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         window=window,
     )
     return prepare(spec, request, folder / SPLITS)
+
+
+@contextmanager
+def temporary_log(config: RunConfig, actions: tuple[str, ...] = ()) -> Iterator[tuple[PreparedLog, Path]]:
+    """A prepared log and a scratch folder. Neither is kept, not even in `staging_path`."""
+    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+        log = prepare_log(config, None, Path(folder), actions)
+        try:
+            yield log, Path(folder)
+        finally:
+            if config.input_table_spec.staging_path:
+                system, path = open_location(log.train.location)
+                system.delete_dir(path)
+
+
+def _check_prepared_alike(config: RunConfig, window: Window | None, log: PreparedLog) -> None:
+    """Refuse what only a new preparation of the table could bring about."""
+    manager = config.model
+    if window or config.reward_options != RewardOptions():
+        raise ConfigError(
+            "setup_data holds its rows and rewards already, so reward_options and a period's window can't change them. "
+            "Leave them out, or pass it as saved_setup_data."
+        )
+    time_unit = manager.time_unit if manager.discount_by_time else None
+    if manager.horizon.gamma and time_unit != log.time_unit:
+        prepared, asked = (
+            "step" if unit is None else f"time, in units of {unit:g}" for unit in (log.time_unit, time_unit)
+        )
+        raise ConfigError(
+            f"setup_data was prepared to discount by {prepared}, and the model discounts by {asked}. Set its "
+            "use_seq_num_diff_as_time_diff and time_diff_unit_length as before, or pass it as saved_setup_data."
+        )
+    if lacking := [name for name in manager.named_actions if name not in log.schema.actions]:
+        raise ConfigError(
+            f"setup_data holds its actions already, and lacks these of the model's: {', '.join(lacking[:10])}. "
+            "Leave them out, or pass it as saved_setup_data."
+        )
 
 
 def _check_fit(config: RunConfig, log: PreparedLog) -> None:

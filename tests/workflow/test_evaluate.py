@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import torch
 
+from assay.workflow.evaluate import Candidate
 from tests.logs import bandit_log
 
 BEST_RULE = "CASE WHEN x > 0 THEN 'right' ELSE 'left' END"
@@ -50,7 +51,7 @@ def primary(finished):
 
 
 def test_a_foreign_file_is_matched_by_action_name_and_judged_as_the_same_rule_is(assay, project, policy_file):
-    config = project(bandit_log(1000), validator=["ServingCheck", "PolicyImprovement"])
+    config = project(bandit_log(1000), {"staging_path": "staging"}, validator=["ServingCheck", "PolicyImprovement"])
     file = assay("evaluate", config, "--policy", policy_file(["right", "left"]), "--json")
     rule = assay("evaluate", config, "--rule", BEST_RULE, "--json")
     assert (file.status, rule.status) == (0, 0)
@@ -58,7 +59,12 @@ def test_a_foreign_file_is_matched_by_action_name_and_judged_as_the_same_rule_is
     assert primary(file)["value"] == pytest.approx(primary(rule)["value"], abs=0.01)
     assert 100 < file.json["evaluation"]["rows"] < 200
     assert file.json["evaluation"]["best_constant_action"]["estimate"]["value"] == pytest.approx(0.5, abs=0.15)
-    assert sorted(path.name for path in config.parent.iterdir()) == ["by hand.pt", "job.json", "log.parquet"]
+    assert sorted(path.name for path in config.parent.rglob("*")) == [
+        "by hand.pt",
+        "job.json",
+        "log.parquet",
+        "staging",
+    ]
 
 
 def test_a_constant_action_that_is_no_better_is_refused_in_plain_words(assay, project):
@@ -159,3 +165,13 @@ def test_a_mistake_exits_2_with_its_cause(assay, project, arguments, cause):
 def test_a_file_for_another_log_exits_2(assay, project, policy_file, description, cause):
     finished = assay("evaluate", project(bandit_log(100)), "--policy", policy_file(**description))
     assert finished.status == 2 and cause in finished.err
+
+
+def test_a_files_action_7_point_0_is_the_logs_7(policy_file):
+    assert Candidate.from_file(policy_file(["7.0", 8.0, "7.5"])).actions == ("7", "8", "7.5")
+
+
+def test_a_refusal_leaves_nothing_in_the_staging_path(assay, project, policy_file, tmp_path):
+    config = project(bandit_log(50), {"staging_path": "staging"})
+    assert "no overlap" in assay("evaluate", config, "--policy", policy_file(["up", "down"])).err
+    assert not any((tmp_path / "staging").iterdir())
