@@ -28,6 +28,8 @@ def read_config_file(path: Path, settings: Iterable[str] = ()) -> dict[str, Any]
     if path.stat().st_size > MOST_BYTES:
         raise ConfigError(f"{path} is larger than a config may be ({MOST_BYTES:,} bytes). Is it the table?")
     values = _load(path.read_bytes(), str(path))
+    if values is None:
+        raise ConfigError(f"{path} is empty. `assay init TABLE` writes a config.")
     if not isinstance(values, dict):
         raise ConfigError(f"{path} should be a mapping of keys to values. `assay init TABLE` writes one.")
     for setting in settings:
@@ -49,7 +51,7 @@ def _load(source: bytes | str, name: str) -> Any:
     except RecursionError:
         raise _too_deep(name) from None
     except (YAMLError, ValueError, TypeError) as error:
-        rules = "UTF-8, with plain spaces and no tabs or no-break spaces"
+        rules = "UTF-8, with plain spaces, no tabs or no-break spaces, and comments after # rather than //"
         cause = re.sub('in "<(byte|unicode) string>", ', "", str(error))
         raise ConfigError(f"{name} is not valid YAML ({rules}):\n{cause}") from None
     return _expand_aliases(values, name)

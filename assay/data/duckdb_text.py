@@ -1,5 +1,6 @@
 """CSV and JSON files into DuckDB. They are parsed once; text is typed later, by rules that hold on both engines."""
 
+import json
 import re
 import tempfile
 from collections.abc import Sequence
@@ -32,11 +33,25 @@ def read_text_files(session: Session, files: list[Path], format: Format, options
             with session.plain_errors():
                 return _read_csv(session, copies, options) if format == "csv" else _read_json(session, copies)
         except DataError as error:
-            cause = str(error)
+            cause = (format == "json" and _line_that_is_no_json(copies)) or str(error)
             for copy, file in originals.items():
                 cause = cause.replace(str(copy), str(file))
             name = files[0] if len(files) == 1 else "The files"
             raise DataError(f"{name} can't be read as {format.upper()}. {cause}\n{_REMEDIES[format]}") from None
+
+
+def _line_that_is_no_json(files: list[Path]) -> str | None:
+    """DuckDB's own count of records is not the line's number. An array's lines are no JSON by themselves."""
+    for file in files:
+        with file.open(encoding="utf-8") as lines:
+            for number, line in enumerate(map(str.strip, lines), 1):
+                if line.startswith("["):
+                    break
+                try:
+                    json.loads(line or "{}")
+                except (ValueError, RecursionError):
+                    return f"Line {number} of {file} is {line[:80]!r}."
+    return None
 
 
 def _read_json(session: Session, files: list[Path]) -> str:
@@ -66,14 +81,15 @@ def _check_header(session: Session, file: Path, options: FileOptions) -> None:
         raise
     names = [name or "" for row in header for name in row.values()]
     if len(names) == 1:
-        _refuse_uneven_row(session, file, options)
+        _refuse_uneven_row(session, file, options, f"The header reads {names[0][:80]!r}. ")
     check_names(names)
 
 
-def _refuse_uneven_row(session: Session, file: Path, options: FileOptions) -> None:
+def _refuse_uneven_row(session: Session, file: Path, options: FileOptions, header: str = "") -> None:
     session.fetch(f"SELECT count(COLUMNS(*)) FROM {_csv([file], options, 'header = true, store_rejects = true')}")
     for row in session.fetch("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line LIMIT 1"):
-        raise DataError(f"Line {row['line']} of {file} is {row['csv_line'].strip()[:80]!r}. {row['error_message']}")
+        line = row["csv_line"].strip()[:80]
+        raise DataError(f"{header}Line {row['line']} of {file} is {line!r}. {row['error_message']}")
 
 
 def _csv(files: list[Path], options: FileOptions, more: str) -> str:

@@ -104,8 +104,10 @@ def test_paths_start_at_the_files_folder_and_settings_apply(tmp_path):
         ("k0: &k0 [1]\n" + "".join(f"k{i + 1}: &k{i + 1} [{f'*k{i},' * 9}]\n" for i in range(9)), "200,000 values"),
         ("#" * 2**21, "larger than"),
         ("- a", "should be a mapping"),
+        ("", "is empty"),
+        ('// note\n{\n"a": 1}', "comments after #"),
     ],
-    ids=["duplicate", "deep", "cycle", "aliases", "large", "list"],
+    ids=["duplicate", "deep", "cycle", "aliases", "large", "list", "empty", "comment"],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
     path = tmp_path / "config.yaml"

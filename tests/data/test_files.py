@@ -124,7 +124,10 @@ BAD_FILES = {
     "empty.csv": ("", "is empty"),
     "spaces.csv": ("  \n", "is empty"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-20], "can't be unpacked"),
-    "cut.jsonl": (JSON_LINES[:-9], r"Malformed JSON in file \S*/cut.jsonl\""),
+    "cut.jsonl": (JSON_LINES[:-9], r"Line 3 of \S*/cut.jsonl is '{"),
+    "comment.jsonl": ("// exported\n" + JSON_LINES, "Line 1 of .* is '// exported'"),
+    "cut.json": (json.dumps(RECORDS, indent=1)[:-20], "Malformed JSON"),
+    "fenced.csv": (f"```csv\n{CLEAN}```\n", "header reads '```csv'"),
     "text.parquet": (CLEAN, "can't be read as Parquet"),
     "book.xlsx": ("PK", "Save the table as"),
 }
