@@ -1,7 +1,6 @@
 """The logged action and the allowed ones, for each kind of action."""
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from assay.core.errors import ConfigError, DataError
@@ -78,14 +77,6 @@ def allowed_names(possible: Column, *, spaces_separate: bool) -> str:
 
 def allowed_candidates(possible: Column, names: Sequence[str]) -> str:
     return f"list_transform({possible.sql}, lambda option: {_candidate(possible.item('option'), names)})"
-
-
-def look_alikes(names: Iterable[str]) -> list[list[str]]:
-    """Names that differ only in case, in a final full stop, or in how Unicode writes a letter."""
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        groups.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(name)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _discrete(action: Value, possible: Column | None, possible_next: Column | None, table: Table) -> Actions:
@@ -194,5 +185,6 @@ def _unlisted(listed: str, action: Column, possible: Column) -> Fault:
         possible.name,
         f"concat_ws(' is not in ', CAST({action.sql} AS VARCHAR), {options})",
         "lacks the logged action",
-        "It must list every action that was allowed, as in [a, b]. Mend it, or leave the rows out with row_filter.",
+        "It must list every action that was allowed, as in [a, b], spelled exactly alike, also in how Unicode writes "
+        "an accent. Mend it, or leave the rows out with row_filter.",
     )

@@ -62,6 +62,7 @@ def profile(table: str, options: FileOptions) -> Iterator["Profile"]:
 
 class Profile:
     def __init__(self, session: DuckDBSession, table: Table) -> None:
+        table.leave_out_blank_rows()
         self.table, self._session, self._values = table, session, Values(table)
         columns = [entry for column in table.columns for entry in self._entries(column)]
         if table.is_text:
@@ -97,6 +98,9 @@ class Profile:
         except DataError as error:
             return str(error)
         return None
+
+    def doubts(self) -> Iterator[str]:
+        return self._values.doubts()
 
     def _entries(self, column: Column) -> list[Column]:
         if column.has_entries and column.name.lower() not in _KEPT_WHOLE:

@@ -4,8 +4,9 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Literal
 
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, DataError
 from assay.data import sql
+from assay.data.day_numbers import day_numbers
 from assay.data.faults import Fault
 from assay.data.request import Window
 from assay.data.session import Session
@@ -77,6 +78,15 @@ class Roles:
         return self._numeric("timestamp")
 
     @cached_property
+    def time_in_days(self) -> str | None:
+        """What to say where the timestamp's numbers look like dates. They still put rows in order."""
+        if self.time is None or self.time.kind == "time":
+            return None
+        span = f"SELECT min({self.time.number}) AS low, max({self.time.number}) AS high FROM {self.table.view}"
+        found = self.table.session.fetch_one(span)
+        return None if found["low"] is None else day_numbers(self.time.column.name, found["low"], found["high"])
+
+    @cached_property
     def propensity(self) -> Value | None:
         return self._numeric("action_probability")
 
@@ -117,6 +127,8 @@ class Roles:
         """The timestamp, which `purpose` can't do without."""
         if self.time is None:
             raise ConfigError(f"{purpose} needs the time of each decision. Name its column in {KEY}.timestamp.")
+        if self.time_in_days:
+            raise DataError(f"{purpose} needs the time of each decision. {self.time_in_days}")
         return self.time.number
 
     def outside(self, window: Window | None) -> tuple[str, str]:

@@ -110,7 +110,7 @@ class Rows:
             "episode": roles.episode and self.role_values["mdp_id"].sql,
             "unit_id": roles.unit and roles.unit.sql,
             "step": (order.sql if order.kind == "integer" else order.number) if order else "0",
-            "began": roles.seconds("input_table_spec.split_by_time") if self._needs_seconds else None,
+            "began": self._began,
             "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
             "said_terminal": roles.terminal and f"{roles.terminal.number} = 1",
         }
@@ -129,8 +129,11 @@ class Rows:
         return [*self.features.values, *(column.name for column in columns)]
 
     @property
-    def _needs_seconds(self) -> bool:
-        return bool(self.spec.split_by_time or (self.roles.time and not self.roles.episode))
+    def _began(self) -> str | None:
+        """The time, where it splits the rows or helps to stand in for an id."""
+        if self.spec.split_by_time:
+            return self.roles.seconds("input_table_spec.split_by_time")
+        return self.roles.time.number if self.roles.time and not self.roles.episode else None
 
     def _signatures(self) -> dict[str, str]:
         """Over the stored columns, so that text is not parsed again."""
@@ -201,6 +204,11 @@ class Rows:
     def _clock(self) -> Value | None:
         if not self.request.discount_by_time or self._time_diff:
             return None
+        if self.roles.time_in_days:
+            raise DataError(
+                f"The model discounts by time. {self.roles.time_in_days} To discount by the numbers as they are, "
+                f'name the column as {KEY}.sequence_number, and set timestamp to "".'
+            )
         if clock := self.roles.time or self.roles.step:
             return clock
         raise ConfigError(f"The model discounts by time. Name the column of {KEY}.timestamp or sequence_number.")

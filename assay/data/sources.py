@@ -9,7 +9,7 @@ import pyarrow as pa
 from assay.core.errors import DataError
 from assay.core.resources import ResourceOptions
 from assay.data import sql
-from assay.data.actions import allowed_candidates, allowed_names, has_candidates
+from assay.data.actions import MOST_ACTIONS, allowed_candidates, allowed_names, has_candidates
 from assay.data.decoding import stored_names, to_states
 from assay.data.duckdb_session import DuckDBSession, connect
 from assay.data.faults import check_rows
@@ -20,12 +20,22 @@ from assay.data.table import Table
 from assay.data.values import Values
 from assay.features.states import States
 
+_TOTALS = ("total", "totals", "grand total", "sum")
+
 
 @contextmanager
-def open_table(table: object, options: FileOptions | None = None) -> Iterator["TableReader"]:
-    """Open a path, a glob, or a pandas, Polars or Arrow table."""
+def open_table(
+    table: object, options: FileOptions | None = None, features: Sequence[str] = ()
+) -> Iterator["TableReader"]:
+    """Open a path, a glob, or a pandas, Polars or Arrow table.
+
+    Where it holds only `features`, a blank row is a state of which nothing is known. Elsewhere it is no row.
+    """
     with connect(ResourceOptions(), None) as session:
-        yield TableReader(session, Table(session, {0: ("the table", table)}, options or FileOptions()))
+        opened = Table(session, {0: ("the table", table)}, options or FileOptions())
+        if set(opened.columns) - set(map(opened.own, features)):
+            opened.leave_out_blank_rows()
+        yield TableReader(session, opened)
 
 
 class TableReader:
@@ -35,6 +45,10 @@ class TableReader:
     @property
     def columns(self) -> list[str]:
         return [column.name for column in self._table.columns]
+
+    @property
+    def names(self) -> list[str]:
+        return self._table.names
 
     @cached_property
     def rows(self) -> int:
@@ -60,6 +74,21 @@ class TableReader:
         }
         for rows in self._session.stream(f"SELECT {sql.select(columns)} FROM {table.view}", most_rows):
             yield to_states(rows, schema), rows.select(list(kept.values())).rename_columns(list(kept))
+
+    def listed_actions(self, schema: LogSchema, possible_actions: str) -> list[str]:
+        """The different names in a column of allowed discrete actions."""
+        listed = f"SELECT unnest({self._allowed(schema, possible_actions)['allowed']}) AS name FROM {self._table.view}"
+        found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) WHERE name <> '' LIMIT {2 * MOST_ACTIONS}")
+        return [row["name"] for row in found]
+
+    def doubts(self) -> Iterator[str]:
+        """What was read so far, and may have been meant otherwise. A log's own checks refuse a row of totals."""
+        yield from self._values.doubts()
+        first, view = self._table.columns[0], self._table.view
+        if self._table.is_text and first.is_text:
+            totals = f"lower(trim({first.sql})) IN ({sql.texts(_TOTALS)})"
+            if len(self._session.fetch(f"SELECT 1 FROM {view} WHERE {totals} LIMIT 2")) == 1:
+                yield f"One row's '{first.name}' reads like a total. It got a decision, as every row does."
 
     def _allowed(self, schema: LogSchema, name: str | None) -> dict[str, str]:
         column = None if name is None else self._table.get(name, "The possible actions")

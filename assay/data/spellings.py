@@ -14,6 +14,7 @@ _LOCAL_TIME = (
 )
 _DIGITS = r"(\d{1,3}([,.'\x{2019}\pZ]\d{3})+|\d*)([.,]\d+([eE][-+]?\d+)?)?"
 _DRESSED_NUMBER = rf"^([-+(\p{{Sm}}\p{{Sc}}\pZ]*{_DIGITS}[-%)\p{{Sc}}\pZ]*|#[A-Z/0]+[!?])$"
+_GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
 _VECTOR = r"^\[(?i:[-+0-9.e,\s]|nan|null|none)*\]$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 DAY_FIRST = [date + clock for date in ("%d %m %Y", "%d %b %Y", "%d %B %Y") for clock in _CLOCKS]
@@ -33,6 +34,8 @@ class Spelling(IntEnum):
     DRESSED_NUMBER = 8
     """With a currency, a percent sign, thousands marks or the other decimal mark; or a spreadsheet's error."""
     WORD = 9
+    GROUPED = 10
+    """A decimal such as `1.412`, whose point could also mark thousands."""
 
 
 def as_text(raw: str, options: FileOptions) -> str:
@@ -43,9 +46,11 @@ def as_text(raw: str, options: FileOptions) -> str:
 def spelling(text: str, options: FileOptions) -> str:
     """The number of a text's `Spelling`, or null where it would mean missing among numbers."""
     mark = re.escape(options.decimal_mark)
+    grouped = f"{text} LIKE '%.___' AND {_matches(text, _GROUPED)}"  # LIKE is the quicker test
     rules = [
         (f"{text} IS NULL", "NULL"),
         *([(f"{as_time(text, options)} IS NOT NULL", Spelling.TIME)] if options.timestamp_format else []),
+        *([(grouped, Spelling.GROUPED)] if options.decimal_mark == "." else []),
         (_matches(text, rf"^[-+]?((\d+{mark}\d*|{mark}\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$"), Spelling.DECIMAL),
         (_matches(text, r"^[-+]?(0|[1-9]\d{0,17})$"), Spelling.INTEGER),
         (_matches(text, r"^[-+]?0\d+$"), Spelling.PADDED),

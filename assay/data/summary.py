@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 from assay.core.errors import DataError
-from assay.data.actions import MOST_ACTIONS, look_alikes
+from assay.data import sql
+from assay.data.actions import MOST_ACTIONS
 from assay.data.dataset import Dataset, RewardFigures
 from assay.data.faults import counted
 from assay.data.figures import Figures, figures_by_part
@@ -16,6 +18,7 @@ from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED
 from assay.data.timeline import Timeline
+from assay.features.look_alikes import look_alikes, misspelt, spelled_out
 
 _REASONS = {
     FILTERED: "not passing row_filter",
@@ -26,6 +29,7 @@ _REASONS = {
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
 _MANY_ACTIONS = 100
+_MOST_TEXTS = 10_000
 _OTHER_MODELS = "For amounts choose a continuous model, such as IQL; for a catalogue, ParametricDQN."
 
 
@@ -78,6 +82,8 @@ class Survey:
                 *(f"Left out: {counted(count, 'row')} {reason}." for reason, count in self._dropped.items()),
                 *self._timeline_warnings(),
                 *self._column_warnings(),
+                *self._expression_warnings(),
+                *self._action_warnings(),
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
         )
@@ -108,14 +114,19 @@ class Survey:
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})
 
     @cached_property
+    def _logged_actions(self) -> list[dict[str, Any]]:
+        """Each discrete action, with its rows in the log, `n`, and in the train split, `trained`."""
+        if self._rows.kind != "discrete":
+            return []
+        counts = {"n": sql.count_where(f"source < {FIRST_FURTHER}"), "trained": sql.count_where(f"part = {TRAIN}")}
+        return self._session.fetch(
+            f"SELECT action, {sql.select(counts)} FROM {self._timeline.view} GROUP BY action LIMIT {MOST_ACTIONS + 1}"
+        )
+
+    @cached_property
     def _action_counts(self) -> dict[str, int]:
         """An action that only a further eval table has counts 0."""
-        if self._rows.kind != "discrete":
-            return {}
-        found = self._session.fetch(
-            f"SELECT action, count(CASE WHEN source < {FIRST_FURTHER} THEN 1 END) AS n FROM {self._timeline.all_rows} "
-            f"WHERE fate = {KEPT} GROUP BY action LIMIT {MOST_ACTIONS + 1}"
-        )
+        found = self._logged_actions
         if len(found) > MOST_ACTIONS:
             raise DataError(
                 f"'{self._rows.roles.action_columns[0].name}' holds more than {MOST_ACTIONS:,} different actions. "
@@ -159,9 +170,38 @@ class Survey:
     def _column_warnings(self) -> Iterator[str]:
         rows = self._rows
         yield from rows.actions.warnings
-        for names in look_alikes(self._action_counts)[:3]:
-            yield f"The actions {' and '.join(map(ascii, names))} count as different. If they are one, spell it so."
-        if rows.kind == "discrete" and rows.actions.allowed:
+        yield from rows.roles.values.doubts()
+        if rows.roles.time_in_days:
+            yield rows.roles.time_in_days
+
+    def _expression_warnings(self) -> Iterator[str]:
+        """A text that is spelled otherwise than in its column is valid SQL, and equals nothing."""
+        rows, table = self._rows, self._rows.table
+        expressions = {
+            "row_filter": rows.spec.row_filter,
+            "custom_reward_expression": rows.request.reward_options.custom_reward_expression,
+        }
+        for key, expression in expressions.items():
+            if expression is None:
+                continue
+            from assay.data.expressions import texts_sought  # a run without SQL of its own needs no parser
+
+            sought = texts_sought(expression, key)
+            for name in sorted({name for name, _ in sought}):
+                if (value := rows.roles.values.natural(table.get(name, key))).kind != "text":
+                    continue
+                query = f"SELECT DISTINCT {value.sql} AS held FROM {table.view} WHERE {value.sql} IS NOT NULL"
+                held = [row["held"] for row in self._session.fetch(f"{query} LIMIT {_MOST_TEXTS}")]
+                for pair in misspelt((text for column, text in sought if column == name), held).items():
+                    yield f"{spelled_out(pair)} count as different: {key} has the first, and '{name}' the second."
+
+    def _action_warnings(self) -> Iterator[str]:
+        rows = self._rows
+        if rows.kind != "discrete":
+            return
+        for names in look_alikes(self.schema.actions)[:3]:
+            yield f"The actions {spelled_out(names)} count as different. If they are one, spell it so."
+        if rows.actions.allowed:
             listed = f"SELECT unnest(allowed) AS name FROM {self._timeline.all_rows} WHERE fate = {KEPT}"
             found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) AS a LIMIT {2 * MOST_ACTIONS}")
             if untried := sorted({row["name"] for row in found} - {*self.schema.actions, None}):
@@ -169,6 +209,12 @@ class Survey:
                     f"The log shows nothing of {counted(len(untried), 'possible action')}, never taken, "
                     f"so a policy won't offer them: {', '.join(untried[:10])}."
                 )
+        if TRAIN in self._parts and (unseen := [row["action"] for row in self._logged_actions if not row["trained"]]):
+            yield (
+                f"The train split has no row of {counted(len(unseen), 'logged action')}: "
+                f"{', '.join(sorted(unseen)[:10])}. A policy that is trained on it learns nothing of them, and may "
+                "still choose them. Log more of them, or leave their rows out with row_filter."
+            )
 
 
 def _rewards(figures: Figures) -> RewardFigures:

@@ -1,6 +1,7 @@
 """A log's tables as one view, and its columns by name."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -77,8 +78,14 @@ class Table:
         self.is_text = any(source.is_text for source in sources.values())
         fields = list(session.schema(self.view))[1:]
         self.columns = [Column(field.name, sql.quote(field.name), field.type, (field.name,)) for field in fields]
-        self._by_name = {column.name.strip().lower(): column for column in self.columns}
+        self._by_name = {_plain_name(column.name): column for column in self.columns}
+        self._by_name |= {column.name.strip().lower(): column for column in self.columns}
         self._keys: dict[str, list[str]] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """The names, in lower case, by which `own` finds columns."""
+        return list(self._by_name)
 
     def leave_out_blank_rows(self) -> None:
         """A spreadsheet saves an empty row as separators alone. Like an empty line, it is no row."""
@@ -87,8 +94,8 @@ class Table:
             self.view = self.session.define(f"SELECT * FROM {self.view} WHERE {filled}")
 
     def own(self, name: str) -> Column | None:
-        """One of the table's own columns. Like SQL, this ignores case."""
-        return self._by_name.get(name.strip().lower())
+        """One of the table's own columns. Like SQL, this ignores case. Failing that, `mdp_id` is `Mdp Id`."""
+        return self._by_name.get(name.strip().lower()) or self._by_name.get(_plain_name(name))
 
     def find(self, name: str) -> Column | None:
         """A column, or an entry of one."""
@@ -134,3 +141,7 @@ class Table:
         if len(found) > MOST_COLUMNS:
             raise DataError(f"'{column.name}' has more than {MOST_COLUMNS:,} different keys. Export fewer.")
         return [str(row["name"]) for row in found]
+
+
+def _plain_name(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", name).lower().split())

@@ -1,6 +1,6 @@
 """A column's values as numbers, booleans, times, vectors or names, by the same rules on both engines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
@@ -14,7 +14,7 @@ from assay.data.table import Column, Table
 
 Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "map", "other"]
 
-_NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL}
+_NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
 MOSTLY = 0.9
 """Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
@@ -166,6 +166,15 @@ class Values:
             text = f"replace({text}, ',', '.')"
         return Value(column, "text", f"CASE WHEN {value.sql} IS NOT NULL THEN {spellings.as_name(text)} END")
 
+    def doubts(self) -> Iterator[str]:
+        """Of the columns that were typed so far, those that may have been meant otherwise."""
+        for column, counts in self._counts.items():
+            if counts.keys() == {Spelling.INTEGER, Spelling.GROUPED} and column not in self._stay_text:
+                yield (
+                    f"'{column.name}' holds whole numbers beside numbers such as 1.234, which are read as decimals. "
+                    "If the point marks thousands, save the column without it."
+                )
+
     def _text(self, column: Column) -> str:
         return spellings.as_text(column.sql, self._options)
 
@@ -228,8 +237,9 @@ class Values:
             sound = _NUMBERS | {Spelling.PADDED} if counts.keys() & _NUMBERS else {Spelling.FLAG}
             problem = "no plain number or boolean"
             remedy = (
-                "Write numbers without units or thousands marks, and 30% as 0.3. For a decimal comma or a word that "
-                "means missing, set decimal_mark or missing_words in input_table_spec.file_options."
+                "Write numbers as in -1234.5, with plain digits and a plain minus, without units or thousands marks, "
+                "and 30% as 0.3. For a decimal comma or a word that means missing, set decimal_mark or missing_words "
+                "in input_table_spec.file_options."
             )
         stray = f"{spellings.spelling(self._text(column), self._options)} NOT IN ({', '.join(map(str, sound))})"
         rows = sum(count for spelling, count in counts.items() if spelling not in sound)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.features.fitting import far_values, fit_number, is_well_shaped
+from assay.features.look_alikes import look_alikes, spelled_out
 from assay.features.normalization import NormalizationData, element_names, split_vectors
 from assay.features.options import PreprocessingOptions
 from assay.features.spec import FeatureSpec, FeatureType, present_values
@@ -111,6 +112,12 @@ def _warnings(name: str, values: NDArray[Any], spec: FeatureSpec) -> Iterator[st
         if not spec.missing:
             yield f"The feature '{name}' is constant in the train split, so the policy can't use it."
     elif spec.feature_type == "ENUM":
+        if spec.is_text and (groups := look_alikes(present)):
+            others = f" It has {len(groups):,} such groups." if groups[1:] else ""
+            yield (
+                f"In the feature '{name}', {spelled_out(groups[0][:3])} count as different.{others} "
+                "If they are one, spell it so."
+            )
         if spec.shares[-2] > 0.5:
             yield (
                 f"In {spec.shares[-2]:.0%} of rows, the feature '{name}' has a value that is too rare to learn from. "

@@ -63,7 +63,7 @@ class LoadedPolicy:
         if seed is not None and not sample:
             raise ConfigError("A seed is for drawing actions. Ask to sample, or leave the seed out.")
         rng = np.random.default_rng(seed) if sample else None
-        mask = self.description.mask_column(possible_actions, table.columns)
+        mask = self.description.mask_column(possible_actions, table.names)
         if not table.rows:
             raise DataError("The table has no rows to decide on.")
         for states, kept in table.states(self.description.log_schema, mask, keep, self.rows_in_a_piece):

@@ -1,7 +1,5 @@
 """A policy's decisions on a table or on a run's split, written a piece at a time."""
 
-import itertools
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,12 +7,10 @@ import pyarrow as pa
 
 from assay.core.console import progress, warn
 from assay.data.dataset import Dataset
-from assay.data.faults import counted
 from assay.data.files import FileOptions
 from assay.data.sources import open_table
-from assay.features.states import States
-from assay.serving.description import Description
 from assay.serving.load import load_policy
+from assay.workflow.surprises import Surprises
 from assay.workflow.table_writer import check_suffix, write_table
 
 
@@ -46,8 +42,8 @@ def predict(
     """Write the decisions on each of the table's rows, and return their number."""
     check_suffix(out)
     policy = load_policy(policy_path)
-    surprises = _Surprises(policy.description)
-    with open_table(table_name, file_options) as table, progress("Deciding", table.rows) as advance:
+    surprises, features = Surprises(policy), [*policy.description.numeric, *policy.description.categorical]
+    with open_table(table_name, file_options, features) as table, progress("Deciding", table.rows) as advance:
         kept = table.columns if "*" in keep else list(dict.fromkeys(keep))
 
         def pieces() -> Iterator[pa.Table]:
@@ -57,44 +53,7 @@ def predict(
                 yield decisions
 
         write_table(pieces(), out)
-    for text in surprises.warnings(table.columns if possible_actions is None else None):
+        warnings = list(surprises.warnings(table, possible_actions))
+    for text in warnings:
         warn(text)
     return table.rows
-
-
-class _Surprises:
-    """Where a table is unlike the log. It is served all the same, though the cause may be another spelling."""
-
-    def __init__(self, description: Description) -> None:
-        self._own, self._known = description, {name: {"", *texts} for name, texts in description.categories.items()}
-        self._unknown: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-        self._undecided = 0
-        self._never_allowed = set(description.actions if description.kind == "discrete" else ())
-
-    def count(self, states: States) -> None:
-        for name, known in self._known.items():
-            if unknown := [text for text in states.categorical[name] if text not in known]:
-                self._unknown[name] += len(unknown)
-                self._examples.setdefault(name, unknown[0])
-        if self._own.kind != "continuous":
-            self._undecided += int((~states.allowed.any(1)).sum())
-        self._never_allowed -= set(itertools.compress(self._own.actions, states.allowed.sum(0)))
-
-    def warnings(self, columns: Sequence[str] | None) -> Iterator[str]:
-        """`columns` are the table's, where the user has not said which one holds the possible actions."""
-        own = self._own
-        if columns and own.kind == "discrete" and own.possible_actions and not own.mask_column(None, columns):
-            yield (
-                f"The table has no column '{own.possible_actions}', so every action counted as allowed. "
-                "If another column lists the allowed ones, name it with --possible-actions."
-            )
-        for name, rows in self._unknown.items():
-            yield (
-                f"'{name}' has a value that was rare or absent in training in {counted(rows, 'row')}, "
-                f"such as {self._examples[name][:60]!r}."
-            )
-        if self._never_allowed:
-            yield f"No row allows {', '.join(map(repr, sorted(self._never_allowed)[:10]))}. Actions go by exact name."
-        if self._undecided:
-            yield f"The action is empty in {counted(self._undecided, 'row')}, where no known action is allowed."

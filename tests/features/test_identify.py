@@ -72,3 +72,10 @@ def test_earlier_features_are_kept_unless_they_never_varied():
     earlier = identify_features({"old": sample("CONTINUOUS"), "flat": np.zeros(ROWS)}, {}, options)
     today = identify_features(dict.fromkeys(["old", "flat", "new"], sample("BOXCOX")), {}, options)
     assert today.keeping(earlier).features == today.features | {"old": earlier.features["old"]}
+
+
+def test_categories_that_look_alike_stay_apart_and_are_reported():
+    data = identified(np.array(["caf\xe9", "cafe\u0301", "bar", "pub", "PUB"], dtype=object))
+    [warning] = data.warnings
+    assert len(data.features["x"].categories) == 5
+    assert "'PUB' and 'pub' count as different. It has 2 such groups." in warning

@@ -167,3 +167,12 @@ def test_a_propensity_in_percent_is_no_feature(init):
     columns, _ = init(campaign().assign(**{"Assignment Prob": 33.3, "P(variant)": np.resize([30, 40], ROWS)}))
     assert "action_probability" not in columns
     assert "P(variant)" not in columns["state_features"]
+
+
+def test_a_spreadsheets_day_numbers_and_blank_rows_leave_episodes_whole(assay, tmp_path):
+    rows = [f"{row // 2},{45717 + row / 2},{row % 7},{'ab'[row % 3 > 0]},{row % 5}" for row in range(40)]
+    (tmp_path / "log.csv").write_text("\n".join(["mdp_id,timestamp,x,action,reward", *rows, ",,,,", ",,,,"]))
+    finished = assay("init", tmp_path / "log.csv", "--out", tmp_path / "job.yaml")
+    columns = read_config_file(tmp_path / "job.yaml")["input_table_spec"]["columns"]
+    assert (columns["mdp_id"], columns["timestamp"], columns["state_features"]) == ("mdp_id", "timestamp", ["x"])
+    assert "day numbers" in " ".join(finished.err.split())

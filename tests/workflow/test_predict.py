@@ -10,10 +10,14 @@ import pytest
 from scipy.stats import norm
 
 from assay import AssayError, load_policy
+from assay.data.identify import identify
+from assay.data.setup import SetupData
+from assay.features.options import PreprocessingOptions
 from assay.features.states import States
 from assay.serving.export import export
 from assay.serving.load import LoadedPolicy
 from assay.serving.options import ServingOptions
+from tests.data.tables import prepare_in, single_rows
 from tests.serving.policies import policy_for, problem_for
 
 ACTIONS = ["-1", "=1+1", "hold"]
@@ -32,9 +36,9 @@ def states_of(kind):
     return States({"x": X}, {"colour": COLOUR}, allowed, CANDIDATES if kind == "parametric" else None)
 
 
-def write_policy(folder, kind, actions=None, **options):
+def write_policy(folder, kind, actions=None, mask="allowed", **options):
     modules = {"default_model": policy_for(problem_for(states_of(kind), kind, actions), **options)}
-    paths = export(modules, folder, ServingOptions(), states_of(kind), {"default_model": "m1"}, (), "allowed")
+    paths = export(modules, folder, ServingOptions(), states_of(kind), {"default_model": "m1"}, (), mask)
     return paths["default_model"]
 
 
@@ -170,3 +174,26 @@ def test_a_parametric_policy_picks_among_each_rows_own_candidates(tmp_path):
     decided = loaded({"x": [0.0, 1.0], "colour": ["red", "red"], "allowed": offered})
     assert [len(row) for row in decided["probabilities"]] == [1, 3]
     assert decided["candidate"].tolist() == [0, np.argmax(decided["scores"][1])]
+
+
+def test_a_spreadsheets_table_keeps_its_mask_and_what_is_doubtful_is_reported(predict, tmp_path):
+    policy = write_policy(tmp_path, "discrete", ACTIONS, mask=None)
+    rows = ["id,x,colour,Possible Actions", "1,55,Red,hold", ",,,", "2,1.412,red,HOLD|-1", "Total,1.467,,"]
+    (tmp_path / "rows.csv").write_text("\n".join(rows))
+    said = " ".join(predict(table="rows.csv", policy=policy).err.split())
+    assert pq.read_table("out.parquet")["action"].to_pylist() == ["hold", "-1", None]
+    for phrase in ("'Red' and 'red' count as", "'HOLD' and 'hold' count as", "marks thousands", "reads like a total"):
+        assert phrase in said
+
+
+def test_among_features_alone_a_blank_row_is_a_state(predict, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,colour\n,\n1,red\n")
+    assert "Wrote 2 decisions" in predict(table="rows.csv").out
+
+
+def test_day_numbers_in_place_of_the_logs_times_are_reported(predict, policy, tmp_path):
+    log = prepare_in(tmp_path / "splits", single_rows(20, x=1.7e9 + np.arange(20)))
+    SetupData(log, identify(log, PreprocessingOptions(), 0)).save(tmp_path / "setup.json")
+    (tmp_path / "rows.csv").write_text("x,colour\n45717,red\n")
+    said = predict(table="rows.csv", policy=shutil.copy(policy, tmp_path)).err
+    assert "day numbers" in " ".join(said.split())

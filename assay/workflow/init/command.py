@@ -12,7 +12,7 @@ from assay.data.profile import Profile, profile
 from assay.workflow.init import names
 from assay.workflow.init.config_text import Proposal, config_text
 from assay.workflow.init.features import propose_features
-from assay.workflow.init.roles import ProposedRoles, propose_roles
+from assay.workflow.init.roles import ProposedRoles, propose_roles, time_in_days
 
 _MOST_LISTED = 12
 _OPTIONAL_ROLES = ("mdp_id", "unit_id", "sequence_number", "timestamp", "action_probability", "terminal")
@@ -24,8 +24,10 @@ def init(table: str, out: Path, options: FileOptions, action: Sequence[str], rew
             raise DataError(f"{table} has no rows. It needs one for each logged decision.")
         roles = propose_roles(found, action, reward)
         features = propose_features(found, roles)
-        namesakes = _namesakes(found, roles)
-    for text in features.warnings:
+        namesakes, doubts = _namesakes(found, roles), list(found.doubts())
+    if (time := roles.single.get("timestamp")) and (cause := time_in_days(time)):
+        doubts.append(cause)
+    for text in (*doubts, *features.warnings):
         warn(text)
     for role, vocabulary, column, given in (
         ("action", names.ACTION, roles.action[0], action or roles.action[1:]),

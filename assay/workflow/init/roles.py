@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.data.day_numbers import day_numbers
 from assay.data.profile import Profile, SampledColumn
 from assay.data.schema import ActionKind
 from assay.workflow.init import names
@@ -33,6 +34,13 @@ class ProposedRoles:
 def propose_roles(profile: Profile, action: Sequence[str], reward: str | None) -> ProposedRoles:
     """`action` and `reward` are the user's own word, where given."""
     return _Search(profile).run(action, reward)
+
+
+def time_in_days(column: SampledColumn) -> str | None:
+    """What to say where a timestamp's numbers look like dates."""
+    if column.kind == "time" or not column.present.size:
+        return None
+    return day_numbers(column.name, column.present.min(), column.present.max())
 
 
 class _Search:
@@ -183,10 +191,11 @@ class _Search:
         return is_id and 1 < self._profile.distinct(column) < self._profile.rows
 
     def _is_time(self, column: SampledColumn) -> bool:
-        """Or seconds since 1970, from 2001 to 2096."""
+        """Or seconds since 1970, from 2001 to 2096; or numbers of days, which put rows in order."""
         if not (column.is_number and self._is_complete(column)):
             return False
-        return column.kind == "time" or bool(((column.present > 1e9) & (column.present < 4e9)).all())
+        in_seconds = bool(((column.present > 1e9) & (column.present < 4e9)).all())
+        return column.kind == "time" or in_seconds or time_in_days(column) is not None
 
     def _is_complete(self, column: SampledColumn) -> bool:
         """A row with no action, such as a total, is a fault that `assay check` will show."""
