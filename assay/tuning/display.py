@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Table
 
 from assay.core.console import console, note
-from assay.core.results.tuning import Trial
+from assay.core.results.tuning import Trial, TuningResult
 from assay.tuning.ledger import Ledger
 from assay.tuning.options import TuningOptions
 from assay.tuning.space import SearchSpace
@@ -52,7 +52,13 @@ def watch_trials(
     yield log_if_ended
 
 
-def describe(params: Params) -> str:
+def winner_text(result: TuningResult, options: TuningOptions) -> str:
+    best = next(trial for trial in result.trials if trial.name == result.best_trial)
+    scores = _scores(best, [options.metric, *options.further_metrics])
+    return f"The best is {best.name}: {scores} ({_describe(best.params)})."
+
+
+def _describe(params: Params) -> str:
     return ", ".join(f"{path}={_short(value)}" for path, value in params.items())
 
 
@@ -83,8 +89,12 @@ def _caption(trials: Sequence[Trial], total: int, workers: int, seconds: float) 
 
 
 def _line(trial: Trial, metrics: Sequence[str]) -> str:
-    scores = trial.error or ", ".join(f"{name} {_short(trial.metrics.get(name))}" for name in metrics)
-    return f"{trial.name} {trial.status} after {trial.epochs} epoch(s): {scores} ({describe(trial.params)})"
+    scores = trial.error or _scores(trial, metrics)
+    return f"{trial.name} {trial.status} after {trial.epochs} epoch(s): {scores} ({_describe(trial.params)})"
+
+
+def _scores(trial: Trial, metrics: Sequence[str]) -> str:
+    return ", ".join(f"{name} {_short(trial.metrics.get(name))}" for name in metrics)
 
 
 def _short(value: object) -> str:

@@ -22,7 +22,7 @@ from assay.training.plan import TrainingPlan
 from assay.training.progress import LAST
 from assay.tuning.allotment import Allotment
 from assay.tuning.check import check_sweep
-from assay.tuning.display import describe, watch_trials
+from assay.tuning.display import watch_trials, winner_text
 from assay.tuning.experiment import remove_checkpoints, run_experiment
 from assay.tuning.job import Job, Past, Shipment, parcels_of, put_folder
 from assay.tuning.ledger import Ledger
@@ -71,7 +71,7 @@ def sweep(
         location = _search(replace(plan, num_epochs=ledger.epochs), options, space, ledger, make_selector)
         _conclude(ledger, space, location, folder, plan.seed).save(folder / RESULT)
     result = TuningResult.load(folder / RESULT)
-    note(f"The best is {result.best_trial}: {describe(result.best_params)}.")
+    note(winner_text(result, options))
     resources = replace(plan.resource_options, gpu=plan.resource_options.gpu and 1)
     winner = replace(plan, num_epochs=plan.epochs, resource_options=resources)
     winner = space.candidate(result.best_params).put_into(winner)

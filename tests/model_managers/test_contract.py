@@ -93,23 +93,24 @@ def swept(setups, tmp_path_factory, quick_workers):
     def trials(kind):
         # A sweep has one meaning of value, and ContextualBandit's is gamma 0.
         myopic = {"trainer_param": {"rl": {"gamma": 0.0}}}
-        tags = [member.__name__ for member in BUILT_IN if kind in member.action_kinds]
-        models = [{tag: {} if tag == "ContextualBandit" else myopic} for tag in tags]
+        cases = {name: model for name, (model, its_kind) in CASES.items() if its_kind == kind}
+        models = [model if name.startswith("ContextualBandit") else {model: myopic} for name, model in cases.items()]
         plan = plan_for(models[0], setups(kind, False), updates=5)
         space = {"search_space": {"model": {"grid": models}}, "use_defaults": True, "points_to_evaluate": []}
         options = parse(TuningOptions, space | {"num_samples": len(models), "scheduler": "fifo", "show_trials": False})
         log = plan.setup.log
         selector = Selector(log.eval.load(), plan.setup.problem(), 0.0, 0, trained_on=log.train.load())
         result = sweep(plan, options, tmp_path_factory.mktemp("sweep"), lambda: selector).tuning_result
-        return {next(iter(trial.params["model"])): trial for trial in result.trials}
+        return dict(zip(cases, result.trials, strict=True))
 
     with embedded_ray(cpus=1):
         yield trials
 
 
-@pytest.mark.parametrize("member", BUILT_IN, ids=lambda member: member.__name__)
-def test_it_works_in_a_sweep_of_its_default_space(swept, member):
-    trial = swept(member.action_kinds[0])[member.__name__]
+@pytest.mark.parametrize("case", CASES)
+def test_it_works_in_a_sweep_of_its_default_space(swept, case):
+    trial = swept(CASES[case][1])[case]
+    assert case.partition("-")[0] in str(trial.params["model"])
     assert (trial.status, trial.error) == ("finished", None)
     assert math.isfinite(trial.metric)
     assert any(path.startswith("trainer_param.") for path in trial.params)
