@@ -42,6 +42,8 @@ class LogSummary(Record):
     warnings: list[str] = field(default_factory=list)
     role_columns: dict[str, str] = field(default_factory=dict)
     """By role, the names in `Episodes.columns` of the ids, the step, the timestamp and the policy's version."""
+    mask_column: str | None = None
+    """The column of possible actions, whether the config named it or it had that name."""
 
     @property
     def id_columns(self) -> list[str]:

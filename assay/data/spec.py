@@ -169,6 +169,8 @@ class TableSpec(Config):
         instead = [field for field in ("split_by_time", "folds") if self._has(field)]
         if instead and len(ways := instead + given + tables) > 1:
             raise ValueError(f"{ways[0]} and {ways[1]} are two ways to split the table. Keep one.")
+        if self.split_by_time and self.split_seed:
+            raise ValueError("split_by_time draws nothing by chance, so split_seed has no effect. Remove it.")
         if tables and (self._has("test_table_sample") or (self._has("eval_table") and self._has("eval_table_sample"))):
             raise ValueError(f"with {tables[0]}, {given[-1]} has nothing to divide. Remove one of them.")
         if (total := sum(getattr(self, field) for field in given)) > 100 + 1e-9:

@@ -86,6 +86,7 @@ class Survey:
                 *self._action_warnings(),
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
+            mask_column=mask.name if (mask := self._rows.roles.column("possible_actions")) else None,
         )
 
     def dataset(self, part: int, location: str) -> Dataset:

@@ -6,7 +6,9 @@ from datetime import datetime
 
 from assay.core.console import warn
 from assay.core.errors import ConfigError
-from assay.data.setup import SetupData
+from assay.core.run_files import SETUP_FILE
+from assay.data.setup import PreparedLog, SetupData
+from assay.features.normalization import STATE
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import first_registry
 from assay.registry.attempts import count_attempt, error_share
@@ -50,9 +52,23 @@ def refuse_unfair_split(publishers: Sequence[Publisher], validators: Sequence[Va
     """Refuse before training what `BeatsLive` would refuse after it."""
     registry = _guarded_registry(publishers, validators)
     live = registry.live() if registry else None
-    obstacle = why_incomparable(live, setup) if live else None
-    if obstacle:
+    if live is None:
+        return
+    if obstacle := why_incomparable(live, setup):
         raise ConfigError(obstacle)
+    warn_of_shifting_rows(setup, SetupData.load(live.folder / SETUP_FILE).log)
+
+
+def warn_of_shifting_rows(setup: SetupData, earlier: PreparedLog) -> None:
+    """Rows that nothing tells apart are dealt to the splits by number, and new ones renumber them."""
+    log, features = setup.log, setup.normalization_data_map[STATE].features.values()
+    told_apart = log.summary.role_columns.keys() & {"mdp_id", "unit_id", "timestamp"}
+    often_alike = all(spec.feature_type in ("ENUM", "BINARY") for spec in features)
+    if often_alike and not told_apart and log.split_rule.by == "hash" and log.fingerprint != earlier.fingerprint:
+        warn(
+            "Many rows are alike and have no id or timestamp, so some that the earlier policy was trained on may now "
+            "be in the test split, which flatters it. Log an mdp_id or a timestamp."
+        )
 
 
 def warn_without_registry(publishers: Sequence[Publisher], validators: Sequence[Validator]) -> None:

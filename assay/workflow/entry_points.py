@@ -95,6 +95,7 @@ def query_and_train(
 
     `setup_data` is already prepared, so nothing is queried. `saved_setup_data` puts an earlier run's features on
     today's rows. `normalization_data_map` gives the features themselves. With none of them, they are identified.
+    `saved_setup_data` may join either of the others: it replaces the first's features, and the last replaces its own.
     With `recurring` among the options, `recurring_period` reads that period's window. A time without a zone is in UTC.
     """
     keys = {"input_table_spec": input_table_spec, "model": model, "num_epochs": num_epochs, "use_gpu": use_gpu}

@@ -96,5 +96,6 @@ def _export(plan: TrainingPlan, record: RunRecord, folder: Path, possible_action
             f"and its serving_module_names() are {list(record.named_model_ids)}. Make them agree."
         )
     probe = plan.setup.log.train.load(PROBE_ROWS, plan.seed).states
-    paths = export(modules, folder, options, probe, record.named_model_ids, manager.named_actions, possible_actions)
+    mask_column = plan.setup.log.summary.mask_column or possible_actions  # the config's may be "", for none
+    paths = export(modules, folder, options, probe, record.named_model_ids, manager.named_actions, mask_column)
     return {name: str(path) for name, path in paths.items()}

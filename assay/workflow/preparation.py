@@ -17,11 +17,12 @@ from assay.data.setup import PreparedLog, SetupData
 from assay.data.spec import RewardOptions
 from assay.data.stored_rows import open_location
 from assay.features.normalization import NormalizationData
+from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
-from assay.workflow.champion import refuse_unfair_split, warn_without_registry
+from assay.workflow.champion import refuse_unfair_split, warn_of_shifting_rows, warn_without_registry
 from assay.workflow.config import RunConfig
 
 
@@ -37,10 +38,16 @@ class Given:
     recurring_period: datetime | None = None
 
     def __post_init__(self) -> None:
-        sources = ("setup_data", "saved_setup_data", "normalization_data_map")
-        used = [name for name in sources if getattr(self, name) is not None]
-        if len(used) > 1:
-            raise ConfigError(f"{' and '.join(used)} each give the features. Pass one of them.")
+        if self.setup_data and self.normalization_data_map is not None:
+            raise ConfigError("setup_data and normalization_data_map each give the features. Pass one of them.")
+
+    @property
+    def features(self) -> Mapping[str, NormalizationData] | None:
+        """Saved features replace those of `setup_data`, and given ones replace saved ones, key by key."""
+        saved = self.saved_setup_data or self.setup_data
+        if saved is None:
+            return self.normalization_data_map
+        return {**saved.normalization_data_map, **(self.normalization_data_map or {})}
 
 
 def check_settings(config: RunConfig) -> None:
@@ -89,6 +96,8 @@ def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
     if earlier and log.split_rule.test_table not in (None, earlier.log.split_rule.test_table):
         warn("Assay can't check that test_table is new to the policy in warmstart_path. The verdict assumes so.")
     setup = SetupData(log, _features(config, log, given, earlier))
+    if earlier:
+        warn_of_shifting_rows(setup, earlier.log)
     refuse_unfair_split(config.publisher, config.validator, setup)
     return setup
 
@@ -166,8 +175,9 @@ def _check_fit(config: RunConfig, log: PreparedLog) -> None:
 def _features(
     config: RunConfig, log: PreparedLog, given: Given, earlier: SetupData | None
 ) -> dict[str, NormalizationData]:
-    manager, saved = config.model, given.setup_data or given.saved_setup_data
-    features = saved.normalization_data_map if saved else given.normalization_data_map
+    manager, features = config.model, given.features
+    if features is not None and manager.preprocessing_options != PreprocessingOptions():
+        warn("The features are given, so the model's preprocessing_options don't change them.")
     if features is None and not earlier and (data_module := manager.get_data_module()):
         features = data_module.prepare(log)
     if features is None:

@@ -145,6 +145,7 @@ def test_the_stored_rule_tells_whether_a_later_test_split_is_new_to_a_policy(pre
         ({"folds": {"outer": 3, "only": {"outer": 3}}}, "names no fold"),
         ({"test_table": "t.csv", "test_table_sample": 5}, "nothing to divide"),
         ({"split_by_time": {"eval_from": "2025-02-01", "test_from": "2025-01-01"}}, "Swap them"),
+        ({"split_by_time": {"eval_from": "2025-01-01", "test_from": "2025-02-01"}, "split_seed": 1}, "no effect"),
     ],
 )
 def test_contradictory_splits_are_refused(keys, message):

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from assay import ConfigError, TableSpec
+from assay import ConfigError, TableSpec, load_policy
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import Check
 from assay.model_managers import ContextualBandit, DiscreteDQN
 from assay.publishers import Publisher
 from assay.validators import Validator
 from assay.workflow import identify_and_train_network, query_and_train, run_publisher, run_validator, train_workflow
-from assay.workflow.config import RunConfig
-from tests.logs import bandit_log, two_step_log
+from assay.workflow.config import RunConfig, make_run_config
+from assay.workflow.preparation import Given, prepare_setup
+from tests.logs import bandit_log, spec_for, two_step_log
 
 QUICK = {"num_epochs": 2, "trainer_options": {"updates_per_epoch": 40}}
 
@@ -81,6 +82,34 @@ def test_saved_setup_data_puts_earlier_features_on_todays_rows(first):
     assert output.setup_data.normalization_data_map == first.setup_data.normalization_data_map
     assert output.setup_data.log.fingerprint != first.setup_data.log.fingerprint
     assert shelf.received == [("ContextualBandit", {"default_model": "7"}, period)]
+
+
+def test_saved_features_replace_those_of_setup_data_and_given_ones_replace_saved_ones(first, tmp_path, capsys):
+    model = ContextualBandit(preprocessing_options={"feature_overrides": {"x": "QUANTILE"}})
+    config = make_run_config({"input_table_spec": spec(seed=1), "model": model})
+    own, saved = prepare_setup(config, tmp_path / "own"), first.setup_data
+
+    setup = prepare_setup(config, tmp_path, Given(setup_data=own, saved_setup_data=saved))
+    assert (setup.log, setup.normalization_data_map) == (own.log, saved.normalization_data_map)
+    assert "preprocessing_options don't change them" in capsys.readouterr().err
+    given = Given(saved_setup_data=saved, normalization_data_map=own.normalization_data_map)
+    assert given.features == own.normalization_data_map != saved.normalization_data_map
+
+
+def test_a_warm_start_on_rows_that_nothing_tells_apart_is_warned(tmp_path, capsys):
+    def config(rows, **more):
+        return {"input_table_spec": spec_for(bandit_log(rows), ["colour"]), "model": "ContextualBandit", **more}
+
+    identify_and_train_network(**config(300), validator="NoValidation", out="earlier", **QUICK)
+    for rows, is_warned in ((300, False), (330, True)):
+        prepare_setup(make_run_config(config(rows, warmstart_path="earlier")), tmp_path / str(rows))
+        assert ("have no id or timestamp" in capsys.readouterr().err) == is_warned
+
+
+def test_the_policy_remembers_a_mask_column_that_the_config_did_not_name():
+    log = bandit_log(300).append_column("possible_actions", [[["left", "right"]] * 300])
+    output = identify_and_train_network(spec_for(log, ["x"]), "ContextualBandit", validator="NoValidation", **QUICK)
+    assert load_policy(output.policy_path).description.possible_actions == "possible_actions"
 
 
 def test_setup_data_queries_nothing_and_a_no_stops_the_publisher(first, capsys):
