@@ -38,11 +38,15 @@ def read_config_file(path: Path, settings: Iterable[str] = ()) -> dict[str, Any]
 
 
 def write_config_file(path: Path, values: dict[str, Any]) -> None:
+    write_text(path, as_yaml(values))
+
+
+def as_yaml(values: dict[str, Any]) -> str:
     text = io.StringIO()
     writer = YAML()
     writer.width = 120
     writer.dump(values, text)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def _load(source: bytes | str, name: str) -> Any:

@@ -1,14 +1,12 @@
 """A whole ReAgent config as ours, with every key that could not be carried over named."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import sqlglot
-from ruamel.yaml import YAML
 
-from assay.core.config_file import read_config_file
+from assay.core.config_file import as_yaml, read_config_file
 from assay.core.errors import ConfigError
 from assay.core.fields import Count, Flag
 from assay.data import sql
@@ -35,12 +33,8 @@ def convert(path: Path) -> tuple[str, list[str]]:
     config = _converted(given, notes)
     make_run_config(config)
     remarks = list(_remarks(notes))
-    text = io.StringIO()
-    text.writelines(f"# {line}\n" for remark in remarks for line in remark.splitlines())
-    writer = YAML()
-    writer.width = 120
-    writer.dump(config, text)
-    return text.getvalue(), remarks
+    comments = "".join(f"# {line}\n" for remark in remarks for line in remark.splitlines())
+    return comments + as_yaml(config), remarks
 
 
 def _converted(given: dict[str, Any], notes: Notes) -> dict[str, Any]:
