@@ -85,17 +85,22 @@ def test_measuring_a_batch_changes_nothing(trained):
     assert all(torch.equal(tensor, before[name]) for name, tensor in learner.state_dict().items())
 
 
+def sweep_group(case):
+    """LinUCB is solved in one pass, so it can't share the others' `updates_per_epoch`."""
+    return CASES[case][1], case.endswith("LinUCB")
+
+
 @pytest.fixture(scope="module")
 def swept(setups, tmp_path_factory, quick_workers):
-    """One sweep for each kind of action, over its managers and their default spaces, since workers start slowly."""
+    """One sweep for each group, over its managers and their default spaces, since workers start slowly."""
 
     @functools.cache
-    def trials(kind):
+    def trials(group):
         # A sweep has one meaning of value, and ContextualBandit's is gamma 0.
         myopic = {"trainer_param": {"rl": {"gamma": 0.0}}}
-        cases = {name: model for name, (model, its_kind) in CASES.items() if its_kind == kind}
+        cases = {name: model for name, (model, _) in CASES.items() if sweep_group(name) == group}
         models = [model if name.startswith("ContextualBandit") else {model: myopic} for name, model in cases.items()]
-        plan = plan_for(models[0], setups(kind, False), updates=5)
+        plan = plan_for(models[0], setups(group[0], False), updates=5)
         space = {"search_space": {"model": {"grid": models}}, "use_defaults": True, "points_to_evaluate": []}
         options = parse(TuningOptions, space | {"num_samples": len(models), "scheduler": "fifo", "show_trials": False})
         log = plan.setup.log
@@ -109,7 +114,7 @@ def swept(setups, tmp_path_factory, quick_workers):
 
 @pytest.mark.parametrize("case", CASES)
 def test_it_works_in_a_sweep_of_its_default_space(swept, case):
-    trial = swept(CASES[case][1])[case]
+    trial = swept(sweep_group(case))[case]
     assert case.partition("-")[0] in str(trial.params["model"])
     assert (trial.status, trial.error) == ("finished", None)
     assert math.isfinite(trial.metric)
