@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from assay.core.errors import ConfigError
+from assay.core.errors import AssayError, ConfigError
 from assay.publishers.file_system import first_registry
 from assay.registry.history import PERIOD_NAMES, History, period_name
 from assay.registry.registry import Registry
@@ -54,5 +54,5 @@ class Job:
     def remove_old_runs(self, current: datetime) -> None:
         for folder in sorted(self.runs.glob(PERIOD_NAMES))[: -self.options.keep_runs]:
             if folder != self.run_folder(current):
-                with suppress(ConfigError):  # another process is running in it
+                with suppress(AssayError):  # one that is in use, or whose record is damaged, stays
                     folders.discard(folder)
