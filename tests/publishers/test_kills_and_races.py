@@ -1,37 +1,44 @@
 """Real processes, killed and side by side: a reader always finds one whole model, and no version is lost or doubled."""
 
 import itertools
-import multiprocessing
 import os
 import shutil
 import signal
 import sys
-
-import pytest
+from functools import partial
 
 from assay.publishers import FileSystemPublisher
 from tests.registry.outputs import finished_run, publish, served, verdict_against
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+from tests.victims import PROCESSES
 
 CHANGES_TO_THE_DISK = {"os.rename", "os.symlink", "os.chmod", "os.rmdir", "shutil.copyfile", "shutil.rmtree"}
 
 
 def start(work, *arguments):
-    process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
+    """Not by forking this process, in which another test may have run Ray."""
+    process = PROCESSES.Process(target=work, args=arguments)
     process.start()
     return process
 
 
-def killed_at(step, work):
-    """Do `work` in a process that is killed just before its change to the disk number `step`, if it makes so many."""
+def die_at(step, work):
     changes = itertools.count()
 
     def watch(event, _):
         if event in CHANGES_TO_THE_DISK and next(changes) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    process = start(lambda: (sys.addaudithook(watch), work()))
+    sys.addaudithook(watch)
+    work()
+
+
+def roll_back(publisher):
+    publisher.registry.rollback()
+
+
+def killed_at(step, work):
+    """Do `work` in a process that is killed just before its change to the disk number `step`, if it makes so many."""
+    process = start(die_at, step, work)
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
     return process.exitcode != 0
@@ -58,7 +65,7 @@ def test_a_kill_at_any_step_of_publishing_leaves_a_whole_model_and_a_retry_finis
     output = finished_run(tmp_path, "c", verdict_against("b"))
 
     seen = set()
-    for _ in each_kill(registry, tmp_path, lambda: publish(publisher, output)):
+    for _ in each_kill(registry, tmp_path, partial(publish, publisher, output)):
         seen.add((*registry.numbers(), served(registry)))
         assert publish(publisher, output).version == 3
         assert (registry.numbers(), served(registry)) == ([2, 3], "c")
@@ -72,7 +79,7 @@ def test_a_rollback_that_was_killed_either_holds_or_never_happened(tmp_path):
     registry = publisher.registry
     for name in "ab":
         publish(publisher, finished_run(tmp_path, name))
-    kills = each_kill(registry, tmp_path, lambda: publisher.registry.rollback())
+    kills = each_kill(registry, tmp_path, partial(roll_back, publisher))
     seen = {(served(registry), registry.journal().status(2)) for _ in kills}
     assert seen == {("b", "live"), ("a", "rolled_back")}
 
