@@ -3,10 +3,11 @@
 import json
 import reprlib
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from assay.core.config import dump
+from assay.core.config import Config, Member, default_of, dump
 from assay.core.config_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
 from assay.core.run_files import CONFIG_FILE, RUN_FILE, SETUP_FILE
@@ -57,7 +58,7 @@ def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) ->
     record = RunRecord.load(folder / RUN_FILE)
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
     remedy = f"Start over with --reset, or warm start from this run in another --out: --set warmstart_path={folder}"
-    changes = list(_changes(earlier, dump(config)))
+    changes = list(_changes(_with_newer_keys(earlier, config), dump(config)))
     epochs, earlier_epochs = (
         count or config.model.default_epochs for count in (config.num_epochs, earlier["num_epochs"])
     )
@@ -85,6 +86,20 @@ def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) ->
 def _write(config: RunConfig, record: RunRecord, folder: Path) -> None:
     record.save(folder / RUN_FILE)
     write_config_file(folder / CONFIG_FILE, dump(config))
+
+
+def _with_newer_keys(earlier: Any, now: object) -> Any:
+    """A key that was added since the run began counts as having had its default."""
+    if isinstance(now, tuple) and isinstance(earlier, list) and len(now) == len(earlier):
+        return list(map(_with_newer_keys, earlier, now))
+    if not (isinstance(now, Config) and isinstance(earlier, Mapping)):
+        return earlier
+    stored = earlier.get(now.tag) if isinstance(now, Member) else earlier
+    if stored is None:
+        return earlier
+    defaults = {field.name: dump(default_of(field)) for field in fields(now)}
+    filled = defaults | {key: _with_newer_keys(value, getattr(now, key, None)) for key, value in stored.items()}
+    return {now.tag: filled} if isinstance(now, Member) else filled
 
 
 def _changes(earlier: Any, now: Any, path: str = "") -> Iterator[str]:

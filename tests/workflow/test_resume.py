@@ -1,3 +1,4 @@
+import json
 import signal
 
 import pyarrow as pa
@@ -50,6 +51,18 @@ def test_edits_to_the_folders_own_config_count_as_changes(assay, project, tmp_pa
     finished = assay("run", own, "--out", out, "--resume")
     assert finished.status == 2
     assert "seed: was 0, is 1" in finished.err
+
+
+def test_a_key_that_is_newer_than_the_run_counts_as_having_had_its_default(assay, project, tmp_path):
+    config, out = project(), tmp_path / "run"
+    assay("run", config, "--out", out)
+    record = json.loads((out / "run.json").read_text())
+    stored = json.loads(record["config_json"])
+    del stored["seed"], stored["model"]["ContextualBandit"]["trainer_param"]["optimizer"]["AdamW"]["eps"]
+    (out / "run.json").write_text(json.dumps(record | {"config_json": json.dumps(stored)}))
+
+    assert assay("run", config, "--out", out, "--resume").status == 0
+    assert "seed: was 0, is 1" in assay("run", config, "--out", out, "--resume", "--set", "seed=1").err
 
 
 def test_signals_exit_130_and_143_and_the_moved_folder_resumes(assay, project, tmp_path):
