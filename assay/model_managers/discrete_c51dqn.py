@@ -13,12 +13,8 @@ from assay.core.fields import Count, Number, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import conservative_penalty, pick
-from assay.model_managers.q_learning import (
-    DiscreteQManager,
-    DiscreteQParameters,
-    choose_next_action,
-)
-from assay.model_managers.value_scale import ValueLearner, ValueScale
+from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner
+from assay.model_managers.value_scale import ValueScale
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.serving.modules import ServingModule, discrete_policy
@@ -103,9 +99,9 @@ def choose_support(settings: C51Parameters, problem: Problem, scale: ValueScale)
     return Support(low, high, settings.num_atoms)
 
 
-class C51Learner(ValueLearner):
+class C51Learner(QLearner):
     def __init__(self, manager: DiscreteC51DQN, problem: Problem) -> None:
-        super().__init__(ValueScale.of(problem, manager.trainer_param.rl))
+        super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
         actions, count = len(problem.schema.actions), settings.num_atoms
         self.logits = manager.net_builder.build_per_action(problem.normalization["state"].shape, actions, count)
@@ -120,7 +116,7 @@ class C51Learner(ValueLearner):
         with torch.no_grad():
             following = self.logits_target(batch.next_state)  # [B, A, K]
             choosing = self.logits(batch.next_state) if settings.double_q_learning else following
-            next_action = choose_next_action(support(choosing), batch, settings)
+            next_action = self.choose_next_action(support(choosing), batch)
             returns = self.scale.bellman_target(batch.reward.unsqueeze(1), batch.discount.unsqueeze(1), support.atoms)
             target = support.project(returns, pick(following, next_action).softmax(1))
 
@@ -129,5 +125,5 @@ class C51Learner(ValueLearner):
         self.record_q(pick(q, batch.action))
         losses = {"td": F.cross_entropy(pick(logits, batch.action), target)}
         if settings.cql_weight:
-            losses["cql"] = settings.cql_weight * conservative_penalty(q, batch, self.scale)
+            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
         return losses

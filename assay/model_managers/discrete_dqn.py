@@ -13,13 +13,7 @@ from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bcq import BCQConfig, FilteredQ
 from assay.model_managers.losses import conservative_penalty, pick
-from assay.model_managers.q_learning import (
-    DiscreteQManager,
-    DiscreteQParameters,
-    QLearningRLParameters,
-    choose_next_action,
-)
-from assay.model_managers.value_scale import ValueLearner, ValueScale
+from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner, QLearningRLParameters
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.serving.modules import ServingModule, discrete_policy
@@ -65,9 +59,9 @@ class DiscreteDQN(DiscreteQManager):
         return {"default_model": discrete_policy(scorer, problem, options)}
 
 
-class DQNLearner(ValueLearner):
+class DQNLearner(QLearner):
     def __init__(self, manager: DiscreteDQN, problem: Problem) -> None:
-        super().__init__(ValueScale.of(problem, manager.trainer_param.rl))
+        super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
         state, actions = problem.normalization["state"].shape, len(problem.schema.actions)
         self.q = manager.net_builder.build_per_action(state, actions)
@@ -84,7 +78,7 @@ class DQNLearner(ValueLearner):
         settings = self.settings
         with torch.no_grad():
             chooser = self.filtered(self.q if settings.double_q_learning else self.q_target)
-            next_action = choose_next_action(chooser(batch.next_state), batch, settings)
+            next_action = self.choose_next_action(chooser(batch.next_state), batch)
             next_q = pick(self.q_target(batch.next_state), next_action)
             target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
 
@@ -93,7 +87,7 @@ class DQNLearner(ValueLearner):
         self.record_q(logged_q)
         losses = {"td": TD_LOSSES[settings.rl.q_network_loss](logged_q, target)}
         if settings.cql_weight:
-            losses["cql"] = settings.cql_weight * conservative_penalty(q, batch, self.scale)
+            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
         if settings.bcq:
             losses["imitation"] = F.cross_entropy(self.imitator(batch.state), batch.action)
         return losses

@@ -12,12 +12,7 @@ from assay.core.fields import Count, Positive, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import conservative_penalty, pick
-from assay.model_managers.q_learning import (
-    DiscreteQManager,
-    DiscreteQParameters,
-    choose_next_action,
-)
-from assay.model_managers.value_scale import ValueLearner, ValueScale
+from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.serving.modules import ServingModule, discrete_policy
@@ -67,11 +62,11 @@ class LowerTailMean(nn.Module):
         return quantiles @ self.weights
 
 
-class QRDQNLearner(ValueLearner):
+class QRDQNLearner(QLearner):
     levels: Tensor
 
     def __init__(self, manager: DiscreteQRDQN, problem: Problem) -> None:
-        super().__init__(ValueScale.of(problem, manager.trainer_param.rl))
+        super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
         actions, count = len(problem.schema.actions), settings.num_atoms
         self.quantiles = manager.net_builder.build_per_action(problem.normalization["state"].shape, actions, count)
@@ -87,7 +82,7 @@ class QRDQNLearner(ValueLearner):
         with torch.no_grad():
             following = self.quantiles_target(batch.next_state)  # [B, A, K]
             choosing = self.quantiles(batch.next_state) if settings.double_q_learning else following
-            next_action = choose_next_action(self.score(choosing), batch, settings)
+            next_action = self.choose_next_action(self.score(choosing), batch)
             target = self.scale.bellman_target(
                 batch.reward.unsqueeze(1), batch.discount.unsqueeze(1), pick(following, next_action)
             )
@@ -102,5 +97,5 @@ class QRDQNLearner(ValueLearner):
         # Quantiles alone miss a rare, large reward, and hold the outer ones too weakly to withstand the penalty.
         losses = {"td": distance + tilt, "mean": F.mse_loss(pick(q, batch.action), target.mean(1))}
         if settings.cql_weight:
-            losses["cql"] = settings.cql_weight * conservative_penalty(q, batch, self.scale)
+            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
         return losses

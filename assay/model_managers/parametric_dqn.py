@@ -11,8 +11,8 @@ from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.data.schema import ActionKind
 from assay.model_managers.losses import conservative_penalty, pick
-from assay.model_managers.q_learning import QLearningManager, choose_next_action
-from assay.model_managers.value_scale import RestoredQ, ValueLearner, ValueScale
+from assay.model_managers.q_learning import QLearner, QLearningManager
+from assay.model_managers.value_scale import RestoredQ
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.serving.modules import ServingModule, parametric_policy
@@ -37,9 +37,9 @@ class ParametricDQN(QLearningManager):
         return {"default_model": parametric_policy(RestoredQ(learner.q, learner.scale), problem, options)}
 
 
-class ParametricDQNLearner(ValueLearner):
+class ParametricDQNLearner(QLearner):
     def __init__(self, manager: ParametricDQN, problem: Problem) -> None:
-        super().__init__(ValueScale.of(problem, manager.trainer_param.rl))
+        super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
         state, action = problem.normalization["state"].shape, problem.normalization["action"].shape
         self.q = manager.net_builder.build_for_pairs(state, action)
@@ -52,7 +52,7 @@ class ParametricDQNLearner(ValueLearner):
         assert batch.next_candidates is not None
         with torch.no_grad():
             chooser = self.q if settings.double_q_learning else self.q_target
-            next_action = choose_next_action(chooser(batch.next_state, batch.next_candidates), batch, settings)
+            next_action = self.choose_next_action(chooser(batch.next_state, batch.next_candidates), batch)
             chosen = pick(batch.next_candidates, next_action).unsqueeze(1)  # [B, 1, F]
             next_q = self.q_target(batch.next_state, chosen).squeeze(1)
             target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
@@ -62,5 +62,5 @@ class ParametricDQNLearner(ValueLearner):
         self.record_q(logged_q)
         losses = {"td": F.mse_loss(logged_q, target)}
         if settings.cql_weight:
-            losses["cql"] = settings.cql_weight * conservative_penalty(q, batch, self.scale)
+            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
         return losses

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from assay.core.fields import Flag, Fraction, Name, NonNegative, Tunable
+from assay.core.fields import Flag, Fraction, Name, NonNegative, Positive, Tunable
 from assay.data.batch import Batch
+from assay.data.problem import Problem
 from assay.model_managers.losses import forbid
 from assay.model_managers.sequential import RLParameters, SequentialManager, SequentialTrainerParameters
+from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.optimizers import AdamW, AnyOptimizer
 
 
@@ -27,10 +30,12 @@ class QLearningParameters(SequentialTrainerParameters):
 
     rl: QLearningRLParameters = field(default_factory=QLearningRLParameters)
     """The discount and the targets."""
-    sarsa_share: Annotated[Fraction, Tunable(uniform=(0.0, 1.0))] = 0.5
-    """Caution: the share of targets that follow the logged next action, rather than the best one."""
-    cql_weight: Annotated[NonNegative, Tunable(loguniform=(0.05, 1.5))] = 0.4
-    """Caution: the weight of the penalty (CQL) on the values of actions that the log seldom took in a state."""
+    sarsa_share: Annotated[Fraction, Tunable(uniform=(0.0, 1.0))] = 1.0
+    """Caution: the share of targets that at first follow the logged next action, rather than the best one."""
+    cql_weight: Annotated[NonNegative, Tunable(loguniform=(0.02, 1.5))] = 0.4
+    """Caution: the first weight of the penalty (CQL) on the values of actions that the log seldom took in a state."""
+    final_caution: Annotated[Positive, Field(le=1), Tunable(loguniform=(0.005, 1.0))] = 0.01
+    """The share of those two that is left when training ends. With 1 they stay as they are."""
     double_q_learning: Annotated[Flag, Tunable()] = True
     """The learned network picks the next action, and the target network values it."""
     optimizer: AnyOptimizer = field(default_factory=AdamW)
@@ -49,9 +54,12 @@ class QLearningManager(SequentialManager):
     """The algorithm's settings."""
 
     def idle_keys(self) -> dict[str, str]:
-        if self.trainer_param.rl.maxq_learning:
-            return {}
-        return {"trainer_param.sarsa_share": "`maxq_learning: false` makes every target follow the log"}
+        settings, idle = self.trainer_param, {}
+        if not settings.rl.maxq_learning:
+            idle["trainer_param.sarsa_share"] = "`maxq_learning: false` makes every target follow the log"
+        if not (settings.cql_weight or (settings.rl.maxq_learning and settings.sarsa_share)):
+            idle["trainer_param.final_caution"] = "there is no caution to fade"
+        return idle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +72,31 @@ class DiscreteQManager(QLearningManager):
         return self.trainer_param.actions
 
 
-def choose_next_action(next_scores: Tensor, batch: Batch, settings: QLearningParameters) -> Tensor:
-    """[B]: the best allowed action by `next_scores` [B, A], or in a random share of the rows the logged one."""
-    best = forbid(next_scores, batch.next_allowed).argmax(1)
-    share = settings.sarsa_share if settings.rl.maxq_learning else 1.0
-    follows_log = batch.next_action_known & (torch.rand(len(best), device=best.device) < share)
-    return torch.where(follows_log, batch.next_action, best)
+class QLearner(ValueLearner):
+    """Holds the caution, which fades as training goes on.
+
+    No one degree suits every log. This way the epochs, which compete anyway, range from cautious to bold. And the
+    learning rate falls too, so the bold ones leave the cautious policy only where the log keeps pulling them.
+    """
+
+    cql_weight: Tensor
+    sarsa_share: Tensor
+
+    def __init__(self, settings: QLearningParameters, problem: Problem) -> None:
+        super().__init__(ValueScale.of(problem, settings.rl))
+        self._caution = settings
+        for name in ("cql_weight", "sarsa_share"):
+            self.register_buffer(name, torch.zeros(()), persistent=False)
+        self.before_update()
+
+    def before_update(self) -> None:
+        settings, progress = self._caution, self.progress
+        self.cql_weight.fill_(settings.cql_weight * settings.final_caution**progress)
+        share = settings.sarsa_share * (1 - progress * (1 - settings.final_caution))
+        self.sarsa_share.fill_(share if settings.rl.maxq_learning else 1.0)
+
+    def choose_next_action(self, next_scores: Tensor, batch: Batch) -> Tensor:
+        """[B]: the best allowed action by `next_scores` [B, A], or in a random share of the rows the logged one."""
+        best = forbid(next_scores, batch.next_allowed).argmax(1)
+        follows_log = batch.next_action_known & (torch.rand(len(best), device=best.device) < self.sarsa_share)
+        return torch.where(follows_log, batch.next_action, best)

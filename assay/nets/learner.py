@@ -77,6 +77,9 @@ class Learner(LightningModule):
         """Whatever a `replayable` `losses` branches on from one update to the next. Each value is recorded once."""
         return None
 
+    def before_update(self) -> None:
+        """Write what follows `progress` into buffers, which a `replayable` `losses` reads anew in each update."""
+
     def learn(self, batches: Iterable[Batch]) -> None:
         """Make the updates of one Lightning step.
 
@@ -85,6 +88,7 @@ class Learner(LightningModule):
         stepper, differentiator = self.stepper, self._differentiator
         replays = getattr(self.losses, "is_replayable", False)
         for batch in batches:
+            self.before_update()
             outcome = differentiator.replayed(batch, self.branch) if replays else differentiator.computed(batch)
             self.train_losses.add(outcome.losses, len(batch.reward))
             if stepper.descend(outcome.gradients, self.progress):
@@ -122,7 +126,8 @@ def replayable(losses: Losses) -> Losses:
     """Mark a `losses` whose tensor operations are the same in every update. That about doubles its speed.
 
     Its Python then runs for the first training batch alone, so nothing else that changes, such as `progress`, may
-    steer it; name a condition that does in `branch`. Random tensors are drawn anew each time.
+    steer it; name a condition that does in `branch`, and set a number in `before_update`. Random tensors are drawn
+    anew each time.
     """
     losses.is_replayable = True  # type: ignore[attr-defined]
     return losses

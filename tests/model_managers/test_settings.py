@@ -36,6 +36,7 @@ OTHER_VALUES = {
     "entropy_coeff": 3.0,
     "entropy_temperature": 3.0,
     "expectile": 0.5,
+    "final_caution": 1.0,
     "gamma": 0.5,
     "max_weight": 1.0,
     "maxq_learning": False,
@@ -47,7 +48,7 @@ OTHER_VALUES = {
     "q_network_loss": "huber",
     "qmax": 250.0,
     "qmin": 150.0,
-    "sarsa_share": 1.0,
+    "sarsa_share": 0.0,
     "target_entropy": 5.0,
     "target_update_rate": 1.0,
 }
@@ -110,7 +111,7 @@ def served_after_training(start, *path):
     learner, problem, batch = learner_and_lesson(manager)
     marked = learner.losses
     learner.losses = lambda batch: marked(batch)  # recording a replay takes longer than these updates
-    learner.get_ready(StepSettings(), planned_updates=100)
+    learner.get_ready(StepSettings(), planned_updates=2 * UPDATES)
     learner.learn([batch] * UPDATES)
     network = manager.build_serving_modules(learner, problem, ServingOptions())["default_model"].network
     return network(batch.state, *([] if batch.candidates is None else [batch.candidates]))

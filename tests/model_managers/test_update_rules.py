@@ -14,6 +14,7 @@ from assay.model_managers.discrete_c51dqn import Support
 from assay.model_managers.discrete_qrdqn import LowerTailMean
 from assay.model_managers.sac import GaussianActor
 from assay.model_managers.union import BUILT_IN, AnyModelManager
+from assay.nets.stepper import StepSettings
 from tests.model_managers.problems import batch_of, problem_of
 
 
@@ -52,7 +53,7 @@ def dqn_target(batch, learned=(1, 100), trailing=(1, 100), **trainer_param):
         ({"next_allowed": [[True, False]]}, {}, 0.9),
         ({"reward": [5.0], "discount": [0.0]}, {}, 5),
         ({}, {"sarsa_share": 1.0}, 0.9),
-        ({}, {"sarsa_share": 0.5, "rl": {"maxq_learning": False}}, 0.9),
+        ({}, {"sarsa_share": 1.0, "rl": {"maxq_learning": False}}, 0.9),
         ({"next_action_known": [False]}, {"sarsa_share": 1.0}, 90),
     ],
     ids=["best", "best is forbidden", "ended", "follows the log", "sarsa", "the log has no next action"],
@@ -75,6 +76,22 @@ def test_the_conservative_penalty_passes_over_forbidden_actions():
     learner.q = Table([0, 5], [0, 0])
     assert learner.losses(batch_of())["cql"] > 0
     assert learner.losses(batch_of(allowed=[[True, False]]))["cql"] == 0
+
+
+@pytest.mark.parametrize(
+    ("trainer_param", "weights", "shares"),
+    [
+        ({"final_caution": 0.25}, [2, 1, 0.5], [1, 0.625, 0.25]),
+        ({"final_caution": 1.0}, [2, 2, 2], [1, 1, 1]),
+        ({"final_caution": 0.25, "rl": {"maxq_learning": False}}, [2, 1, 0.5], [1, 1, 1]),
+    ],
+)
+def test_caution_fades_to_its_final_share(trainer_param, weights, shares):
+    learner = learner_of("DiscreteDQN", cql_weight=2.0, **trainer_param)
+    learner.get_ready(StepSettings(), planned_updates=2)
+    for weight, share in zip(weights, shares, strict=True):
+        learner.learn([batch_of()])
+        assert (learner.cql_weight.item(), learner.sarsa_share.item()) == (weight, share)
 
 
 def test_bcq_ranks_unlikely_actions_last_and_keeps_their_order():
