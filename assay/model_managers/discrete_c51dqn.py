@@ -12,7 +12,7 @@ from assay.core.errors import ConfigError
 from assay.core.fields import Count, Number, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.losses import conservative_penalty, pick
+from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner
 from assay.model_managers.value_scale import ValueScale
 from assay.nets.learner import replayable
@@ -124,6 +124,4 @@ class C51Learner(QLearner):
         q = support(logits)  # [B, A]
         self.record_q(pick(q, batch.action))
         losses = {"td": F.cross_entropy(pick(logits, batch.action), target)}
-        if settings.cql_weight:
-            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
-        return losses
+        return losses | self.penalties(self.logits, q, target @ support.atoms, batch)

@@ -12,7 +12,7 @@ from assay.core.fields import Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bcq import BCQConfig, FilteredQ
-from assay.model_managers.losses import conservative_penalty, pick
+from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner, QLearningRLParameters
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
@@ -86,8 +86,7 @@ class DQNLearner(QLearner):
         logged_q = pick(q, batch.action)
         self.record_q(logged_q)
         losses = {"td": TD_LOSSES[settings.rl.q_network_loss](logged_q, target)}
-        if settings.cql_weight:
-            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
+        losses |= self.penalties(self.q, q, target, batch)
         if settings.bcq:
             losses["imitation"] = F.cross_entropy(self.imitator(batch.state), batch.action)
         return losses

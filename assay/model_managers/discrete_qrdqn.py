@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from assay.core.fields import Count, Positive, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.losses import conservative_penalty, pick
+from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
@@ -96,6 +96,4 @@ class QRDQNLearner(QLearner):
         q = quantiles.mean(2)  # [B, A]
         # Quantiles alone miss a rare, large reward, and hold the outer ones too weakly to withstand the penalty.
         losses = {"td": distance + tilt, "mean": F.mse_loss(pick(q, batch.action), target.mean(1))}
-        if settings.cql_weight:
-            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
-        return losses
+        return losses | self.penalties(self.quantiles, q, target.mean(1), batch)

@@ -3,11 +3,12 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from assay.data.batch import Batch
 from assay.model_managers.value_scale import ValueScale
 
+_MANY_INPUTS = 50
 _LEAST_EXPONENT = -60.0  # keeps the sum of weights above 0 in float32
 
 
@@ -45,3 +46,14 @@ def conservative_penalty(q: Tensor, batch: Batch, scale: ValueScale) -> Tensor:
     """
     steps = scale.steps_per_unit
     return log_likelihood(forbid(q * steps, batch.allowed), batch.action).mean() / -(steps**2)
+
+
+def sparsity_penalty(network: nn.Module, error: Tensor, rows: int) -> Tensor:
+    """A group lasso on the first layer's weights for each input, so that a table's idle columns drop out.
+
+    It goes by what chance can make of a column: the spread of the network's `error` [B] over the root of the train
+    split's `rows`. Among a few inputs there are few such chances, and it is weaker.
+    """
+    weight = next(layer.weight for layer in network.modules() if isinstance(layer, nn.Linear))
+    strength = min(weight.size(1) / _MANY_INPUTS, 1) / math.sqrt(rows * len(error))
+    return strength * torch.linalg.vector_norm(error.detach()) * torch.linalg.vector_norm(weight, dim=0).sum()

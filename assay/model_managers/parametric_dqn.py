@@ -10,7 +10,7 @@ from torch import Tensor
 from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.data.schema import ActionKind
-from assay.model_managers.losses import conservative_penalty, pick
+from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import QLearner, QLearningManager
 from assay.model_managers.value_scale import RestoredQ
 from assay.nets.learner import replayable
@@ -60,7 +60,4 @@ class ParametricDQNLearner(QLearner):
         q = self.q(batch.state, batch.candidates)  # [B, A]
         logged_q = pick(q, batch.action)
         self.record_q(logged_q)
-        losses = {"td": F.mse_loss(logged_q, target)}
-        if settings.cql_weight:
-            losses["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
-        return losses
+        return {"td": F.mse_loss(logged_q, target)} | self.penalties(self.q, q, target, batch)

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from assay.core.fields import Flag, Fraction, Name, NonNegative, Positive, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.losses import forbid
+from assay.model_managers.losses import conservative_penalty, forbid, pick, sparsity_penalty
 from assay.model_managers.sequential import RLParameters, SequentialManager, SequentialTrainerParameters
 from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.optimizers import AdamW, AnyOptimizer
@@ -36,6 +36,8 @@ class QLearningParameters(SequentialTrainerParameters):
     """Caution: the first weight of the penalty (CQL) on the values of actions that the log seldom took in a state."""
     final_caution: Annotated[Positive, Field(le=1), Tunable(loguniform=(0.005, 1.0))] = 0.01
     """The share of those two that is left when training ends. With 1 they stay as they are."""
+    sparsity_weight: Annotated[NonNegative, Tunable(loguniform=(0.2, 3.0))] = 1.0
+    """The weight of the penalty (group lasso) on each feature that the network uses, which keeps out idle ones."""
     double_q_learning: Annotated[Flag, Tunable()] = True
     """The learned network picks the next action, and the target network values it."""
     optimizer: AnyOptimizer = field(default_factory=AdamW)
@@ -84,13 +86,13 @@ class QLearner(ValueLearner):
 
     def __init__(self, settings: QLearningParameters, problem: Problem) -> None:
         super().__init__(ValueScale.of(problem, settings.rl))
-        self._caution = settings
+        self._settings, self._rows = settings, problem.rows
         for name in ("cql_weight", "sarsa_share"):
             self.register_buffer(name, torch.zeros(()), persistent=False)
         self.before_update()
 
     def before_update(self) -> None:
-        settings, progress = self._caution, self.progress
+        settings, progress = self._settings, self.progress
         self.cql_weight.fill_(settings.cql_weight * settings.final_caution**progress)
         share = settings.sarsa_share * (1 - progress * (1 - settings.final_caution))
         self.sarsa_share.fill_(share if settings.rl.maxq_learning else 1.0)
@@ -100,3 +102,12 @@ class QLearner(ValueLearner):
         best = forbid(next_scores, batch.next_allowed).argmax(1)
         follows_log = batch.next_action_known & (torch.rand(len(best), device=best.device) < self.sarsa_share)
         return torch.where(follows_log, batch.next_action, best)
+
+    def penalties(self, network: nn.Module, q: Tensor, target: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """For the values `q` [B, A] that `network` gave, where the logged action's should be `target` [B]."""
+        penalties = {}
+        if self._settings.cql_weight:
+            penalties["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
+        if weight := self._settings.sparsity_weight:
+            penalties["sparsity"] = weight * sparsity_penalty(network, pick(q, batch.action) - target, self._rows)
+        return penalties

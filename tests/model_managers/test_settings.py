@@ -49,6 +49,7 @@ OTHER_VALUES = {
     "qmax": 250.0,
     "qmin": 150.0,
     "sarsa_share": 0.0,
+    "sparsity_weight": 300.0,
     "target_entropy": 5.0,
     "target_update_rate": 1.0,
 }
@@ -131,6 +132,8 @@ def test_every_key_changes_the_policy_that_is_learned(start):
     [
         ("ContextualBandit", "method.RewardRegression.cql_weight", "cql"),
         *((tag, "cql_weight", "cql") for tag in ("DiscreteDQN", "DiscreteQRDQN", "DiscreteC51DQN", "ParametricDQN")),
+        ("ContextualBandit", "method.RewardRegression.sparsity_weight", "sparsity"),
+        ("DiscreteC51DQN", "sparsity_weight", "sparsity"),
         ("SAC", "cql_weight", "cql"),
         ("TD3", "bc_weight", "imitation"),
     ],

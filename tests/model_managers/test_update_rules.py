@@ -24,6 +24,7 @@ class Table(nn.Module):
     def __init__(self, first, second):
         super().__init__()
         self.values = torch.tensor([first, second], dtype=torch.float32)
+        self.first_layer = nn.Linear(1, 1)  # for the penalty on features
 
     def forward(self, state):
         return self.values[state[:, 0].long()]

@@ -10,7 +10,7 @@ from assay.core.fields import NonNegative, Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod
-from assay.model_managers.losses import conservative_penalty, pick
+from assay.model_managers.losses import conservative_penalty, pick, sparsity_penalty
 from assay.nets.learner import replayable
 from assay.nets.networks import NetBuilder
 from assay.nets.optimizers import Optimizer
@@ -22,6 +22,8 @@ class RewardRegression(BanditMethod):
 
     cql_weight: Annotated[NonNegative, Tunable(loguniform=(0.003, 0.3))] = 0.0
     """Caution: the weight of the penalty (CQL) on the scores of actions that the log seldom took in a state."""
+    sparsity_weight: Annotated[NonNegative, Tunable(loguniform=(0.2, 3.0))] = 1.0
+    """The weight of the penalty (group lasso) on each feature that the network uses, which keeps out idle ones."""
 
     def build_learner(self, problem: Problem, net_builder: NetBuilder, optimizer: Optimizer) -> BanditLearner:
         return RewardRegressionLearner(self, problem, net_builder, optimizer)
@@ -32,7 +34,7 @@ class RewardRegressionLearner(BanditLearner):
         self, settings: RewardRegression, problem: Problem, net_builder: NetBuilder, optimizer: Optimizer
     ) -> None:
         super().__init__(problem)
-        self.settings = settings
+        self.settings, self.rows = settings, problem.rows
         self.q = net_builder.build_per_action(problem.normalization["state"].shape, len(problem.schema.actions))
         self.optimize(optimizer, self.q)
 
@@ -41,7 +43,10 @@ class RewardRegressionLearner(BanditLearner):
         q = self.q(batch.state)  # [B, A]
         logged_q = pick(q, batch.action)
         self.record_q(logged_q)
-        losses = {"reward": F.mse_loss(logged_q, self.scale.standardize(batch.reward))}
+        reward = self.scale.standardize(batch.reward)
+        losses = {"reward": F.mse_loss(logged_q, reward)}
+        if weight := self.settings.sparsity_weight:
+            losses["sparsity"] = weight * sparsity_penalty(self.q, logged_q - reward, self.rows)
         if self.settings.cql_weight:
             losses["cql"] = self.settings.cql_weight * conservative_penalty(q, batch, self.scale)
         return losses
