@@ -10,6 +10,8 @@ from assay.data.episodes import Episodes
 from assay.features.states import Flags, Floats, Integers, States
 
 MOST_CLASSES = 64
+_ROWS_A_LEVEL = 10
+_MOST_RARE_SHARE = 0.02
 _WALL_WIDTH = 0.005
 _WALL_SHARE = 0.01
 _FENCE_MARGIN = 0.02
@@ -50,20 +52,35 @@ class Limits:
     high: Floats
     walls: Flags
     """[2, C]: the log piles up at this end, so it is a limit of the world and not just of the log."""
+    is_count: Flags
+    """[C]: the column holds whole numbers, and moves by whole steps."""
+    familiar: dict[int, Floats]
+    """For each count that nearly always has one of its frequent values: those. Any other is a gap in the log."""
 
     @classmethod
-    def of(cls, values: Floats) -> "Limits":
-        """From `values` [S, C]."""
+    def of(cls, values: Floats, in_classes: Flags) -> "Limits":
+        """From `values` [S, C]. `in_classes` [C] marks the columns whose changes are drawn from logged ones."""
+        is_count = in_classes & (values == values.round()).all(0)
         low, high = values.min(0), values.max(0)
         near = _WALL_WIDTH * (high - low)
-        return cls(low, high, np.stack([values <= low + near, values >= high - near]).mean(1) >= _WALL_SHARE)
+        walls = np.stack([values <= low + near, values >= high - near]).mean(1) >= _WALL_SHARE
+        familiar = {}
+        for column in np.flatnonzero(is_count).tolist():
+            levels, rows = np.unique(values[:, column], return_counts=True)
+            if rows[rows < _ROWS_A_LEVEL].sum() <= _MOST_RARE_SHARE * len(values):
+                familiar[column] = levels[rows >= _ROWS_A_LEVEL]
+        return cls(low, high, walls, is_count, familiar)
 
     def contain(self, values: Floats) -> tuple[Floats, Flags]:
-        """`values` [S, C] stopped at walls, and which states [S] are past the fence: the logged range elsewhere."""
+        """`values` [S, C] stopped at walls, and which states [S] are past the fence: out of range, or in a gap."""
         span = self.high - self.low
         values = values.clip(self.low - span * ~self.walls[0], self.high + span * ~self.walls[1])
         margin = _FENCE_MARGIN * span
-        return values, np.asarray(((values < self.low - margin) | (values > self.high + margin)).any(1))
+        past_fence = np.asarray(((values < self.low - margin) | (values > self.high + margin)).any(1))
+        for column, levels in self.familiar.items():
+            past_fence |= ~np.isin(values[:, column], levels)
+        # A policy may look a count up in a table, which ends where the log does.
+        return np.where(self.is_count, values.clip(self.low, self.high), values), past_fence
 
 
 def moving_columns(episodes: Episodes, rows: Integers) -> list[Column] | None:
@@ -85,6 +102,17 @@ def moving_columns(episodes: Episodes, rows: Integers) -> list[Column] | None:
         else:
             return None
     return columns
+
+
+def stepping_levels(episodes: Episodes) -> dict[str, Floats]:
+    """The values of each column of whole numbers that moves by a few kinds of step. Those with the most come first."""
+    rows, found = np.flatnonzero(episodes.next_state >= 0), {}
+    for name, values in episodes.states.numeric.items():
+        if values.ndim == 1 and (values == values.round()).all():
+            levels, steps = np.unique(values), np.unique(values[episodes.next_state[rows]] - values[rows])
+            if steps.any() and len(steps) <= MOST_CLASSES and len(levels) * _ROWS_A_LEVEL <= len(rows):
+                found[name] = levels
+    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
 
 def _places(states: States) -> list[Place]:

@@ -33,6 +33,8 @@ class Corrected:
     overlap: Overlap
     reach: float
     """The share of the policy's discounted decisions that logged episodes follow with a usable importance weight."""
+    borne: float
+    """The same under the cap, which is what enters the estimate."""
     settled: bool
     reading: Reading
     weight: Floats | None
@@ -84,8 +86,10 @@ class Corrector:
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
         cap = max(1.0, _CAP_SHARE * math.sqrt(time.is_start.sum()))
         reading = own.read(q, time.discount * discounted.clip(max=cap))
-        followed = float(time.discount @ discounted.clip(max=_USABLE_WEIGHT))
-        reach = min(followed / max(reading.weight.sum(), time.is_start.sum()), 1)
+        decisions = max(reading.weight.sum(), time.is_start.sum())
+        reach, borne = (
+            min(float(time.discount @ discounted.clip(max=most)) / decisions, 1) for most in (_USABLE_WEIGHT, cap)
+        )
         robust = self._valuation(reading.direct + reading.correction, reading.weight)
         spread = float(reading.by_member.std())
         # Beyond the weights' reach the correction is as much a model as Q is, and nothing shows what both miss.
@@ -93,7 +97,8 @@ class Corrector:
         overlap = self._evidence.overlap(policy, reading.weight, ratio)
         unsteadiness = max(spread, abs(robust.value - self._outcomes.possible.clip(robust.value)))
         settled = unsteadiness <= _MOST_UNSTEADINESS * self._outcomes.scale
-        return Corrected(self._outcomes.with_untried(robust, overlap), overlap, reach, settled, reading, weight)
+        robust = self._outcomes.with_untried(robust, overlap)
+        return Corrected(robust, overlap, reach, borne, settled, reading, weight)
 
     def textbook_valuations(self, corrected: Corrected) -> dict[str, Valuation]:
         judged, time, robust = self._judged, self._judged.time, corrected.robust

@@ -16,6 +16,8 @@ from assay.features.states import Floats, Integers, States
 
 _CATEGORY_CODE_WIDTH = 16
 _ACTION_CODE_WIDTH = 64
+_LEVEL_CODE_WIDTH = 64
+_MOST_LEVEL_CODES = 4
 _SHORT_CODE_WIDTH = 8
 _LONGEST_MEMORY = 20
 _EPISODES_THAT_SHOW_A_LIMIT = 10
@@ -40,11 +42,29 @@ class _SlotCodes:
         return torch.cat([rows[..., : self._dense], *codes], -1)
 
 
-class Encoder:
-    """The run's own preprocessing, and one kind of code for discrete, parametric and continuous actions."""
+class _LevelCodes:
+    """A code for each logged value of a column of whole numbers, and zeros for any other."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, levels: Floats) -> None:
+        self._levels, self._table = levels, _codes(len(levels), _LEVEL_CODE_WIDTH)
+
+    def __call__(self, values: Floats) -> Tensor:
+        place = np.searchsorted(self._levels, values).clip(max=len(self._levels) - 1)
+        return self._table[place] * torch.from_numpy(self._levels[place] == values)[:, None]
+
+
+class Encoder:
+    """The run's own preprocessing, and one kind of code for discrete, parametric and continuous actions.
+
+    Columns with `levels` also get a code for each. Such a number may name a place or a stage that is nothing like
+    its neighbours, and a model that smooths over it would miss that a policy gets stuck there.
+    """
+
+    def __init__(self, problem: Problem, levels: dict[str, Floats]) -> None:
         self.schema = problem.schema
+        specs = problem.normalization["state"].features
+        names = [name for name in levels if name in specs and specs[name].feature_type not in ("ENUM", "BINARY")]
+        self._level_codes = {name: _LevelCodes(levels[name]) for name in names[:_MOST_LEVEL_CODES]}
         self._preprocessors = {key: data.preprocessor() for key, data in problem.normalization.items()}
         self._slot_codes = {key: _SlotCodes(data.shape) for key, data in problem.normalization.items()}
         self._action_codes = _codes(len(self.schema.actions), _ACTION_CODE_WIDTH)
@@ -55,9 +75,10 @@ class Encoder:
     def states(self, states: States) -> Tensor:
         """[S, W]. What is forbidden is part of a discrete state."""
         rows = self._slot_codes["state"](self._preprocessors["state"].encode(states))
-        if self.schema.kind != "discrete":
-            return rows
-        return torch.cat([rows, torch.from_numpy(~states.allowed).float() @ self._mask_codes], 1)
+        parts = [rows, *(codes(states.numeric[name]) for name, codes in self._level_codes.items())]
+        if self.schema.kind == "discrete":
+            parts.append(torch.from_numpy(~states.allowed).float() @ self._mask_codes)
+        return torch.cat(parts, 1)
 
     def actions(self, states: States, action: NDArray[Any]) -> Tensor:
         """[S, M, F] for M actions in each state: columns of `allowed` [S, M], or continuous ones [S, M, D]."""

@@ -9,6 +9,7 @@ from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.behaviour import ContinuousBehaviour, DiscreteBehaviour
 from assay.evaluation.choices import Choices
+from assay.evaluation.columns import stepping_levels
 from assay.evaluation.dynamics import Dynamics, fit_dynamics
 from assay.evaluation.encoding import Encoder, Memory
 from assay.evaluation.overlap import Overlap
@@ -44,7 +45,8 @@ class Evidence:
         unseen = [episodes, *filter(None, [support])]
         parts = [*unseen, *filter(None, [trained_on])]
         held_out = np.hstack([hold_out_halves(part.unit, seed)[:, part.episode] for part in parts])
-        everything, encoder = joined(parts) if len(parts) > 1 else episodes, Encoder(problem)
+        everything = joined(parts) if len(parts) > 1 else episodes
+        encoder = Encoder(problem, stepping_levels(everything) if self.sequential else {})
         memory = Memory.fit(everything, gamma) if self.sequential else None
 
         def sample(some: Episodes) -> Sample:

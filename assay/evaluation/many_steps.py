@@ -6,6 +6,8 @@ Single decisions with continuous actions come here too: having no importance wei
 import math
 from functools import cached_property
 
+import numpy as np
+
 from assay.core.wording import percent
 from assay.evaluation.appraisal import Appraisal, Range, Score
 from assay.evaluation.choices import choices_of, mean_rewards
@@ -50,14 +52,19 @@ class ManyStepsAppraiser:
             rollouts = valuations["rollouts"] = self._outcomes.with_untried(played.valuation, corrected.overlap)
             # Each is doubted for what the other says: the further the weights reach, the more they are heard.
             gap, reach = _disagreement(robust.mean(), rollouts.mean()), corrected.reach
-            robust = valuations["doubly_robust"] = robust.with_allowance((1 - reach) * gap / 2)
+            robust = robust.with_allowance((1 - reach) * gap / 2)
+            if not self._world.fault:
+                # Where no weight bears it out, the correction is one model's word against another's.
+                pull = (1 - corrected.borne) * (rollouts.value - robust.value) / 2
+                robust = robust.with_slack(np.maximum([-pull, pull], 0))
+            valuations["doubly_robust"] = robust
             valuations["rollouts"] = rollouts.with_allowance(
                 self._corrector.unchecked if self._evidence.continuous else reach * gap
             )
             if played.escape > _NOTABLE_ESCAPE and not corrected.weights_are_usable:
                 warnings.append(
                     f"About {percent(round(played.escape, 2))} of the policy's future lies in states that the log "
-                    "never reached. The interval allows them to be as bad as the worst that it did."
+                    "hardly or never reached. The interval allows them to be as bad as the worst that it did."
                 )
                 if primary != "rollouts":
                     valuations[primary] = robust.with_slack(played.escape * self._outcomes.seen.room(robust.value))
@@ -125,7 +132,7 @@ class ManyStepsAppraiser:
         if evidence.dynamics is None:
             return None
         roughness = 1 - effort(len(outcomes.sample.episodes))
-        world = World(evidence.dynamics, outcomes.model, self._judged, outcomes.seen, evidence.seed, roughness)
+        world = World(evidence.dynamics, outcomes, self._judged, evidence.seed, roughness)
         logger = evidence.behaviour.lookalike
         return world.tested(logger, self._corrector.near_logger(logger), outcomes.scale)
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
 from assay.evaluation.appraisal import Range
 from assay.evaluation.intervals import Valuation
@@ -14,6 +15,7 @@ from assay.nets.fitted_reward import RewardModel
 
 _LEAST_FADING = 1e-4
 _NEAR_DECAY = 0.7
+_STANDARD_ERRORS = 4.0
 
 
 class Outcomes:
@@ -55,7 +57,19 @@ class Outcomes:
         if sample.memory:
             later = (self._futures(decay) for decay in (min(sample.gamma, _NEAR_DECAY), sample.gamma))
             targets += [sample.episodes.terminal.astype(float), *later]
+        if self._reward_goes_with_the_end:
+            targets += [np.where(sample.time.terminal == ends, targets[0], np.nan) for ends in (False, True)]
         return RewardModel.fit(sample.logged_inputs, np.stack(targets, 1), sample.held_out, self._seed)
+
+    def step_rewards(self, inputs: Tensor, hazard: Floats) -> Floats:
+        """[K * R] for rollouts' `inputs` [K, R, I], which end their episode with the chance `hazard`.
+
+        A reward that comes with the end is tied to it. Otherwise a trace of it would be earned at every step.
+        """
+        outcomes = self.model.outcomes(inputs).reshape(len(hazard), -1)
+        if not self._reward_goes_with_the_end:
+            return outcomes[:, 0]
+        return (1 - hazard) * outcomes[:, -2] + hazard * outcomes[:, -1]
 
     def with_untried(self, valuation: Valuation, overlap: Overlap) -> Valuation:
         """From an episode's first untried decision on, its future may be the worst or the best."""
@@ -65,6 +79,16 @@ class Outcomes:
         return valuation.with_slack(
             share * Range.of(self.seen.low, self.seen.high, valuation.value).room(valuation.value)
         )
+
+    @cached_property
+    def _reward_goes_with_the_end(self) -> bool:
+        """Whether rows that end an episode clearly earn more or less than the others."""
+        reward, ends = self.sample.episodes.reward, self.sample.time.terminal
+        if ends.all() or not ends.any():
+            return False
+        last, others = reward[ends], reward[~ends]
+        error = np.sqrt(last.var() / len(last) + others.var() / len(others))
+        return bool(abs(last.mean() - others.mean()) > _STANDARD_ERRORS * error)
 
     @cached_property
     def _returns(self) -> Floats:

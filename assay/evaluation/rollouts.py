@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from assay.evaluation.choices import explored, pick
 from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import Sample
 from assay.features.states import Floats, Integers
 from assay.nets.fitted import MEMBERS
-from assay.nets.fitted_reward import RewardModel
 from assay.nets.threads import one_thread
 from assay.serving.policy import Policy
 
@@ -33,7 +33,7 @@ class Rollouts:
 
 @one_thread
 def roll_out(
-    policy: Policy, dynamics: Dynamics, model: RewardModel, sample: Sample, starts: Integers, rest: float, seed: int
+    policy: Policy, dynamics: Dynamics, outcomes: Outcomes, sample: Sample, starts: Integers, rest: float, seed: int
 ) -> Rollouts:
     """From the states `starts` [R]. Ends are not drawn: the chance of having survived weights each reward.
 
@@ -56,8 +56,8 @@ def roll_out(
         codes = encoder.actions(states, action[:, None])[:, 0]
         past = memory.with_clock(averages, np.full(len(rows), step))
         inputs = torch.cat([encoder.states(states), past, codes], 1).view(MEMBERS, len(starts), -1)
-        reward, move = model.rewards(inputs).ravel(), dynamics.advance(states, inputs, rng)
-        onward = sample.gamma * (1 - move.hazard)
+        move = dynamics.advance(states, inputs, rng)
+        reward, onward = outcomes.step_rewards(inputs, move.hazard), sample.gamma * (1 - move.hazard)
         last = (weight * onward).mean() < rest or step == MOST_STEPS - 1
         if last and memory.time_limit is None:
             reward = reward / max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)

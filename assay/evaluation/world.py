@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from assay.core.wording import figure
-from assay.evaluation.appraisal import Range
 from assay.evaluation.dynamics import Dynamics
 from assay.evaluation.intervals import Doubt, Valuation
+from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.rollouts import MOST_STEPS, roll_out
 from assay.evaluation.sample import Sample
 from assay.features.states import Flags
-from assay.nets.fitted_reward import RewardModel
 from assay.serving.policy import Policy
 
 _MOST_DECISIONS = 60_000
@@ -36,10 +35,8 @@ class Played:
 @dataclass(frozen=True)
 class World:
     dynamics: Dynamics
-    model: RewardModel
+    outcomes: Outcomes
     sample: Sample
-    seen: Range
-    """The worst and best futures in the log."""
     seed: int
     roughness: float
     """From 0 to 1: how much of a full training the model went without, for want of rows."""
@@ -67,14 +64,14 @@ class World:
         eligible = np.flatnonzero(episodes.is_start if among is None else episodes.is_start & among)
         chosen = np.resize(np.random.default_rng(self.seed).permutation(eligible), self._count(quick))
         rows, rest = episodes.first_row[chosen], _QUICK_REST if quick else _REST
-        found = roll_out(policy, self.dynamics, self.model, self.sample, rows, rest, self.seed)
-        escape = float(found.escape.mean())
+        found = roll_out(policy, self.dynamics, self.outcomes, self.sample, rows, rest, self.seed)
+        escape, seen = float(found.escape.mean()), self.outcomes.seen
         # Past the fence the model only guesses. The interval reaches the worst future and the best, and the value
         # takes the middle between the worst and the guess.
-        worst, guess = found.escape * self.seen.low, found.outside.mean()
+        worst, guess = found.escape * seen.low, found.outside.mean()
         beyond = (worst + np.maximum(found.outside, worst)) / 2
         returns = found.inside + beyond
-        slack = np.array([beyond.mean() - worst.mean(), max(escape * self.seen.high, guess) - beyond.mean()])
+        slack = np.array([beyond.mean() - worst.mean(), max(escape * seen.high, guess) - beyond.mean()])
         if self.logged is not None:
             # A model that has seen little blurs what actions do, and so understates how far policies differ.
             lift = returns.mean() - self.logged

@@ -24,21 +24,26 @@ class RewardModel:
 
     @classmethod
     def fit(cls, inputs: Tensor, outcomes: Floats, held_out: Flags, seed: int, rough: bool = False) -> Self:
-        """`outcomes` [N, T] starts with the reward. Later columns make the hidden layers useful for later rewards."""
-        mean, deviation = outcomes.mean(0), outcomes.std(0)
-        targets = torch.from_numpy((outcomes - mean) / np.where(deviation > 0, deviation, 1)).float()
+        """`outcomes` [N, T] starts with the reward, and is NaN where a further one doesn't apply."""
+        mean, deviation = np.nanmean(outcomes, 0), np.nanstd(outcomes, 0)
+        scaled = torch.from_numpy((outcomes - mean) / np.where(deviation > 0, deviation, 1)).float()
+        targets, applies = scaled.nan_to_num(), scaled.isfinite().float()
+        share = applies.mean(0)
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
             # The logarithm makes this a Gaussian likelihood, in which a noisy outcome doesn't drown an exact one.
-            squared_errors = (network(inputs[rows]) - targets[rows]).square().mean((0, 1))
-            return (squared_errors + _NOISE_FLOOR).log().sum() / 2
+            squared_errors = ((network(inputs[rows]) - targets[rows]).square() * applies[rows]).mean((0, 1)) / share
+            return (squared_errors + _NOISE_FLOOR).log() @ share / 2
 
         network = Ensemble(inputs.shape[1], outcomes.shape[1], seed)
         return cls(
             fit_ensemble(network, loss, held_out, _ROUGH_UPDATES if rough else _MOST_UPDATES, seed), mean, deviation
         )
 
+    def outcomes(self, inputs: Tensor) -> Floats:
+        """[K, B, T], from each member's own `inputs` [K, B, I] or from shared ones [B, I]."""
+        return self.mean + self.deviation * self.network(inputs.expand(MEMBERS, -1, -1)).double().numpy()
+
     def rewards(self, inputs: Tensor) -> Floats:
-        """[K, B], from each member's own `inputs` [K, B, I] or from shared ones [B, I]."""
-        scaled = self.network(inputs.expand(MEMBERS, -1, -1))[:, :, 0].double().numpy()
-        return self.mean[0] + self.deviation[0] * scaled
+        """[K, B]"""
+        return self.outcomes(inputs)[:, :, 0]

@@ -116,9 +116,52 @@ def test_a_policy_that_drifts_out_of_the_log_is_not_believed():
     evaluator = evaluator_of(episodes_of(action.ravel(), action.ravel(), x=x.ravel(), length=20, ended=False), 0.97)
     evaluation = evaluator.evaluate(takes_b(1))
     assert evaluation.primary == "rollouts"
-    assert "states that the log never reached" in said(evaluation)
+    assert "states that the log hardly or never reached" in said(evaluation)
     # It could earn 33. The log vouches for the first dozen steps or so.
     assert primary(evaluation).lower < 22
+
+
+def walk_between_places(count, length, rng):
+    """Steps up and down the places 0 to 20. The logger turns back at 9, and starts on either side of 10 to 12."""
+    x, action = np.zeros((2, count, length), int)
+    x[:, 0] = rng.choice([*range(5, 9), *range(14, 21)], count)
+    chance = np.zeros(x.shape)
+    for step in range(length):
+        chance[:, step] = np.select([np.isin(x[:, step], [9, 20]), np.isin(x[:, step], [0, 13])], [0.001, 0.999], 0.5)
+        action[:, step] = rng.random(count) < chance[:, step]
+        if step + 1 < length:
+            x[:, step + 1] = x[:, step] + 2 * action[:, step] - 1
+    return x.ravel(), action.ravel(), np.where(action, chance, 1 - chance).ravel()
+
+
+def test_a_gap_within_the_logged_range_is_fenced_and_a_policy_sees_only_that_range():
+    x, action, propensity = walk_between_places(150, 20, np.random.default_rng(0))
+    evaluator = evaluator_of(episodes_of(action, action, propensity, x, length=20, ended=False), 0.97)
+    table = np.arange(x.max() + 1) < 100
+
+    evaluation = evaluator.evaluate(takes_b(lambda places: table[places.astype(int)] & (places != 20)))
+
+    assert "hardly or never reached" in said(evaluation)
+    assert np.isfinite(primary(evaluator.evaluate(takes_b(lambda places: table[places.astype(int)]))).value)
+
+
+def test_a_reward_that_comes_only_with_the_end_is_not_earned_on_the_way():
+    """Action b ends the episode with a prize one time in five, and a never does."""
+    rng = np.random.default_rng(0)
+    action = coin_flips(3000)
+    wins = (action == 1) & (rng.random(3000) < 0.2)
+    wins[-1] = action[-1] = True
+    rows, episode = np.arange(3000), np.r_[0, np.cumsum(wins)[:-1]]
+    episodes = replace(
+        episodes_of(100.0 * wins, action, x=rng.normal(size=3000)),
+        terminal=wins,
+        next_state=np.where(wins, -1, rows + 1),
+        episode=episode,
+        unit=np.arange(wins.sum()),
+        is_start=np.ones(wins.sum(), bool),
+    )
+    estimate = evaluator_of(episodes, 0.99).evaluate(takes_b(0)).estimates["rollouts"]
+    assert 0 <= estimate.value < 25
 
 
 def test_a_model_whose_errors_persist_has_no_say():
