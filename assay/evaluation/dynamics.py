@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
@@ -19,6 +21,9 @@ _MOST_UPDATES = 1100
 _MOST_OUTPUTS = 400
 _LEAST_TRANSITIONS = 200
 _NOISE_ROWS = 2048
+_CALIBRATION_ROWS = 20_000
+_LEAST_ENDS = 10
+_MOST_SHARPENING = 3.0
 _LEAST_LOG_SPREAD = -6.0
 
 
@@ -94,7 +99,9 @@ class Dynamics:
         network = Ensemble(inputs.shape[1], 1 + 2 * len(self._numbers) + self._padding.numel(), seed)
         # Start from the logged rate of ends. Where there are none, the model then invents none.
         network.last_bias.data[:, :, 0] = ended.mean().logit(1e-9)
-        return fit_ensemble(network, loss, sample.held_out[:, known], _MOST_UPDATES, seed)
+        network = fit_ensemble(network, loss, sample.held_out[:, known], _MOST_UPDATES, seed)
+        _sharpen_ends(network, inputs, ended, sample.held_out[:, known])
+        return network
 
     def _split(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The log-odds of an end [K, B], the numbers' means and spreads [K, B, G], the classes' logits [K, B, C, L]."""
@@ -148,6 +155,28 @@ def fit_dynamics(sample: Sample, seed: int) -> Dynamics | None:
         return None
     sizes = [2 if column.classes is None else len(column.classes) for column in columns]
     return Dynamics(sample, rows, columns, seed) if len(sizes) * max(sizes, default=0) <= _MOST_OUTPUTS else None
+
+
+def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Flags) -> None:
+    """Rescale the log-odds of an end as suits held-out rows best.
+
+    Training leaves a small chance of ending where there is none, and over a long rollout that adds up.
+    """
+    rows = slice(None, None, max(len(inputs) // _CALIBRATION_ROWS, 1))
+    among = torch.from_numpy(held_out[:, rows])
+    odds = network(inputs[rows].expand(MEMBERS, -1, -1))[..., 0][among].double().numpy()
+    ends = ended[rows].expand(MEMBERS, -1)[among].double().numpy()
+    if ends.sum() < _LEAST_ENDS * MEMBERS / 2:
+        return
+
+    def surprise(line: Floats) -> tuple[float, Floats]:
+        moved = line[0] * odds + line[1]
+        errors = expit(moved) - ends
+        return (np.logaddexp(0, moved) - ends * moved).sum(), np.array([errors @ odds, errors.sum()])
+
+    slope, shift = minimize(surprise, [1.0, 0.0], jac=True, bounds=[(1, _MOST_SHARPENING), (None, None)]).x
+    network.last[..., 0].mul_(slope)
+    network.last_bias[..., 0].mul_(slope).add_(shift)
 
 
 def _gaussian_loss(error: Tensor, spread: Tensor, present: Tensor, training: bool) -> Tensor:

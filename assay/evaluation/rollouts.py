@@ -29,6 +29,8 @@ class Rollouts:
     """What the model, which can only guess there, expects past the fence."""
     escape: Floats
     """The discounted chance of passing the fence."""
+    decisions: Floats
+    """Their discounted number."""
 
 
 @one_thread
@@ -44,7 +46,7 @@ def roll_out(
     rows = np.tile(starts, MEMBERS)
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
     weight, escaped = np.ones(len(rows)), np.zeros(len(rows), bool)
-    inside, outside, escape = np.zeros((3, len(rows)))
+    inside, outside, escape, count = np.zeros((4, len(rows)))
     action: NDArray[Any]
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):
         decisions = policy(states)
@@ -63,9 +65,10 @@ def roll_out(
             reward = reward / max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)
         inside += weight * reward * ~escaped
         outside += weight * reward * escaped
+        count += weight
         weight = weight * onward
         escape += weight * (move.past_fence & ~escaped)
         if last and (memory.time_limit is None or weight.mean() < rest**2):
             break
         states, averages, escaped = move.states, memory.after(averages, codes), escaped | move.past_fence
-    return Rollouts(*(total.reshape(MEMBERS, -1) for total in (inside, outside, escape)))
+    return Rollouts(*(total.reshape(MEMBERS, -1) for total in (inside, outside, escape, count)))

@@ -78,7 +78,11 @@ class World:
             slack += self.roughness * np.maximum([-lift, lift], 0)
         members = returns.mean(1) - returns.mean()
         totals, starts = (np.bincount(chosen, each, episodes.count) for each in (returns.mean(0), np.ones(len(chosen))))
-        doubt = Doubt(members=members, allowance=self.allowance, slack=slack)
+        # A model can't tell a chance of ending of 0 from one of once in all its rows.
+        at_stake = returns.mean() * found.decisions.mean() / len(self.outcomes.sample.episodes) * self.outcomes.can_end
+        doubt = Doubt(
+            members=members, allowance=self.allowance, surprise=np.maximum([at_stake, -at_stake], 0), slack=slack
+        )
         return Played(Valuation(totals.astype(float), starts.astype(float), episodes.unit, doubt), escape)
 
     def _count(self, quick: bool) -> int:

@@ -4,11 +4,25 @@ import numpy as np
 import pytest
 
 from assay.data.schema import LogSchema
+from assay.evaluation.appraisal import Range
+from assay.evaluation.evidence import Evidence
+from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import joined
+from assay.nets.fitted import MEMBERS
 from assay.serving.policy import Decisions
 from assay.simulators.heating import Heating
 from assay.simulators.messages import Messages
-from tests.evaluation.cases import episodes_of, evaluator_of, holds, primary, said, shows_lift, simulated, takes_b
+from tests.evaluation.cases import (
+    episodes_of,
+    evaluator_of,
+    holds,
+    primary,
+    problem_of,
+    said,
+    shows_lift,
+    simulated,
+    takes_b,
+)
 
 MESSAGES, HEATING = Messages(), Heating()
 
@@ -145,23 +159,36 @@ def test_a_gap_within_the_logged_range_is_fenced_and_a_policy_sees_only_that_ran
     assert np.isfinite(primary(evaluator.evaluate(takes_b(lambda places: table[places.astype(int)]))).value)
 
 
-def test_a_reward_that_comes_only_with_the_end_is_not_earned_on_the_way():
-    """Action b ends the episode with a prize one time in five, and a never does."""
-    rng = np.random.default_rng(0)
-    action = coin_flips(3000)
-    wins = (action == 1) & (rng.random(3000) < 0.2)
-    wins[-1] = action[-1] = True
-    rows, episode = np.arange(3000), np.r_[0, np.cumsum(wins)[:-1]]
-    episodes = replace(
-        episodes_of(100.0 * wins, action, x=rng.normal(size=3000)),
-        terminal=wins,
-        next_state=np.where(wins, -1, rows + 1),
-        episode=episode,
-        unit=np.arange(wins.sum()),
-        is_start=np.ones(wins.sum(), bool),
+def ending_at(ends, reward, action, x=0.0):
+    return replace(
+        episodes_of(reward, action, x=x),
+        terminal=ends,
+        next_state=np.where(ends, -1, np.arange(len(ends)) + 1),
+        episode=np.r_[0, np.cumsum(ends)[:-1]],
+        unit=np.arange(ends.sum()),
+        is_start=np.ones(ends.sum(), bool),
     )
-    estimate = evaluator_of(episodes, 0.99).evaluate(takes_b(0)).estimates["rollouts"]
-    assert 0 <= estimate.value < 25
+
+
+def test_a_reward_that_comes_only_with_the_end_is_not_earned_on_the_way():
+    """Action b ends the episode with a prize where x is high, and a never does."""
+    rng = np.random.default_rng(0)
+    action, x = coin_flips(3000), rng.normal(size=3000)
+    wins = (action == 1) & (x > 1)
+    wins[-1] = action[-1] = True
+    episodes = ending_at(wins, 100.0 * wins, action, x)
+    sample = Evidence(episodes, problem_of(episodes), 0.99, seed=0).judged
+    outcomes, inputs = Outcomes(sample, Range(0, 100), True, 0), sample.logged_inputs[:1].expand(MEMBERS, 1, -1)
+    assert outcomes.step_rewards(inputs, np.linspace(0, 1, MEMBERS)) == pytest.approx(np.linspace(0, 100, MEMBERS))
+    assert holds(evaluator_of(episodes, 0.99).evaluate(takes_b(0)).estimates["rollouts"], 0)
+
+
+def test_a_policy_that_seems_never_to_end_an_episode_may_still_do_so():
+    action = coin_flips(3000)
+    action[-1] = 1
+    evaluation = evaluator_of(ending_at(action == 1, np.ones(3000), action), 0.99).evaluate(takes_b(0))
+    rollouts = evaluation.estimates["rollouts"]
+    assert rollouts.lower < 95 < rollouts.value
 
 
 def test_a_model_whose_errors_persist_has_no_say():
