@@ -86,6 +86,10 @@ def _may_replace(verdict: ValidationResult | None, live: Version) -> bool:
     return verdict.rival == live.workflow_id or any(check.name == "NoValidation" for check in verdict.checks)
 
 
+def registries(publishers: Sequence[Publisher]) -> list[Registry]:
+    return [publisher.registry for publisher in publishers if isinstance(publisher, FileSystemPublisher)]
+
+
 def first_registry(publishers: Sequence[Publisher]) -> Registry | None:
     """The registry whose live version a candidate must beat. Any further ones mirror it."""
-    return next((publisher.registry for publisher in publishers if isinstance(publisher, FileSystemPublisher)), None)
+    return next(iter(registries(publishers)), None)

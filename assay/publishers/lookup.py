@@ -6,7 +6,7 @@ from pathlib import Path
 from assay.core.config import parse
 from assay.core.config_file import read_config_file
 from assay.core.errors import ConfigError
-from assay.publishers.file_system import FileSystemPublisher
+from assay.publishers.file_system import registries
 from assay.publishers.union import Publishers
 from assay.registry.registry import Registry
 
@@ -15,9 +15,8 @@ def registries_of_config(path: Path, settings: Iterable[str]) -> list[Registry]:
     """Only `publisher` is checked, so that a rollback works whatever state the rest of the config is in."""
     written = read_config_file(path, settings).get("publisher") or ()
     publishers = parse(Publishers, written, key="publisher", folder=path.absolute().parent)
-    registries = [publisher.registry for publisher in publishers if isinstance(publisher, FileSystemPublisher)]
-    if not registries:
+    if not (found := registries(publishers)):
         raise ConfigError(
             f"{path} publishes to no registry. Add publisher: {{FileSystemPublisher: {{path: registry, name: NAME}}}}."
         )
-    return registries
+    return found

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
+from assay.nets.threads import limited_threads
 from assay.training.loading import new_learner
 from assay.training.plan import TrainingPlan
 
@@ -19,8 +20,7 @@ def training_runtime(plan: TrainingPlan, device: torch.device) -> Iterator[None]
         stack.enter_context(torch.random.fork_rng(devices=[device] if device.type == "cuda" else []))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(_useful_threads(plan))
+        stack.enter_context(limited_threads(_useful_threads(plan)))
         # Adam's moments for a dead unit decay into denormal numbers, which are many times slower.
         stack.callback(torch.set_flush_denormal, False)
         torch.set_flush_denormal(True)
@@ -32,5 +32,5 @@ def training_runtime(plan: TrainingPlan, device: torch.device) -> Iterator[None]
 
 def _useful_threads(plan: TrainingPlan) -> int:
     weights = sum(parameter.numel() for parameter in new_learner(plan).parameters() if parameter.requires_grad)
-    allowed = min(plan.resource_options.threads // plan.hardware.devices, torch.get_num_threads())
+    allowed = plan.resource_options.threads // plan.hardware.devices
     return max(1, min(allowed, weights * plan.reader_options.minibatch_size // WORK_PER_THREAD))

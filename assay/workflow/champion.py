@@ -7,7 +7,7 @@ from datetime import datetime
 from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.run_files import SETUP_FILE
-from assay.data.setup import PreparedLog, SetupData
+from assay.data.setup import SetupData
 from assay.features.normalization import STATE
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import first_registry
@@ -48,23 +48,25 @@ def open_contest(
     return Contest(live, error_share(attempt), (*validators, *added))
 
 
-def refuse_unfair_split(publishers: Sequence[Publisher], validators: Sequence[Validator], setup: SetupData) -> None:
-    """Refuse before training what `BeatsLive` would refuse after it."""
+def check_split_is_fair(
+    publishers: Sequence[Publisher], validators: Sequence[Validator], setup: SetupData, warm_start: SetupData | None
+) -> None:
+    """Refuse before training what `BeatsLive` would refuse after it, and warn of what neither can see."""
     registry = _guarded_registry(publishers, validators)
     live = registry.live() if registry else None
-    if live is None:
-        return
-    if obstacle := why_incomparable(live, setup):
+    if live and (obstacle := why_incomparable(live, setup)):
         raise ConfigError(obstacle)
-    warn_of_shifting_rows(setup, SetupData.load(live.folder / SETUP_FILE).log)
+    earlier = filter(None, [warm_start, SetupData.load(live.folder / SETUP_FILE) if live else None])
+    if any(other.log.fingerprint != setup.log.fingerprint for other in earlier):
+        _warn_of_shifting_rows(setup)
 
 
-def warn_of_shifting_rows(setup: SetupData, earlier: PreparedLog) -> None:
+def _warn_of_shifting_rows(setup: SetupData) -> None:
     """Rows that nothing tells apart are dealt to the splits by number, and new ones renumber them."""
     log, features = setup.log, setup.normalization_data_map[STATE].features.values()
     told_apart = log.summary.role_columns.keys() & {"mdp_id", "unit_id", "timestamp"}
     often_alike = all(spec.feature_type in ("ENUM", "BINARY") for spec in features)
-    if often_alike and not told_apart and log.split_rule.by == "hash" and log.fingerprint != earlier.fingerprint:
+    if often_alike and not told_apart and log.split_rule.by == "hash":
         warn(
             "Many rows are alike and have no id or timestamp, so some that the earlier policy was trained on may now "
             "be in the test split, which flatters it. Log an mdp_id or a timestamp."

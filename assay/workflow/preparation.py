@@ -22,7 +22,7 @@ from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
-from assay.workflow.champion import refuse_unfair_split, warn_of_shifting_rows, warn_without_registry
+from assay.workflow.champion import check_split_is_fair, warn_without_registry
 from assay.workflow.config import RunConfig
 
 
@@ -96,9 +96,7 @@ def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
     if earlier and log.split_rule.test_table not in (None, earlier.log.split_rule.test_table):
         warn("Assay can't check that test_table is new to the policy in warmstart_path. The verdict assumes so.")
     setup = SetupData(log, _features(config, log, given, earlier))
-    if earlier:
-        warn_of_shifting_rows(setup, earlier.log)
-    refuse_unfair_split(config.publisher, config.validator, setup)
+    check_split_is_fair(config.publisher, config.validator, setup, earlier)
     return setup
 
 
