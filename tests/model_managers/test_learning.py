@@ -66,6 +66,34 @@ def test_a_return_of_two_steps_follows_the_log_where_one_step_takes_the_best(tmp
     assert [value_of_waiting(1), value_of_waiting(2)] == pytest.approx([0.9 * 4, 0.9 * 3.5], abs=0.1)
 
 
+def test_by_default_a_small_clear_gain_outweighs_the_loggers_habit(tmp_path):
+    rng = np.random.default_rng(0)
+    rare = rng.random(6000) < 0.1
+    reward = 10 * (np.arange(6000) % 2) + rare + 0.1 * rng.normal(size=6000)
+    setup = setup_for(one_step_log(np.where(rare, "rare", "usual"), reward), ["x"], tmp_path / "log")
+
+    def choices(name, **more):
+        trained = train({"DiscreteDQN": {"trainer_param": more}}, setup, tmp_path / name, updates=400)
+        return [setup.log.schema.actions[best] for best in serve(trained, [0, 1])["probabilities"].argmax(1)]
+
+    assert (choices("fading"), choices("fixed", final_caution=1.0)) == (["rare"] * 2, ["usual"] * 2)
+
+
+def test_idle_features_do_not_sway_the_choice(tmp_path):
+    rng = np.random.default_rng(0)
+    names, values, takes_b = [f"x{i}" for i in range(50)], rng.normal(size=(50, 3000)), rng.random(3000) < 0.5
+    reward = takes_b * np.sign(values[0]) + 2 * rng.normal(size=3000)
+    table = pa.table(dict(zip(names, values, strict=True)) | {"action": np.where(takes_b, "b", "a"), "reward": reward})
+    setup, fresh = setup_for(table, names, tmp_path / "log"), torch.from_numpy(rng.normal(size=(50, 1000)))
+
+    def share_right(name, **more):
+        model = {"ContextualBandit": {"trainer_param": {"method": {"RewardRegression": more}}}}
+        served = train(model, setup, tmp_path / name).policy(dict(zip(names, fresh, strict=True)), {})
+        return (served["probabilities"].argmax(1) == (fresh[0] > 0)).double().mean()
+
+    assert share_right("default") > share_right("without", sparsity_weight=0.0) + 0.05
+
+
 def test_bcq_passes_over_an_action_that_looks_good_on_a_few_rows(tmp_path):
     rare = np.arange(2000) % 51 == 0
     setup = setup_for(one_step_log(np.where(rare, "rare", "usual"), 1.0 + rare), ["x"], tmp_path / "log")
