@@ -55,20 +55,25 @@ class Limits:
     is_count: Flags
     """[C]: the column holds whole numbers, and moves by whole steps."""
     familiar: dict[int, Floats]
-    """For each count that nearly always has one of its frequent values: those. Any other is a gap in the log."""
+    """For each count that nearly always has one of its frequent values: those. Any other is a gap in the log.
+
+    A count that never falls has none: it may be a date, whose gaps are weekends and the ends of months.
+    """
 
     @classmethod
-    def of(cls, values: Floats, in_classes: Flags) -> "Limits":
-        """From `values` [S, C]. `in_classes` [C] marks the columns whose changes are drawn from logged ones."""
+    def of(cls, columns: list[Column], values: Floats) -> "Limits":
+        """From the `values` [S, C] of `columns` that drift."""
+        in_classes = np.array([column.classes is not None for column in columns], bool)
         is_count = in_classes & (values == values.round()).all(0)
         low, high = values.min(0), values.max(0)
         near = _WALL_WIDTH * (high - low)
         walls = np.stack([values <= low + near, values >= high - near]).mean(1) >= _WALL_SHARE
         familiar = {}
-        for column in np.flatnonzero(is_count).tolist():
-            levels, rows = np.unique(values[:, column], return_counts=True)
-            if rows[rows < _ROWS_A_LEVEL].sum() <= _MOST_RARE_SHARE * len(values):
-                familiar[column] = levels[rows >= _ROWS_A_LEVEL]
+        for i, column in enumerate(columns):
+            if is_count[i] and column.classes is not None and column.classes.min() < 0:
+                levels, rows = np.unique(values[:, i], return_counts=True)
+                if rows[rows < _ROWS_A_LEVEL].sum() <= _MOST_RARE_SHARE * len(values):
+                    familiar[i] = levels[rows >= _ROWS_A_LEVEL]
         return cls(low, high, walls, is_count, familiar)
 
     def contain(self, values: Floats) -> tuple[Floats, Flags]:
@@ -134,5 +139,5 @@ def _drifts(values: Floats, now: Floats, following: Floats) -> bool:
 
 
 def _tidied(change: Floats) -> Floats:
-    """Without the rounding errors of a subtraction, which would make one step look like many."""
-    return change.astype(np.float32).astype(float)
+    """Without the rounding errors of a subtraction, which would make one step look like many. Whole steps have none."""
+    return np.where(change == change.round(), change, change.astype(np.float32))

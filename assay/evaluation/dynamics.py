@@ -48,7 +48,7 @@ class Dynamics:
         sizes = torch.tensor([len(column.classes) for column in self._classed if column.classes is not None])
         self._padding = torch.where(torch.arange(max(sizes, default=1)) < sizes[:, None], 0, -torch.inf)  # [C, L]
         levels = self._levels(sample.episodes.states)
-        self._limits = Limits.of(levels, np.array([column.classes is not None for column in self._drifting], bool))
+        self._limits = Limits.of(self._drifting, levels)
         self._level_mean, self._level_scale = levels.mean(0), levels.std(0)
         numbers = _stacked([column.targets for column in self._numbers], len(rows))
         self._mean, self._scale = np.nanmean(numbers, 0), np.nanstd(numbers, 0) + 1e-12

@@ -5,6 +5,7 @@ import pytest
 
 from assay.data.schema import LogSchema
 from assay.evaluation.appraisal import Range
+from assay.evaluation.columns import Limits, moving_columns
 from assay.evaluation.evidence import Evidence
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import joined
@@ -157,6 +158,20 @@ def test_a_gap_within_the_logged_range_is_fenced_and_a_policy_sees_only_that_ran
 
     assert "hardly or never reached" in said(evaluation)
     assert np.isfinite(primary(evaluator.evaluate(takes_b(lambda places: table[places.astype(int)]))).value)
+
+
+@pytest.mark.parametrize("unit", [1, 86_400 * 10**6 + 1])
+def test_the_weekends_of_a_date_are_no_gap_in_the_log(unit):
+    weekdays = np.flatnonzero(np.arange(140) % 7 < 5)
+    first = np.random.default_rng(0).integers(80, size=400)
+    dates = unit * weekdays[first[:, None] + np.arange(20)].ravel().astype(float)
+    episodes = episodes_of(0.0 * dates, coin_flips(len(dates)), x=dates, length=20, ended=False)
+    [column] = moving_columns(episodes, np.flatnonzero(episodes.next_state >= 0))
+
+    _, past_fence = Limits.of([column], dates[:, None]).contain(unit * np.array([[5.0], [75.0], [200.0]]))
+
+    assert column.classes.tolist() == [unit, 3 * unit]
+    assert past_fence.tolist() == [False, False, True]
 
 
 def ending_at(ends, reward, action, x=0.0):
