@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from assay.data.batch import Batch
 from assay.model_managers.value_scale import ValueScale
+from assay.nets.layers import DuelingHead
 
 _MANY_INPUTS = 50
 _LEAST_EXPONENT = -60.0  # keeps the sum of weights above 0 in float32
@@ -52,8 +53,10 @@ def sparsity_penalty(network: nn.Module, error: Tensor, rows: int) -> Tensor:
     """A group lasso on the first layer's weights for each input, so that a table's idle columns drop out.
 
     It goes by what chance can make of a column: the spread of the network's `error` [B] over the root of the train
-    split's `rows`. Among a few inputs there are few such chances, and it is weaker.
+    split's `rows`. Among a few inputs there are few such chances, and it is weaker. Add it in training alone:
+    it says nothing of how well held-out rows are fitted, which is what the eval loss is watched for.
     """
-    weight = next(layer.weight for layer in network.modules() if isinstance(layer, nn.Linear))
+    first = next(layer for layer in network.modules() if isinstance(layer, nn.Linear | DuelingHead))
+    weight = first.weight if isinstance(first, nn.Linear) else torch.cat([first.value.weight, first.advantage.weight])
     strength = min(weight.size(1) / _MANY_INPUTS, 1) / math.sqrt(rows * len(error))
     return strength * torch.linalg.vector_norm(error.detach()) * torch.linalg.vector_norm(weight, dim=0).sum()

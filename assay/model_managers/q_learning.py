@@ -108,6 +108,6 @@ class QLearner(ValueLearner):
         penalties = {}
         if self._settings.cql_weight:
             penalties["cql"] = self.cql_weight * conservative_penalty(q, batch, self.scale)
-        if weight := self._settings.sparsity_weight:
+        if self.training and (weight := self._settings.sparsity_weight):
             penalties["sparsity"] = weight * sparsity_penalty(network, pick(q, batch.action) - target, self._rows)
         return penalties

@@ -8,8 +8,9 @@ import torch
 
 from assay.core.config import Config, Member, parse
 from assay.model_managers.bandit.method import BanditMethod
-from assay.model_managers.losses import advantage_weights
+from assay.model_managers.losses import advantage_weights, sparsity_penalty
 from assay.model_managers.union import BUILT_IN, AnyModelManager
+from assay.nets.layers import DuelingHead
 from assay.nets.stepper import StepSettings
 from assay.serving.options import ServingOptions
 from tests.model_managers.problems import batch_of, problem_of
@@ -154,3 +155,19 @@ def test_a_higher_beta_or_a_lower_cap_imitates_rows_more_evenly():
         return better / worse
 
     assert [ratio(0.5, 100), ratio(2, 100), ratio(0.5, 1)] == pytest.approx([math.exp(4), math.exp(1), math.exp(2)])
+
+
+@pytest.mark.parametrize("start", ["ContextualBandit", "DiscreteDQN"])
+def test_the_penalty_on_idle_features_is_no_part_of_the_eval_loss(start):
+    learner, _, batch = learner_and_lesson(manager_of(start))
+
+    assert set(learner.losses(batch)) - set(learner.eval().losses(batch)) == {"sparsity"}
+
+
+def test_the_penalty_on_idle_features_reaches_both_heads_of_a_linear_dueling_network():
+    head = DuelingHead(width=4, actions=3, each=1)
+
+    sparsity_penalty(torch.nn.Sequential(head), torch.ones(8), rows=100).backward()
+
+    assert head.value.weight.grad.all()
+    assert head.advantage.weight.grad.all()

@@ -36,7 +36,7 @@ def test_each_epoch_has_one_row_in_the_table_and_in_tensorboard_across_a_resume(
     for row in rows:
         assert logged[row["epoch"]] | {"epoch": row["epoch"]} == pytest.approx(row)
         assert row["action_share/take"] + row["action_share/wait"] == pytest.approx(1)
-        assert row["train/loss"] == pytest.approx(row["train/loss/td"] + row["train/loss/cql"])
+        assert row["train/loss"] == pytest.approx(sum(row[f"train/loss/{x}"] for x in ("td", "cql", "sparsity")))
         assert row["rows_per_second"] * row["train_seconds"] == pytest.approx(10 * 32)
         assert {"cautious_value", "eval/loss", "eval/q", "learning_rate", "cpu_percent", "memory_mb"} < row.keys()
     assert rows[2]["total_seconds"] == pytest.approx(sum(row["train_seconds"] + row["eval_seconds"] for row in rows))

@@ -4,7 +4,6 @@ from assay.workflow import demo
 
 
 def test_the_demo_sweeps_publishes_and_shows_the_truth(assay, tmp_path, monkeypatch, quick_workers):
-    monkeypatch.setattr(demo, "EPISODES", 2_000)
     monkeypatch.setattr(demo, "TRIALS", 1)
 
     finished = assay("demo", "--out", tmp_path, "--json")

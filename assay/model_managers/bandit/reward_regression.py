@@ -45,7 +45,7 @@ class RewardRegressionLearner(BanditLearner):
         self.record_q(logged_q)
         reward = self.scale.standardize(batch.reward)
         losses = {"reward": F.mse_loss(logged_q, reward)}
-        if weight := self.settings.sparsity_weight:
+        if self.training and (weight := self.settings.sparsity_weight):
             losses["sparsity"] = weight * sparsity_penalty(self.q, logged_q - reward, self.rows)
         if self.settings.cql_weight:
             losses["cql"] = self.settings.cql_weight * conservative_penalty(q, batch, self.scale)
