@@ -104,7 +104,8 @@ def _class_and_defaults(options: TuningOptions, space: SearchSpace, epochs: int)
     match options.scheduler:
         case "asha":
             kind = _AshaSparingTheFirst if spare else schedulers.ASHAScheduler
-            return kind, {"time_attr": EPOCH, "max_t": epochs, "grace_period": quarter, "reduction_factor": 2}
+            # With a factor of 2 the second rung falls halfway, and stops trials whose caution has yet to fade.
+            return kind, {"time_attr": EPOCH, "max_t": epochs, "grace_period": quarter, "reduction_factor": 3}
         case "median":
             kind = _MedianSparingTheFirst if spare else schedulers.MedianStoppingRule
             return kind, {"time_attr": EPOCH, "grace_period": quarter, "min_time_slice": math.inf}
