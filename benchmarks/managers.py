@@ -47,8 +47,8 @@ def measure(task: str, seeds: int, folder: Path) -> None:
         for seed, setup in enumerate(setups):
             output = train_workflow(
                 model_of(name, simulator.gamma),
-                setup.train_dataset,
-                setup.eval_dataset,
+                setup.log.train,
+                setup.log.eval,
                 setup_data=setup,
                 seed=seed,
                 serving_options={"exploration": 0.0},
