@@ -41,6 +41,7 @@ class Dataset(Record):
     rewards: RewardFigures | None
     """None where there are no rows."""
     kept_columns: list[str] = field(default_factory=list)
+    group_columns: list[str] = field(default_factory=list)
     most_candidates: int = 0
     """The longest candidate list, for parametric actions."""
 
@@ -79,7 +80,7 @@ class Dataset(Record):
         return pieces if seed is None else [pieces[i] for i in np.random.default_rng(seed).permutation(len(pieces))]
 
     def _decode(self, rows: pa.Table) -> Episodes:
-        return to_episodes(rows, self.schema, self.kept_columns, self.most_candidates)
+        return to_episodes(rows, self.schema, self.kept_columns, self.most_candidates, self.group_columns)
 
 
 def _pool(parts: list[tuple[int, RewardFigures]]) -> RewardFigures | None:

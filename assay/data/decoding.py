@@ -42,7 +42,9 @@ def to_states(rows: pa.Table, schema: LogSchema, most_candidates: int = 0, prefi
     return States(numeric, categorical, np.ones((len(rows), len(schema.actions)), bool))
 
 
-def to_episodes(rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], most_candidates: int) -> Episodes:
+def to_episodes(
+    rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], most_candidates: int, group_columns: Sequence[str]
+) -> Episodes:
     """Whole episodes, from their stored rows in order."""
     new_unit = _changes(rows["draw"]) | _changes(rows["part"])
     first = rows["is_first"].to_numpy().astype(bool)
@@ -58,6 +60,7 @@ def to_episodes(rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], 
     if "has_next" in rows.schema.names:
         given = rows["has_next"].to_numpy().astype(bool) & ~terminal
         states, next_state = _link(states, next_state, to_states(rows, schema, most_candidates, NEXT), given)
+    is_numbered = "table_row" in rows.schema.names and not rows["table_row"].null_count
     return Episodes(
         states=states,
         action=_actions(rows["action"], schema),
@@ -70,6 +73,8 @@ def to_episodes(rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], 
         unit=(np.cumsum(new_unit) - 1)[first],
         is_start=rows["is_start"].to_numpy().astype(bool)[first],
         columns={name: _kept(rows[column]) for name, column in stored_names("kept", kept_columns).items()},
+        groups={name: np.array(rows[column]) for name, column in stored_names("group", group_columns).items()},
+        row_number=np.array(rows["table_row"]) if is_numbered else None,
     )
 
 

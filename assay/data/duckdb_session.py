@@ -1,6 +1,7 @@
 """DuckDB as the engine."""
 
 import errno
+import itertools
 import re
 import tempfile
 from collections.abc import Iterator
@@ -9,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from assay.core.errors import AssayError, ConfigError, DataError
 from assay.core.resources import ResourceOptions
 from assay.data import sql
-from assay.data.duckdb_text import file_arguments, read_text_files
+from assay.data.duckdb_text import file_arguments, file_list, read_text_files
 from assay.data.files import FileOptions, format_of, list_files
 from assay.data.frames import to_arrow
-from assay.data.session import Session, Source, new_view_name
+from assay.data.session import ROW, Session, Source, new_view_name
 
 SHARE_OF_MEMORY = 0.6
 """DuckDB's limit leaves out what its readers and writers hold."""
@@ -37,7 +39,6 @@ _FUNCTIONS = """
     CREATE MACRO tokens(t, pattern) AS regexp_extract_all(t, pattern);
     CREATE MACRO json_list(t) AS from_json(TRY_CAST(t AS JSON), '["VARCHAR"]');
     CREATE MACRO item_at(items, i) AS items[i];
-    CREATE MACRO row_position() AS row_number() OVER ();
 """
 
 
@@ -68,8 +69,9 @@ class DuckDBSession(Session):
         if not isinstance(table, str):
             options.check_fits(None)
             view = new_view_name()
-            self._connection.register(view, to_arrow(table))
-            return Source(view, self.schema(view), is_text=False)
+            rows = to_arrow(table)
+            self._connection.register(view, rows.append_column(ROW, pa.array(np.arange(1, len(rows) + 1))))
+            return Source(view, rows.column_names, is_text=False)
         if "://" in table:
             raise ConfigError(f"DuckDB reads this machine's files, not {table}. Copy it here, or set engine: Spark.")
         files = list_files(table)
@@ -77,11 +79,24 @@ class DuckDBSession(Session):
         options.check_fits(format)
         if format == "parquet":
             with self.blaming(f"{table} can't be read as Parquet", "Is each file whole? Export the table again."):
-                # A file's statistics leave out NaN, and DuckDB would otherwise settle comparisons by them alone.
-                view = self.define(f"SELECT * FROM read_parquet({file_arguments(files)}, can_have_nan = true)")
-        else:
-            view = read_text_files(self, files, format, options, self._scratch)
-        return Source(view, self.schema(view), is_text=format != "parquet")
+                return self._read_parquet(files)
+        view = read_text_files(self, files, format, options, self._scratch)
+        return self._numbered(view, "rowid + 1", is_text=True)
+
+    def _read_parquet(self, files: list[Path]) -> Source:
+        sizes = self.fetch(f"SELECT file_name, num_rows FROM parquet_file_metadata({file_list(files)})")
+        rows = {Path(size["file_name"]): size["num_rows"] for size in sizes}
+        firsts = list(itertools.accumulate((rows[file] for file in files), initial=1))
+        # A file's statistics leave out NaN, and DuckDB would otherwise settle comparisons by them alone.
+        scan = f"read_parquet({file_arguments(files)}, can_have_nan = true)"
+        return self._numbered(scan, f"{firsts}[CAST(file_index AS BIGINT) + 1] + file_row_number", is_text=False)
+
+    def _numbered(self, relation: str, position: str, *, is_text: bool) -> Source:
+        """`position` uses DuckDB's hidden columns, so that the scan stays parallel. The table's own can hide them."""
+        names = self.schema(relation).names
+        if {name.lower() for name in names} & {"rowid", "file_index", "file_row_number"}:
+            position = "row_number() OVER ()"
+        return Source(self.define(f"SELECT *, {position} AS {ROW} FROM {relation}"), names, is_text)
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self.collect(query).to_pylist()

@@ -19,9 +19,13 @@ _REMEDIES = {
 }
 
 
-def file_arguments(files: Sequence[Path]) -> str:
+def file_list(files: Sequence[Path]) -> str:
     paths = sql.texts(re.sub(r"[*?[]", r"[\g<0>]", str(file)) for file in files)  # DuckDB takes each for a glob
-    return f"[{paths}], union_by_name = {len(files) > 1}"
+    return f"[{paths}]"
+
+
+def file_arguments(files: Sequence[Path]) -> str:
+    return f"{file_list(files)}, union_by_name = {len(files) > 1}"
 
 
 def read_text_files(session: Session, files: list[Path], format: Format, options: FileOptions, scratch: Path) -> str:

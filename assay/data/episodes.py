@@ -34,6 +34,10 @@ class Episodes:
     """[E]: false for an episode that began before the data's window, whose first row is no start."""
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     """[N] each: ids and further columns that were asked for, under their names in the table."""
+    groups: dict[str, Integers] = field(default_factory=dict)
+    """[N] each: hashes of unused columns that could name a group, such as a household; -1 where missing."""
+    row_number: Integers | None = None
+    """[N]: the row's place in its table, from 1 below the header. None where rows have no order, as on Spark."""
 
     def __len__(self) -> int:
         return len(self.reward)
@@ -85,4 +89,6 @@ class Episodes:
             unit=np.unique(self.unit[chosen], return_inverse=True)[1],
             is_start=self.is_start[chosen],
             columns={name: values[rows] for name, values in self.columns.items()},
+            groups={name: values[rows] for name, values in self.groups.items()},
+            row_number=None if self.row_number is None else self.row_number[rows],
         )

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from assay.core.errors import DataError
 from assay.data import sql
+from assay.data.session import ROW
 from assay.data.table import SOURCE, Table
 
 EXAMPLES = 3
@@ -50,7 +51,7 @@ def counted(count: int, noun: str) -> str:
 def _examples(table: Table, fault: Fault, among: str, episode: str | None) -> list[str]:
     """Rows are counted from 1, below any header."""
     columns = {
-        "position": "row_position()",
+        "position": ROW,
         "faulty": f"({among}) AND ({fault.condition})",
         "shown": f"CAST({fault.shown} AS VARCHAR)",
         "episode": episode or "NULL",
@@ -58,7 +59,7 @@ def _examples(table: Table, fault: Fault, among: str, episode: str | None) -> li
     examples = []
     for number, label in table.labels.items():
         rows = f"SELECT {sql.select(columns)} FROM {table.view} WHERE {SOURCE} = {number}"
-        for row in table.session.fetch(f"SELECT * FROM ({rows}) AS r WHERE faulty LIMIT {EXAMPLES}"):
+        for row in table.session.fetch(f"SELECT * FROM ({rows}) AS r WHERE faulty ORDER BY position LIMIT {EXAMPLES}"):
             place = f"row {row['position']}" if row["position"] else "a row"
             place += f" of {label}" if len(table.labels) > 1 else ""
             place += f" (episode {row['episode']})" if row["episode"] else ""

@@ -115,7 +115,7 @@ class TrainingData:
         raw = [*probe.numeric.values(), *probe.categorical.values(), probe.allowed, probe.candidates]
         raw_bytes = sum(values.nbytes for values in raw if values is not None) / len(probe)
         encoded_bytes = next(iter(self.monitored.values())).state_bytes
-        bookkeeping_bytes = 200
+        bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
         return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))
 
     def _own_transitions(self, episodes: Episodes) -> Transitions:

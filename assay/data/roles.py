@@ -42,7 +42,7 @@ class Roles:
     def column(self, role: str) -> Column | None:
         name = getattr(self.spec.columns, role)
         if name is None:
-            return self.table.own(role)
+            return None if role == "decision_id" else self.table.own(role)
         return self.table.get(name, f"{KEY}.{role}") if name else None
 
     @cached_property
@@ -56,6 +56,10 @@ class Roles:
         """The columns that have a role."""
         single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]
         return {column for role in single if (column := self.column(role))} | set(self.action_columns)
+
+    @cached_property
+    def decision(self) -> Value | None:
+        return self._name("decision_id")
 
     @cached_property
     def episode(self) -> Value | None:
@@ -142,7 +146,7 @@ class Roles:
     def key_faults(self, *, needs_time: bool) -> list[Fault]:
         """Faults in what places a row: its ids, its step and its time."""
         order = self.episode and (self.step or self.time)
-        needed = dict.fromkeys([self.episode, self.unit, order, self.time if needs_time else None])
+        needed = dict.fromkeys([self.decision, self.episode, self.unit, order, self.time if needs_time else None])
         remedy = "Fill it in, or leave the rows out with row_filter."
         faults = [
             _fault(

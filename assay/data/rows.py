@@ -8,12 +8,14 @@ from assay.data.actions import find_actions, fitting_kinds
 from assay.data.decoding import NEXT, stored_names
 from assay.data.faults import Fault, check_rows
 from assay.data.features import Features, find_features, find_next_features
+from assay.data.groups import find_groups
 from assay.data.request import Request
 from assay.data.roles import KEY, Roles
+from assay.data.session import ROW
 from assay.data.table import SOURCE, Column
 from assay.data.values import Value
 
-KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER = range(5)
+KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY = range(6)
 """What becomes of a row."""
 
 
@@ -61,7 +63,7 @@ class Rows:
     def role_values(self) -> dict[str, Value]:
         """The roles whose columns are kept beside each row. Ids that are whole numbers stay numbers."""
         roles = self.roles
-        ids = {"mdp_id": roles.episode, "unit_id": roles.unit}
+        ids = {"decision_id": roles.decision, "mdp_id": roles.episode, "unit_id": roles.unit}
         given = {role: value for role, value in ids.items() if value}
         naturals = {role: roles.values.natural(value.column) for role, value in given.items()}
         given |= {role: value for role, value in naturals.items() if value.kind == "integer"}
@@ -100,6 +102,31 @@ class Rows:
             **{stored: self.kept[name].sql for name, stored in stored_names("kept", list(self.kept)).items()},
         }
 
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """What goes to `Episodes.groups`."""
+        features = [*self.features.values.values(), *(self.next_features.values.values() if self.next_features else ())]
+        return find_groups(self.table, self._not_features() | {value.column for value in features})
+
+    @cached_property
+    def for_audit(self) -> dict[str, str]:
+        """The SQL of the stored columns that have no say in the split, or in what a copy is."""
+        groups = {stored: self.groups[name] for name, stored in stored_names("group", list(self.groups)).items()}
+        return groups | {"table_row": ROW}
+
+    @property
+    def read(self) -> dict[str, str]:
+        """The SQL of all that is read of a row, by what a message calls it."""
+        roles, following = self.roles, self.next_features
+        values = [*self.features.values.values(), *(following.values.values() if following else ())]
+        values += [*self.kept.values(), self.reward, *filter(None, [roles.propensity, roles.terminal, self._time_diff])]
+        lists = {"the possible actions": self.actions.allowed, "the next possible actions": self.actions.next_allowed}
+        return {
+            "the action": self.actions.action,
+            **{f"'{value.column.name}'": value.sql for value in values},
+            **{name: listed for name, listed in lists.items() if listed},
+        }
+
     def query(self) -> str:
         """The stored columns, beside those that the timeline and the split need."""
         roles, folds = self.roles, self.spec.folds
@@ -107,6 +134,7 @@ class Rows:
         placing = {
             "source": SOURCE,
             "fate": self.fate,
+            "decision": roles.decision and roles.decision.sql,
             "episode": roles.episode and self.role_values["mdp_id"].sql,
             "unit_id": roles.unit and roles.unit.sql,
             "step": (order.sql if order.kind == "integer" else order.number) if order else "0",
@@ -114,7 +142,9 @@ class Rows:
             "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
             "said_terminal": roles.terminal and f"{roles.terminal.number} = 1",
         }
-        columns = {name: expression for name, expression in placing.items() if expression} | self.stored
+        columns = (
+            {name: expression for name, expression in placing.items() if expression} | self.stored | self.for_audit
+        )
         typed = f"SELECT {sql.select(columns)} FROM {self.table.view}"
         signatures = self._signatures()
         return f"SELECT *, {sql.select(signatures)} FROM ({typed}) AS t" if signatures else typed
@@ -123,7 +153,7 @@ class Rows:
     def split_key(self) -> list[str]:
         """The columns whose values say which split a row is in."""
         roles = self.roles
-        if given := roles.unit or roles.episode:
+        if given := roles.unit or roles.episode or roles.decision:
             return [given.column.name]
         columns = [*roles.action_columns, *([roles.time.column] if roles.time else [])]
         return [*self.features.values, *(column.name for column in columns)]
@@ -141,6 +171,8 @@ class Rows:
         if self.roles.episode:
             following = self.next_features and self.next_features.as_stored(NEXT)
             return {"state": state.signature(), "next_state": following.signature()} if following else {}
+        if self.roles.decision:
+            return {}
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
         amounts = "action" if self.kind == "continuous" else "item_at(allowed, CAST(action + 1 AS INTEGER))"
         numbers = ["began"] if self.roles.time else []

@@ -11,7 +11,6 @@ of these functions, which each session defines:
     tokens(text, pattern)    the list of all its matches
     json_list(text)          a JSON array's items as texts, or null
     item_at(list, i)         counted from 1, or null
-    row_position()           the row's number in the table, or null where rows have no order
 """
 
 import itertools
@@ -27,6 +26,9 @@ from assay.data.files import FileOptions
 if TYPE_CHECKING:
     import pyarrow as pa
 
+ROW = "assay_row"
+"""The column that numbers a table's rows from 1. It is null where rows have no order."""
+
 _numbers = itertools.count()
 
 
@@ -35,7 +37,8 @@ class Source:
     """A table as the engine read it."""
 
     view: str
-    schema: "pa.Schema"
+    """The table's columns, and then `ROW`."""
+    names: list[str]
     is_text: bool
     """From CSV or JSON, whose text may stand for numbers, booleans or times."""
 

@@ -17,7 +17,6 @@ _FUNCTIONS = {
     "tokens": "regexp_extract_all({0}, {1}, 0)",
     "json_list": "from_json({0}, 'array<string>')",
     "item_at": "try_element_at({0}, {1})",
-    "row_position": "CAST(NULL AS BIGINT)",
     # DuckDB's own, for which sqlglot has no Spark spelling:
     "map_extract_value": "try_element_at({0}, {1})",
     "list_position": "array_position({0}, {1})",

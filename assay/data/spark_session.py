@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from assay.core.errors import ConfigError, DataError
 from assay.data.files import FileOptions, Format, format_of, list_files, plain_suffix
 from assay.data.frames import check_names, is_spark_frame, to_arrow
-from assay.data.session import Session, Source, new_view_name
+from assay.data.session import ROW, Session, Source, new_view_name
 from assay.data.spark_dialect import to_spark
 
 BYTES_IN_A_GROUP = 2**23
@@ -45,8 +45,9 @@ class SparkSQLSession(Session):
             check_names(frame.columns)
             is_text = format in ("csv", "json")
             # Dropping a view uncaches its plan, so a frame that the caller may have cached gets a plan of its own.
-            view = self._register(frame.persist() if is_text else frame.where("true"))
-        return Source(view, self.schema(view), is_text)
+            numbered = frame.selectExpr("*", f"CAST(NULL AS BIGINT) AS {ROW}")
+            view = self._register(numbered.persist() if is_text else numbered)
+        return Source(view, frame.columns, is_text)
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         return [row.asDict() for row in self._sql(query).collect()]

@@ -50,6 +50,8 @@ Time = Annotated[str, BeforeValidator(_as_iso_time)]
 class Columns(Config):
     """The column of each role. A role defaults to the column of its own name, if any; `""` says there is none."""
 
+    decision_id: Name | None = None
+    """A unique id, read only where it is named. Copies of a row count once; other rows that share it are refused."""
     mdp_id: Name | None = None
     """The episode. Without it each row is an episode of its own."""
     unit_id: Name | None = None

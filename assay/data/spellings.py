@@ -46,21 +46,21 @@ def as_text(raw: str, options: FileOptions) -> str:
 def spelling(text: str, options: FileOptions) -> str:
     """The number of a text's `Spelling`, or null where it would mean missing among numbers."""
     mark = re.escape(options.decimal_mark)
-    grouped = f"{text} LIKE '%.___' AND {_matches(text, _GROUPED)}"  # LIKE is the quicker test
+    grouped = f"{text} LIKE '%.___' AND {matches(text, _GROUPED)}"  # LIKE is the quicker test
     rules = [
         (f"{text} IS NULL", "NULL"),
         *([(f"{as_time(text, options)} IS NOT NULL", Spelling.TIME)] if options.timestamp_format else []),
         *([(grouped, Spelling.GROUPED)] if options.decimal_mark == "." else []),
-        (_matches(text, rf"^[-+]?((\d+{mark}\d*|{mark}\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$"), Spelling.DECIMAL),
-        (_matches(text, r"^[-+]?(0|[1-9]\d{0,17})$"), Spelling.INTEGER),
-        (_matches(text, r"^[-+]?0\d+$"), Spelling.PADDED),
-        (_matches(text, r"^[-+]?(\d+|(?i:inf|infinity))$"), Spelling.DECIMAL),
+        (matches(text, rf"^[-+]?((\d+{mark}\d*|{mark}\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$"), Spelling.DECIMAL),
+        (matches(text, r"^[-+]?(0|[1-9]\d{0,17})$"), Spelling.INTEGER),
+        (matches(text, r"^[-+]?0\d+$"), Spelling.PADDED),
+        (matches(text, r"^[-+]?(\d+|(?i:inf|infinity))$"), Spelling.DECIMAL),
         *([(_among(text, MISSING_WORDS), "NULL")] if options.missing_words is None else []),
         (_among(text, TRUE_WORDS + FALSE_WORDS), Spelling.FLAG),
-        (f"{_matches(text, _ISO_TIME)} AND read_time({text}) IS NOT NULL", Spelling.TIME),
-        (_matches(text, _LOCAL_TIME), Spelling.LOCAL_TIME),
-        (_matches(text, _VECTOR), Spelling.VECTOR),
-        (_matches(text, _DRESSED_NUMBER), Spelling.DRESSED_NUMBER),
+        (f"{matches(text, _ISO_TIME)} AND read_time({text}) IS NOT NULL", Spelling.TIME),
+        (matches(text, _LOCAL_TIME), Spelling.LOCAL_TIME),
+        (matches(text, _VECTOR), Spelling.VECTOR),
+        (matches(text, _DRESSED_NUMBER), Spelling.DRESSED_NUMBER),
     ]
     return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in rules)} ELSE {Spelling.WORD} END"
 
@@ -76,7 +76,7 @@ def as_flag(text: str) -> str:
 
 
 def as_time(text: str, options: FileOptions) -> str:
-    iso = f"CASE WHEN {_matches(text, _ISO_TIME)} THEN read_time({text}) END"
+    iso = f"CASE WHEN {matches(text, _ISO_TIME)} THEN read_time({text}) END"
     if options.timestamp_format:
         return f"coalesce(read_time_as({text}, {sql.text(options.timestamp_format)}), {iso})"
     return iso
@@ -94,12 +94,12 @@ def as_local_time(spaced_text: str, formats: Iterable[str]) -> str:
 def as_vector(text: str) -> str:
     items = f"tokens({text}, {sql.text(_item_pattern(spaces_separate=True))})"
     numbers = f"list_transform({items}, lambda item: TRY_CAST(item AS DOUBLE))"
-    return f"CASE WHEN {_matches(text, _VECTOR)} THEN {numbers} END"
+    return f"CASE WHEN {matches(text, _VECTOR)} THEN {numbers} END"
 
 
 def as_name(text: str) -> str:
     """`7.0` is the name `7`."""
-    whole = _matches(text, r"^-?\d+\.0+$")
+    whole = matches(text, r"^-?\d+\.0+$")
     return f"CASE WHEN {whole} THEN split_part({text}, '.', 1) ELSE {text} END"
 
 
@@ -118,7 +118,7 @@ def _item_pattern(spaces_separate: bool) -> str:
     return "|".join(['"[^"]*"', "'[^']*'", rf"[^{marks}\s][^{ends}]*"])
 
 
-def _matches(text: str, pattern: str) -> str:
+def matches(text: str, pattern: str) -> str:
     return f"matches({text}, {sql.text(pattern)})"
 
 

@@ -13,7 +13,7 @@ from assay.data.dataset import Dataset, RewardFigures
 from assay.data.faults import counted
 from assay.data.figures import Figures, figures_by_part
 from assay.data.roles import KEY
-from assay.data.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, Rows
+from assay.data.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, Rows
 from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED
@@ -25,6 +25,7 @@ _REASONS = {
     BEFORE_WINDOW: "before the window",
     AFTER_WINDOW: "after the window",
     END_MARKER: "only marking an episode's end, with no possible actions",
+    COPY: "repeating another row and its decision_id",
 }
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
@@ -101,6 +102,7 @@ class Survey:
             terminals=figures.get("terminals", 0),
             rewards=_rewards(figures) if figures else None,
             kept_columns=list(self._rows.kept),
+            group_columns=list(self._rows.groups),
             most_candidates=max(other.get("most_candidates", 0) for other in self._parts.values()),
         )
 
@@ -110,7 +112,7 @@ class Survey:
     @cached_property
     def _dropped(self) -> dict[str, int]:
         query = f"SELECT fate, count(*) AS n FROM {self._timeline.all_rows} WHERE fate <> {KEPT} GROUP BY fate"
-        found = self._session.fetch(query) if self._rows.fate != str(KEPT) else []
+        found = self._session.fetch(query) if self._rows.fate != str(KEPT) or self._rows.roles.decision else []
         dropped = {_REASONS[row["fate"]]: row["n"] for row in sorted(found, key=lambda row: row["fate"])}
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})
 

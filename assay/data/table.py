@@ -10,7 +10,7 @@ import pyarrow as pa
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.data import sql
 from assay.data.files import FileOptions
-from assay.data.session import Session
+from assay.data.session import ROW, Session
 
 MOST_COLUMNS = 10_000
 SOURCE = "assay_source"
@@ -63,20 +63,22 @@ class Table:
         self.session, self.options = session, options
         self.labels = {number: label for number, (label, _) in tables.items()}
         sources = {number: session.read(table, options) for number, (_, table) in tables.items()}
-        names = next(iter(sources.values())).schema.names
+        names = next(iter(sources.values())).names
         if len(names) > MOST_COLUMNS:
             raise DataError(f"The table has {len(names):,} columns, and the most is {MOST_COLUMNS:,}. Export fewer.")
         for number, source in sources.items():
-            if lacking := {name.lower() for name in names} - {name.lower() for name in source.schema.names}:
+            if lacking := {name.lower() for name in names} - {name.lower() for name in source.names}:
                 raise DataError(
                     f"{self.labels[number]} lacks these columns of table_name: {', '.join(sorted(lacking)[:10])}. "
                     "Give the tables the same columns."
                 )
         listed = ", ".join(map(sql.quote, names))
-        selects = [f"SELECT {number} AS {SOURCE}, {listed} FROM {source.view}" for number, source in sources.items()]
+        selects = [
+            f"SELECT {number} AS {SOURCE}, {ROW}, {listed} FROM {source.view}" for number, source in sources.items()
+        ]
         self.view = session.define(" UNION ALL ".join(selects))
         self.is_text = any(source.is_text for source in sources.values())
-        fields = list(session.schema(self.view))[1:]
+        fields = list(session.schema(self.view))[2:]
         self.columns = [Column(field.name, sql.quote(field.name), field.type, (field.name,)) for field in fields]
         self._by_name = {_plain_name(column.name): column for column in self.columns}
         self._by_name |= {column.name.strip().lower(): column for column in self.columns}

@@ -2,6 +2,7 @@
 
 from assay.core.errors import DataError
 from assay.data import sql
+from assay.data.copies import mark_copies
 from assay.data.faults import EXAMPLES, counted
 from assay.data.roles import KEY
 from assay.data.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, Rows
@@ -19,11 +20,15 @@ class Timeline:
     def __init__(self, rows: Rows) -> None:
         self._rows, self._session, self._spec = rows, rows.table.session, rows.spec
         self._episodes: str | None = None
-        self.all_rows = self._session.define(rows.query())
+        self.all_rows = mark_copies(rows, self._session.define(rows.query()))
         self.view = self._from_episodes() if rows.roles.episode else self._from_single_rows()
+        if rows.roles.decision:
+            self._check_tables_apart(f"(SELECT * FROM {self.all_rows} WHERE fate = {KEPT}) AS k", "decision")
 
     def sorted_rows(self) -> str:
-        columns = ", ".join(["part", "draw", "is_first", "terminal", "is_start", *self._rows.stored])
+        columns = ", ".join(
+            ["part", "draw", "is_first", "terminal", "is_start", *self._rows.stored, *self._rows.for_audit]
+        )
         return f"SELECT {columns} FROM {self.view} WHERE part <> {UNUSED} ORDER BY part, draw, episode, step"
 
     def count_partly_filtered(self) -> int:
@@ -33,25 +38,32 @@ class Timeline:
         return int(self._session.fetch_one(query)["n"])
 
     def _from_single_rows(self) -> str:
-        """Identical rows are numbered, so that they spread over the splits."""
         rows = self._rows
-        ties = ", ".join(["checksum", *(name for name in rows.stored if name.startswith(("prop", "reward", "kept_")))])
-        copy = f"CAST(row_number() OVER (PARTITION BY source, content ORDER BY {ties}) AS VARCHAR)"
-        numbered = f"SELECT *, hash60(content || '|' || {copy}) AS episode FROM {self.all_rows} WHERE fate = {KEPT}"
+        numbered = f"SELECT *, hash60({self._row_id()}) AS episode FROM {self.all_rows} WHERE fate = {KEPT}"
         more = {
-            "unit": "unit_id" if rows.roles.unit else "CAST(episode AS VARCHAR)",
+            "unit": "unit_id" if rows.roles.unit else "decision" if rows.roles.decision else "CAST(episode AS VARCHAR)",
             "terminal": "said_terminal" if rows.roles.terminal else self._ends_unsaid(),
             "is_first": "true",
             "is_start": "true",
         }
         placed = place(f"SELECT *, {sql.select(more)} FROM ({numbered}) AS n", self._spec)
         needed = ["source", "part", "draw", "episode", "step", "is_first", "terminal", "is_start", *rows.stored]
+        needed += rows.for_audit
         needed += ["unit"] if rows.roles.unit else []
         needed += ["began"] if self._spec.split_by_time else []
         view = self._session.define(f"SELECT {', '.join(needed)} FROM ({placed}) AS p", store=True)
         if rows.roles.unit:
             self._check_tables_apart(view, "unit")
         return view
+
+    def _row_id(self) -> str:
+        """Without ids, identical rows are numbered, so that they spread over the splits."""
+        rows = self._rows
+        if rows.roles.decision:
+            return "decision"
+        outcomes = [name for name in rows.stored if name.startswith(("prop", "reward", "kept_"))]
+        ties = ", ".join(["checksum", *outcomes, *rows.for_audit])
+        return f"content || '|' || CAST(row_number() OVER (PARTITION BY source, content ORDER BY {ties}) AS VARCHAR)"
 
     def _from_episodes(self) -> str:
         self._episodes = self._session.define(place(self._episode_facts(), self._spec), store=True)

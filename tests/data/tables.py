@@ -63,6 +63,6 @@ def next_x(episodes):
 
 
 def as_plain(episodes):
-    """Everything that episodes hold, in a form that `np.testing.assert_equal` compares."""
-    plain = {field.name: getattr(episodes, field.name) for field in fields(episodes)}
+    """All that episodes hold but their row numbers, in a form that `np.testing.assert_equal` compares."""
+    plain = {field.name: getattr(episodes, field.name) for field in fields(episodes) if field.name != "row_number"}
     return plain | {"states": vars(episodes.states)}

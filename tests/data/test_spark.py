@@ -103,9 +103,13 @@ def test_the_engines_give_the_same_transitions_splits_and_features(spark, prepar
             "reward": {"custom_reward_expression": "reward / 2 - 5 * member"},
         },
         {"columns": {"terminal": ""}, "folds": {"outer": 3, "inner": 2, "stratify_by": "member"}},
+        {"columns": {"mdp_id": "", "decision_id": "x"}},
     ]
     for seed, options in enumerate(variations):
-        pq.write_table(shuffled(random_table(seed), seed), path := tmp_path / f"log[{seed}].parquet")
+        table = pa.table(random_table(seed))
+        if "decision_id" in options["columns"]:
+            table = pa.concat_tables([table, table[:20]])
+        pq.write_table(shuffled(table, seed), path := tmp_path / f"log[{seed}].parquet")
         assert_engines_agree(prepared, path, features, split_seed=seed, **options)
 
 
