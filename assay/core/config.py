@@ -12,6 +12,7 @@ from pydantic import ConfigDict, GetCoreSchemaHandler, TypeAdapter, ValidationEr
 from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails, PydanticCustomError, core_schema
 
 from assay.core.errors import ConfigError, suggest
+from assay.core.redaction import HIDDEN, redact_setting
 
 Fields = tuple[dataclasses.Field[Any], ...]
 
@@ -47,6 +48,7 @@ class Config:
         except ValidationError as error:
             reworded = [_reword(mistake, dataclasses.fields(cls)) for mistake in error.errors()]
             raise ValidationError.from_exception_data(cls.__name__, reworded) from None
+        dump_redacted(config)  # from here on, messages hide its secrets
         config.check()
         return config
 
@@ -87,6 +89,42 @@ def dump(value: object) -> Any:
     return value if value is None or isinstance(value, str | int | float) else f"<{type(value).__name__}>"
 
 
+def dump_redacted(value: object) -> Any:
+    """`dump` without secrets, for whatever is stored, shown or sent."""
+    if isinstance(value, Config):
+        fields = {
+            field.name: redact_field(value, field, dump_redacted(getattr(value, field.name)))
+            for field in dataclasses.fields(value)
+        }
+        return {value.tag: fields} if isinstance(value, Member) else fields
+    if isinstance(value, Mapping):
+        return {str(key): dump_redacted(item) for key, item in value.items()}
+    return [dump_redacted(item) for item in value] if isinstance(value, list | tuple) else dump(value)
+
+
+def redact_field(config: Config, field: dataclasses.Field[Any], plain: Any) -> Any:
+    """A field is a secret by its name, or by being declared with `repr=False`."""
+    if isinstance(getattr(config, field.name), Config):
+        return plain  # it has rules of its own
+    # Assay's own mappings, but for Spark's `conf`, are keyed by columns, which may have any name.
+    by_keys = field.name == "conf" or not type(config).__module__.startswith("assay.")
+    return redact_setting(plain, field.name if field.repr else "secret", by_keys=by_keys)
+
+
+def hidden_keys(plain: object, path: str = "") -> Iterator[str]:
+    """The dotted keys at which a redacted config lacks a secret."""
+    if isinstance(plain, dict | list):
+        for key, item in plain.items() if isinstance(plain, dict) else enumerate(plain):
+            yield from hidden_keys(item, f"{path}.{key}" if path else str(key))
+    elif isinstance(plain, str) and HIDDEN in plain:
+        yield path
+
+
+def quoted(value: object, name: str = "") -> str:
+    """A setting's value in short, for a message. Secrets go first, since half of one would not be recognised."""
+    return reprlib.repr(redact_setting(value, name, by_keys=True, remember=False))
+
+
 def default_of(field: dataclasses.Field[Any]) -> object:
     """`dataclasses.MISSING` where the key is required."""
     return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
@@ -104,7 +142,7 @@ def _reword(mistake: ErrorDetails, fields: Fields) -> InitErrorDetails:
 
 def _message(mistake: ErrorDetails, fields: Fields) -> str:
     value, keys = mistake["input"], [field.name for field in fields]
-    found = f"a {type(value).__name__}" if hasattr(value, "columns") else reprlib.repr(value)
+    found = f"a {type(value).__name__}" if hasattr(value, "columns") else quoted(value, _last_key(mistake))
     match mistake["type"]:
         case "reworded":
             return mistake["msg"]
@@ -125,6 +163,10 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return f"should be a list, such as [a, b], not {found}."
         case _:
             return f"{mistake['msg'].removeprefix('Input ')}, not {found}."
+
+
+def _last_key(mistake: ErrorDetails) -> str:
+    return next((part for part in reversed(mistake["loc"]) if isinstance(part, str)), "")
 
 
 def _paths(values: object) -> Iterator[str]:

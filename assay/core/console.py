@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from assay.core.redaction import redact
+
 # Markup is off because messages quote users' column and action names.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def note(text: str) -> None:
-    console.print(text, soft_wrap=True)
+    console.print(redact(text), soft_wrap=True)
 
 
 def warn(text: str) -> None:
-    console.print(f"Warning: {text}", style="yellow", soft_wrap=True)
+    console.print(f"Warning: {redact(text)}", style="yellow", soft_wrap=True)
 
 
 @contextmanager

@@ -4,11 +4,16 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from assay.core.redaction import redact
+
 
 class AssayError(Exception):
     """A failure whose message tells the user what happened and what to do."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class ConfigError(AssayError, ValueError):
