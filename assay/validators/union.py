@@ -1,5 +1,6 @@
 """The validators that a config can name."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 from assay.core.union import OpenUnion
@@ -21,3 +22,10 @@ VALIDATORS = OpenUnion(
 AnyValidator = Annotated[Validator, VALIDATORS]
 
 DEFAULT_VALIDATORS: tuple[Validator, ...] = (ServingCheck(), PolicyImprovement())
+
+
+def missing_defaults(listed_tags: Collection[str]) -> tuple[Validator, ...]:
+    """What runs beside the listed validators. Listing a default changes its settings, and a subclass is one more."""
+    if NoValidation.__name__ in listed_tags:
+        return ()
+    return tuple(default for default in DEFAULT_VALIDATORS if default.tag not in listed_tags)

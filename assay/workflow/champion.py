@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from assay.core.console import warn
 from assay.core.errors import ConfigError
@@ -17,9 +18,9 @@ from assay.registry.registry import Registry
 from assay.registry.version import Version
 from assay.validators.base import Validator
 from assay.validators.beats_live import BeatsLive, why_incomparable
-from assay.validators.feature_drift import FeatureDrift
 from assay.validators.no_comeback import NoComeback
 from assay.validators.no_validation import NoValidation
+from assay.workflow.config import RunConfig, require_registry
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Contest:
 
 
 def open_contest(
-    publishers: Sequence[Publisher], validators: Sequence[Validator], workflow_id: str, period: datetime | None
+    publishers: Sequence[Publisher],
+    validators: Sequence[Validator],
+    workflow_id: str,
+    period: datetime | None,
+    run_folder: Path | None = None,
 ) -> Contest:
     """Find the live version and count this run's attempt on it, once however often the run is resumed."""
     registry = _guarded_registry(publishers, validators)
@@ -41,7 +46,7 @@ def open_contest(
     live = registry.live()
     attempt = count_attempt(registry, workflow_id, live.version if live else None, period or now())
     added: list[Validator] = []
-    if live and not any(isinstance(validator, BeatsLive) for validator in validators):
+    if live and not any(type(validator) is BeatsLive for validator in validators):
         added.append(BeatsLive())
     if live and (withdrawn := registry.versions("rolled_back")):
         added.append(NoComeback(live=live, withdrawn=tuple(withdrawn)))
@@ -73,12 +78,13 @@ def _warn_of_shifting_rows(setup: SetupData) -> None:
         )
 
 
-def warn_without_registry(publishers: Sequence[Publisher], validators: Sequence[Validator]) -> None:
-    for validator in validators:
-        if isinstance(validator, BeatsLive | FeatureDrift) and first_registry(publishers) is None:
-            warn(f"{validator.tag} will pass whatever happens, since only a FileSystemPublisher has a live version.")
+warn_without_registry = require_registry
 
 
 def _guarded_registry(publishers: Sequence[Publisher], validators: Sequence[Validator]) -> Registry | None:
     opted_out = any(isinstance(validator, NoValidation) for validator in validators)
     return None if opted_out else first_registry(publishers)
+
+
+def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | None) -> None:
+    check_split_is_fair(config.publisher, config.validator, setup, warm_start)

@@ -1,39 +1,55 @@
 """The whole config of a run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from assay.core.config import Config, parse
 from assay.core.config_file import read_config_file
+from assay.core.errors import ConfigError
 from assay.core.fields import Count, Flag, Location, Seed
 from assay.core.resources import ResourceOptions
 from assay.core.union import ONE_OR_MANY
 from assay.data.module import ReaderOptions
 from assay.data.spec import RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager
+from assay.publishers.base import Publisher
+from assay.publishers.file_system import first_registry
 from assay.publishers.union import Publishers
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
+from assay.validators.beats_live import BeatsLive
+from assay.validators.feature_drift import FeatureDrift
 from assay.validators.no_validation import NoValidation
-from assay.validators.union import DEFAULT_VALIDATORS, AnyValidator
+from assay.validators.union import DEFAULT_VALIDATORS, AnyValidator, missing_defaults
 from assay.workflow.recurring_options import RecurringOptions
 
 
-def _opt_out_stands_alone(validators: tuple[Validator, ...]) -> tuple[Validator, ...]:
-    if len(validators) > 1 and any(isinstance(validator, NoValidation) for validator in validators):
-        raise ValueError("NoValidation opts out of every check, so it can't stand beside others. Keep it or them.")
-    return validators
+def _with_defaults(listed: tuple[Validator, ...]) -> tuple[Validator, ...]:
+    tags = [validator.tag for validator in listed]
+    if len(tags) > 1 and NoValidation.__name__ in tags:
+        raise ValueError(
+            "NoValidation opts out of every check, so it can't stand beside others. Keep it or them. "
+            "To keep them and accept some loss of reward, list PolicyImprovement with a negative min_lift."
+        )
+    return (*missing_defaults(tags), *listed)
 
 
-Validators = Annotated[
-    tuple[AnyValidator, ...], Field(min_length=1), ONE_OR_MANY, AfterValidator(_opt_out_stands_alone)
-]
+Validators = Annotated[tuple[AnyValidator, ...], ONE_OR_MANY, AfterValidator(_with_defaults)]
+
+
+def require_registry(publishers: Sequence[Publisher], validators: Sequence[Validator]) -> None:
+    for validator in validators:
+        if isinstance(validator, BeatsLive | FeatureDrift) and first_registry(publishers) is None:
+            raise ConfigError(
+                f"{validator.tag} compares with the live version, and only a FileSystemPublisher keeps one. "
+                f"Add one to `publisher`, or take {validator.tag} out of `validator`."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,13 +81,18 @@ class RunConfig(Config):
     warmstart_path: Location | None = None
     """An earlier run's folder, or a published version's, whose preprocessing and weights this run starts from."""
     validator: Validators = DEFAULT_VALIDATORS
-    """One or a list. All must pass for the policy to be published."""
+    """One or a list, which adds to the defaults or changes their settings. All must pass. `NoValidation` opts out."""
     publisher: Publishers = ()
     """One or a list. The default is `NoPublishing`."""
     prediction_splits: Annotated[tuple[Literal["train", "eval", "test"], ...], ONE_OR_MANY] = ("test",)
     """The splits for which the policy's decisions are written to the run folder."""
     recurring: RecurringOptions | None = None
     """The schedule and data window of `assay tick` and `assay schedule`."""
+
+    def check(self) -> None:
+        folds = self.input_table_spec.folds
+        if not (folds and folds.only):  # a fold has no publisher
+            require_registry(self.publisher, self.validator)
 
 
 def load_run_config(path: Path, settings: Iterable[str] = ()) -> RunConfig:

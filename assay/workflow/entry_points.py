@@ -32,8 +32,7 @@ from assay.training.options import TrainerOptions
 from assay.training.output import RLTrainingOutput
 from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
-from assay.validators.union import DEFAULT_VALIDATORS
-from assay.workflow.config import Validators, make_run_config
+from assay.workflow.config import Validators, make_run_config, require_registry
 from assay.workflow.judging import judge, store
 from assay.workflow.preparation import Given
 from assay.workflow.recurring_options import RecurringOptions
@@ -154,13 +153,14 @@ def run_validator(
 ) -> RLTrainingOutput:
     """A copy of the output, with its evaluation on the test split and its verdict.
 
-    Where `publisher` has a live version, the policy must also beat that.
+    `validator` adds to the default validators. Where `publisher` has a live version, the policy must also beat that.
     """
     if training_output.validation_result is not None:
         raise ConfigError("This output has a validation_result already, and the test split decides once.")
-    validators = parse(Validators, DEFAULT_VALIDATORS if validator is None else validator, key="validator")
-    record = _record_of(training_output)
-    return store(judge(training_output, validators, parse(Publishers, publisher or (), key="publisher"), record))
+    validators = parse(Validators, () if validator is None else validator, key="validator")
+    publishers = parse(Publishers, publisher or (), key="publisher")
+    require_registry(publishers, validators)
+    return store(judge(training_output, validators, publishers, _record_of(training_output)))
 
 
 def run_publisher(

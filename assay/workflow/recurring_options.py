@@ -56,6 +56,15 @@ def _check_timezone(name: str) -> str:
     return name
 
 
+def _require_delay(text: str | None) -> str:
+    if text is None:
+        raise ValueError(
+            "this key is required, since a row whose reward is still to come makes its action look worse. "
+            'Give the longest that a reward takes to arrive, such as 24h, or "0" if every row comes with its reward.'
+        )
+    return text
+
+
 Duration = Annotated[Name, AfterValidator(_check_duration)]
 
 
@@ -69,8 +78,8 @@ class RecurringOptions(Config):
     """The schedule's time zone, such as `Europe/Berlin`."""
     window: Duration | None = None
     """How much of the log a period reads, such as `28d`, back from `reward_delay` before it. The default is all."""
-    reward_delay: Duration = "0"
-    """How long a reward takes to arrive, such as `24h`. Younger rows are left out."""
+    reward_delay: Annotated[Duration | None, AfterValidator(_require_delay)] = None
+    """Required: the longest that a reward takes to arrive, such as `24h` or `"0"`. Younger rows are left out."""
     min_episodes: Count = 100
     """A period with fewer episodes in its window is skipped."""
     warm_start: Flag = False
@@ -86,10 +95,13 @@ class RecurringOptions(Config):
         if self.window is not None and not duration(self.window):
             raise ValueError("window must be longer than 0. Leave it out to read the whole log.")
 
+    @property
+    def delay(self) -> timedelta:
+        return duration(_require_delay(self.reward_delay))
+
     def window_of(self, period: datetime) -> Window | None:
         """None is the whole table, which then needs no timestamp."""
-        delay = duration(self.reward_delay)
-        end = period.astimezone(UTC) - delay
+        end = period.astimezone(UTC) - self.delay
         if self.window is None:
-            return Window(None, end) if delay else None
+            return Window(None, end) if self.delay else None
         return Window(end - duration(self.window), end)

@@ -4,14 +4,13 @@ from assay.data.prepare import count_episodes
 from assay.data.request import Window
 from assay.registry.clock import now
 from assay.workflow.config import RunConfig
-from assay.workflow.recurring_options import duration
 
 
 def unripe_rewards(config: RunConfig, window: Window | None) -> str | None:
     """A sentence about such rows in the window, or with None in the whole table, if there are any."""
     assert config.recurring is not None
     delay, end = config.recurring.reward_delay, now()
-    start = end - duration(delay)
+    start = end - config.recurring.delay
     if window:
         start, end = max(start, window.start or start), min(end, window.end)
     if start < end and (count := count_episodes(config.input_table_spec, Window(start, end), config.resource_options)):

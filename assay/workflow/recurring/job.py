@@ -29,7 +29,7 @@ class Job:
         config = load_run_config(path, settings)
         options, registry = config.recurring, first_registry(config.publisher)
         if options is None:
-            raise ConfigError(f'{path} has no schedule. Add recurring: {{schedule: "0 3 * * *", window: 28d}}.')
+            raise ConfigError(f'{path} has no schedule. Add recurring: {{schedule: "0 3 * * *", reward_delay: 24h}}.')
         if options.warm_start and registry is None:
             raise ConfigError("recurring.warm_start starts from the live version, so it needs a FileSystemPublisher.")
         if options.window and config.input_table_spec.split_by_time:

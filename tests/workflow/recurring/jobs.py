@@ -23,7 +23,7 @@ CONFIG = {
     "trainer_options": {"updates_per_epoch": 60},
     "validator": "PolicyImprovement",
     "publisher": {"FileSystemPublisher": {"path": "registry", "name": "offers"}},
-    "recurring": {"schedule": "0 0 * * *", "window": "1d"},
+    "recurring": {"schedule": "0 0 * * *", "window": "1d", "reward_delay": "0"},
 }
 
 

@@ -84,4 +84,4 @@ def test_durations(text, hours):
 )
 def test_a_mistake_in_the_options_is_named(fields, message):
     with pytest.raises(ConfigError, match=message):
-        parse(RecurringOptions, {"schedule": "0 3 * * *", **fields})
+        parse(RecurringOptions, {"schedule": "0 3 * * *", "reward_delay": "0", **fields})
