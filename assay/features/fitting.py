@@ -12,6 +12,7 @@ _MOST_SKEW = 1.5
 _MOST_KURTOSIS = 10.0
 _FAR = 1000
 """An extreme value lies this many times the width of the bulk away from it."""
+_LONG = 1e6
 _LAMBDAS = (0.0, 0.2, 0.4, 0.6, 0.8)
 
 
@@ -31,6 +32,19 @@ def fit_number(values: Floats, kind: FeatureType, options: PreprocessingOptions)
     bulk = transformed[~far_values(transformed)]
     size = np.abs(bulk).max() or 1.0  # keeps the squares of huge values finite
     return replace(spec, mean=float((bulk / size).mean() * size), stddev=float((bulk / size).std() * size)), transformed
+
+
+def coarsened(values: Floats) -> Floats:
+    """Long whole numbers may be account or phone numbers, and a spec's quantiles are values of single rows.
+
+    So those are rounded, to at most a hundredth of the least distance between their deciles.
+    """
+    is_long = np.abs(values) >= _LONG
+    gaps = np.diff(np.unique(np.quantile(values[is_long], np.linspace(0, 1, 11)))) if is_long.any() else []
+    if not len(gaps) or not (values == np.round(values)).all():
+        return values
+    step = 10.0 ** np.floor(np.log10(max(min(gaps) / 100, 1)))
+    return np.where(is_long, np.round(values / step) * step, values)
 
 
 def is_well_shaped(values: Floats) -> bool:

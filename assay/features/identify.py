@@ -1,7 +1,7 @@
 """Chooses each feature's type from a sample of its values, and fits it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,20 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.errors import ConfigError, DataError, suggest
-from assay.features.fitting import far_values, fit_number, is_well_shaped
+from assay.features.fitting import coarsened, far_values, fit_number, is_well_shaped
 from assay.features.look_alikes import look_alikes, spelled_out
 from assay.features.normalization import NormalizationData, element_names, split_vectors
 from assay.features.options import PreprocessingOptions
+from assay.features.personal import identifies_people, shared_texts
 from assay.features.spec import FeatureSpec, FeatureType, present_values
-from assay.features.states import Floats
+from assay.features.states import Floats, Integers
 
 _DECILES = np.linspace(0.1, 0.9, 9)
 
 
 def identify_features(
-    numeric: Mapping[str, Floats], categorical: Mapping[str, NDArray[np.object_]], options: PreprocessingOptions
+    numeric: Mapping[str, Floats],
+    categorical: Mapping[str, NDArray[np.object_]],
+    options: PreprocessingOptions,
+    units: Integers | None = None,
 ) -> NormalizationData:
-    """Columns are as in `States`. Overrides of other features are passed over: see `check_overrides`."""
+    """Columns are as in `States`, and `units` numbers each row's unit.
+
+    Overrides of other features are passed over: see `check_overrides`.
+    """
     vector_sizes = {name: values.shape[1] for name, values in numeric.items() if values.ndim == 2}
     columns: dict[str, NDArray[Any]] = {**split_vectors(numeric), **categorical}
     overrides = dict(options.feature_overrides)
@@ -32,7 +39,7 @@ def identify_features(
             raise DataError(f"The column '{clashes[0]}' is named like an element of the vector '{vector}'. Rename it.")
         if vector in overrides:
             overrides = dict.fromkeys(elements, overrides[vector]) | overrides
-    features = {name: _identify(name, values, overrides.get(name), options) for name, values in columns.items()}
+    features = {name: _identify(name, values, overrides.get(name), options, units) for name, values in columns.items()}
     warnings = [text for name, values in columns.items() for text in _warnings(name, values, features[name])]
     return NormalizationData(features=features, vector_sizes=vector_sizes, warnings=warnings)
 
@@ -47,20 +54,24 @@ def check_overrides(options: PreprocessingOptions, identified: Iterable[Normaliz
 
 
 def _identify(
-    name: str, values: NDArray[Any], override: FeatureType | None, options: PreprocessingOptions
+    name: str, values: NDArray[Any], override: FeatureType | None, options: PreprocessingOptions, units: Integers | None
 ) -> FeatureSpec:
     present = present_values(values)
     is_text = values.dtype == object
     usable = present if is_text else present[np.isfinite(present)]
     _check_override(name, usable, override)
-    if is_text or override == "ENUM":
-        spec = _fit_enum(usable, options)
+    if override is None and identifies_people(name, usable):
+        spec = FeatureSpec(feature_type="ENUM", is_text=is_text, is_identifier=True)
+    elif is_text:
+        spec = _fit_text(values, override is not None, options, units)
+    elif override == "ENUM":
+        spec = _fit_codes(usable, options)
     elif len(usable) == 0 or usable.min() == usable.max():
         spec = FeatureSpec(feature_type=override or "BINARY", stddev=0.0, quantiles=[0.0, 1.0])
     else:
-        spec = fit_number(usable, override, options)[0] if override else _choose(usable, options)
+        spec = fit_number(coarsened(usable), override, options)[0] if override else _choose(usable, options)
     if spec.feature_type != "ENUM" and len(usable):
-        spec = replace(spec, bin_edges=np.unique(np.quantile(usable, _DECILES, method="lower")).tolist())
+        spec = replace(spec, bin_edges=np.unique(np.quantile(coarsened(usable), _DECILES, method="lower")).tolist())
     shares = spec.histogram(values).tolist()
     return replace(spec, missing=shares[-1], shares=shares)
 
@@ -73,7 +84,8 @@ def _choose(values: Floats, options: PreprocessingOptions) -> FeatureSpec:
     if distinct[0] >= 0 and distinct[-1] <= 1:
         return fit_number(values, "PROBABILITY", options)[0]
     if len(distinct) <= options.max_unique_enum_values and (distinct == np.round(distinct)).all():
-        return _fit_enum(values, options)
+        return _fit_codes(values, options)
+    values = coarsened(values)
     if not is_well_shaped(values):
         if not options.skip_box_cox:
             spec, transformed = fit_number(values, "BOXCOX", options)
@@ -84,16 +96,32 @@ def _choose(values: Floats, options: PreprocessingOptions) -> FeatureSpec:
     return fit_number(values, "CONTINUOUS", options)[0]
 
 
-def _fit_enum(values: NDArray[Any], options: PreprocessingOptions) -> FeatureSpec:
+def _fit_codes(values: Floats, options: PreprocessingOptions) -> FeatureSpec:
     counts = Counter(values.tolist())
-    kept = sorted(counts, key=lambda value: (-counts[value], value))
-    if len(kept) > options.max_unique_enum_values:
-        kept = [value for value in kept if counts[value] >= options.min_category_count]
-    kept = sorted(kept[: options.max_categories])
-    spec = FeatureSpec(feature_type="ENUM", embedded=len(kept) > options.max_unique_enum_values)
-    return (
-        replace(spec, is_text=True, categories=kept) if values.dtype == object else replace(spec, possible_values=kept)
-    )
+    least = options.min_category_count if len(counts) > options.max_unique_enum_values else 1
+    kept = _commonest({value: rows for value, rows in counts.items() if rows >= least}, options)
+    return FeatureSpec(feature_type="ENUM", embedded=len(kept) > options.max_unique_enum_values, possible_values=kept)
+
+
+def _fit_text(
+    values: NDArray[np.object_], is_declared: bool, options: PreprocessingOptions, units: Integers | None
+) -> FeatureSpec:
+    """A column that the user declared an ENUM holds no personal data, so only rarity costs a text its slot."""
+    given = values != ""
+    counts = Counter(values[given].tolist())
+    if len(counts) == 1 and given.all():  # as an input it would be a bias, which another value would take away
+        return FeatureSpec(feature_type="ENUM", is_text=True, stddev=0.0)
+    if is_declared:
+        fit: Collection[str] = [text for text, rows in counts.items() if rows >= options.min_category_count]
+    else:
+        fit = shared_texts(values[given], None if units is None else units[given], options.min_category_count)
+    kept = _commonest({text: counts[text] for text in fit}, options)
+    embedded = len(kept) > options.max_unique_enum_values
+    return FeatureSpec(feature_type="ENUM", is_text=True, embedded=embedded, categories=kept)
+
+
+def _commonest(counts: Mapping[Any, int], options: PreprocessingOptions) -> list[Any]:
+    return sorted(sorted(counts, key=lambda value: (-counts[value], value))[: options.max_categories])
 
 
 def _check_override(name: str, values: NDArray[Any], override: FeatureType | None) -> None:
@@ -108,11 +136,17 @@ def _warnings(name: str, values: NDArray[Any], spec: FeatureSpec) -> Iterator[st
     present = present_values(values)
     if len(present) == 0:
         yield f"The feature '{name}' is empty in the train split, so the policy can't use it."
+    elif spec.is_identifier:
+        yield (
+            f"The feature '{name}' looks like names, addresses or ids of people, so none of its values is stored, and "
+            "the policy can't tell them apart. Leave it out. If its values may be published, set its type in "
+            "preprocessing_options.feature_overrides."
+        )
     elif (present == present[0]).all():
         if not spec.missing:
             yield f"The feature '{name}' is constant in the train split, so the policy can't use it."
     elif spec.feature_type == "ENUM":
-        if spec.is_text and (groups := look_alikes(present)):
+        if groups := look_alikes(spec.categories):
             others = f" It has {len(groups):,} such groups." if groups[1:] else ""
             yield (
                 f"In the feature '{name}', {spelled_out(groups[0][:3])} count as different.{others} "
@@ -120,11 +154,11 @@ def _warnings(name: str, values: NDArray[Any], spec: FeatureSpec) -> Iterator[st
             )
         if spec.shares[-2] > 0.5:
             yield (
-                f"In {spec.shares[-2]:.0%} of rows, the feature '{name}' has a value that is too rare to learn from. "
-                "If it is an id or free text, leave it out."
+                f"In {spec.shares[-2]:.0%} of rows, the feature '{name}' has a value that is too rare or too personal "
+                "to store. If it is an id or free text, leave it out."
             )
     elif len(far := present[far_values(present)]):
         yield (
             f"The feature '{name}' has {len(far):,} extreme {'value' if len(far) == 1 else 'values'}, such as "
-            f"{far[0]:g}. Their effect is bounded; if they stand for missing, make them empty."
+            f"{far[0]:.4g}. Their effect is bounded; if they stand for missing, make them empty."
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from assay.core.records import Record
+from assay.features.personal import is_contact
 from assay.features.shape import InputShape
 from assay.features.spec import FeatureSpec
 from assay.features.states import Floats
@@ -50,11 +51,14 @@ class NormalizationData(Record):
         return InputShape(sum(map(_dense_width, specs)), vocabularies)
 
     def keeping(self, earlier: Self) -> Self:
-        """These features as `earlier` preprocesses them, but for any that is new, changed kind or never varied then."""
+        """These features as `earlier` preprocesses them, but for any that is new, changed kind or never varied then.
+
+        Nor is one kept that would bring personal data along.
+        """
         kept = {
             name: spec
             for name, spec in earlier.features.items()
-            if name in self.features and spec.is_text == self.features[name].is_text and spec.stddev
+            if name in self.features and _may_keep(spec, self.features[name])
         }
         return replace(self, features=self.features | kept)
 
@@ -81,6 +85,11 @@ def split_vectors(numeric: Mapping[str, Floats]) -> dict[str, Floats]:
         else:
             columns.update(zip(element_names(name, values.shape[1]), values.T, strict=True))
     return columns
+
+
+def _may_keep(earlier: FeatureSpec, today: FeatureSpec) -> bool:
+    is_personal = today.is_identifier or any(map(is_contact, set(earlier.categories) - set(today.categories)))
+    return earlier.is_text == today.is_text and bool(earlier.stddev) and not (earlier.is_identifier or is_personal)
 
 
 def _dense_width(spec: FeatureSpec) -> int:

@@ -36,6 +36,8 @@ class ColumnReader(nn.Module):
         if len(self.scalars) > 0:
             # The KeyError names a missing feature. A check of our own would cost a tenth of a single row's time.
             blocks.append(torch.stack([numeric[name] for name in self.scalars]).double())
+            if blocks[0].dim() != 2:  # any other shape would broadcast into wrong decisions
+                raise ValueError(f"The policy needs the feature '{self.scalars[0]}' in `numeric`, of shape [B].")
         for name, size in self.vector_sizes.items():
             if name not in numeric or numeric[name].dim() != 2 or numeric[name].size(1) != size:
                 raise ValueError(f"The policy needs the feature '{name}' in `numeric`, of shape [B, {size}].")
@@ -68,11 +70,12 @@ class Preprocessor(nn.Module):
         specs = dict(enumerate(normalization.features[name] for name in normalization.columns))
         numbers = {row: spec for row, spec in specs.items() if spec.feature_type != "ENUM"}
         indicated = _indicated_values(specs)
+        sparse_flags = {row for row, spec in specs.items() if spec.is_sparse_flag}
         self.names = normalization.columns
         self.blocks = nn.ModuleList(
             [
                 *([Standardised(numbers, len(specs))] if numbers else []),
-                *([Indicators(indicated)] if indicated else []),
+                *([Indicators(indicated, sparse_flags)] if indicated else []),
                 *(Slot(row, spec.codes) for row, spec in specs.items() if spec.embedded),
             ]
         )

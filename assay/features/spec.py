@@ -35,6 +35,8 @@ class FeatureSpec(Record):
     """An ENUM of text, sorted."""
     embedded: bool = False
     """An ENUM gets an embedding rather than an input for each value."""
+    is_identifier: bool = False
+    """The column looked like personal data, so it is an ENUM with no values."""
     bin_edges: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
     """The `histogram` of the values that were identified. Empty for features from a ReAgent file."""
@@ -43,6 +45,16 @@ class FeatureSpec(Record):
     def codes(self) -> list[float]:
         """An ENUM's values as the preprocessor meets them. Text stands as its position in `categories`."""
         return [float(code) for code in range(len(self.categories))] if self.is_text else self.possible_values
+
+    @property
+    def is_ignored(self) -> bool:
+        """Nothing that the column holds moves a policy."""
+        return not self.missing and not (self.codes if self.feature_type == "ENUM" else self.stddev)
+
+    @property
+    def is_sparse_flag(self) -> bool:
+        """The column held one value or nothing, as a sparse one-hot vector does. A dense one says that with 0."""
+        return self.missing > 0 and not self.stddev and any(self.bin_edges)
 
     def histogram(self, values: NDArray[Any]) -> Floats:
         """Shares that sum to 1: of each of an ENUM's values and of all others, or of each bin; then of missing."""

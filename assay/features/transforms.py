@@ -5,6 +5,7 @@ so they work in place, on constants that are already tensors, in as few operatio
 """
 
 import math
+from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
@@ -115,14 +116,20 @@ class Standardised(nn.Module):
 class Indicators(nn.Module):
     """1 where a feature has a given value: the one-hot inputs of ENUMs, and the signals of missing values."""
 
-    def __init__(self, pairs: list[tuple[int, float]]) -> None:
+    def __init__(self, pairs: list[tuple[int, float]], sparse_flags: Collection[int]) -> None:
+        """In the rows of `sparse_flags`, 0 is missing too."""
         super().__init__()
         self.rows = nn.Buffer(torch.tensor([row for row, _ in pairs]))
         self.values = _constant([value for _, value in pairs])
         self.missing = MISSING
+        self.has_sparse_flags = bool(sparse_flags)
+        self.also_missing = _constant([0.0 if row in sparse_flags else math.nan for row, _ in pairs])
 
     def forward(self, columns: Tensor) -> Tensor:
-        return columns.index_select(0, self.rows).nan_to_num_(self.missing).eq_(self.values)
+        values = columns.index_select(0, self.rows)
+        if self.has_sparse_flags:
+            values.masked_fill_(values == self.also_missing, self.missing)
+        return values.nan_to_num_(self.missing).eq_(self.values)
 
 
 class Slot(nn.Module):

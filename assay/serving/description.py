@@ -8,7 +8,9 @@ from typing import Literal, Self, get_args
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.records import Record, check_format_version
+from assay.data.problem import Problem
 from assay.data.schema import LogSchema
+from assay.features.normalization import STATE
 
 DESCRIPTION_FILE = "policy.json"
 ModuleKind = Literal["discrete", "continuous", "parametric", "critic"]
@@ -35,6 +37,27 @@ class Description(Record):
     """The order of the features in the one matrix that ONNX and `torch.export` files take."""
     categories: dict[str, list[str]] = field(default_factory=dict)
     """In that matrix, text stands as its position in these lists."""
+    ignored: list[str] = field(default_factory=list)
+    """Features that the call needs, and whose values move nothing."""
+    missing_words: list[str] | None = None
+    """The log's own words for a missing value, where the config gave any."""
+
+    @classmethod
+    def of(cls, kind: ModuleKind, problem: Problem) -> Self:
+        """Of a module that was trained on `problem`. Exporting it fills in the rest."""
+        state, schema = problem.normalization[STATE], problem.schema
+        return cls(
+            kind=kind,
+            numeric=state.numeric,
+            categorical=state.categorical,
+            actions=schema.actions,
+            vector_sizes=state.vector_sizes,
+            action_low=schema.action_low,
+            action_high=schema.action_high,
+            columns=state.columns,
+            categories={name: state.features[name].categories for name in state.categorical},
+            ignored=[name for name, spec in state.features.items() if spec.is_ignored],
+        )
 
     @classmethod
     def parse(cls, text: str | bytes, file: str) -> Self:

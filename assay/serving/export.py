@@ -41,6 +41,7 @@ def export(
     model_ids: Mapping[str, str] | None = None,
     action_order: Sequence[str] = (),
     possible_actions: str | None = None,
+    missing_words: Sequence[str] | None = None,
 ) -> dict[str, Path]:
     """Each file by name: a module's own for TorchScript, and with the format after it for the others.
 
@@ -50,7 +51,12 @@ def export(
     paths: dict[str, Path] = {}
     calls: dict[str, Call] = {}
     for name, module in modules.items():
-        own = replace(module.description, model_id=(model_ids or {}).get(name), possible_actions=possible_actions)
+        own = replace(
+            module.description,
+            model_id=(model_ids or {}).get(name),
+            possible_actions=possible_actions,
+            missing_words=None if missing_words is None else list(missing_words),
+        )
         description = to_json(own.to_document())
         given = arguments(module.description, probe)
         expected = module(*given)

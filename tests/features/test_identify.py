@@ -75,7 +75,7 @@ def test_earlier_features_are_kept_unless_they_never_varied():
 
 
 def test_categories_that_look_alike_stay_apart_and_are_reported():
-    data = identified(np.array(["caf\xe9", "cafe\u0301", "bar", "pub", "PUB"], dtype=object))
+    data = identified(np.array(["caf\xe9", "cafe\u0301", "bar", "pub", "PUB"] * 5, dtype=object))
     [warning] = data.warnings
     assert len(data.features["x"].categories) == 5
     assert "'PUB' and 'pub' count as different. It has 2 such groups." in warning

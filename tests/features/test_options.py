@@ -12,11 +12,12 @@ LETTERS = np.array(list("a" * 9 + "b" * 7 + "c" * 5 + "d" * 3), dtype=object)
 @pytest.mark.parametrize(
     ("options", "categories", "embedded"),
     [
-        ({}, "abcd", False),
+        ({}, "abc", False),
+        ({"min_category_count": 1}, "abcd", False),
         ({"max_unique_enum_values": 2}, "abc", True),
         ({"max_unique_enum_values": 2, "min_category_count": 1}, "abcd", True),
         ({"max_unique_enum_values": 2, "min_category_count": 7}, "ab", False),
-        ({"max_categories": 3}, "abc", False),
+        ({"max_categories": 2}, "ab", False),
     ],
 )
 def test_which_values_get_a_slot_and_whether_they_are_embedded(options, categories, embedded):
