@@ -1,0 +1,1 @@
+"""Nuisance models: what estimators learn of a log before they value a policy."""

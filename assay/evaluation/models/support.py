@@ -1,0 +1,117 @@
+"""Finds the gaps in the logger's support. It reads no reward, so it may use the whole log.
+
+A classification tree (Breiman et al., 1984) learns the logged action and whether it was certain. Its boxes have sharp
+edges, as the rules that protect a segment do.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from assay.data.episodes import Episodes
+from assay.data.setup import PreparedLog
+from assay.data.support import CERTAIN, Condition, SupportGap
+from assay.features.normalization import NormalizationData
+from assay.features.states import Flags, Floats, Integers
+
+_MOST_ROWS = 200_000
+_MOST_CELLS = 5_000_000
+_MOST_LEAVES = 256
+_LEAST_LEAF_ROWS = 5
+_FALSE_GAP = 1e-3
+"""About the chance that a log without gaps shows one."""
+_RARER = 10
+"""An action that is taken this many times less often than its chances predict had no such chance."""
+_STRAY_ROWS = 5
+
+
+def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str], seed: int) -> list[SupportGap]:
+    """`named` actions are wanted by the config, so none of them is stray."""
+    names = log.schema.actions
+    if log.schema.kind != "discrete" or len(names) < 2 or not log.train.rows:
+        return []
+    episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // max(state.shape.width, len(names))), seed)
+    stray = [name for name in _stray_actions(log, episodes) if name not in named]
+    inputs = state.preprocessor().encode(episodes.states.take(slice(len(episodes)))).numpy()
+    boxes = [
+        SupportGap(conditions, [names[action] for action in np.flatnonzero(untried)])
+        for conditions, untried in _boxes(episodes, inputs)
+    ]
+    return [SupportGap([], stray), *boxes] if stray else boxes
+
+
+def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
+    """With hardly a training row, and far fewer than their propensities predict: a test order, or a typing error."""
+    allowed, counts = episodes.states.allowed[: len(episodes)], log.summary.action_counts
+    training = np.zeros(allowed.shape[1])
+    if log.summary.rows > len(episodes):
+        training = np.array([counts.get(name, 0) for name in log.schema.actions]) * log.train.rows / log.summary.rows
+    else:
+        training = np.bincount(episodes.action[: log.train.rows], minlength=allowed.shape[1])
+    even = 1 / allowed.sum(1).clip(min=1)
+    for action in np.flatnonzero(training < _STRAY_ROWS):
+        name, taken = log.schema.actions[action], episodes.action == action
+        stated = episodes.propensity is not None and taken.any()
+        chance = 1 / np.mean(1 / episodes.propensity[taken]) if stated else even  # type: ignore[index]
+        predicted = np.sum(chance * allowed[:, action]) * log.summary.rows / len(episodes)
+        if predicted > _RARER * max(counts.get(name, 0), 1):
+            yield name
+
+
+def _boxes(episodes: Episodes, inputs: Floats) -> Iterator[tuple[list[Condition], Flags]]:
+    """Each gap's conditions, with its untried actions [A]."""
+    from sklearn.tree import DecisionTreeClassifier  # it takes a second to import
+
+    rows, actions = len(episodes), episodes.states.allowed.shape[1]
+    certain = np.zeros(rows, bool) if episodes.propensity is None else episodes.propensity > CERTAIN
+    certain &= episodes.states.allowed[:rows].sum(1) > 1
+    # In nats: a split must earn more than the best of all possible splits would by chance.
+    search = math.log(rows * inputs.shape[1])
+    classes = np.unique(2 * episodes.action + certain, return_inverse=True)[1]
+    if rows < 2 * (classes.max() + 1):
+        return
+    tree = DecisionTreeClassifier(
+        criterion="entropy",
+        max_leaf_nodes=_MOST_LEAVES,
+        min_samples_leaf=_LEAST_LEAF_ROWS,
+        min_impurity_decrease=(search + classes.max()) / rows / math.log(2),
+        random_state=0,
+    ).fit(inputs, classes)
+    within = tree.decision_path(inputs).T.tocsr()  # [nodes, N]
+    took = episodes.action[:, None] == np.arange(actions)
+    taken, due, forced = (
+        within @ each.astype(float) for each in (took, _chances(episodes, took), took & certain[:, None])
+    )
+    untried = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
+    # Where most rows of a leaf were certain, only those rows' actions are known to have had a chance.
+    ruled = (tree.tree_.children_left < 0) & (2 * forced.sum(1) > taken.sum(1))
+    untried[ruled] |= forced[ruled] == 0
+    yield from _topmost(tree.tree_, untried, 0, [], np.zeros(actions, bool))
+
+
+def _chances(episodes: Episodes, took: Flags) -> Floats:
+    """[N, A]: a low guess at each action's chance, if it has one there. 0 for an action that was hardly ever taken."""
+    allowed, propensity = episodes.states.allowed[: len(episodes)], episodes.propensity
+    common = took.sum(0) >= _STRAY_ROWS
+    if propensity is None:
+        return allowed * common * np.minimum(took.sum(0) / allowed.sum(0).clip(min=1), 1 / allowed.shape[1]) / _RARER
+    low = np.zeros(allowed.shape[1])
+    for action in np.flatnonzero(common):
+        own = propensity[took[:, action]]
+        low[action] = np.quantile(own, 1 / _RARER, weights=1 / own, method="inverted_cdf")
+    even_rest = (1 - propensity) / (allowed.sum(1) - 1).clip(min=1)
+    return allowed * np.minimum(even_rest[:, None], low)
+
+
+def _topmost(
+    tree: Any, untried: Flags, node: int | Integers, conditions: list[Condition], above: Flags
+) -> Iterator[tuple[list[Condition], Flags]]:
+    """The gaps below `node`, without the actions that a gap `above` it holds already."""
+    if (new := untried[node] & ~above).any():
+        yield conditions, new
+    if tree.children_left[node] >= 0:
+        for child, is_above in ((tree.children_left[node], False), (tree.children_right[node], True)):
+            condition = Condition(int(tree.feature[node]), float(tree.threshold[node]), is_above)
+            yield from _topmost(tree, untried, child, [*conditions, condition], above | new)
