@@ -29,20 +29,9 @@ class ServingModule(nn.Module):
 
     def __init__(self, kind: ModuleKind, network: nn.Module, problem: Problem) -> None:
         super().__init__()
-        state, schema = problem.normalization[STATE], problem.schema
         self.network = copy.deepcopy(network).to("cpu", torch.float32).requires_grad_(False)
-        self.preprocessor = state.preprocessor()
-        self.description = Description(
-            kind=kind,
-            numeric=state.numeric,
-            categorical=state.categorical,
-            actions=schema.actions,
-            vector_sizes=state.vector_sizes,
-            action_low=schema.action_low,
-            action_high=schema.action_high,
-            columns=state.columns,
-            categories={name: state.features[name].categories for name in state.categorical},
-        )
+        self.preprocessor = problem.normalization[STATE].preprocessor()
+        self.description = Description.of(kind, problem)
         self.eval()
 
     def as_policy(self) -> Policy:
@@ -107,10 +96,11 @@ class ParametricPolicy(ServingModule):
         allowed: Tensor | None = None,
         candidates: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        features = self.action_preprocessor.reader.width
-        if candidates is None or candidates.dim() != 3 or candidates.size(2) != features:
+        columns = self.preprocessor.reader(numeric, categorical)
+        rows, features = columns.size(1), self.action_preprocessor.reader.width
+        if candidates is None or candidates.dim() != 3 or candidates.size(0) != rows or candidates.size(2) != features:
             raise ValueError(f"The policy needs `candidates`, of shape [B, A, {features}].")
-        return self.compute(self.preprocessor.reader(numeric, categorical), allowed, candidates)
+        return self.compute(columns, allowed, candidates)
 
     def compute(self, columns: Tensor, allowed: Tensor | None, candidates: Tensor) -> dict[str, Tensor]:
         scores = self.network(self.preprocessor(columns), self.action_preprocessor.candidates(candidates))
@@ -150,7 +140,10 @@ class Critic(_InLoggedRange):
     def forward(
         self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], action: Tensor
     ) -> dict[str, Tensor]:
-        return self.compute(self.preprocessor.reader(numeric, categorical), action)
+        columns = self.preprocessor.reader(numeric, categorical)
+        if action.dim() != 2 or action.size(0) != columns.size(1) or action.size(1) != len(self.low):
+            raise ValueError(f"The critic needs `action`, of shape [B, {len(self.low)}].")
+        return self.compute(columns, action)
 
     def compute(self, columns: Tensor, action: Tensor) -> dict[str, Tensor]:
         width = self.high - self.low

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from assay.core.errors import ConfigError
 from assay.core.fields import Name, NonNegative
 from assay.core.results.evaluation import Interval
 from assay.core.results.validation import Check
@@ -12,6 +13,8 @@ from assay.data.episodes import Episodes
 from assay.data.expressions import columns_in
 from assay.data.setup import PreparedLog
 from assay.data.spec import Names
+from assay.features.personal import identifies_people
+from assay.features.spec import present_values
 from assay.features.states import Flags
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
@@ -46,7 +49,14 @@ class SegmentCheck(Validator):
         return tuple(sorted({*self.columns, *used}))
 
     def check_fits(self, log: PreparedLog) -> None:
-        self.members(log.whole.load(ROWS_TO_CHECK))
+        episodes = log.whole.load(ROWS_TO_CHECK)
+        self.members(episodes)
+        for name in self.columns:
+            if identifies_people(name, present_values(column_of(episodes, name))):
+                raise ConfigError(
+                    f"SegmentCheck.columns: '{name}' seems to identify people, and a segment's name is published. "
+                    "Give the groups that you mean as conditions, under segments."
+                )
 
     def members(self, episodes: Episodes) -> dict[str, Flags]:
         """By segment, the episodes [E] that start in it."""

@@ -1,5 +1,6 @@
 """Groups of rows, by a column's values or by a SQL condition, each under a name that a person can read."""
 
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
@@ -9,20 +10,27 @@ from numpy.typing import NDArray
 from assay.core.errors import ConfigError
 from assay.core.wording import figure
 from assay.data.expressions import columns_in, evaluate_expression
+from assay.features.personal import identifies_people, shared_texts
 from assay.features.states import Flags
 
 MOST_NAMED_VALUES = 20
 MOST_DISTINCT_NUMBERS = 8
+_LEAST_ROWS_TO_NAME = 5
 
 
-def segments_by_value(column: str, values: NDArray[Any]) -> dict[str, Flags]:
-    """One segment for each value. Rare texts are pooled, and many numbers or times are cut into quarters."""
+def segments_by_value(column: str, values: NDArray[Any], named: Collection[Any] | None = None) -> dict[str, Flags]:
+    """One segment for each value. Rare texts are pooled, and many numbers or times are cut into quarters.
+
+    Only values among `named` stand in a segment's name; by default, those that can't stand for a person.
+    """
     missing = values == "" if values.dtype == object else np.isnan(values)
     distinct, counts = np.unique(values[~missing], return_counts=True)
     if values.dtype != object and len(distinct) > MOST_DISTINCT_NUMBERS:
         segments = _quarters(column, values, missing)
     else:
-        common = distinct[np.sort(np.argsort(-counts, kind="stable")[:MOST_NAMED_VALUES])]
+        named = _impersonal(column, values[~missing]) if named is None else set(named)
+        commonest = [value for value in distinct[np.argsort(-counts, kind="stable")] if value in named]
+        common = sorted(commonest[:MOST_NAMED_VALUES])
         segments = {f"{column} = {_written(value)}": values == value for value in common}
         segments[f"{column} has another value"] = ~np.any([missing, *segments.values()], axis=0)
     segments[f"{column} is missing"] = missing
@@ -35,6 +43,12 @@ def segment_by_condition(condition: str, columns: dict[str, NDArray[Any]], key: 
     if members is None or members.dtype != bool:
         raise ConfigError(f"{key} should be a condition on a row's columns, as in \"tier = 'new' AND basket > 50\".")
     return members
+
+
+def _impersonal(column: str, present: NDArray[Any]) -> Collection[Any]:
+    if identifies_people(column, present):
+        return ()
+    return shared_texts(present, None, _LEAST_ROWS_TO_NAME) if present.dtype == object else np.unique(present)
 
 
 def _quarters(column: str, values: NDArray[Any], missing: Flags) -> dict[str, Flags]:

@@ -13,6 +13,8 @@ from assay.core.run_files import EXPLANATION_FILE
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
+from assay.features.normalization import STATE
+from assay.features.spec import FeatureSpec
 from assay.features.states import Flags, Floats, States
 from assay.serving.policy import Decisions, Policy
 from assay.validators.action_shift import changed_decisions
@@ -47,8 +49,8 @@ def explain(
             policy=chosen[rows].mean(0).tolist(),
         )
 
-    influence = _influence(policy, states, schema)
-    segments = _named_segments(validators, episodes) | _feature_segments(states, influence)
+    influence, specs = _influence(policy, states, schema), setup.normalization_data_map[STATE].features
+    segments = _named_segments(validators, episodes) | _feature_segments(states, influence, specs)
     explanation = Explanation(
         actions=schema.actions,
         overall=behaviour("All decisions", np.ones(len(episodes), bool)),
@@ -115,9 +117,11 @@ def _named_segments(validators: Sequence[Validator], episodes: Episodes) -> dict
     return segments
 
 
-def _feature_segments(states: States, influence: dict[str, float]) -> dict[str, Flags]:
+def _feature_segments(states: States, influence: dict[str, float], specs: dict[str, FeatureSpec]) -> dict[str, Flags]:
+    """They name only values that the policy stores anyway, since the report is published."""
     columns = {name: values for name, values in {**states.numeric, **states.categorical}.items() if values.ndim == 1}
+    strongest = [name for name in influence if influence[name] and name in columns and not specs[name].is_identifier]
     segments: dict[str, Flags] = {}
-    for name in [name for name in influence if name in columns][:SEGMENTING_FEATURES]:
-        segments |= segments_by_value(name, columns[name])
+    for name in strongest[:SEGMENTING_FEATURES]:
+        segments |= segments_by_value(name, columns[name], specs[name].categories if specs[name].is_text else None)
     return segments

@@ -19,6 +19,7 @@ from assay.validators.policy_improvement import PolicyImprovement
 from assay.validators.verdict import reach_verdict
 from assay.workflow.champion import open_contest
 from assay.workflow.explain import explain
+from assay.workflow.provenance import exported_checksums, with_provenance
 from assay.workflow.run_record import RunRecord
 
 SAMPLE_ROWS = 50_000
@@ -35,15 +36,17 @@ def judge(
     """Fill in the evaluation and the verdict. The publishers say which live version the policy must beat."""
     setup = output.setup_data
     assert setup is not None
+    checksums = exported_checksums(output)
     if setup.log.test is None:
-        return replace(output, validation_result=_verdict_without_test(validators, setup))
+        verdict = _verdict_without_test(validators, setup)
+        return replace(output, validation_result=verdict and with_provenance(verdict, output, validators, checksums))
     note(f"Judging the exported policy on {setup.log.test.episodes:,} test episodes.")
     policy = load_policy(output.policy_path).for_log(setup.log.schema)
     evaluator = evaluator_of_test_split(setup, record.gamma, record.seed)
     output = replace(output, evaluation=evaluator.evaluate(policy, stated_confidence(validators)))
     explain(policy, evaluator.episodes, setup, validators, output.run_folder)
     period = datetime.fromisoformat(output.recurring_period) if output.recurring_period else None
-    contest = open_contest(publishers, validators, output.workflow_id, period)
+    contest = open_contest(publishers, validators, output.workflow_id, period, output.run_folder)
     context = ValidationContext(
         policy=policy,
         policy_path=output.policy_path,
@@ -54,7 +57,8 @@ def judge(
         recurring_period=period,
         error_share=contest.error_share,
     )
-    return replace(output, validation_result=reach_verdict(contest.validators, output, context))
+    verdict = reach_verdict(contest.validators, output, context)
+    return replace(output, validation_result=with_provenance(verdict, output, contest.validators, checksums))
 
 
 def stated_confidence(validators: Sequence[Validator]) -> float:

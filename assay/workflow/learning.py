@@ -9,6 +9,7 @@ from assay.core.console import note, warn
 from assay.core.errors import AssayError
 from assay.core.run_files import BEST_CONFIG_FILE
 from assay.data.setup import SetupData
+from assay.data.spec import TableSpec
 from assay.evaluation.selection import Selector
 from assay.serving.export import export
 from assay.training.fit import fit, load_best
@@ -19,7 +20,7 @@ from assay.workflow.config import RunConfig
 from assay.workflow.judging import SAMPLE_ROWS
 from assay.workflow.run_record import RunRecord
 
-PROBE_ROWS = 2_000
+PROBE_ROWS = 20_000
 
 
 def train_and_export(config: RunConfig, setup: SetupData, record: RunRecord, folder: Path) -> RLTrainingOutput:
@@ -36,7 +37,7 @@ def train_and_export(config: RunConfig, setup: SetupData, record: RunRecord, fol
     return RLTrainingOutput(
         workflow_id=record.workflow_id,
         named_model_ids=record.named_model_ids,
-        output_paths=_export(plan, record, folder, config.input_table_spec.columns.possible_actions),
+        output_paths=_export(plan, record, folder, config.input_table_spec),
         tuning_result=tuning_result,
         training_report=report,
         run_folder=folder,
@@ -87,7 +88,7 @@ def _selector(config: RunConfig, setup: SetupData) -> Selector:
     return Selector(held_out, problem, config.model.horizon.gamma, seed, trained_on=trained_on)
 
 
-def _export(plan: TrainingPlan, record: RunRecord, folder: Path, possible_actions: str | None) -> dict[str, str]:
+def _export(plan: TrainingPlan, record: RunRecord, folder: Path, spec: TableSpec) -> dict[str, str]:
     manager, options = plan.manager, plan.serving_options
     modules = manager.build_serving_modules(load_best(plan, folder), plan.setup.problem(), options)
     if set(modules) != set(record.named_model_ids):
@@ -96,6 +97,7 @@ def _export(plan: TrainingPlan, record: RunRecord, folder: Path, possible_action
             f"and its serving_module_names() are {list(record.named_model_ids)}. Make them agree."
         )
     probe = plan.setup.log.train.load(PROBE_ROWS, plan.seed).states
-    mask_column = plan.setup.log.summary.mask_column or possible_actions  # the config's may be "", for none
-    paths = export(modules, folder, options, probe, record.named_model_ids, manager.named_actions, mask_column)
+    mask_column = plan.setup.log.summary.mask_column or spec.columns.possible_actions  # that may be "", for none
+    ids, missing_words = record.named_model_ids, spec.file_options.missing_words
+    paths = export(modules, folder, options, probe, ids, manager.named_actions, mask_column, missing_words)
     return {name: str(path) for name, path in paths.items()}

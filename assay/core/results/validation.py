@@ -1,6 +1,7 @@
 """The verdict."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval
@@ -24,3 +25,9 @@ class ValidationResult(Record):
     checks: list[Check]
     rival: str | None = None
     """The `workflow_id` of the version that was live when the verdict was reached."""
+    validators: list[dict[str, Any]] = field(default_factory=list)
+    """Those that were asked, with their settings, as a config writes them."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each exported file that was judged, by its name in `output_paths`."""
+    earlier_refusals: list[Check] = field(default_factory=list)
+    """The checks that said no in earlier verdicts on this very policy."""
