@@ -22,6 +22,9 @@ def predict(
     ] = None,
     sample: Annotated[bool, typer.Option("--sample", help="Draw each action, and write its probability.")] = False,
     seed: Annotated[int | None, typer.Option(min=0, help="Makes the draws of --sample repeat.")] = None,
+    insist: Annotated[
+        bool, typer.Option("--insist", help="Decide on the table as it stands, however unlike the log it is.")
+    ] = False,
     overwrite: Overwrite = False,
     file_settings: FileSettings = None,
 ) -> None:
@@ -32,6 +35,14 @@ def predict(
 
     with file_options(file_settings) as options:
         rows = predictions.predict(
-            policy, table, out, options, possible_actions=possible_actions, keep=keep or (), sample=sample, seed=seed
+            policy,
+            table,
+            out,
+            options,
+            possible_actions=possible_actions,
+            keep=keep or (),
+            sample=sample,
+            seed=seed,
+            insist=insist,
         )
     typer.echo(f"Wrote {rows:,} {'decision' if rows == 1 else 'decisions'} to {out}.")

@@ -11,6 +11,7 @@ from assay.core.records import Record, check_format_version
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.features.normalization import STATE
+from assay.serving.baseline import Baseline
 
 DESCRIPTION_FILE = "policy.json"
 ModuleKind = Literal["discrete", "continuous", "parametric", "critic"]
@@ -39,6 +40,8 @@ class Description(Record):
     """In that matrix, text stands as its position in these lists."""
     ignored: list[str] = field(default_factory=list)
     """Features that the call needs, and whose values move nothing."""
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    """What a table to decide on is compared with."""
     missing_words: list[str] | None = None
     """The log's own words for a missing value, where the config gave any."""
 
@@ -102,7 +105,8 @@ class Description(Record):
         if named is not None:
             return named or None
         usual = "possible_actions" if self.possible_actions is None else self.possible_actions
-        return usual if usual.strip().lower() in {name.strip().lower() for name in columns} else None
+        names = {usual, usual.partition(".")[0], "_".join(usual.split())}  # it may be an entry of a struct
+        return usual if {name.strip().lower() for name in names} & {name.strip().lower() for name in columns} else None
 
     def require(self, numeric: Collection[str], categorical: Collection[str], source: str) -> None:
         """Raise unless `source`, which has these features, has all that the policy needs."""

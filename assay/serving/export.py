@@ -12,8 +12,10 @@ from assay.core.files import atomic
 from assay.core.records import to_json
 from assay.core.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.features.states import States
+from assay.serving.baseline import baselines_of, feature_columns
 from assay.serving.calls import Call, Outputs, arguments
 from assay.serving.contract import difference
+from assay.serving.copies import OWNER_ONLY
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
@@ -45,8 +47,12 @@ def export(
 ) -> dict[str, Path]:
     """Each file by name: a module's own for TorchScript, and with the format after it for the others.
 
-    `action_order` is that of the scores under ReAgent's call. `possible_actions` is the log's column of them.
+    `probe` is a sample of training's states. `action_order` is that of the scores under ReAgent's call.
+    `possible_actions` is the log's column of them, and `missing_words` are those that it was read with.
     """
+    policy = next(iter(modules.values())).description
+    columns = feature_columns(probe, policy.actions)
+    baselines = baselines_of({name: columns[name] for name in columns if name not in policy.ignored}, policy.categories)
     probe = probe.take(slice(MOST_PROBE_ROWS))
     paths: dict[str, Path] = {}
     calls: dict[str, Call] = {}
@@ -55,6 +61,7 @@ def export(
             module.description,
             model_id=(model_ids or {}).get(name),
             possible_actions=possible_actions,
+            baselines=baselines,
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())
@@ -69,7 +76,7 @@ def export(
     if options.reagent_signature:
         content = _to_torchscript(with_reagent_signature(modules[DEFAULT_MODEL], action_order), {})
         paths[f"{DEFAULT_MODEL}_reagent"] = _write(folder / _REAGENT_FILE, content)
-    _write(folder / PARITY_FILE, parity_content(calls))
+    _write(folder / PARITY_FILE, parity_content(calls), OWNER_ONLY)  # it holds rows of the log
     return paths
 
 
@@ -97,8 +104,9 @@ def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> byt
     return content
 
 
-def _write(path: Path, content: bytes) -> Path:
+def _write(path: Path, content: bytes, mode: int = 0o666) -> Path:
     """Through Python rather than torch, for which a full disk is no `OSError`."""
     with atomic(path) as partial:
+        partial.touch(mode)
         partial.write_bytes(content)
     return path

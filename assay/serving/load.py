@@ -1,12 +1,14 @@
 """Loads any policy file that keeps the serving contract."""
 
 import io
+import itertools
 import json
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,21 +17,27 @@ import pyarrow as pa
 import torch
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.run_files import VERSION_FILE
+from assay.core.run_files import SETUP_FILE, VERSION_FILE
 from assay.data.schema import LogSchema
+from assay.data.setup import SetupData
 from assay.data.sources import TableReader, open_table
+from assay.features.normalization import STATE
 from assay.features.states import States
+from assay.serving.baseline import Baseline
 from assay.serving.calls import Outputs, arguments, as_decisions, in_pieces
 from assay.serving.contract import breach, last_line
 from assay.serving.decisions import decision_columns
 from assay.serving.description import DESCRIPTION_FILE, Description
 from assay.serving.policy import Decisions, Policy
 from assay.serving.raw_rows import as_table
+from assay.serving.skew.survey import SkewSurvey
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _VALUES_IN_A_PIECE = 2**21
+_MOST_FINDINGS = 10
+_HOW_TO_INSIST = "If the table is meant as it stands, add --insist, or `insist=True` in Python."
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,21 @@ class LoadedPolicy:
     module: torch.jit.ScriptModule
 
     def __call__(
-        self, rows: Any, *, possible_actions: str | None = None, sample: bool = False, seed: int | None = None
+        self,
+        rows: Any,
+        *,
+        possible_actions: str | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+        insist: bool = False,
     ) -> "pd.DataFrame":
-        """The decisions on a data frame or a dict of raw values, in the columns that `assay predict` writes."""
+        """The decisions on a data frame or a dict of raw values, in the columns that `assay predict` writes.
+
+        Rows that seem to mean something else than the log's raise a `DataError`, unless you `insist`.
+        """
         with open_table(as_table(rows, self.description)) as table:
-            pieces = self.decide_table(table, possible_actions, (), sample, seed)
-            frame = pa.concat_tables(decisions for _, decisions in pieces).to_pandas()
+            pieces = self.decide_table(table, possible_actions, (), sample, seed, insist)
+            frame = pa.concat_tables(pieces).to_pandas()
         return frame.set_index(rows.index) if isinstance(rows, type(frame)) else frame
 
     @property
@@ -56,18 +73,41 @@ class LoadedPolicy:
         width = len(own.numeric) + len(own.categorical) + sum(own.vector_sizes.values()) + 2 * len(own.actions)
         return max(min(_VALUES_IN_A_PIECE // width, 4096 if own.kind == "parametric" else 65_536), 1)
 
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        """A file that holds none may lie beside its run's features, as in a run folder or a registry."""
+        own = self.description
+        if not own.baselines:
+            with suppress(DataError, LookupError):
+                state = SetupData.load(self.path.with_name(SETUP_FILE)).normalization_data_map[STATE]
+                if state.columns == own.columns:
+                    return {name: Baseline.of_spec(spec) for name, spec in state.features.items() if spec.stddev}
+        return own.baselines
+
     def decide_table(
-        self, table: TableReader, possible_actions: str | None, keep: Sequence[str], sample: bool, seed: int | None
-    ) -> Iterator[tuple[States, pa.Table]]:
-        """The states and their decisions, a piece at a time, in the table's order."""
+        self,
+        table: TableReader,
+        possible_actions: str | None,
+        keep: Sequence[str],
+        sample: bool,
+        seed: int | None,
+        insist: bool,
+    ) -> Iterator[pa.Table]:
+        """The decisions, a piece at a time, in the table's order. A refusal comes last, so use none before the end."""
         if seed is not None and not sample:
             raise ConfigError("A seed is for drawing actions. Ask to sample, or leave the seed out.")
         rng = np.random.default_rng(seed) if sample else None
         mask = self.description.mask_column(possible_actions, table.names)
         if not table.rows:
             raise DataError("The table has no rows to decide on.")
+        survey = None if insist else SkewSurvey(self.description, self.baselines, table)
         for states, kept in table.states(self.description.log_schema, mask, keep, self.rows_in_a_piece):
-            yield states, self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng)
+            if survey:
+                survey.add(states)
+            yield self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng)
+        findings = survey.findings(mask, mask_was_named=possible_actions is not None) if survey else ()
+        if causes := list(itertools.islice(findings, _MOST_FINDINGS)):
+            raise DataError("\n".join([*causes, _HOW_TO_INSIST]))
 
     def decide(self, states: States, kept: dict[str, Any], rng: np.random.Generator | None = None) -> pa.Table:
         """The decisions, after the `kept` columns. One of those that is named like a decision's gets a prefix."""

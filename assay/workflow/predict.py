@@ -1,16 +1,17 @@
 """A policy's decisions on a table or on a run's split, written a piece at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from assay.core.console import progress, warn
+from assay.core.console import progress
 from assay.data.dataset import Dataset
-from assay.data.files import FileOptions
+from assay.data.files import FileOptions, format_of, list_files
 from assay.data.sources import open_table
+from assay.serving.copies import OWNER_ONLY, mode_for_copy
 from assay.serving.load import load_policy
-from assay.workflow.surprises import Surprises
 from assay.workflow.table_writer import check_suffix, write_table
 
 
@@ -25,7 +26,7 @@ def write_decisions(policy_path: Path, dataset: Dataset, id_columns: Sequence[st
             columns = {name: pa.array(values if values.ndim == 1 else list(values)) for name, values in kept.items()}
             yield policy.decide(states, columns)
 
-    write_table(pieces(), path)
+    write_table(pieces(), path, OWNER_ONLY)
 
 
 def predict(
@@ -38,22 +39,26 @@ def predict(
     keep: Sequence[str],
     sample: bool,
     seed: int | None,
+    insist: bool,
 ) -> int:
     """Write the decisions on each of the table's rows, and return their number."""
     check_suffix(out)
-    policy = load_policy(policy_path)
-    surprises, features = Surprises(policy), [*policy.description.numeric, *policy.description.categorical]
+    policy, files = load_policy(policy_path), list_files(table_name)
+    own = policy.description
+    if (
+        file_options.missing_words is None
+        and own.missing_words is not None
+        and format_of(files, file_options) != "parquet"
+    ):
+        file_options = replace(file_options, missing_words=tuple(own.missing_words))
+    features = [*own.numeric, *own.categorical]
     with open_table(table_name, file_options, features) as table, progress("Deciding", table.rows) as advance:
         kept = table.columns if "*" in keep else list(dict.fromkeys(keep))
 
         def pieces() -> Iterator[pa.Table]:
-            for states, decisions in policy.decide_table(table, possible_actions, kept, sample, seed):
-                surprises.count(states)
-                advance(len(states))
+            for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist):
+                advance(len(decisions))
                 yield decisions
 
-        write_table(pieces(), out)
-        warnings = list(surprises.warnings(table, possible_actions))
-    for text in warnings:
-        warn(text)
+        write_table(pieces(), out, mode_for_copy(files, out.parent))
     return table.rows

@@ -23,14 +23,16 @@ def check_suffix(path: Path) -> None:
         raise ConfigError(f"--out: the name {path.name} must end in {' or '.join(_WRITERS)}, which chooses the format.")
 
 
-def write_table(pieces: Iterator[pa.Table], path: Path) -> None:
+def write_table(pieces: Iterator[pa.Table], path: Path, mode: int) -> None:
     suffix = path.suffix.lower()
     if suffix == ".csv":
         pieces = map(_for_spreadsheets, pieces)
     first = next(pieces)
-    with atomic(path) as partial, partial.open("wb") as file, _WRITERS[suffix](file, first.schema) as writer:
-        for piece in itertools.chain([first], pieces):
-            writer.write_table(piece)
+    with atomic(path) as partial:
+        partial.touch(mode)
+        with partial.open("wb") as file, _WRITERS[suffix](file, first.schema) as writer:
+            for piece in itertools.chain([first], pieces):
+                writer.write_table(piece)
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:

@@ -105,6 +105,14 @@ def test_features_are_bound_by_name(path):
             policy.module(*lacking)
 
 
+def test_a_column_of_the_wrong_shape_is_refused(path):
+    policy = load_policy(path)
+    numeric, categorical, _ = arguments(policy.description, STATES)
+    columns = {name: values.unsqueeze(1) if values.dim() == 1 else values for name, values in numeric.items()}
+    with pytest.raises(torch.jit.Error, match=r"of shape \[B\]"):
+        policy.module(columns, categorical)
+
+
 def test_continuous_actions_come_in_the_logged_range_with_their_spread(tmp_path):
     states = mixed_states("continuous")
     _, paths = exported(tmp_path, states, "continuous", exploration=0.1)

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,11 @@ import pytest
 from scipy.stats import norm
 
 from assay import AssayError, load_policy
-from assay.data.identify import identify
-from assay.data.setup import SetupData
-from assay.features.options import PreprocessingOptions
 from assay.features.states import States
+from assay.serving.copies import mode_for_copy
 from assay.serving.export import export
 from assay.serving.load import LoadedPolicy
 from assay.serving.options import ServingOptions
-from tests.data.tables import prepare_in, single_rows
 from tests.serving.policies import policy_for, problem_for
 
 ACTIONS = ["-1", "=1+1", "hold"]
@@ -99,19 +97,40 @@ def test_formulas_stay_text_in_csv_and_numbers_stay_numbers(predict):
     assert [(row["action"], json.loads(row["allowed"])) for row in written[:2]] == [("'=1+1", ["=1+1"]), ("-1", ["-1"])]
 
 
-def test_rows_without_a_mask_or_without_an_allowed_action_are_reported(predict):
-    pq.write_table(TABLE.drop_columns("allowed").append_column("action", pa.array([["gone"]] * ROWS)), "rows.parquet")
-    assert "no column 'allowed', so every action counted as allowed" in predict().err
-    finished = predict("--possible-actions", "action", "--keep", "action", "--sample", "--overwrite")
+def test_a_row_that_allows_nothing_gets_no_action_and_an_empty_name_allows_all(predict):
+    offered = pa.array([["gone"], ACTIONS] * (ROWS // 2))
+    pq.write_table(TABLE.drop_columns("allowed").append_column("action", offered), "rows.parquet")
+    assert predict("--possible-actions", "action", "--keep", "action", "--sample").status == 0
     written = pq.read_table("out.parquet")
-    assert "empty in 600 rows" in finished.err and "No row allows '-1', '=1+1', 'hold'" in finished.err
-    assert (written["action"].null_count, written["input_action"][0].as_py()) == (ROWS, ["gone"])
+    assert (written["action"].null_count, written["input_action"][0].as_py()) == (ROWS // 2, ["gone"])
+    assert predict("--possible-actions", "", "--overwrite").status == 0
+    assert pd.read_parquet("out.parquet").filter(like="probability").gt(0).all(axis=None)
 
 
-def test_a_category_that_training_never_saw_is_served_and_reported(predict):
-    assert "Warning" not in predict().err
-    pq.write_table(TABLE.set_column(1, "colour", pa.array(np.where(COLOUR == "red", "Red", COLOUR))), "rows.parquet")
-    assert f"absent in training in {(COLOUR == 'red').sum()} rows, such as 'Red'" in predict("--overwrite").err
+@pytest.mark.parametrize(
+    ("table", "folder", "due"), [(0o644, 0o750, 0o640), (0o600, 0o755, 0o600), (0o644, 0o700, 0o600)]
+)
+def test_decisions_are_no_more_readable_than_the_table(tmp_path, table, folder, due, monkeypatch):
+    monkeypatch.setattr(Path, "parents", property(lambda path: [path.parent]))  # pytest's own folders are private
+    (tmp_path / "rows.csv").touch()
+    (tmp_path / "rows.csv").chmod(table)
+    tmp_path.chmod(folder)
+    assert mode_for_copy([tmp_path / "rows.csv"], tmp_path) & 0o644 == due
+
+
+def test_copies_of_a_private_tables_rows_are_private(predict, policy):
+    Path("rows.parquet").chmod(0o600)
+    predict()
+    assert {path.stat().st_mode & 0o777 for path in (Path("out.parquet"), policy.with_name("parity.pt"))} == {0o600}
+
+
+def test_the_logs_words_for_missing_mean_missing_here_too(predict, tmp_path):
+    modules = {"default_model": policy_for(problem_for(states_of("discrete")))}
+    policy = export(modules, tmp_path, ServingOptions(), states_of("discrete"), missing_words=["-999"])["default_model"]
+    (tmp_path / "rows.csv").write_text("x,colour\n-999,red\n,red\n")
+    assert predict(table="rows.csv", policy=policy).status == 0
+    assert len(pd.read_parquet("out.parquet").drop_duplicates()) == 1
+    assert predict("--overwrite", policy=policy).status == 0
 
 
 @pytest.mark.parametrize(
@@ -137,7 +156,7 @@ def test_a_refusal_names_its_cause_and_changes_no_file(predict, tmp_path, flags,
 def test_a_published_policy_writes_its_version(policy, tmp_path):
     shutil.copy(policy, tmp_path)
     (tmp_path / "version.json").write_text(f'{{"version": 12, "checksums": {{"{policy.name}": ""}}}}')
-    assert load_policy(tmp_path / policy.name)({"x": 1.0, "colour": "red"})["policy_version"].tolist() == ["12"]
+    assert load_policy(tmp_path / policy.name)(TABLE.slice(0, 1))["policy_version"].tolist() == ["12"]
 
 
 def test_frames_and_dicts_of_raw_values_give_the_same_decisions(policy):
@@ -176,24 +195,20 @@ def test_a_parametric_policy_picks_among_each_rows_own_candidates(tmp_path):
     assert decided["candidate"].tolist() == [0, np.argmax(decided["scores"][1])]
 
 
-def test_a_spreadsheets_table_keeps_its_mask_and_what_is_doubtful_is_reported(predict, tmp_path):
+def test_a_spreadsheets_table_keeps_its_mask(predict, tmp_path):
     policy = write_policy(tmp_path, "discrete", ACTIONS, mask=None)
-    rows = ["id,x,colour,Possible Actions", "1,55,Red,hold", ",,,", "2,1.412,red,HOLD|-1", "Total,1.467,,"]
-    (tmp_path / "rows.csv").write_text("\n".join(rows))
-    said = " ".join(predict(table="rows.csv", policy=policy).err.split())
-    assert pq.read_table("out.parquet")["action"].to_pylist() == ["hold", "-1", None]
-    for phrase in ("'Red' and 'red' count as", "'HOLD' and 'hold' count as", "marks thousands", "reads like a total"):
-        assert phrase in said
+    (tmp_path / "rows.csv").write_text("id,x,colour,Possible Actions\n1,0.5,red,hold\n,,,\n2,1.25,red,-1")
+    assert predict(table="rows.csv", policy=policy).status == 0
+    assert pq.read_table("out.parquet")["action"].to_pylist() == ["hold", "-1"]
+
+
+def test_a_point_that_may_mark_thousands_is_refused_until_the_decimal_mark_is_stated(predict, tmp_path):
+    (tmp_path / "rows.csv").write_text("x;colour;allowed\n55;red;hold\n1.412;red;hold")
+    finished = predict(table="rows.csv")
+    assert (finished.status, "'x'" in finished.err, "decimal_mark" in finished.err) == (2, True, True)
+    assert predict("--file-option", "decimal_mark=.", table="rows.csv").status == 0
 
 
 def test_among_features_alone_a_blank_row_is_a_state(predict, tmp_path):
     (tmp_path / "rows.csv").write_text("x,colour\n,\n1,red\n")
-    assert "Wrote 2 decisions" in predict(table="rows.csv").out
-
-
-def test_day_numbers_in_place_of_the_logs_times_are_reported(predict, policy, tmp_path):
-    log = prepare_in(tmp_path / "splits", single_rows(20, x=1.7e9 + np.arange(20)))
-    SetupData(log, identify(log, PreprocessingOptions(), 0)).save(tmp_path / "setup.json")
-    (tmp_path / "rows.csv").write_text("x,colour\n45717,red\n")
-    said = predict(table="rows.csv", policy=shutil.copy(policy, tmp_path)).err
-    assert "day numbers" in " ".join(said.split())
+    assert "Wrote 2 decisions" in predict("--possible-actions", "", table="rows.csv").out

@@ -1,0 +1,46 @@
+"""Texts that a policy doesn't know, and that another export or another program made from ones that it does."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def respellings(given: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Each unknown text with the known one from which it differs only in how it is written.
+
+    That is looser than `look_alikes`, which tells whether two values of one log may be the same.
+    """
+    exact = set(known)
+    if not (unknown := sorted(set(given) - exact)):
+        return {}
+    alike = {_skeleton(text): text for text in sorted(exact)}
+    return {text: alike[key] for text in unknown if (key := _skeleton(text)) in alike}
+
+
+def is_typo(text: str, known: str) -> bool:
+    """Whether one letter was added, dropped, changed or swapped with the next. `offer_c` is no typo of `offer_b`."""
+    first, second = series_of(text), series_of(known)
+    if first == second or min(len(first), len(second)) < 4 or re.sub(r"\D", "", text) != re.sub(r"\D", "", known):
+        return False
+    start = next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(min(first, second)))
+    a, b = first[start:], second[start:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])
+
+
+def series_of(text: str) -> str:
+    """Without the number or letter that counts its members: `offer_2`, `offer_15` and `offerB` are all `offer`."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return "".join(word for word in words if len(word) > 1)
+
+
+def _skeleton(text: str) -> str:
+    """Without case, accents, quotes, separators between words, leading zeros or a final `.0`."""
+    with suppress(UnicodeError):
+        text = text.encode("cp1252").decode()  # undoes UTF-8 that was read in another encoding
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
+    bare = re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])", "", bare.casefold().strip().strip("'\""))
+    bare = re.sub(r"^0+(?=\d+$)", "", re.sub(r"\.0*$", "", bare))
+    return _FLAGS.get(bare, bare)

@@ -1,0 +1,89 @@
+"""What each feature was like in training, coarsely enough to publish: `baselines` in `policy.json`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.records import Record
+from assay.features.normalization import split_vectors
+from assay.features.respellings import respellings
+from assay.features.spec import FeatureSpec, present_values
+from assay.features.states import Floats, States
+
+QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
+_FEWEST_NUMBERS = 20
+_COMMON = 0.05
+_MOST_ELEMENTS = 64
+"""Of a vector. Its first elements stand for the others."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(Record):
+    """The defaults say that nothing is known. Shares other than `missing` are of the values that are present."""
+
+    missing: float = 1.0
+    distinct: int = 0
+    zero: float = 1.0
+    magnitudes: list[float] = field(default_factory=list)
+    """The `QUANTILES` of the sizes of the numbers other than 0, to two digits."""
+    unknown: float = 1.0
+    """Texts that are none of the policy's categories."""
+    misspelt: float = 0.0
+    """Those among them that look like one."""
+    common: dict[str, float] = field(default_factory=dict)
+    """The share of each frequent category."""
+
+    @classmethod
+    def of(cls, values: NDArray[Any], categories: Sequence[str] = ()) -> Self:
+        present = present_values(values)
+        if not len(present):
+            return cls()
+        counts, missing = Counter(present.tolist()), 1 - len(present) / len(values)
+        if values.dtype != object:
+            sizes = np.abs(present[present != 0])
+            magnitudes = [float(f"{size:.2g}") for size in magnitudes_of(sizes)]
+            return cls(missing=missing, distinct=len(counts), zero=1 - len(sizes) / len(present), magnitudes=magnitudes)
+        return cls(
+            missing=missing,
+            distinct=len(counts),
+            unknown=1 - sum(counts[text] for text in categories) / len(present),
+            misspelt=sum(counts[text] for text in respellings(counts, categories)) / len(present),
+            common={text: share for text in categories if (share := counts[text] / len(present)) >= _COMMON},
+        )
+
+    @classmethod
+    def of_spec(cls, spec: FeatureSpec) -> Self:
+        """For a file that holds none: of a column that is made to have the spec's histogram."""
+        if not spec.shares:
+            return cls()
+        if spec.is_text:
+            values = np.array([*spec.categories, "\0", ""], dtype=object)
+        else:
+            known = spec.possible_values if spec.feature_type == "ENUM" else spec.bin_edges
+            values = np.array([*known, known[-1] if known else np.nan, np.nan])
+        return cls.of(values.repeat(np.ceil(np.multiply(spec.shares, 1000)).astype(int)), spec.categories)
+
+
+def magnitudes_of(sizes: Floats) -> list[float]:
+    sizes = sizes[np.isfinite(sizes)]
+    return np.quantile(sizes, QUANTILES).tolist() if len(sizes) >= _FEWEST_NUMBERS else []
+
+
+def feature_columns(states: States, candidate_features: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """One array for each feature, under its name in `baselines`."""
+    numeric = {
+        name: values[:, :_MOST_ELEMENTS] if values.ndim > 1 else values for name, values in states.numeric.items()
+    }
+    columns: dict[str, NDArray[Any]] = {**split_vectors(numeric), **states.categorical}
+    if states.candidates is not None:
+        names = (f"{name} (of the action)" for name in candidate_features[:_MOST_ELEMENTS])
+        columns |= dict(zip(names, states.candidates[states.allowed].T, strict=False))
+    return columns
+
+
+def baselines_of(columns: Mapping[str, NDArray[Any]], categories: Mapping[str, list[str]]) -> dict[str, Baseline]:
+    return {name: Baseline.of(values, categories.get(name, ())) for name, values in columns.items()}

@@ -1,0 +1,44 @@
+"""The table's allowed actions against the policy's. Actions come and go, so a new name alone is no finding."""
+
+from collections.abc import Collection, Iterator
+
+from assay.core.errors import suggest
+from assay.data.sources import TableReader
+from assay.features.look_alikes import spelled_out
+from assay.features.respellings import is_typo, respellings, series_of
+from assay.serving.description import Description
+from assay.serving.skew.distribution import FEWEST_ROWS
+
+_MOST_COMPARED = 100_000
+
+
+def of_absent_mask(own: Description, table: TableReader) -> Iterator[str]:
+    if own.kind == "discrete" and own.possible_actions:
+        others = [name for name in table.columns if name not in (*own.numeric, *own.categorical)]
+        yield (
+            f"The log listed each row's allowed actions in '{own.possible_actions}', and the table has no such column, "
+            f"so forbidden actions would be served. {suggest(own.possible_actions, others) + ' ' if others else ''}"
+            "Name it with --possible-actions, or `possible_actions=` in Python. '' says that all are allowed."
+        )
+
+
+def of_listed_actions(mask: str, listed: Collection[str], actions: Collection[str], rows: int) -> Iterator[str]:
+    new, gone = sorted(set(listed) - set(actions)), sorted(set(actions) - set(listed))
+    pairs = respellings(new, actions)
+    if len(new) * len(actions) <= _MOST_COMPARED:
+        pairs = {name: known for name in new for known in actions if is_typo(name, known)} | pairs
+    if pairs:
+        yield (
+            f"In '{mask}', {spelled_out(next(iter(pairs.items())))} count as different, and the policy knows the "
+            "second, which it would take for forbidden. Spell actions as the log did."
+        )
+    elif len(gone) == len(actions) and (new or rows >= FEWEST_ROWS):
+        found = f"lists only names such as {new[0][:60]!a}" if new else "is empty"
+        yield f"'{mask}' {found}, so no row allows any action. It must list names, as in [{', '.join(gone[:3])}]."
+    elif rows >= FEWEST_ROWS:
+        series = set(map(series_of, actions))
+        if gone and (strangers := [name for name in new if series_of(name) not in series]):
+            yield (
+                f"'{mask}' lists {strangers[0][:60]!a}, which the policy doesn't know, and never its action "
+                f"{gone[0][:60]!a}. If an action was renamed, spell it as the log did."
+            )
