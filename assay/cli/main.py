@@ -1,6 +1,7 @@
 """The `assay` command: its subcommands and exit statuses."""
 
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from assay.cli import check, convert, demo, evaluate, info, init, models, predict, recurring, run, schema
 from assay.core import own_process  # noqa: F401
 from assay.core.errors import AssayError, Interrupted
+from assay.core.redaction import redact
 from assay.core.release import VERSION
 from assay.core.signals import interruptible
 
@@ -55,6 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted. What was finished is saved, and a run goes on with --resume.", file=sys.stderr)
         return interruption.exit_status
     except (AssayError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {redact(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, AssayError) else 1
+    except Exception:
+        print(redact(traceback.format_exc()), end="", file=sys.stderr)
+        return 1
     return 0

@@ -36,3 +36,16 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+@contextmanager
+def private_folder(beside: Path) -> Iterator[Path]:
+    """A scratch folder that only its owner can enter, for what is to be moved to `beside`."""
+    folder = beside.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{beside.name}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    remove(folder)
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        remove(folder)

@@ -16,7 +16,7 @@ _SECRET_WORD = re.compile(
 )
 _ABOUT_A_SECRET = {"provider", "type", "class", "enabled", "algorithm", "file", "path", "dir", "env", "column"}
 _NO_SECRET_KEY = {"sort", "partition", "primary", "join", "cache", "group", "public"}
-_VARIABLE = re.compile(r"\$[A-Z_][A-Z0-9_]*|\$\{\w+\}")
+_VARIABLE = re.compile(r"\$[A-Z_][A-Z0-9_]*|\$\{(env:)?\w+\}")
 
 _URI = re.compile(r"(?<![a-z0-9+.-])[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
 # In each pattern, the group `secret` ends the match.

@@ -11,8 +11,10 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
-from assay.core.files import remove, write_text
+from assay.core.files import write_text
+from assay.core.layout import remove_own
 from assay.core.run_files import METRICS_FILE
+from assay.training.layout import EVENTS
 from assay.training.progress import Row
 
 
@@ -44,8 +46,7 @@ class Curves:
 def open_curves(folder: Path) -> Iterator[Curves]:
     events_folder = folder.absolute() / "tensorboard"
     events_folder.mkdir(exist_ok=True)
-    for earlier in events_folder.glob("events.*.epochs"):
-        remove(earlier)
+    remove_own(events_folder, EVENTS)
     # `SummaryWriter` writes from a thread of its own, where a full disk would go unnoticed.
     with closing(EventsWriter(str(events_folder / "events"), ".epochs")) as events:
         yield Curves(folder / METRICS_FILE, events)

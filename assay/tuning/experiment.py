@@ -11,7 +11,6 @@ from unittest import mock
 
 import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
-from pyarrow import fs
 from ray import cloudpickle, tune
 from ray.exceptions import RayActorError
 from ray.tune.schedulers import TrialScheduler
@@ -19,7 +18,9 @@ from ray.tune.search import BasicVariantGenerator, ConcurrencyLimiter
 from ray.tune.stopper import NoopStopper
 from rich.text import Text
 
-from assay.core.errors import AssayError, ConfigError
+from assay.core.errors import AssayError
+from assay.core.locations import below
+from assay.core.redaction import redact
 from assay.training.signals import HeldSignals
 from assay.tuning.allotment import Allotment
 from assay.tuning.job import Shipment
@@ -27,6 +28,7 @@ from assay.tuning.ledger import Ledger
 from assay.tuning.options import TuningOptions
 from assay.tuning.proposer import Proposer
 from assay.tuning.schedulers import breeds, pauses, trials_to_queue
+from assay.tuning.storage import fresh_storage
 from assay.tuning.trial import NAME_KEY, run_trial
 
 KEPT_CHECKPOINTS = 4
@@ -60,8 +62,8 @@ class Recorder(tune.Callback):
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if self._signals.received is None:  # a signal to the whole process group also ends the workers
             with self._changing(trial) as name:
-                details = Text.from_ansi(Path(trial.error_file).read_text()).plain
-                self._ledger.end(name, _cause(trial, details), details)
+                details = redact(Text.from_ansi(Path(trial.error_file).read_text()).plain)
+                self._ledger.end(name, redact(_cause(trial, details)), details)
 
     @contextmanager
     def _changing(self, trial: Any) -> Iterator[str]:
@@ -98,8 +100,7 @@ def run_experiment(
     show: Callable[[str], None],
 ) -> str:
     """Returns where Ray's files are. Trials that the time budget cut short are left open in the ledger."""
-    location = _fresh_location(options, ledger)
-    storage_path, _, name = location.rpartition("/")
+    storage_path, name = fresh_storage(options, ledger)
     queue = proposer.total if breeds(options) else trials_to_queue(scheduler, allotment.workers)
     with HeldSignals() as signals, _tune_runtime(seed, queue):
         recorder = Recorder(ledger, signals, show)
@@ -122,36 +123,7 @@ def run_experiment(
         )
         if recorder.disk_fault:
             raise recorder.disk_fault
-    return location
-
-
-def remove_checkpoints(location: str, but_of: str | None) -> None:
-    system, folder = _file_system(location)
-    for found in system.get_file_info(fs.FileSelector(folder, recursive=True)):
-        is_checkpoint = found.type == fs.FileType.Directory and found.base_name.startswith("checkpoint_")
-        if is_checkpoint and Path(found.path).parent.name != but_of:
-            system.delete_dir(found.path)
-
-
-def _fresh_location(options: TuningOptions, ledger: Ledger) -> str:
-    """An earlier attempt's files are dropped, since this one replays its trials."""
-    if options.storage_path:
-        location = f"{options.storage_path.rstrip('/')}/{ledger.home.name}-{ledger.sweep_id}"
-    else:
-        location = str(ledger.home.absolute() / "ray")
-    try:
-        system, folder = _file_system(location)
-        system.create_dir(folder)
-        system.delete_dir_contents(folder)
-    except (OSError, ValueError) as error:
-        if not options.storage_path:
-            raise
-        raise ConfigError(f"tuning.storage_path can't be written to ({error}). Name another place.") from None
-    return location
-
-
-def _file_system(location: str) -> tuple[fs.FileSystem, str]:
-    return fs.FileSystem.from_uri(location) if "://" in location else (fs.LocalFileSystem(), location)
+    return below(storage_path, name)
 
 
 def _search_arguments(options: TuningOptions, proposer: Proposer, allotment: Allotment) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
+from assay.core.layout import own_files
 from assay.core.run_files import BEST_WEIGHTS_FILE, SETUP_FILE
 from assay.data.module import TrainingData
 from assay.data.problem import Horizon
@@ -16,6 +18,7 @@ from assay.evaluation.selection import Selector
 from assay.training.loading import load_data
 from assay.training.plan import TrainingPlan
 from assay.tuning.history import History
+from assay.tuning.layout import TRIAL
 from assay.tuning.objective import Objective
 from assay.tuning.space import SearchSpace
 
@@ -89,15 +92,23 @@ def parcels_of(plan: TrainingPlan) -> dict[str, Parcel]:
     """The prepared splits and the warm start, unless they are at a URI."""
     log = plan.setup.log
     locations = {split.location for split in (log.train, log.eval, *log.further_eval.values()) if split}
-    parcels = {location: put_folder(Path(location)) for location in locations if "://" not in location}
+    parcels = {
+        location: _put(Path(location), Path(location).glob("*.parquet"))
+        for location in locations
+        if "://" not in location
+    }
     if plan.warm_start:
         files = {str(name): ray.put((plan.warm_start / name).read_bytes()) for name in WARM_START_FILES}
         parcels[str(plan.warm_start)] = files
     return parcels
 
 
-def put_folder(folder: Path) -> Parcel:
-    return {str(path.relative_to(folder)): ray.put(path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
+def put_trial(folder: Path) -> Parcel:
+    return _put(folder, (path for path in own_files(folder, TRIAL) if path.is_file()))
+
+
+def _put(folder: Path, files: Iterable[Path]) -> Parcel:
+    return {str(path.relative_to(folder)): ray.put(path.read_bytes()) for path in files}
 
 
 def unpack(parcel: Parcel, folder: Path) -> Path:

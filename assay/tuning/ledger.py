@@ -12,12 +12,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from assay.core.files import atomic, remove, write_text
+from assay.core.files import private_folder, remove, write_text
+from assay.core.layout import own_files, remove_own
 from assay.core.records import Record
 from assay.core.results.tuning import Trial
 from assay.training.fit import restore_outputs
+from assay.training.layout import CHECKPOINTS
 from assay.training.progress import LAST
-from assay.tuning.history import History
+from assay.tuning.history import HISTORY_FILE, History
+from assay.tuning.layout import TRIAL
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
 from assay.tuning.trial import LOG_FILE, trial_name
@@ -85,15 +88,14 @@ class Ledger:
             self._update(name, started=datetime.now(UTC).isoformat(timespec="seconds"))
 
     def take_checkpoint(self, name: str, download: Callable[[Path], object]) -> None:
-        """Replace the trial's folder with what `download` writes."""
+        """Replace the trial's files with what `download` writes."""
         folder = self.home / name
-        with atomic(folder) as incoming:
+        with private_folder(folder) as incoming:
             download(incoming)
             if self._best_of([incoming, *self._lineages(name)]) == folder:
                 # The trial has taken over another's weights, and they hold no epoch as good as its own best.
-                remove(self._set_aside(name))
-                folder.rename(self._set_aside(name))
-            remove(folder)
+                _move_trial(folder, self._set_aside(name))
+            _move_trial(incoming, folder)
         for stale in (incoming, *self._lineages(name)):
             self._histories.pop(stale, None)
         self._save()
@@ -113,7 +115,7 @@ class Ledger:
         for other in self.entries.values():
             if other.ended and other.name != leader:
                 for lineage in self._lineages(other.name):
-                    remove(lineage / LAST.parent)
+                    remove_own(lineage, CHECKPOINTS)
 
     def discard(self) -> None:
         """Make the next attempt start afresh. The trials' logs stay."""
@@ -183,6 +185,16 @@ class Ledger:
     def _save(self) -> None:
         stored = replace(self._opened, seconds=self.seconds, entries=list(self.entries.values()))
         stored.save(self.folder / LEDGER_FILE)
+
+
+def _move_trial(source: Path, target: Path) -> None:
+    """A folder without a history counts as empty, so that goes first and comes last."""
+    remove(target / HISTORY_FILE)
+    remove_own(target, TRIAL)
+    for path in sorted(own_files(source, TRIAL), key=lambda path: path.name == HISTORY_FILE):
+        moved = target / path.relative_to(source)
+        moved.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(moved)
 
 
 def _claim_name(root: Path, wanted: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator, ValidationInfo
 from assay.core.config import Config, adapter
 from assay.core.errors import suggest
 from assay.core.fields import Count, Flag, Location, Number, Positive
+from assay.core.redaction import redact_setting
 from assay.core.union import ONE_OR_MANY
 
 DEFAULT_SAMPLES = 8
@@ -121,6 +122,12 @@ class TuningOptions(Config):
             raise ValueError("`address` needs `storage_path`: a folder or URI that every node can write to.")
         if self.address and "://" in self.address:
             raise ValueError("`address` should be host:port or auto. Run Assay on one of the cluster's nodes.")
+        is_remote = self.storage_path and not self.storage_path.startswith("file:")
+        if is_remote and redact_setting(self.storage_path) != self.storage_path:
+            raise ValueError(
+                "`storage_path` holds a secret, which Ray would copy into its files. Take it out, and give every node "
+                "the store's keys in its environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
         if self.logging_dir and "://" in self.logging_dir:
             raise ValueError("`logging_dir` should be a local folder. A URI goes in `storage_path`.")
         if self.num_samples and len(self.points_to_evaluate or ()) > self.num_samples:

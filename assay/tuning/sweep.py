@@ -10,7 +10,7 @@ from pathlib import Path
 import ray
 from ray import cloudpickle, tune
 
-from assay.core.console import note, warn
+from assay.core.console import note
 from assay.core.errors import AssayError
 from assay.core.files import atomic
 from assay.core.results.training import TrainingReport
@@ -23,8 +23,9 @@ from assay.training.progress import LAST
 from assay.tuning.allotment import Allotment
 from assay.tuning.check import check_sweep
 from assay.tuning.display import watch_trials, winner_text
-from assay.tuning.experiment import remove_checkpoints, run_experiment
-from assay.tuning.job import Job, Past, Shipment, parcels_of, put_folder
+from assay.tuning.experiment import run_experiment
+from assay.tuning.job import Job, Past, Shipment, parcels_of, put_trial
+from assay.tuning.layout import SWEEP_FOLDER
 from assay.tuning.ledger import Ledger
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
@@ -33,8 +34,8 @@ from assay.tuning.schedulers import breeds, build_scheduler
 from assay.tuning.searchers import build_adviser
 from assay.tuning.session import is_embedded, ray_session
 from assay.tuning.space import SearchSpace
+from assay.tuning.storage import remove_checkpoints
 
-SWEEP_FOLDER = "sweep"
 RESULT = Path(SWEEP_FOLDER, "result.json")
 
 
@@ -100,7 +101,7 @@ def _search(
     objective, embedded = ledger.objective, is_embedded(options)
     proposer = Proposer(options, space, build_adviser(options, space, objective, plan.seed), ledger, plan.seed)
     if proposer.total < space.grid_size:
-        warn(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
+        note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
     # A cluster is measured once it is joined.
     allotment = Allotment.of_machine(plan, options, proposer.total) if embedded else None
     with ray_session(options, allotment):
@@ -137,7 +138,7 @@ def _past(ledger: Ledger) -> dict[str, Past]:
             history=ledger.history(name),
             ended=entry.ended,
             error=entry.error,
-            files={} if entry.ended else put_folder(ledger.home / name),
+            files=put_trial(ledger.home / name) if ledger.history(name).epochs and not entry.ended else {},
         )
         for name, entry in ledger.entries.items()
     }

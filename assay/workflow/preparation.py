@@ -1,14 +1,20 @@
 """From a config to splits and features, refusing on the way whatever would fail later."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from assay.core.console import warn
+from assay.core.access import OWNER_ONLY
+from assay.core.config import dump, hidden_keys
 from assay.core.errors import ConfigError
+from assay.core.files import private_folder
+from assay.core.layout import remove_own
+from assay.core.locations import below
+from assay.core.redaction import HIDDEN
 from assay.core.run_files import SETUP_FILE, SPLITS
 from assay.data.identify import identify, require_features
 from assay.data.prepare import fingerprint, prepare
@@ -22,8 +28,12 @@ from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
-from assay.workflow.champion import check_split_is_fair, warn_without_registry
+from assay.workflow.champion import check_contest
 from assay.workflow.config import RunConfig
+from assay.workflow.earlier_rows import check_test_table
+from assay.workflow.folder import ROWS, STORED_ROWS
+
+_STAGED_NAME = r"assay-[\da-f]{32}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +62,8 @@ class Given:
 
 def check_settings(config: RunConfig) -> None:
     """Refuse keys that contradict one another, before the table is read."""
+    for key in hidden_keys(dump(replace(config, recurring=None))):
+        raise ConfigError(f"{key}: its secret was left out when this config was stored. Put it back.")
     if config.warmstart_path and not (Path(config.warmstart_path) / SETUP_FILE).exists():
         raise ConfigError(
             f"warmstart_path: {config.warmstart_path} has no {SETUP_FILE}. "
@@ -59,8 +71,6 @@ def check_settings(config: RunConfig) -> None:
         )
     if config.warmstart_path:
         earlier_weights(Path(config.warmstart_path), config.model.tag)
-    if not (config.input_table_spec.folds and config.input_table_spec.folds.only):  # a fold has no publisher
-        warn_without_registry(config.publisher, config.validator)
     if config.tuning:
         from assay.tuning.check import check_sweep  # Ray takes seconds to import
 
@@ -83,8 +93,24 @@ def prepare_setup(config: RunConfig, folder: Path, given: Given | None = None) -
     given = given or Given()
     if given.setup_data:
         _check_prepared_alike(config, given.window, given.setup_data.log)
-    log = given.setup_data.log if given.setup_data else prepare_log(config, given.window, folder)
-    return setup_of(config, log, given)
+        return setup_of(config, given.setup_data.log, given)
+    log = prepare_log(config, given.window, folder)
+    try:
+        return setup_of(config, log, given)
+    except BaseException:
+        _remove_staged(config, log)
+        raise
+
+
+def load_setup(config: RunConfig, folder: Path) -> SetupData:
+    """A run's own. Its file lacks the secrets in `staging_path`, which the config has."""
+    setup, staging_path = SetupData.load(folder / SETUP_FILE), config.input_table_spec.staging_path
+
+    def with_secrets(location: str) -> str:
+        name = re.search(_STAGED_NAME, location)
+        return below(staging_path, name[0]) if staging_path and name and HIDDEN in location else location
+
+    return replace(setup, log=setup.log.relocated(with_secrets))
 
 
 def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
@@ -93,10 +119,10 @@ def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
     _check_fit(config, log)
     if earlier and (leak := log.split_rule.leak_from(earlier.log.split_rule)):
         raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
-    if earlier and log.split_rule.test_table not in (None, earlier.log.split_rule.test_table):
-        warn("Assay can't check that test_table is new to the policy in warmstart_path. The verdict assumes so.")
+    if earlier:
+        check_test_table(log, earlier.log, config.input_table_spec, "the policy in warmstart_path")
     setup = SetupData(log, _features(config, log, given, earlier))
-    check_split_is_fair(config.publisher, config.validator, setup, earlier)
+    check_contest(config, setup, earlier)
     return setup
 
 
@@ -120,20 +146,38 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         actions=(*manager.named_actions, *actions),
         window=window,
     )
-    return prepare(spec, request, folder / SPLITS)
+    rows = folder.absolute() / SPLITS / ROWS
+    remove_own(folder, STORED_ROWS)
+    with private_folder(rows) as private:
+        log = prepare(spec, request, private)
+        if spec.staging_path:
+            return log
+        rows.mkdir(exist_ok=True)
+        for file in Path(log.train.location).iterdir():
+            file.chmod(OWNER_ONLY)
+            file.rename(rows / file.name)
+    return log.relocated(lambda _: str(rows))
 
 
 @contextmanager
-def temporary_log(config: RunConfig, actions: tuple[str, ...] = ()) -> Iterator[tuple[PreparedLog, Path]]:
+def temporary_log(
+    config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None
+) -> Iterator[tuple[PreparedLog, Path]]:
     """A prepared log and a scratch folder. Neither is kept, not even in `staging_path`."""
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        log = prepare_log(config, None, Path(folder), actions)
+        log = prepare_log(config, window, Path(folder), actions)
         try:
             yield log, Path(folder)
         finally:
-            if config.input_table_spec.staging_path:
-                system, path = open_location(log.train.location)
-                system.delete_dir(path)
+            _remove_staged(config, log)
+
+
+def _remove_staged(config: RunConfig, log: PreparedLog) -> None:
+    """Of a log that was prepared just now, in a folder with a name of its own."""
+    if config.input_table_spec.staging_path:
+        system, path = open_location(log.train.location)
+        if re.fullmatch(_STAGED_NAME, Path(path).name):
+            system.delete_dir(path)
 
 
 def _check_prepared_alike(config: RunConfig, window: Window | None, log: PreparedLog) -> None:
@@ -175,7 +219,7 @@ def _features(
 ) -> dict[str, NormalizationData]:
     manager, features = config.model, given.features
     if features is not None and manager.preprocessing_options != PreprocessingOptions():
-        warn("The features are given, so the model's preprocessing_options don't change them.")
+        _check_options_hold(manager.preprocessing_options, features, log, config.seed)
     if features is None and not earlier and (data_module := manager.get_data_module()):
         features = data_module.prepare(log)
     if features is None:
@@ -188,3 +232,21 @@ def _features(
         )
     require_features(features, log.schema)
     return dict(features)
+
+
+def _check_options_hold(
+    options: PreprocessingOptions, given: Mapping[str, NormalizationData], log: PreparedLog, seed: int
+) -> None:
+    """Given features are used as they are, so they must be encoded as the options ask."""
+    asked, usual = (identify(log, each, seed) for each in (options, PreprocessingOptions()))
+    for key in asked.keys() & given.keys():
+        for name, spec in given[key].features.items():
+            wanted = asked[key].features.get(name)
+            if wanted is None or (wanted == usual[key].features.get(name) and name not in options.feature_overrides):
+                continue
+            is_alike = (spec.feature_type, spec.embedded) == (wanted.feature_type, wanted.embedded)
+            if not (spec == wanted if key in options.normalization_files else is_alike):
+                raise ConfigError(
+                    f"The given features encode '{name}' ({spec.feature_type}) otherwise than preprocessing_options "
+                    f"ask ({wanted.feature_type}). Remove those options, or let the features be identified afresh."
+                )

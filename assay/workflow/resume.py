@@ -1,32 +1,23 @@
 """Starting a run in a folder, or taking up the one that is there."""
 
 import json
-import reprlib
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from assay.core.config import Config, Member, default_of, dump
+from assay.core.config import dump_redacted
 from assay.core.config_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
-from assay.core.run_files import CONFIG_FILE, RUN_FILE, SETUP_FILE
-from assay.data.setup import SetupData
+from assay.core.run_files import CONFIG_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
+from assay.data.setup import PreparedLog
+from assay.training.progress import LAST, Progress
 from assay.workflow import folder as folders
+from assay.workflow import reset as resets
 from assay.workflow.config import RunConfig
-from assay.workflow.preparation import Given, table_fingerprint
+from assay.workflow.config_changes import Changes, changes_since
+from assay.workflow.preparation import Given, load_setup, table_fingerprint, temporary_log
 from assay.workflow.run_record import RunRecord
-
-# A table is known by its fingerprint, so it may move. The rest change neither the policy nor its estimates.
-_MAY_CHANGE = (
-    "num_epochs",
-    "input_table_spec.table_name",
-    "input_table_spec.eval_table",
-    "input_table_spec.test_table",
-    "resource_options.memory",
-    "publisher",
-    "recurring",
-)
+from assay.workflow.stored_secrets import redact_stored
 
 
 class CannotResume(ConfigError):
@@ -37,76 +28,102 @@ def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset:
     """The record of the run that goes on in `folder`, which the caller holds."""
     if resume and reset:
         raise ConfigError("--resume keeps a run and --reset removes it. Give one of them.")
-    if not (resume or reset) and ((folder / RUN_FILE).exists() or folders.fold_folders(folder)):
+    if not (resume or reset) and (folders.has_record(folder) or folders.fold_folders(folder)):
         raise ConfigError(
             f"{folder} holds a run already. Go on with --resume, start over with --reset, or give another --out."
         )
     record = RunRecord.new(config, given.named_model_ids)
-    if resume and (folder / RUN_FILE).exists() and (folder / CONFIG_FILE).exists():
+    if resume and folders.has_record(folder):
         return _take_up(config, given, folder, record)
-    if config.warmstart_path and Path(config.warmstart_path).resolve().is_relative_to(folder.resolve()):
-        raise ConfigError(f"warmstart_path is in {folder}, where this run would replace it. Give another --out.")
+    _refuse_own_inputs(config, given, folder)
     if reset:
-        folders.clear_folds(folder)
-    folders.clear(folder)
+        resets.set_aside(folder)
     folders.refuse_foreign_files(folder, record)
+    if config.input_table_spec.folds and not resume:
+        folders.refuse_linked_folds(folder)
+    folders.remove_partial_files(folder, record)
     _write(config, record, folder)
     return record
+
+
+def _refuse_own_inputs(config: RunConfig, given: Given, folder: Path) -> None:
+    if config.warmstart_path and Path(config.warmstart_path).resolve().is_relative_to(folder.resolve()):
+        raise ConfigError(f"warmstart_path is in {folder}, where this run would replace it. Give another --out.")
+    rows = given.setup_data and Path(given.setup_data.log.train.location).resolve()
+    if rows and any(rows.is_relative_to(folder.resolve() / name) for name in (SPLITS, FOLDS)):
+        raise ConfigError(
+            f"The rows of setup_data are in {folder}, where this run would replace them. Give another out."
+        )
 
 
 def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) -> RunRecord:
     record = RunRecord.load(folder / RUN_FILE)
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
-    remedy = f"Start over with --reset, or warm start from this run in another --out: --set warmstart_path={folder}"
-    changes = list(_changes(_with_newer_keys(earlier, config), dump(config)))
-    epochs, earlier_epochs = (
-        count or config.model.default_epochs for count in (config.num_epochs, earlier["num_epochs"])
-    )
-    if epochs < earlier_epochs:
-        changes.append(f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow")
-    if changes:
-        headline = f"The run in {folder} can't resume, since its config changed:"
-        raise CannotResume("\n".join([headline, *changes, remedy]))
-    if (folder / SETUP_FILE).exists():
-        log = SetupData.load(folder / SETUP_FILE).log
-        if log.fingerprint != table_fingerprint(config, given):
-            raise CannotResume(
-                f"The run in {folder} can't resume, since the table changed: "
-                f"it no longer holds just the {log.summary.rows:,} rows that the run began with.\n{remedy}"
-            )
-    if epochs == earlier_epochs:
-        write_config_file(folder / CONFIG_FILE, dump(config))
+    adds_epochs = _check_same_run(config, given, folder, earlier)
+    folders.remove_partial_files(folder, record)
+    redact_stored(folder, config)
+    if not adds_epochs:
+        record = replace(record, config_json=fresh.config_json)
+        _write(config, record, folder)
         return record
     # More epochs make another policy, with ids and a verdict of its own.
+    _require_means_to_train(config, folder)
+    verdicts = record.earlier_verdicts + (folder / RESULT_FILE).exists()
+    # Counted before the verdict goes, since a kill had better count it twice than never.
+    replace(RunRecord.load(folder / RUN_FILE), earlier_verdicts=verdicts).save(folder / RUN_FILE)
     folders.clear_policy(folder, record)
+    fresh = replace(fresh, earlier_verdicts=verdicts)
     _write(config, fresh, folder)
     return fresh
 
 
+def _check_same_run(config: RunConfig, given: Given, folder: Path, earlier: dict[str, Any]) -> bool:
+    """Returns whether epochs are added."""
+    changes, default_epochs = changes_since(earlier, config), config.model.default_epochs
+    epochs, earlier_epochs = config.num_epochs or default_epochs, earlier["num_epochs"] or default_epochs
+    fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
+    if changes.firm or fewer:
+        raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
+    if (folder / SETUP_FILE).exists():
+        _check_same_rows(config, given, folder, changes)
+    return epochs > earlier_epochs
+
+
+def _check_same_rows(config: RunConfig, given: Given, folder: Path, changes: Changes) -> None:
+    stored = load_setup(config, folder).log
+    if (changes.of_the_table or changes.has_newer_keys) and not given.setup_data:
+        with temporary_log(config, window=given.window) as (log, _):
+            is_same = _outline(log) == _outline(stored)
+    else:
+        is_same = stored.fingerprint == table_fingerprint(config, given)
+    if not is_same and changes.of_the_table:
+        raise _cannot_resume(
+            folder, "these keys make other rows of the table than it began with:", *changes.of_the_table
+        )
+    if not is_same:
+        cause = f"the table changed: it no longer holds just the {stored.summary.rows:,} rows that the run began with."
+        raise _cannot_resume(folder, cause)
+
+
+def _outline(log: PreparedLog) -> tuple[object, ...]:
+    """The fingerprint covers the cells as they are read, and the counts what is made of them."""
+    return log.fingerprint, log.summary.rows, log.summary.episodes, log.summary.terminals
+
+
+def _require_means_to_train(config: RunConfig, folder: Path) -> None:
+    """The policy stays where its rows or its checkpoint are lost."""
+    for run in folders.fold_folders(folder) or [folder]:
+        if (run / SETUP_FILE).exists():
+            load_setup(config, run).log.train.load(1)
+        if (run / LAST).exists():
+            Progress.load(run)
+
+
+def _cannot_resume(folder: Path, cause: str, *lines: str) -> CannotResume:
+    remedy = f"Start over with --reset, or warm start from this run in another --out: --set warmstart_path={folder}"
+    return CannotResume("\n".join([f"The run in {folder} can't resume, since {cause}", *lines, remedy]))
+
+
 def _write(config: RunConfig, record: RunRecord, folder: Path) -> None:
     record.save(folder / RUN_FILE)
-    write_config_file(folder / CONFIG_FILE, dump(config))
-
-
-def _with_newer_keys(earlier: Any, now: object) -> Any:
-    """A key that was added since the run began counts as having had its default."""
-    if isinstance(now, tuple) and isinstance(earlier, list) and len(now) == len(earlier):
-        return list(map(_with_newer_keys, earlier, now))
-    if not (isinstance(now, Config) and isinstance(earlier, Mapping)):
-        return earlier
-    stored = earlier.get(now.tag) if isinstance(now, Member) else earlier
-    if stored is None:
-        return earlier
-    defaults = {field.name: dump(default_of(field)) for field in fields(now)}
-    filled = defaults | {key: _with_newer_keys(value, getattr(now, key, None)) for key, value in stored.items()}
-    return {now.tag: filled} if isinstance(now, Member) else filled
-
-
-def _changes(earlier: Any, now: Any, path: str = "") -> Iterator[str]:
-    if path in _MAY_CHANGE:
-        return
-    if isinstance(earlier, Mapping) and isinstance(now, Mapping) and earlier.keys() == now.keys():
-        for key in earlier:
-            yield from _changes(earlier[key], now[key], f"{path}.{key}" if path else key)
-    elif earlier != now:
-        yield f"  {path}: was {reprlib.repr(earlier)}, is {reprlib.repr(now)}"
+    write_config_file(folder / CONFIG_FILE, dump_redacted(config))

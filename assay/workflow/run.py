@@ -8,24 +8,28 @@ from pathlib import Path
 
 from assay.core.console import note, warn
 from assay.core.errors import ConfigError, DataError
-from assay.core.files import remove
-from assay.core.run_files import EXPORTED_FILE, FOLDS, PREDICTIONS, RESULT_FILE, SETUP_FILE, SPLITS
+from assay.core.run_files import EXPORTED_FILE, FOLDS, PREDICTIONS, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.core.signals import interruptible
 from assay.data.setup import SetupData
 from assay.data.spec import Fold
 from assay.nets.threads import limited_threads
 from assay.publishers.publish import publish_all
 from assay.training.output import RLTrainingOutput
+from assay.training.progress import LAST
 from assay.workflow import folder as folders
+from assay.workflow import reset as resets
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import adopt_first, all_folds, fold_config
 from assay.workflow.judging import judge, store
 from assay.workflow.learning import train_and_export
 from assay.workflow.predict import write_decisions
-from assay.workflow.preparation import Given, check_settings, prepare_setup
+from assay.workflow.preparation import Given, check_settings, load_setup, prepare_setup
+from assay.workflow.provenance import needs_new_verdict
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.resume import begin
+from assay.workflow.row_copies import admit_readers, narrow_readers, rows_of_policy
 from assay.workflow.run_record import RunRecord
+from assay.workflow.stored_secrets import redact_stored
 
 Folder = str | os.PathLike[str] | None
 
@@ -59,14 +63,27 @@ def choose_folder(out: Folder, resume: bool) -> Path:
 def open_run(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> Iterator[RunRecord]:
     check_settings(config)
     with interruptible(), limited_threads(config.resource_options.threads), folders.hold(folder):
-        record = begin(config, given, folder, resume=resume, reset=reset)
+        resets.recover(folder)
         try:
-            yield record
-        except (ConfigError, DataError):
-            # Refused before any work was done: the same command should run once the mistake is mended.
-            if not (folder / SETUP_FILE).exists():
-                folders.clear(folder)
-            raise
+            record = begin(config, given, folder, resume=resume, reset=reset)
+            with _undone_if_refused(folder, reset=reset):
+                narrow_readers(config, given, folder)
+                yield record
+            resets.drop_earlier(folder)
+        finally:
+            resets.recover(folder)
+
+
+@contextmanager
+def _undone_if_refused(folder: Path, *, reset: bool) -> Iterator[None]:
+    try:
+        yield
+    except (ConfigError, DataError):
+        if reset and resets.is_set_aside(folder) and not (folder / RESULT_FILE).exists():
+            resets.bring_back(folder)
+        elif not any((folder / name).exists() for name in (SETUP_FILE, LAST, EXPORTED_FILE, RESULT_FILE)):
+            folders.clear(folder)  # no work was done: the same command should run once the mistake is mended
+        raise
 
 
 def exported_policy(config: RunConfig, given: Given, folder: Path, record: RunRecord) -> RLTrainingOutput:
@@ -79,15 +96,16 @@ def exported_policy(config: RunConfig, given: Given, folder: Path, record: RunRe
         else:
             output = train_and_export(config, _setup(config, given, folder), record, folder)
         _write_predictions(config, output)
+        admit_readers(config, given, folder, rows_of_policy(config))
         period = given.recurring_period.isoformat() if given.recurring_period else None
         replace(output, recurring_period=period).save(folder / EXPORTED_FILE)
-    return _load(folder / EXPORTED_FILE)
+    return _load(config, folder / EXPORTED_FILE)
 
 
 def _run_stages(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> RLTrainingOutput:
     with open_run(config, given, folder, resume=resume, reset=reset) as record:
         if (folder / RESULT_FILE).exists():
-            output = _load(folder / RESULT_FILE)
+            output = _load(config, folder / RESULT_FILE)
         else:
             output = judge(exported_policy(config, given, folder, record), config.validator, config.publisher, record)
         return _publish(config, output)
@@ -96,10 +114,14 @@ def _run_stages(config: RunConfig, given: Given, folder: Path, *, resume: bool, 
 def finish_publishing(config: RunConfig, folder: Path) -> RLTrainingOutput:
     """Of a run that has its verdict, which stands whatever has become of the table since."""
     with folders.hold(folder):
-        return _publish(config, _load(folder / RESULT_FILE))
+        redact_stored(folder, config)
+        return _publish(config, _load(config, folder / RESULT_FILE))
 
 
 def _publish(config: RunConfig, output: RLTrainingOutput) -> RLTrainingOutput:
+    if needs_new_verdict(output, config.publisher):
+        note("The stored verdict lacks checks that publishing needs, so the policy is judged again.")
+        output = judge(output, config.validator, config.publisher, RunRecord.load(output.run_folder / RUN_FILE))
     store(output)  # a publisher may copy the report
     if not (output.validation_result and output.validation_result.should_publish):
         return output
@@ -116,14 +138,14 @@ def _run_fold(
 
 def _setup(config: RunConfig, given: Given, folder: Path) -> SetupData:
     if (folder / SETUP_FILE).exists():
-        return SetupData.load(folder / SETUP_FILE)
+        return load_setup(config, folder)
     note(f"Preparing the table in {folder}")
-    remove(folder / SPLITS)
     setup = prepare_setup(config, folder, given)
     problem, summary = setup.problem(), setup.log.summary
     note(f"{summary.rows:,} rows in {summary.episodes:,} episodes, of which {problem.rows:,} rows train.")
     for warning in (*summary.warnings, *(text for data in problem.normalization.values() for text in data.warnings)):
         warn(warning)
+    admit_readers(config, given, folder, folders.STORED_ROWS)
     setup.save(folder / SETUP_FILE)
     return setup
 
@@ -137,5 +159,5 @@ def _write_predictions(config: RunConfig, output: RLTrainingOutput) -> None:
             write_decisions(output.policy_path, dataset, log.summary.id_columns, path)
 
 
-def _load(path: Path) -> RLTrainingOutput:
-    return replace(RLTrainingOutput.load(path), setup_data=SetupData.load(path.with_name(SETUP_FILE)))
+def _load(config: RunConfig, path: Path) -> RLTrainingOutput:
+    return replace(RLTrainingOutput.load(path), setup_data=load_setup(config, path.parent))

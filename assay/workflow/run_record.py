@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Self
 
-from assay.core.config import dump
+from assay.core.config import dump_redacted
 from assay.core.errors import ConfigError, suggest
 from assay.core.records import Record
 from assay.core.release import VERSION
@@ -33,6 +33,14 @@ class RunRecord(Record):
     """What this config writes of the policy. A reset leaves other files, even those with similar names."""
     config_json: str | None = None
     """What a resume compares its config with, since people edit the folder's config.yaml and resume from that."""
+    earlier_verdicts: int = 0
+    """Verdicts that this folder's test rows gave on policies with fewer epochs."""
+
+    @property
+    def experiment_name(self) -> str | None:
+        """None without a sweep."""
+        tuning = json.loads(self.config_json or "{}").get("tuning")
+        return str(tuning["experiment_name"]) if tuning else None
 
     @classmethod
     def new(cls, config: RunConfig, model_ids: Mapping[str, object] | None) -> Self:
@@ -52,5 +60,5 @@ class RunRecord(Record):
                 *(f"{PREDICTIONS}/{split}.parquet" for split in config.prediction_splits),
                 *([BEST_CONFIG_FILE] if config.tuning else []),
             ],
-            config_json=json.dumps(dump(config)),
+            config_json=json.dumps(dump_redacted(config)),
         )

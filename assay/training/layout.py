@@ -1,0 +1,12 @@
+"""The files that one training writes in its folder."""
+
+from assay.core.layout import Layout, layout_of
+from assay.core.run_files import METRICS_FILE
+
+CHECKPOINTS: Layout = {
+    "training": dict.fromkeys(
+        [r"(last|best)\.pt", "team", r"fit-profile(-\d+)?\.txt", r"fit-profile-.*\.pt\.trace\.json"],
+    )
+}
+EVENTS: Layout = {r"events\.out\.tfevents\.\d+\..*\.epochs": None}
+TRAINING: Layout = {**CHECKPOINTS, **layout_of(METRICS_FILE), "tensorboard": EVENTS}
