@@ -9,6 +9,7 @@ from assay.cli.common import AsJson, ConfigFile, Settings, print_json
 from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
+    from assay.registry.mirrors import Switch
     from assay.registry.registry import Registry
 
 app = typer.Typer(
@@ -51,9 +52,9 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version live."""
-    registry, *mirrors = _open(config, settings)
-    before = registry.live_number()
-    _finish_switch(registry, mirrors, before, registry.promote(version, reason), reason, as_json)
+    from assay.registry.mirrors import promote_all
+
+    _report(promote_all(_open(config, settings), version, reason), as_json)
 
 
 @app.command()
@@ -67,9 +68,9 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Withdraw the live version. It doesn't come back unless a person promotes it."""
-    registry, *mirrors = _open(config, settings)
-    before = registry.live_number()
-    _finish_switch(registry, mirrors, before, registry.rollback(version, reason), reason, as_json)
+    from assay.registry.mirrors import roll_back_all
+
+    _report(roll_back_all(_open(config, settings), version, reason), as_json)
 
 
 @app.command()
@@ -87,18 +88,13 @@ def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
     return registries_of_config(config, settings or ())
 
 
-def _finish_switch(
-    registry: "Registry", mirrors: list["Registry"], before: int | None, live: int, reason: str, as_json: bool
-) -> None:
-    from assay.core.console import warn
+def _report(switch: "Switch", as_json: bool) -> None:
     from assay.reporting.versions import list_document, switch_text
 
-    for mirror in mirrors:
-        try:
-            mirror.follow(registry, reason)
-        except (AssayError, OSError) as error:  # an exit status of failure would invite a second rollback
-            warn(f"The mirror {mirror.folder} is unchanged: {error} Once mended, `assay models promote CONFIG {live}`.")
-    _show(list_document(registry), switch_text(registry, before, live), as_json)
+    _show(list_document(switch.leader), switch_text(switch), as_json)
+    if switch.missed:
+        causes = [f"{folder} is unchanged: {cause}" for folder, cause in switch.missed.items()]
+        raise AssayError("\n".join([*causes, "Mend that and give the same command again. It then changes only these."]))
 
 
 def _show(document: object, text: str, as_json: bool) -> None:

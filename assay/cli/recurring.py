@@ -47,9 +47,9 @@ def schedule(config: ConfigFile, settings: Settings = None) -> None:
 def history(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
     """Show what became of each period, and what the live version earned."""
     from assay.reporting.versions import history_document, history_text
-    from assay.workflow.recurring.job import Job
+    from assay.workflow.recurring.job import history_of_config
 
-    records = Job.load(config, settings or ()).history.records()
+    records = history_of_config(config, settings or ()).records()
     if as_json:
         print_json(history_document(records))
     else:

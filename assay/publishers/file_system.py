@@ -1,15 +1,20 @@
 """The publisher that keeps a registry in a folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.core.fields import Count, Flag, Location
+from assay.core.config_file import read_config_file
+from assay.core.fields import Count, Flag, Location, Name
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import ValidationResult
+from assay.core.run_files import CONFIG_FILE
 from assay.publishers.base import ModelName, Publisher
+from assay.registry.interface import check_same_kind, new_demands, stored_schema
+from assay.registry.owner import DEFAULT_NAME, Owner
+from assay.registry.ownership import claim_name
 from assay.registry.registry import Registry
 from assay.registry.version import Version
 
@@ -25,16 +30,18 @@ class FileSystemPublisher(Publisher):
 
     path: Location = "registry"
     """The registry's folder, on a local or shared disk."""
-    name: ModelName = "policy"
-    """The model's name. Each name has its own versions and its own live one."""
+    name: ModelName = DEFAULT_NAME
+    """The model's name. Each name belongs to one job, and has its own versions and its own live one."""
+    job: Name | None = None
+    """What tells this job from others. The default is the config file's path; give a label where that varies."""
     require_approval: Flag = False
     """Hold each new version until a person runs `assay models promote`."""
     keep: Count | None = None
-    """Keep only this many of the newest versions, besides the live one and the one before it. The default is all."""
+    """Keep so many of the newest versions, the live one, the one before it and any rolled back. The default is all."""
 
     def check(self) -> None:
         if "://" in self.path:
-            raise ValueError(f"path must be a folder, not the address {self.path}. Mount it, or use MLflowPublisher.")
+            raise ValueError("path must be a folder, not an address. Mount it, or use MLflowPublisher.")
 
     @property
     def registry(self) -> Registry:
@@ -48,8 +55,14 @@ class FileSystemPublisher(Publisher):
         named_model_ids: dict[str, str],
         recurring_period: datetime | None,
     ) -> Publication:
-        registry = self.registry
+        registry, folder = self.registry, training_output.run_folder
+        fingerprint = setup_data.log.fingerprint if setup_data else None
         with registry.locked():
+            if before := registry.live():
+                check_same_kind(before, stored_schema(folder), self.name)
+            claim_name(
+                registry, Owner.of(read_config_file(folder / CONFIG_FILE), self.job, registry.folder, fingerprint)
+            )
             number = registry.add(training_output)
             if number not in registry.numbers():
                 return Publication(self.tag, True, f"It was version {number}, which has been removed.", version=number)
@@ -57,11 +70,25 @@ class FileSystemPublisher(Publisher):
             obstacle = self._obstacle(registry, version, training_output.validation_result)
             if obstacle is None:
                 registry.promote(number, "it passed validation")
+            demands = new_demands(before, version) if before else ""
             if self.keep is not None:
                 registry.prune(self.keep)
         live_policy = registry.live_path / version.policy_path.name
         state = f"is stored, and is not live: {obstacle}" if obstacle else f"is live at {live_policy}"
-        return Publication(self.tag, True, f"Version {number} of {self.name} {state}", str(version.folder), number)
+        detail = f"Version {number} of {self.name} {state}\n{demands}".strip()
+        return Publication(self.tag, True, detail, str(version.folder), number)
+
+    def catch_up(self, leader: Registry, publication: Publication) -> Publication:
+        """A mirror that missed a version would hold the next, whose verdict names another rival."""
+        registry, number = self.registry, publication.version
+        assert number is not None
+        if self.require_approval or number not in registry.numbers() or registry.journal().status(number) != "held":
+            return publication
+        live = leader.live()
+        if live is None or live.publication_key != registry.version(number).publication_key:
+            return publication
+        registry.promote(number, f"it is live in {leader.folder}")
+        return replace(publication, detail=f"Version {number} of {self.name} is live at {registry.live_path}")
 
     def _obstacle(self, registry: Registry, version: Version, verdict: ValidationResult | None) -> str | None:
         """Why the version must not go live by itself, if there is a reason."""

@@ -1,5 +1,6 @@
 """The publisher that logs a run to MLflow and registers its policy there."""
 
+import json
 import os
 import tempfile
 import time
@@ -12,10 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from assay.core.config import dump
+from assay.core.config import dump_redacted
+from assay.core.config_file import read_config_file
 from assay.core.fields import Name, resolve_location
 from assay.core.results.publishing import Publication
+from assay.core.run_files import CONFIG_FILE
 from assay.publishers.base import ModelName, Publisher
+from assay.registry.owner import DEFAULT_NAME, Owner
 from assay.registry.version import copy_results, publication_key
 
 if TYPE_CHECKING:
@@ -27,13 +31,14 @@ if TYPE_CHECKING:
 
 _SQLITE = "sqlite:///"
 _KEY_TAG = "assay_publication"
+_OWNER_TAG = "assay_job"
 
 
 def _resolve_uri(uri: str, info: ValidationInfo) -> str:
     if uri.startswith(_SQLITE):
         return f"{_SQLITE}{resolve_location(uri.removeprefix(_SQLITE), info)}"
     if "://" not in uri and uri != "databricks":
-        raise ValueError(f"should be an address, such as http://HOST:5000 or sqlite:///mlflow.db, not '{uri}'.")
+        raise ValueError("should be an address, such as http://HOST:5000 or sqlite:///mlflow.db.")
     return uri
 
 
@@ -45,8 +50,10 @@ class MLflowPublisher(Publisher):
     """A server, such as `http://mlflow:5000`, or a local store, such as `sqlite:///mlflow.db`."""
     experiment: Annotated[Name, Field(min_length=1)] = "assay"
     """It is created if it is missing."""
-    name: ModelName = "policy"
-    """The registered model's name."""
+    name: ModelName = DEFAULT_NAME
+    """The registered model's name, which belongs to one job."""
+    job: Name | None = None
+    """What tells this job from others. The default is the config file's path; give a label where that varies."""
 
     def check(self) -> None:
         if find_spec("mlflow") is None:
@@ -79,8 +86,7 @@ class MLflowPublisher(Publisher):
 
     def _register(self, client: "MlflowClient", manager: "ModelManager", output: "RLTrainingOutput", key: str) -> Any:
         """The version comes last, so that it always names a whole model."""
-        from mlflow.exceptions import MlflowException
-
+        self._claim_name(client, output)
         run = client.create_run(self._experiment_id(client), tags=_tags(output), run_name=output.workflow_id).info
         try:
             _log_figures(client, run.run_id, manager, output)
@@ -89,12 +95,21 @@ class MLflowPublisher(Publisher):
             client.set_terminated(run.run_id, "FAILED")
             raise
         client.set_terminated(run.run_id)
+        return client.create_model_version(self.name, f"{run.artifact_uri}/model", run.run_id, {_KEY_TAG: key})
+
+    def _claim_name(self, client: "MlflowClient", output: "RLTrainingOutput") -> None:
+        from mlflow.exceptions import MlflowException
+
+        fingerprint = output.setup_data.log.fingerprint if output.setup_data else None
+        owner = Owner.of(read_config_file(output.run_folder / CONFIG_FILE), self.job, None, fingerprint)
         try:
-            client.create_registered_model(self.name)
+            client.create_registered_model(self.name, {_OWNER_TAG: json.dumps(owner.to_document())})
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        return client.create_model_version(self.name, f"{run.artifact_uri}/model", run.run_id, {_KEY_TAG: key})
+            if stored := client.get_registered_model(self.name).tags.get(_OWNER_TAG):
+                owner = Owner.from_json(stored).admit(owner, self.name, self.tag)
+            client.set_registered_model_tag(self.name, _OWNER_TAG, json.dumps(owner.to_document()))
 
     def _experiment_id(self, client: "MlflowClient") -> str:
         experiment = client.get_experiment_by_name(self.experiment)
@@ -107,8 +122,10 @@ class MLflowPublisher(Publisher):
 
 
 def _tags(output: "RLTrainingOutput") -> dict[str, str]:
+    verdict = output.validation_result
     tags = {
         "assay_workflow_id": output.workflow_id,
+        "assay_validators": ", ".join(check.name for check in verdict.checks) if verdict else None,
         "assay_period": output.recurring_period,
         "assay_data_fingerprint": output.setup_data.log.fingerprint if output.setup_data else None,
     }
@@ -118,7 +135,7 @@ def _tags(output: "RLTrainingOutput") -> dict[str, str]:
 def _log_figures(client: "MlflowClient", run_id: str, manager: "ModelManager", output: "RLTrainingOutput") -> None:
     from mlflow.entities import Metric, Param
 
-    settings = {"model": manager.tag, **dump(manager)[manager.tag]}
+    settings = {"model": manager.tag, **dump_redacted(manager)[manager.tag]}
     if output.tuning_result:
         settings["tuned"] = output.tuning_result.best_params
     milliseconds = int(time.time() * 1000)

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from assay.core.config import dump
+from assay.core.config import dump_redacted
 from assay.core.errors import AssayError, ConfigError
+from assay.core.redaction import redact
 from assay.core.results.publishing import Publication, PublishingResult
 from assay.model_managers.base import ModelManager
 from assay.publishers.base import Publisher
+from assay.publishers.file_system import FileSystemPublisher, first_registry
+from assay.publishers.mlflow import MLflowPublisher
 from assay.publishers.no_publishing import NoPublishing
+from assay.registry.registry import Registry
+from assay.registry.version import check_as_judged
 from assay.training.output import RLTrainingOutput
 
 
@@ -25,19 +30,46 @@ def publish_all(
         raise ConfigError(
             "Only an output with a passing verdict is published. Call run_validator first; NoValidation opts out."
         )
-    done = {past.settings_digest: past for past in (earlier.publications if earlier else ()) if past.success}
+    done = _done(earlier)
     publications = []
     for publisher in publishers or [NoPublishing()]:
-        digest = hashlib.sha256(repr(dump(publisher)).encode()).hexdigest()[:16]
-        publication = done.get(digest) or _publish(publisher, manager, output)
-        publications.append(replace(publication, name=publisher.tag, settings_digest=digest))
+        publication = done.get(_digest(publisher))
+        if publication is None:
+            check_as_judged(output)
+            publication = _publish(publisher, manager, output, first_registry(publishers))
+        detail, location = redact(publication.detail), publication.location and redact(str(publication.location))
+        publications.append(
+            replace(
+                publication, name=publisher.tag, detail=detail, location=location, settings_digest=_digest(publisher)
+            )
+        )
     return PublishingResult(all(publication.success for publication in publications), publications)
 
 
-def _publish(publisher: Publisher, manager: ModelManager, output: RLTrainingOutput) -> Publication:
+def has_work_left(publishers: Sequence[Publisher], earlier: PublishingResult | None) -> bool:
+    return any(_digest(publisher) not in _done(earlier) for publisher in publishers or [NoPublishing()])
+
+
+def _done(result: PublishingResult | None) -> dict[str | None, Publication]:
+    return {past.settings_digest: past for past in (result.publications if result else ()) if past.success}
+
+
+def _digest(publisher: Publisher) -> str:
+    """A job that moves, or a password that changes, is no reason to publish again."""
+    settings = dump_redacted(publisher)
+    if isinstance(publisher, FileSystemPublisher | MLflowPublisher):
+        del settings[publisher.tag]["job"]
+    return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+
+
+def _publish(
+    publisher: Publisher, manager: ModelManager, output: RLTrainingOutput, leader: Registry | None
+) -> Publication:
     period = datetime.fromisoformat(output.recurring_period) if output.recurring_period else None
     try:
         outcome = publisher.do_publish(manager, output, output.setup_data, output.named_model_ids, period)
+        if leader and type(publisher) is FileSystemPublisher:
+            outcome = publisher.catch_up(leader, outcome)
     except Exception as error:
         cause = str(error) if isinstance(error, AssayError) else f"{type(error).__name__}: {error}"
         return Publication(publisher.tag, False, cause)

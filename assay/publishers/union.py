@@ -1,5 +1,6 @@
 """The publishers that a config can name."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from assay.core.union import ONE_OR_MANY, OpenUnion
@@ -11,3 +12,10 @@ from assay.publishers.no_publishing import NoPublishing
 PUBLISHERS = OpenUnion(Publisher, (FileSystemPublisher, MLflowPublisher, NoPublishing), "assay.publishers")
 AnyPublisher = Annotated[Publisher, PUBLISHERS]
 Publishers = Annotated[tuple[AnyPublisher, ...], ONE_OR_MANY]
+
+
+def with_job(publisher: Publisher, job: str) -> Publisher:
+    """The publisher as that job's, unless it states its own."""
+    if isinstance(publisher, FileSystemPublisher | MLflowPublisher) and publisher.job is None:
+        return replace(publisher, job=job)
+    return publisher

@@ -7,9 +7,10 @@ attempts of any such span together err with a chance below 1 - confidence, howev
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from assay.core.records import Record
-from assay.registry.registry import Registry
+from assay.registry.damage import read_record
 
 MEMORY = timedelta(days=90)
 
@@ -28,19 +29,21 @@ class Attempts(Record):
     attempts: list[Attempt] = field(default_factory=list)
 
 
-def count_attempt(registry: Registry, workflow_id: str, rival: int | None, time: datetime) -> int:
-    """This run's place, from 1, among the recent attempts on `rival`. A resumed run keeps its place."""
-    path = registry.folder / "attempts.json"
-    with registry.locked():
-        stored = Attempts.load(path).attempts if path.exists() else []
-        on_rival = [attempt for attempt in stored if attempt.rival == rival]
-        for attempt in on_rival:
-            if attempt.workflow_id == workflow_id:
-                return attempt.number
-        number = 1 + sum(abs(time - datetime.fromisoformat(attempt.time)) < MEMORY for attempt in on_rival)
-        attempt = Attempt(workflow_id=workflow_id, rival=rival, time=time.isoformat(), number=number)
-        Attempts([*stored, attempt]).save(path)
-        return number
+def count_attempt(folder: Path, workflow_id: str, rival: int | None, time: datetime) -> int:
+    """This run's place, from 1, among the recent attempts on `rival`. A resumed run keeps its place.
+
+    The count is kept in `folder`, which the caller holds.
+    """
+    path = folder / "attempts.json"
+    stored = read_record(Attempts, path).attempts if path.exists() else []
+    on_rival = [attempt for attempt in stored if attempt.rival == rival]
+    for attempt in on_rival:
+        if attempt.workflow_id == workflow_id:
+            return attempt.number
+    number = 1 + sum(abs(time - datetime.fromisoformat(attempt.time)) < MEMORY for attempt in on_rival)
+    attempt = Attempt(workflow_id=workflow_id, rival=rival, time=time.isoformat(), number=number)
+    Attempts([*stored, attempt]).save(path)
+    return number
 
 
 def error_share(attempt_number: int) -> float:

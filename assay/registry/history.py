@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from filelock import FileLock, Timeout
 
 from assay.core.records import Record
+from assay.core.redaction import redact
 from assay.core.results.evaluation import Interval
 
 Outcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
@@ -45,6 +46,14 @@ class PeriodRecord(Record):
     warnings: list[str] = field(default_factory=list)
     posted: bool = False
     """Whether the webhook has taken it."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return super().load(path).redacted()
+
+    def redacted(self) -> Self:
+        """The reason may quote any library's error, and with it an address and its password."""
+        return replace(self, reason=redact(self.reason))
 
     @property
     def settled(self) -> bool:

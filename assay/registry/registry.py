@@ -2,26 +2,35 @@
 
 Readers need no lock: a version's folder and the `live` link each appear by one rename. Writers take the lock, act
 first and log second, so the link is the truth, and what a killed writer left unlogged is logged by the next.
+Where the link is lost, nothing is judged or published until a person has said which version is live.
 """
 
+import os
 import re
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from assay.core.console import warn
-from assay.core.errors import ConfigError, DataError
+from assay.core.console import note
+from assay.core.errors import ConfigError
 from assay.core.files import PARTIAL_PREFIX, atomic, remove
-from assay.core.run_files import VERSION_FILE
+from assay.core.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.registry.clock import now
+from assay.registry.damage import Damaged, read_record
 from assay.registry.journal import Action, Change, Journal, Status, current_user
-from assay.registry.version import Version, publication_key, write_version
+from assay.registry.recovery import caught_up, rebuilt
+from assay.registry.version import Version, copy_version, publication_key, write_version
 
 if TYPE_CHECKING:
     from assay.training.output import RLTrainingOutput
+
+_LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 
 
 def check_model_name(name: str) -> str:
@@ -60,85 +69,114 @@ class Registry:
         return Version.load(self._versions / str(number) / VERSION_FILE)
 
     def versions(self, status: Status | None = None) -> list[Version]:
-        """Those that can be read, since one damaged version must not stop a rollback or the next run."""
-        journal, found = self.journal(), []
-        for number in self.numbers():
-            try:
-                if status in (None, journal.status(number)):
-                    found.append(self.version(number))
-            except DataError as error:
-                warn(f"Version {number} is left out: {error}")
-        return found
+        """Those whose record can be read, since one damaged version must not stop a rollback or the next run."""
+        journal = self.journal()
+        return [version for version in self._readable().values() if status in (None, journal.status(version.version))]
+
+    def policy_path(self, number: int) -> Path:
+        """Known even where the version's record is lost."""
+        return self._versions / str(number) / f"{DEFAULT_MODEL}.torchscript"
+
+    def linked_number(self) -> int | None:
+        """What `live` points to, if it is a link to a version of this registry."""
+        if not self.live_path.is_symlink():
+            return None
+        target = self.folder / self.live_path.readlink()
+        is_ours = target.name.isdecimal() and target.parent.resolve() == self._versions.resolve()
+        return int(target.name) if is_ours else None
+
+    def last_live_number(self) -> int | None:
+        """By the link or, where that is lost, by the log."""
+        return next(reversed(self.journal().succession()), None)
 
     def live_number(self) -> int | None:
-        if not self.live_path.is_symlink() and not self.live_path.exists():
-            return None
-        if not self.live_path.is_symlink() or not self.live_path.readlink().name.isdecimal():
-            raise DataError(
-                f"{self.live_path} should be a link to versions/N. Was the registry copied without its links? "
-                "Remove it, then name the live version with `assay models promote`."
-            )
-        return int(self.live_path.readlink().name)
+        """None only where no version has ever been live."""
+        # In the order in which a writer makes them, so that a first publication is not mistaken for a loss.
+        numbers, journal = self.numbers(), self._stored_journal()
+        were_live, in_the_way = journal.succession() if journal else numbers, os.path.lexists(self.live_path)
+        if (linked := self.linked_number()) is not None or not (were_live or in_the_way):
+            return linked
+        if not were_live:
+            raise Damaged(f"{self.live_path} should be a link to versions/N, and no version has been live. Move it.")
+        known = f"Version {were_live[-1]} was live" if journal else "The log is lost too, so name the right version"
+        raise Damaged(
+            f"{self.live_path} should be a link to versions/N. Was the registry copied without its links? "
+            f"{known}: `assay models promote CONFIG {were_live[-1] if journal else 'N'}` makes the link again."
+        )
 
     def live(self) -> Version | None:
         number = self.live_number()
-        return None if number is None else self.version(number)
+        try:
+            return None if number is None else Version.load(self._versions / str(number) / VERSION_FILE)
+        except Damaged as error:
+            raise Damaged(f"Live version {number}: {error} Or go back with `assay models rollback`.") from None
 
     def journal(self) -> Journal:
-        """The log, with what has happened and is not in it yet: a writer is at work or was killed, or a hand did it."""
-        journal = Journal.load(self._journal_path) if self._journal_path.exists() else Journal()
-        for number in sorted(set(self.numbers()) - set(journal.versions("published"))):
-            version = self.version(number)
-            journal.changes.append(
-                _found("published", number, publication_key(version.workflow_id, version.policy_path))
-            )
-        live, line = self.live_number(), journal.succession()
-        if live is not None and [live] != line[-1:]:
-            journal.changes.append(_found("rolled_back_to" if live in line else "promoted", live))
-        return journal
+        """The log, with what has happened and is not in it: a writer is at work or was killed, or a hand did it."""
+        return self._journal(self.linked_number())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The system lets go of the lock if this process dies."""
         self._versions.mkdir(parents=True, exist_ok=True)
         with self._lock:
-            for folder in (self.folder, self._versions):
-                for leftover in list(folder.glob(f"{PARTIAL_PREFIX}*")):
-                    remove(leftover)
+            for path in [*self.folder.iterdir(), *self._versions.iterdir()]:
+                if _LEFTOVER.fullmatch(path.name):
+                    remove(path)
             yield
 
     def add(self, output: "RLTrainingOutput") -> int:
-        """Store a run's policy under the next number, unless it has one. It does not go live."""
+        """Store a run's policy under the next number, unless it has one. It does not go live.
+
+        One that is held gets another number with each new verdict, so that a version records the one that released it.
+        """
         key = publication_key(output.workflow_id, output.policy_path)
         with self.locked():
-            journal = self.journal()
+            parent, journal = self.live_number(), self.journal()
             number = journal.published_as(key)
-            if number is None:
-                number = max(journal.versions("published"), default=0) + 1
-                write_version(self._versions / str(number), number, self.live_number(), output)
-                self._log(journal, "published", number, f"run {output.workflow_id}", key)
+            if number is not None:
+                is_held = number in self.numbers() and journal.status(number) == "held"
+                if not is_held or self.version(number).records(output.validation_result):
+                    return number
+            number = self._next_number(journal)
+            write_version(self._versions / str(number), number, parent, output)
+            self._log(journal, "published", number, f"run {output.workflow_id}", publication_key=key)
+            return number
+
+    def add_copy(self, version: Version) -> int:
+        """Store another registry's version under the next number. It does not go live."""
+        with self.locked():
+            journal = self.journal()
+            number = self._next_number(journal)
+            copy_version(version, self._versions / str(number), number, self.last_live_number())
+            reason = f"copied from {version.folder}"
+            self._log(journal, "published", number, reason, publication_key=version.publication_key)
             return number
 
     def promote(self, number: int | None = None, reason: str = "") -> int:
         """Make a version live, by default the newest if it has never been, and return its number."""
         target = self.version(self.newest() if number is None else number).version
         with self.locked():
-            status = self.journal().status(target)
-            if number is None and status not in ("held", "live"):
-                raise ConfigError(f"No version waits for approval. To bring version {target} back, name it.")
-            if target != self.live_number():
-                self._switch(target, "promoted", reason)
+            if number is None:
+                self.live_number()  # where the link is lost, the newest is only a guess
+                if self.journal().status(target) not in ("held", "live"):
+                    raise ConfigError(f"No version waits for approval. To bring version {target} back, name it.")
+            if target != self.linked_number():
+                self.switch(target, "promoted", reason)
         return target
 
-    def rollback(self, number: int | None = None, reason: str = "") -> int:
-        """Go back to a version that was live before, by default the latest, and return its number."""
-        if self.live_number() is None:
+    def rollback(self, number: int | None = None, reason: str = "", *, unfinished: bool = False) -> int:
+        """Go back to a version that was live before, by default the latest that is whole, and return its number.
+
+        `unfinished` says that mirrors have yet to follow.
+        """
+        if (self.last_live_number() or self.live_number()) is None:
             raise ConfigError(f"No version is live in {self.folder}, so there is nothing to roll back.")
         with self.locked():
-            earlier = self._earlier_versions()
+            live, earlier = self.last_live_number(), self._earlier_versions()
             if not earlier:
                 raise ConfigError(
-                    f"No version that was live before version {self.live_number()} is in {self.folder}. "
+                    f"No version that was live before version {live} is in {self.folder}. "
                     + (
                         "`assay models promote` makes any other live."
                         if len(self.numbers()) > 1
@@ -147,62 +185,107 @@ class Registry:
                 )
             if number is not None and number not in earlier:
                 raise ConfigError(
-                    f"A rollback goes to a version that was live before version {self.live_number()}: "
+                    f"A rollback goes to a version that was live before version {live}: "
                     f"{', '.join(map(str, sorted(set(earlier))))}. `assay models promote` makes any other live."
                 )
-            target = earlier[-1] if number is None else number
-            self._switch(target, "rolled_back_to", reason)
+            target = number or self._rollback_target() or earlier[-1]
+            self.switch(target, "rolled_back_to", reason, unfinished=unfinished)
+            if number is None and target != earlier[-1]:
+                note(f"Version {earlier[-1]} is damaged, so the rollback went past it.")
             return target
 
-    def follow(self, leader: "Registry", reason: str = "") -> None:
-        """Serve the policy that `leader` does, and withdraw the live one if `leader` has withdrawn it."""
-        wanted = leader.live()
+    def finish_rollback(self) -> None:
+        """Note that every mirror has followed."""
         with self.locked():
-            numbers = {version.workflow_id: version.version for version in self.versions()}
-            if wanted is None or wanted.workflow_id not in numbers:
-                raise DataError(f"{self.folder} doesn't hold the policy that is live in {leader.folder}.")
-            number = numbers[wanted.workflow_id]
-            withdrawn = {numbers.get(version.workflow_id) for version in leader.versions("rolled_back")}
-            if self.live_number() in withdrawn and number in self._earlier_versions():
-                self.rollback(number, reason)
-            else:
-                self.promote(number, reason)
+            changes = self.journal().changes
+            if any(change.unfinished for change in changes):
+                self._save(Journal([replace(change, unfinished=False) for change in changes]))
 
-    def prune(self, keep: int) -> None:
-        """Remove all but the newest `keep` versions, the live one, and the one that a rollback would go to."""
-        with self.locked():
-            spared = {*self.numbers()[-keep:], self.live_number(), *self._earlier_versions()[-1:]}
-            for number in sorted(set(self.numbers()) - spared):
-                journal = self.journal()
-                doomed = (self._versions / str(number)).rename(self._versions / f"{PARTIAL_PREFIX}{number}")
-                self._log(journal, "removed", number, f"the newest {keep} are kept")
-                remove(doomed)
-
-    def _earlier_versions(self) -> list[int]:
-        candidates = set(self.numbers()) - {self.live_number()}
-        return [number for number in self.journal().succession() if number in candidates]
-
-    def _switch(self, number: int, action: Action, reason: str) -> None:
-        damaged = self.version(number).damaged_files()
-        if damaged:
-            raise DataError(
+    def switch(self, number: int, action: Action, reason: str, *, unfinished: bool = False) -> None:
+        """Point the link at a version. The caller holds the lock."""
+        if damaged := self.version(number).damaged_files():
+            raise Damaged(
                 f"Version {number} can't go live: the checksum fails for {', '.join(damaged)}. "
                 f"Restore {self._versions / str(number)} from a copy, or name another version."
             )
-        journal = self.journal()
-        journal.save(self._journal_path)  # what was found unlogged can't be found again once the link has moved
+        journal = self.journal() if self._stored_journal() else self._journal(self.linked_number() or number)
+        self._save(journal)  # what was found unlogged can't be found again once the link has moved
+        if self.live_path.exists() and not self.live_path.is_symlink():
+            _set_aside(self.live_path)
         with atomic(self.live_path) as link:
             link.symlink_to(Path(self._versions.name, str(number)))  # relative, so that the registry can move
-        self._log(journal, action, number, reason)
+        left = list(takewhile(number.__ne__, reversed(journal.succession()))) if action == "rolled_back_to" else []
+        self._log(journal, action, number, reason, unfinished=unfinished, damaged=self._damaged_among(left))
 
-    def _log(self, journal: Journal, action: Action, number: int, reason: str, key: str | None = None) -> None:
+    def prune(self, keep: int) -> None:
+        """Remove all but the newest `keep` versions, the live one, and the one that a rollback would go to.
+
+        One that was rolled back stays, so that it can be known again, and so does a folder that isn't all Assay's.
+        """
+        with self.locked():
+            spared = {*self.numbers()[-keep:], self.live_number(), self._rollback_target()}
+            for number, version in self._readable().items():
+                journal = self.journal()
+                if number in spared or journal.status(number) == "rolled_back":
+                    continue
+                if foreign := version.foreign_files():
+                    note(f"Version {number} is not removed, since Assay didn't write {version.folder / foreign[0]}.")
+                    continue
+                doomed = version.folder.rename(self._versions / f"{PARTIAL_PREFIX}{number}")
+                self._log(journal, "removed", number, f"the newest {keep} are kept")
+                remove(doomed)
+
+    def _readable(self) -> dict[int, Version]:
+        found = {}
+        for number in self.numbers():
+            with suppress(Damaged):
+                found[number] = Version.load(self._versions / str(number) / VERSION_FILE)
+        return found
+
+    def _stored_journal(self) -> Journal | None:
+        with suppress(Damaged):
+            return read_record(Journal, self._journal_path)
+        return None
+
+    def _journal(self, live: int | None) -> Journal:
+        stored, numbers = self._stored_journal(), self.numbers()
+        if stored is None:
+            return rebuilt(numbers, self._readable(), live)
+        unlogged = sorted(set(numbers) - set(stored.versions("published")))
+        return caught_up(stored, unlogged, self._readable() if unlogged else {}, live)
+
+    def _next_number(self, journal: Journal) -> int:
+        self._save(journal)  # before any version, so that versions without a log always mean a loss
+        return max(journal.versions("published"), default=0) + 1
+
+    def _earlier_versions(self) -> list[int]:
+        line = self.journal().succession()
+        candidates = set(self.numbers()) - set(line[-1:])
+        return [number for number in line if number in candidates]
+
+    def _rollback_target(self) -> int | None:
+        readable = self._readable()
+        earlier = (readable[number] for number in reversed(self._earlier_versions()) if number in readable)
+        return next((version.version for version in earlier if not version.damaged_files()), None)
+
+    def _damaged_among(self, numbers: list[int]) -> list[int]:
+        whole = {
+            number for number, version in self._readable().items() if number in numbers and not version.damaged_files()
+        }
+        return sorted(set(numbers) - whole)
+
+    def _log(self, journal: Journal, action: Action, number: int, reason: str, **details: Any) -> None:
         time, who = now().isoformat(), current_user()
-        change = Change(time=time, who=who, action=action, version=number, reason=reason, publication_key=key)
-        Journal([*journal.changes, change]).save(self._journal_path)
+        change = Change(time=time, who=who, action=action, version=number, reason=reason, **details)
+        self._save(Journal([*journal.changes, change]))
+
+    def _save(self, journal: Journal) -> None:
+        if self._journal_path.exists() and self._stored_journal() is None:
+            _set_aside(self._journal_path)
+        journal.save(self._journal_path)
 
 
-def _found(action: Action, number: int, key: str | None = None) -> Change:
-    reason = "found afterwards: done by hand, or by a process that was killed"
-    return Change(
-        time=now().isoformat(), who="unknown", action=action, version=number, reason=reason, publication_key=key
-    )
+def _set_aside(path: Path) -> None:
+    """What stands in the way may still be of use to somebody."""
+    aside = path.rename(path.with_name(f"{path.name}.{now():%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"))
+    note(f"{path} was not what Assay stored there. It is now {aside.name}, and has been made again.")

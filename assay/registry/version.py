@@ -2,16 +2,18 @@
 
 import hashlib
 import shutil
+import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dataclasses_json import config
 
+from assay.core.errors import DataError
 from assay.core.files import atomic
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval
-from assay.core.results.validation import Check
+from assay.core.results.validation import Check, ValidationResult
 from assay.core.run_files import (
     BEST_CONFIG_FILE,
     BEST_WEIGHTS_FILE,
@@ -23,12 +25,13 @@ from assay.core.run_files import (
     VERSION_FILE,
 )
 from assay.registry.clock import now
+from assay.registry.damage import read_record
 
 if TYPE_CHECKING:
     from assay.training.output import RLTrainingOutput
 
 _KEPT_OF_A_RUN = (CONFIG_FILE, BEST_CONFIG_FILE, SETUP_FILE, REPORT_FILE, BEST_WEIGHTS_FILE)
-_READ_ONLY = 0o444
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,10 @@ class Version(Record):
     checksums: dict[str, str]
     """The SHA-256 of every other file in the folder."""
     checks: list[Check]
+    validators: list[dict[str, Any]] = field(default_factory=list)
+    """Those that gave `checks`, with their settings."""
+    earlier_refusals: list[Check] = field(default_factory=list)
+    """The checks that said no in earlier verdicts on this very policy."""
     value: Interval | None
     """The primary estimate that it was published with."""
     lift: Interval | None
@@ -52,11 +59,29 @@ class Version(Record):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return replace(super().load(path), folder=path.parent)
+        return replace(read_record(cls, path), folder=path.parent)
 
     @property
     def policy_path(self) -> Path:
         return self.folder / self.modules[DEFAULT_MODEL]
+
+    @property
+    def publication_key(self) -> str:
+        return _key(self.workflow_id, self.checksums[self.modules[DEFAULT_MODEL]])
+
+    def records(self, verdict: ValidationResult | None) -> bool:
+        """Whether this is the verdict that it was stored with."""
+        reasons = [check.reason for check in self.checks]
+        return verdict is None or (self.validators, reasons) == (
+            verdict.validators,
+            [each.reason for each in verdict.checks],
+        )
+
+    def foreign_files(self) -> list[str]:
+        """What somebody else has put into its folder."""
+        own = {part for name in (*self.checksums, VERSION_FILE) for part in (Path(name), *Path(name).parents)}
+        found = (path.relative_to(self.folder) for path in self.folder.rglob("*"))
+        return sorted(str(path) for path in found if path not in own)
 
     def damaged_files(self) -> list[str]:
         """The files that are missing, or differ from what was published."""
@@ -79,7 +104,19 @@ def checksum(path: Path) -> str:
 
 def publication_key(workflow_id: str, policy_path: Path) -> str:
     """What makes publishing twice one publication. A run that was given more epochs has a new policy, and a new key."""
-    return hashlib.sha256(f"{workflow_id} {checksum(policy_path)}".encode()).hexdigest()
+    return _key(workflow_id, checksum(policy_path))
+
+
+def check_as_judged(output: "RLTrainingOutput") -> None:
+    """Raise unless the exported files are, byte for byte, those that the verdict was reached on."""
+    judged = output.validation_result.checksums if output.validation_result else {}
+    for name in sorted({*judged, *output.output_paths}):
+        path = Path(output.output_paths.get(name, name))
+        if not path.is_file() or checksum(path) != judged.get(name):
+            raise DataError(
+                f"{path} is not the file that was judged: its checksum fails, so it is not published. "
+                "Restore it from a copy, or train again with --reset."
+            )
 
 
 def copy_results(output: "RLTrainingOutput", folder: Path) -> list[str]:
@@ -91,13 +128,15 @@ def copy_results(output: "RLTrainingOutput", folder: Path) -> list[str]:
         with atomic(folder / name) as copy:
             shutil.copyfile(source, copy)
     copied_paths = {name: str(path) for name, path in modules.items()}
-    replace(output, output_paths=copied_paths, run_folder=folder).save(folder / RESULT_FILE)
+    copied = replace(output, output_paths=copied_paths, run_folder=folder)
+    check_as_judged(copied)
+    copied.save(folder / RESULT_FILE)
     return [*sources, RESULT_FILE]
 
 
 def write_version(folder: Path, number: int, parent: int | None, output: "RLTrainingOutput") -> None:
     """The folder appears whole or not at all."""
-    evaluation = output.evaluation
+    evaluation, verdict = output.evaluation, output.validation_result
     with atomic(folder) as partial:
         files = copy_results(output, partial)
         version = Version(
@@ -109,10 +148,29 @@ def write_version(folder: Path, number: int, parent: int | None, output: "RLTrai
             data_fingerprint=output.setup_data.log.fingerprint if output.setup_data else None,
             modules={name: Path(path).name for name, path in output.output_paths.items()},
             checksums={name: checksum(partial / name) for name in files},
-            checks=output.validation_result.checks if output.validation_result else [],
+            checks=verdict.checks if verdict else [],
+            validators=verdict.validators if verdict else [],
+            earlier_refusals=verdict.earlier_refusals if verdict else [],
             value=evaluation.estimates[evaluation.primary] if evaluation else None,
             lift=evaluation.lift if evaluation else None,
         )
-        version.save(partial / VERSION_FILE)
-        for name in [*files, VERSION_FILE]:
-            (partial / name).chmod(_READ_ONLY)
+        _seal(version, partial)
+
+
+def copy_version(version: Version, folder: Path, number: int, parent: int | None) -> None:
+    """From another registry, whose numbers are its own."""
+    with atomic(folder) as partial:
+        for name in version.checksums:
+            with atomic(partial / name) as copy:
+                shutil.copyfile(version.folder / name, copy)
+        _seal(replace(version, version=number, parent=parent), partial)
+
+
+def _seal(version: Version, folder: Path) -> None:
+    version.save(folder / VERSION_FILE)
+    for path in (folder / name for name in (*version.checksums, VERSION_FILE)):
+        path.chmod(path.stat().st_mode & ~_WRITABLE)
+
+
+def _key(workflow_id: str, policy_checksum: str) -> str:
+    return hashlib.sha256(f"{workflow_id} {policy_checksum}".encode()).hexdigest()

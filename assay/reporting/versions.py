@@ -1,5 +1,6 @@
 """A registry and a recurring job's history, for a person and as JSON."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -8,7 +9,9 @@ from assay.core.records import FORMAT_VERSION
 from assay.core.results.evaluation import Interval
 from assay.core.wording import figure, span
 from assay.registry.history import PeriodRecord, Promise
+from assay.registry.interface import new_demands
 from assay.registry.journal import Journal
+from assay.registry.mirrors import Switch
 from assay.registry.registry import Registry
 from assay.reporting.columns import aligned
 
@@ -21,12 +24,13 @@ def list_document(registry: Registry) -> dict[str, Any]:
         "name": registry.name,
         "live": registry.live_number(),
         "versions": versions,
+        "unreadable": _unreadable(registry),
     }
 
 
 def list_text(registry: Registry) -> str:
     versions, journal, live = registry.versions(), registry.journal(), registry.live()
-    if not versions:
+    if not registry.numbers():
         return f"Nothing has been published to {registry.folder}."
     rows = [
         (
@@ -41,13 +45,23 @@ def list_text(registry: Registry) -> str:
     ]
     table = aligned(("Version", "Status", "Published", "Period", "Value", "Lift over its log"), rows)
     where = f"The live policy is {registry.live_path / live.policy_path.name}" if live else "No version is live."
-    return f"{table}\n\n{where}"
+    left_out = "".join(f"Version {number} is left out: its record is damaged.\n" for number in _unreadable(registry))
+    return f"{table}\n\n{left_out}{where}"
+
+
+def _unreadable(registry: Registry) -> list[int]:
+    return sorted(set(registry.numbers()) - {version.version for version in registry.versions()})
 
 
 def version_document(registry: Registry, number: int) -> dict[str, Any]:
     version = registry.version(number)
-    status = registry.journal().status(number)
-    return {**version.to_document(), "status": status, "path": str(version.folder), "damaged": version.damaged_files()}
+    journal = registry.journal()
+    return version.to_document() | {
+        "status": journal.status(number),
+        "path": str(version.folder),
+        "damaged": version.damaged_files(),
+        "changes": [change.to_dict() for change in journal.changes if change.version == number],
+    }
 
 
 def version_text(registry: Registry, number: int) -> str:
@@ -65,15 +79,29 @@ def version_text(registry: Registry, number: int) -> str:
         ("Data fingerprint", version.data_fingerprint or "-"),
     ]
     title = (f"Version {number} of {registry.name}", _words(journal.status(number)))
-    verdict = "\n".join(f"{check.name}: {check.reason}" for check in version.checks)
+    verdict = "\n".join(
+        [
+            *(f"{check.name}: {check.reason}" for check in version.checks),
+            *(
+                f"Settings of {tag}: {json.dumps(keys)}"
+                for each in version.validators
+                for tag, keys in each.items()
+                if keys
+            ),
+            *(f"An earlier verdict refused it. {check.name}: {check.reason}" for check in version.earlier_refusals),
+        ]
+    )
     changes = Journal([change for change in journal.changes if change.version == number])
     return "\n\n".join([aligned(title, facts), verdict, log_text(changes)])
 
 
-def switch_text(registry: Registry, before: int | None, live: int) -> str:
+def switch_text(switch: Switch) -> str:
+    registry, before, live = switch.leader, switch.before, switch.live
     if before == live:
         return f"Version {live} of {registry.name} is live already."
-    return f"Version {live} of {registry.name} is now live" + (f", in place of version {before}." if before else ".")
+    text = f"Version {live} of {registry.name} is now live" + (f", in place of version {before}." if before else ".")
+    versions = {version.version: version for version in registry.versions()}
+    return f"{text} {new_demands(versions[before], versions[live])}".strip() if before in versions else text
 
 
 def log_text(journal: Journal) -> str:

@@ -4,7 +4,9 @@ The rows that made a rolled-back version look good are still in the log, so the 
 policy under a new number.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -27,24 +29,34 @@ class NoComeback(Validator):
     """Added after a rollback, and never named in a config."""
 
     live: Version
-    withdrawn: tuple[Version, ...]
+    withdrawn: Mapping[int, Path]
+    """The policy file of each version that was rolled back."""
+    withdrawn_damaged: frozenset[int]
+    """Those that were damaged when they were rolled back, which may have been the reason."""
 
     def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
         states, schema = context.episodes.states, context.setup.log.schema
-
-        def choices_of(version: Version) -> Floats:
-            return _choices(load_policy(version.policy_path).for_log(schema)(states), schema)
-
-        candidate, live = _choices(context.policy(states), schema), choices_of(self.live)
-        for version in self.withdrawn:
+        candidate = _choices(context.policy(states), schema)
+        live = _choices(load_policy(self.live.policy_path).for_log(schema)(states), schema)
+        for number, path in self.withdrawn.items():
             try:
-                withdrawn = choices_of(version)
+                policy = load_policy(path)
+            except DataError:
+                if number in self.withdrawn_damaged:
+                    continue
+                reason = (
+                    f"Version {number} was rolled back and has been damaged since, so this may be the same policy. "
+                    f"Restore {path} from a copy, or remove its folder to forget that version."
+                )
+                return Check(self.tag, False, reason)
+            try:
+                withdrawn = _choices(policy.for_log(schema)(states), schema)
             except DataError:
                 continue  # it doesn't run on today's features and actions, so the candidate is another policy
             if np.abs(candidate - withdrawn).sum() < NEAR * np.abs(live - withdrawn).sum():
                 reason = (
-                    f"The policy decides almost as version {version.version} does, which was rolled back. "
-                    f"Fix what was wrong with it or, if nothing was: assay models promote CONFIG {version.version}"
+                    f"The policy decides almost as version {number} does, which was rolled back. "
+                    f"Fix what was wrong with it or, if nothing was: assay models promote CONFIG {number}"
                 )
                 return Check(self.tag, False, reason)
         return Check(self.tag, True, "The policy repeats no version that was rolled back.")

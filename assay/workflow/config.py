@@ -1,7 +1,8 @@
 """The whole config of a run."""
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,7 +19,7 @@ from assay.data.spec import RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import first_registry
-from assay.publishers.union import Publishers
+from assay.publishers.union import Publishers, with_job
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
@@ -96,7 +97,8 @@ class RunConfig(Config):
 
 
 def load_run_config(path: Path, settings: Iterable[str] = ()) -> RunConfig:
-    return make_run_config(read_config_file(path, settings), path.absolute().parent)
+    config = make_run_config(read_config_file(path, settings), path.absolute().parent)
+    return replace(config, publisher=tuple(with_job(each, os.path.abspath(path)) for each in config.publisher))
 
 
 def make_run_config(values: dict[str, object], folder: Path | None = None) -> RunConfig:

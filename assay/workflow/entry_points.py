@@ -35,6 +35,7 @@ from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
 from assay.workflow.judging import judge, store
 from assay.workflow.preparation import Given
+from assay.workflow.provenance import needs_new_verdict
 from assay.workflow.recurring_options import RecurringOptions
 from assay.workflow.run import Folder, choose_folder, exported_policy, open_run, run
 from assay.workflow.run_record import RunRecord
@@ -155,12 +156,13 @@ def run_validator(
 
     `validator` adds to the default validators. Where `publisher` has a live version, the policy must also beat that.
     """
-    if training_output.validation_result is not None:
-        raise ConfigError("This output has a validation_result already, and the test split decides once.")
     validators = parse(Validators, () if validator is None else validator, key="validator")
     publishers = parse(Publishers, publisher or (), key="publisher")
+    if training_output.validation_result is not None and not needs_new_verdict(training_output, publishers):
+        raise ConfigError("This output has a validation_result already, and the test split decides once.")
     require_registry(publishers, validators)
-    return store(judge(training_output, validators, publishers, _record_of(training_output)))
+    record = _record_of(training_output)
+    return store(judge(_with_setup(training_output), validators, publishers, record))
 
 
 def run_publisher(
@@ -180,7 +182,15 @@ def run_publisher(
         parse(Publishers, publisher or (), key="publisher"),
         parse(AnyModelManager, model, key="model"),
     )
-    return store(replace(training_output, publishing_result=publish_all(publishers, manager, training_output)))
+    if needs_new_verdict(training_output, publishers):
+        raise ConfigError("This output's verdict doesn't say which files it judged. Pass it to run_validator first.")
+    output = _with_setup(training_output)
+    return store(replace(output, publishing_result=publish_all(publishers, manager, output)))
+
+
+def _with_setup(output: RLTrainingOutput) -> RLTrainingOutput:
+    """An output that was loaded from its `result.json` has none."""
+    return replace(output, setup_data=output.setup_data or SetupData.load(output.run_folder / SETUP_FILE))
 
 
 def _setup_beside(dataset: Dataset) -> SetupData:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from assay.core.config import dump
+from assay.core.config import dump_redacted
+from assay.core.errors import DataError
+from assay.core.redaction import redact
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.run_files import RESULT_FILE
 from assay.publishers.base import Publisher
+from assay.publishers.publish import has_work_left
 from assay.registry.version import checksum
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import Validator
@@ -15,23 +19,33 @@ from assay.validators.union import missing_defaults
 
 
 def exported_checksums(output: RLTrainingOutput) -> dict[str, str]:
-    return {name: checksum(output.run_folder / path) for name, path in output.output_paths.items()}
+    paths = {name: Path(path) for name, path in output.output_paths.items()}
+    for path in paths.values():
+        if not path.is_file():
+            raise DataError(
+                f"The exported file {path} is missing. Restore it from a copy, or train again with --reset."
+            )
+    return {name: checksum(path) for name, path in paths.items()}
 
 
 def with_provenance(
     verdict: ValidationResult, output: RLTrainingOutput, validators: Sequence[Validator], checksums: dict[str, str]
 ) -> ValidationResult:
     """`checksums` are the `exported_checksums` from before the policy was read."""
-    settings = dump([validator for validator in validators if not isinstance(validator, NoComeback)])
-    return replace(verdict, validators=settings, checksums=checksums, earlier_refusals=_earlier_refusals(output))
+    settings = dump_redacted([validator for validator in validators if not isinstance(validator, NoComeback)])
+    checks = [replace(check, reason=redact(str(check.reason))) for check in verdict.checks]
+    return replace(
+        verdict, checks=checks, validators=settings, checksums=checksums, earlier_refusals=_earlier_refusals(output)
+    )
 
 
 def needs_new_verdict(output: RLTrainingOutput, publishers: Sequence[Publisher]) -> bool:
-    """Whether a stored pass lacks a default validator."""
+    """Whether a stored pass can't be acted on: it lacks a default validator, or doesn't say which files it judged."""
     verdict = output.validation_result
-    if verdict is None or not verdict.should_publish:
+    if verdict is None or not verdict.should_publish or verdict.checksums:
         return False
-    return bool(missing_defaults([check.name for check in verdict.checks]))
+    lacks_gate = bool(missing_defaults([check.name for check in verdict.checks]))
+    return lacks_gate or has_work_left(publishers, output.publishing_result)
 
 
 def _earlier_refusals(output: RLTrainingOutput) -> list[Check]:

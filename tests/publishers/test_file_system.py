@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ from assay.core.config import parse
 from assay.core.errors import ConfigError
 from assay.publishers import FileSystemPublisher
 from assay.publishers.union import AnyPublisher
-from tests.registry.outputs import finished_run, publish, served, verdict_against
+from tests.registry.outputs import UNCHECKED, finished_run, judged, publish, served, stored_config, verdict_against
 
 
 @pytest.fixture
@@ -32,6 +33,21 @@ def test_a_policy_is_held_where_the_live_version_changed_after_its_verdict(publi
     assert (publisher.registry.numbers(), served(publisher.registry)) == ([1, 2, 3], "b")
 
 
+def test_a_held_policy_that_a_looser_verdict_releases_is_stored_with_that_verdict(publisher, tmp_path):
+    output = finished_run(tmp_path, "b", verdict_against(None))
+    assert [publish(publisher, output).version for _ in range(2)] == [2, 2]
+    assert publish(publisher, judged(output, UNCHECKED)).version == 3
+    assert [check.name for check in publisher.registry.live().checks] == ["NoValidation"]
+
+
+def test_another_job_is_refused_when_it_publishes_too(publisher, tmp_path):
+    output = finished_run(tmp_path, "b")
+    (output.run_folder / "config.yaml").write_text(json.dumps(stored_config("/logs/fr.parquet")))
+    with pytest.raises(ConfigError, match="belongs to another job"):
+        publish(replace(publisher, job=str(tmp_path / "fr.yaml")), output)
+    assert publisher.registry.numbers() == [1]
+
+
 def test_approval_holds_a_version_until_a_person_promotes_it(publisher, tmp_path):
     output = finished_run(tmp_path, "b", verdict_against("a"))
     assert "waits for approval" in publish(replace(publisher, require_approval=True), output).detail
@@ -51,7 +67,7 @@ def test_publishing_again_does_not_bring_back_a_version_that_was_rolled_back(pub
 def test_nor_does_running_its_config_again_on_the_same_rows(publisher, tmp_path):
     def run(name, fingerprint):
         output = finished_run(tmp_path, name, setup_data=SimpleNamespace(log=SimpleNamespace(fingerprint=fingerprint)))
-        (output.run_folder / "config.yaml").write_text("the same config")
+        (output.run_folder / "config.yaml").write_text(json.dumps(stored_config("/logs/offers.parquet")))
         return publish(publisher, output)
 
     run("b", "monday")

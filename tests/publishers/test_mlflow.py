@@ -12,9 +12,11 @@ from assay import load_policy, run_publisher
 from assay.cli.main import main
 from assay.core.config import parse
 from assay.core.errors import ConfigError
+from assay.publishers import MLflowPublisher
 from assay.publishers.union import AnyPublisher
 from assay.training.output import RLTrainingOutput
 from tests.logs import bandit_log
+from tests.registry.outputs import finished_run, publish
 from tests.workflow.recurring.jobs import CONFIG
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*noload")  # MLflow's use of SQLAlchemy
@@ -79,6 +81,14 @@ def test_publishing_a_run_again_registers_nothing_more(published):
     unpublished = replace(published.output, publishing_result=None)
     publisher = {"MLflowPublisher": {"tracking_uri": published.uri, "name": "offers"}}
     assert run_publisher(publisher, CONFIG["model"], unpublished).publishing_result.success
+    assert len(published.client.search_model_versions()) == 1
+
+
+def test_the_registered_name_belongs_to_one_job(published, tmp_path):
+    output = finished_run(tmp_path, "another job")
+    publisher = MLflowPublisher(tracking_uri=published.uri, name="offers")
+    with pytest.raises(ConfigError, match="belongs to another job"):
+        publish(publisher, output)
     assert len(published.client.search_model_versions()) == 1
 
 

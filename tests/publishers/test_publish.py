@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, DataError
 from assay.core.results.validation import ValidationResult
 from assay.publishers import FileSystemPublisher, Publication, Publisher
 from assay.publishers.publish import publish_all
-from tests.registry.outputs import finished_run, served
+from tests.registry.outputs import finished_run, served, verdict_against
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,3 +73,29 @@ def test_a_publisher_that_reports_nothing_has_failed(output):
     [publication] = publish_all([Silent()], None, output).publications
     assert not publication.success
     assert "should return a Publication" in publication.detail
+
+
+def test_no_publisher_gets_a_file_that_changed_after_its_verdict(output):
+    recorder = Recorder()
+    output.policy_path.write_text("")
+    with pytest.raises(DataError, match="not the file that was judged"):
+        publish_all([recorder], None, output)
+    assert not recorder.calls
+
+
+def test_a_failure_does_not_repeat_a_password(output):
+    class Failing(Publisher):
+        def do_publish(self, *arguments):
+            raise ConnectionError("https://ada:correct-horse@mlflow.invalid/api is down")
+
+    [publication] = publish_all([Failing()], None, output).publications
+    assert "is down" in publication.detail
+    assert "correct-horse" not in publication.detail
+
+
+def test_a_mirror_that_missed_a_version_serves_the_next(output, tmp_path):
+    first, mirror = (FileSystemPublisher(path=str(tmp_path / path)) for path in ("first", "mirror"))
+    publish_all([first, mirror], None, output)
+    publish_all([first], None, finished_run(tmp_path, "b", verdict_against("a")))
+    publish_all([first, mirror], None, finished_run(tmp_path, "c", verdict_against("b")))
+    assert served(mirror.registry) == "c"

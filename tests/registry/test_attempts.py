@@ -5,7 +5,6 @@ import pytest
 from scipy.special import ndtri
 
 from assay.registry.attempts import count_attempt, error_share
-from assay.registry.registry import Registry
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -13,7 +12,7 @@ START = datetime(2025, 1, 1, tzinfo=UTC)
 @pytest.fixture
 def attempt(tmp_path):
     def attempt(run, rival=1, day=0):
-        return count_attempt(Registry(tmp_path, "offers"), run, rival, START + timedelta(days=day))
+        return count_attempt(tmp_path, run, rival, START + timedelta(days=day))
 
     return attempt
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from assay.core.errors import ConfigError, DataError
 from assay.registry.registry import Registry
 from assay.training.output import RLTrainingOutput
-from tests.registry.outputs import finished_run, served
+from tests.registry.outputs import UNCHECKED, finished_run, judged, served
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_adding_a_run_twice_makes_one_version_unless_its_policy_changed(registry
     output = finished_run(tmp_path, "d")
     assert [registry.add(output), registry.add(output)] == [4, 4]
     (output.run_folder / "default_model.torchscript").write_text("trained for longer")
-    assert registry.add(output) == 5
+    assert registry.add(judged(output, UNCHECKED)) == 5
 
 
 def test_each_rollback_goes_further_back(registry):
@@ -98,17 +99,101 @@ def test_a_link_that_was_moved_by_hand_is_believed_and_logged(registry, tmp_path
     assert (logged["who"], logged["action"]) == ("unknown", "rolled_back_to")
 
 
-def test_a_lost_link_can_be_made_again(registry):
+def lose(path):
+    path.unlink()
+
+
+def copy_in_place_of_the_link(path):
+    target = path.resolve()
+    path.unlink()
+    shutil.copytree(target, path)
+
+
+def text_in_place_of_the_link(path):
+    path.unlink()
+    path.write_text("versions/3")
+
+
+def link_to_another_registry(path):
+    path.unlink()
+    path.symlink_to("/elsewhere/versions/3")
+
+
+@pytest.mark.parametrize(
+    "spoil", [lose, copy_in_place_of_the_link, text_in_place_of_the_link, link_to_another_registry]
+)
+@pytest.mark.parametrize(("mend", "live"), [(lambda registry: registry.promote(3), "c"), (Registry.rollback, "b")])
+def test_a_lost_link_is_not_an_empty_registry_and_can_be_made_again(registry, tmp_path, spoil, mend, live):
+    spoil(registry.live_path)
+    for work in (registry.live, registry.promote, lambda: registry.add(finished_run(tmp_path, "d"))):
+        with pytest.raises(DataError, match="`assay models promote CONFIG 3`"):
+            work()
+    mend(registry)
+    assert served(registry) == live
+    stood_in_the_way = spoil in (copy_in_place_of_the_link, text_in_place_of_the_link)
+    assert len(list(registry.folder.glob("live.*"))) == stood_in_the_way
+
+
+def test_nor_is_a_link_that_was_lost_with_the_log(registry):
     registry.live_path.unlink()
-    assert registry.live() is None
-    registry.promote(3)
-    assert served(registry) == "c"
+    (registry.folder / "log.json").unlink()
+    with pytest.raises(DataError, match="The log is lost too"):
+        registry.live()
+    registry.promote(2)
+    assert statuses(registry) == ["replaced", "live", "rolled_back"]
 
 
-def test_a_copy_that_lost_its_links_says_so(registry, tmp_path):
-    shutil.copytree(tmp_path / "registry", tmp_path / "copy")
-    with pytest.raises(DataError, match="copied without its links"):
-        Registry(tmp_path / "copy", "offers").live()
+def test_nor_is_a_live_version_that_is_gone(registry):
+    shutil.rmtree(registry.live().folder)
+    with pytest.raises(DataError, match="go back with `assay models rollback`"):
+        registry.live()
+    assert registry.rollback() == 2
+
+
+@pytest.mark.parametrize(
+    "spoil", [lose, damage, lambda path: path.write_text('{"format_version": 1, "changes": [{}]}')]
+)
+def test_a_rollback_goes_past_a_damaged_log_and_what_was_withdrawn_stays_so(registry, spoil):
+    registry.rollback()
+    spoil(registry.folder / "log.json")
+    assert statuses(registry) == ["replaced", "live", "rolled_back"]
+    assert registry.rollback() == 1
+    assert statuses(registry) == ["live", "rolled_back", "rolled_back"]
+
+
+@pytest.mark.parametrize("file", ["version.json", "default_model.torchscript"])
+def test_a_rollback_goes_past_a_damaged_version(registry, file):
+    damage(registry.version(2).folder / file)
+    assert (registry.rollback(), served(registry)) == (1, "a")
+
+
+def test_a_file_that_is_not_the_one_that_was_judged_is_not_stored(registry, tmp_path):
+    output = finished_run(tmp_path, "d")
+    (output.run_folder / "critic.torchscript").write_text("")
+    with pytest.raises(DataError, match="not the file that was judged"):
+        registry.add(output)
+    assert registry.numbers() == [1, 2, 3]
+
+
+def test_a_version_is_no_more_readable_than_other_new_files(registry, tmp_path):
+    umask = os.umask(0o077)
+    try:
+        version = registry.version(registry.add(finished_run(tmp_path, "d")))
+    finally:
+        os.umask(umask)
+    assert version.policy_path.stat().st_mode & 0o777 == 0o400
+
+
+def test_retention_spares_other_peoples_files_and_what_was_rolled_back(registry, tmp_path):
+    registry.rollback()
+    for name in "def":
+        registry.promote(registry.add(finished_run(tmp_path, name)))
+    theirs = [registry.version(1).folder / "training/notes.txt", registry.folder / ".partial-notes"]
+    for path in theirs:
+        path.touch()
+    registry.prune(keep=1)
+    assert registry.numbers() == [1, 3, 5, 6]
+    assert all(path.exists() for path in theirs)
 
 
 @pytest.mark.parametrize("spoil", [damage, lambda path: path.unlink()])

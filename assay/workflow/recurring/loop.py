@@ -20,6 +20,7 @@ LONGEST_SLEEP_SECONDS = 60
 def keep_ticking(job: Job, tick_arguments: Sequence[str]) -> NoReturn:
     """Each tick has a process of its own, so that even a crash, or a kill for lack of memory, ends only that tick."""
     resolve_address(job.options.webhook)  # no tick could mend a variable that is missing here
+    job.claim_folders()
     while True:
         period = job.timetable.latest(now())
         _tick(tick_arguments)

@@ -112,7 +112,7 @@ def _record(job: Job, period: datetime, output: RLTrainingOutput, incumbent: Ver
 
 def _outcome(output: RLTrainingOutput, period: datetime) -> PeriodRecord:
     verdict, published = output.validation_result, output.publishing_result
-    if published is None:
+    if published is None or not (verdict and verdict.should_publish):
         refusals = [f"{check.name}: {check.reason}" for check in verdict.checks if not check.passed] if verdict else []
         reason = "\n".join(refusals) or "There is no test split, so there is no verdict."
         return PeriodRecord(period=period.isoformat(), outcome="refused", reason=reason, exit_status=_REFUSED)

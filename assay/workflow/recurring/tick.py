@@ -22,6 +22,7 @@ def tick(job: Job, at: datetime | None = None) -> PeriodRecord:
     period = job.timetable.latest(at or now())
     if period > now():
         warn(f"The period {time_text(period)} is still to come. Once it has a verdict, it won't run again.")
+    job.claim_folders()
     with job.history.claim() as claimed:
         if not claimed:
             return _skipped(period, "Another process is running this job.")
@@ -33,7 +34,8 @@ def tick(job: Job, at: datetime | None = None) -> PeriodRecord:
         # A job that is ticked every minute would otherwise report one failure every minute.
         record = replace(record, posted=bool(earlier and earlier.posted and earlier.outcome == record.outcome))
         job.history.store(record)
-        job.remove_old_runs(period)
+        if record.settled:  # nights that fail must not cost the runs that worked
+            job.remove_old_runs(period)
         return _announce(job, record, address)
 
 
@@ -60,7 +62,7 @@ def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> Period
         if not isinstance(error, OSError):
             note(traceback.format_exc())
         record = replace(unfinished, outcome="failed", reason=f"{type(error).__name__}: {error}", exit_status=1)
-    return replace(record, warnings=[*_lost_periods(job, period), *record.warnings])
+    return replace(record, warnings=[*_lost_periods(job, period), *record.warnings]).redacted()
 
 
 def _lost_periods(job: Job, period: datetime) -> Iterator[str]:

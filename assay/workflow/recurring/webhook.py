@@ -8,6 +8,7 @@ import requests
 from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.records import to_json
+from assay.core.redaction import remember_secret
 
 TIMEOUT_SECONDS = 10
 
@@ -21,6 +22,7 @@ def resolve_address(webhook: str | None) -> str | None:
         raise ConfigError(f"recurring.webhook names the environment variable {unset[1]}, which is not set. Set it.")
     if not re.match(r"https?://[^/\s]", address):
         raise ConfigError("recurring.webhook should be an address that starts with http:// or https://.")
+    remember_secret(address)
     return address
 
 
@@ -29,7 +31,7 @@ def post(address: str, document: dict[str, object]) -> bool:
     body, headers = to_json(document).encode(), {"Content-Type": "application/json"}
     try:
         response = requests.post(address, body, headers=headers, timeout=TIMEOUT_SECONDS, allow_redirects=False)
-    except requests.RequestException as error:
+    except (requests.RequestException, ValueError) as error:
         fault = f"could not be reached ({type(error).__name__})"
     else:
         if 200 <= response.status_code < 300:

@@ -12,6 +12,7 @@ from assay.workflow.champion import open_contest
 from assay.workflow.preparation import Given, prepare_setup
 from assay.workflow.recurring.job import Job
 from assay.workflow.recurring.tick import tick
+from assay.workflow.rules import constant_action
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 
 
@@ -63,6 +64,21 @@ def test_a_log_that_cannot_judge_the_live_version_is_refused_before_training(job
     assert finished.status == 2
     assert message in finished.err
     assert not (job.folder / "run" / "training").exists()
+
+
+@pytest.mark.parametrize(("damaged_before", "passed"), [(True, True), (False, False)])
+def test_a_withdrawn_policy_that_cannot_be_read_blocks_unless_that_was_why(job, tmp_path, damaged_before, passed):
+    registry = job.registry
+    with registry.locked():
+        registry.promote(registry.add_copy(registry.live()))
+    for step in [registry.rollback, registry.policy_path(2).unlink][:: -1 if damaged_before else 1]:
+        step()
+    loaded = Job.load(job.config)
+    setup = prepare_setup(loaded.config, tmp_path / "run")
+    policy = constant_action(["left"], setup.log.schema)
+    context = SimpleNamespace(policy=policy, episodes=setup.log.test.load(), setup=setup)
+    no_comeback = open_contest(loaded.config.publisher, (), "run", None).validators[-1]
+    assert no_comeback.do_validate(None, context).passed == passed
 
 
 def test_the_contest_is_added_to_any_validators_unless_the_config_opts_out(job):

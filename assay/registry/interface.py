@@ -1,0 +1,54 @@
+"""What a version asks of its servers: the features that they send, and the actions that they carry out."""
+
+from pathlib import Path
+
+from assay.core.errors import ConfigError
+from assay.core.records import read_document
+from assay.core.run_files import SETUP_FILE
+from assay.data.schema import LogSchema
+from assay.registry.version import Version
+
+MOST_NAMED = 8
+
+
+def stored_schema(folder: Path) -> LogSchema:
+    """Of a run or a version. `SetupData` would import torch, which `assay models` must not wait for."""
+    return LogSchema.from_dict(read_document(folder / SETUP_FILE)["log"]["schema"])
+
+
+def check_same_kind(live: Version, schema: LogSchema, name: str) -> None:
+    served = stored_schema(live.folder)
+    old, new = set(served.actions), set(schema.actions)
+    # Discrete actions come and go, and one number needs no name.
+    alike = bool(old & new) if schema.kind == "discrete" else old == new or len(old) == len(new) == 1
+    if served.kind != schema.kind or not alike:
+        raise ConfigError(
+            f"Live version {live.version} of '{name}' has {served.kind} actions ({_some(served.actions)}), and this "
+            f"policy's are {schema.kind} ({_some(schema.actions)}), which its servers can't carry out. "
+            "Publish it under a new name, with FileSystemPublisher's `name`."
+        )
+
+
+def new_demands(before: Version, after: Version) -> str:
+    """Sentences on what servers must do for `after` that they needn't for `before`. Empty if there is nothing."""
+    if any(SETUP_FILE in version.damaged_files() for version in (before, after)):
+        return ""
+    old, new = stored_schema(before.folder), stored_schema(after.folder)
+    features = [name for name, _ in sorted(_forms(new).items() - _forms(old).items())]
+    actions = sorted(set(new.actions) - set(old.actions)) if new.kind == "discrete" else []
+    sentences = []
+    if features:
+        sentences.append(f"Its servers must send {_some(features)}, new or changed since version {before.version}.")
+    if actions:
+        sentences.append(f"Its servers must know {_some(actions)}, which version {before.version} never chose.")
+    return " ".join(sentences)
+
+
+def _forms(schema: LogSchema) -> dict[str, str]:
+    numeric = {name: f"{schema.vector_sizes.get(name, 'one')} numbers" for name in schema.numeric}
+    return numeric | dict.fromkeys(schema.categorical, "text")
+
+
+def _some(names: list[str]) -> str:
+    rest = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(f"'{name}'" for name in names[:MOST_NAMED]) + rest
