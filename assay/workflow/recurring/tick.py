@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from assay.core.console import note, warn
-from assay.core.errors import AssayError
+from assay.core.errors import AssayError, DataError
 from assay.data.setup import TooFewEpisodes
 from assay.registry.clock import now
+from assay.registry.damage import Damaged
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text, time_text
 from assay.workflow.recurring import webhook
@@ -30,17 +31,18 @@ def tick(job: Job, at: datetime | None = None) -> PeriodRecord:
         if earlier and earlier.settled:
             _announce(job, earlier, address)
             return _skipped(period, f"It is done already: its policy was {earlier.outcome}.")
-        record = _attempt(job, period, earlier)
+        record, quotes_log = _attempt(job, period, earlier)
         # A job that is ticked every minute would otherwise report one failure every minute.
         record = replace(record, posted=bool(earlier and earlier.posted and earlier.outcome == record.outcome))
         job.history.store(record)
         if record.settled:  # nights that fail must not cost the runs that worked
             job.remove_old_runs(period)
-        return _announce(job, record, address)
+        return _announce(job, record, address, quotes_log=quotes_log)
 
 
-def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> PeriodRecord:
-    begun = earlier is not None and earlier.run_folder is not None
+def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> tuple[PeriodRecord, bool]:
+    """The record, and whether its reason is an error that may quote the log's cells."""
+    begun, quotes_log = earlier is not None and earlier.run_folder is not None, False
     unfinished = PeriodRecord(
         period=period.isoformat(),
         outcome="unfinished",
@@ -57,12 +59,13 @@ def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> Period
     except TooFewEpisodes as error:
         record = replace(unfinished, outcome="skipped", reason=str(error))
     except AssayError as error:
+        quotes_log = isinstance(error, DataError) and not isinstance(error, Damaged)
         record = replace(unfinished, outcome="failed", reason=str(error), exit_status=error.exit_status)
     except Exception as error:
-        if not isinstance(error, OSError):
+        if quotes_log := not isinstance(error, OSError):
             note(traceback.format_exc())
         record = replace(unfinished, outcome="failed", reason=f"{type(error).__name__}: {error}", exit_status=1)
-    return replace(record, warnings=[*_lost_periods(job, period), *record.warnings]).redacted()
+    return replace(record, warnings=[*_lost_periods(job, period), *record.warnings]).redacted(), quotes_log
 
 
 def _lost_periods(job: Job, period: datetime) -> Iterator[str]:
@@ -77,12 +80,14 @@ def _lost_periods(job: Job, period: datetime) -> Iterator[str]:
         yield f"No tick came for the periods from {time_text(following)} on. Only this latest one is run."
 
 
-def _announce(job: Job, record: PeriodRecord, address: str | None) -> PeriodRecord:
+def _announce(job: Job, record: PeriodRecord, address: str | None, *, quotes_log: bool = False) -> PeriodRecord:
     if address is None or record.posted:
         return record
     name = job.registry.name if job.registry else job.runs.name
     record = replace(record, posted=True)
-    if not webhook.post(address, {**record.to_document(), "name": name, "text": f"{name}: {period_text(record)}"}):
+    shown = replace(record, reason=webhook.without_cells(record.reason, job.config) if quotes_log else record.reason)
+    shown = replace(shown, reason=webhook.without_contacts(shown.reason))
+    if not webhook.post(address, {**shown.to_document(), "name": name, "text": f"{name}: {period_text(shown)}"}):
         return replace(record, posted=False)
     job.history.store(record)
     return record

@@ -5,10 +5,13 @@ import re
 
 import requests
 
+from assay.core.config import dump
 from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.records import to_json
-from assay.core.redaction import remember_secret
+from assay.core.redaction import HIDDEN, remember_secret
+from assay.features.personal import is_contact
+from assay.workflow.config import RunConfig
 
 TIMEOUT_SECONDS = 10
 
@@ -24,6 +27,18 @@ def resolve_address(webhook: str | None) -> str | None:
         raise ConfigError("recurring.webhook should be an address that starts with http:// or https://.")
     remember_secret(address)
     return address
+
+
+def without_cells(error: str, config: RunConfig) -> str:
+    """A channel has more readers than the log. So of an error that may quote rows, it gets only the columns' names."""
+    roles = dump(config.input_table_spec.columns)
+    columns = {*roles, *(name for named in roles.values() for name in (named if isinstance(named, list) else [named]))}
+    named = ", ".join(f"'{name}'" for name in sorted(filter(None, columns)) if f"'{name}'" in error)
+    return f"An error{f' that concerns {named}' if named else ''} stopped the run. `assay history` has its message."
+
+
+def without_contacts(text: str) -> str:
+    return re.sub(r"\S+", lambda word: HIDDEN if is_contact(word[0]) else word[0], text)
 
 
 def post(address: str, document: dict[str, object]) -> bool:

@@ -1,11 +1,13 @@
 import json
+import os
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 
-from tests.workflow.recurring.jobs import ROWS_A_DAY
+from tests.workflow.recurring.jobs import CONFIG, ROWS_A_DAY
 
 HOOK = "recurring.webhook=$HOOK"
 
@@ -43,6 +45,28 @@ def test_each_outcome_is_posted_once_however_many_ticks_come(job, server):
     published = server.posts[0]
     assert (published["name"], published["version"]) == ("offers", 1)
     assert published["text"].startswith("offers: Period 2025-03-02 00:00 UTC: published")
+
+
+def test_a_post_names_the_column_at_fault_and_quotes_none_of_its_cells(job, server):
+    job.log(2, reward=["Ada Lovelace"] * ROWS_A_DAY)
+    (job.folder / "log/1.parquet").unlink()
+    assert "Ada Lovelace" in job.tick(2, HOOK)["reason"]
+    assert "'reward'" in server.posts[0]["reason"]
+    assert "Lovelace" not in json.dumps(server.posts)
+
+
+def test_no_secret_is_stored_shown_or_posted_while_mlflow_is_down(new_job, server, capsys, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        uri = f"http://ada:correct-horse@127.0.0.1:{closed.getsockname()[1]}"
+        publishers = [CONFIG["publisher"], {"MLflowPublisher": {"tracking_uri": uri}}]
+        record = new_job.tick(1, f"publisher={json.dumps(publishers)}", f"recurring.webhook={os.environ['HOOK']}")
+    assert (record["outcome"], record["version"]) == ("failed", 1)
+    assert "MLflowPublisher failed" in server.posts[0]["reason"]
+    stored = [path.read_bytes().decode("latin-1") for path in new_job.folder.rglob("*") if path.is_file()]
+    for text in (json.dumps([record, server.posts]), capsys.readouterr().err, *stored):
+        assert "correct-horse" not in text and "secret-token" not in text
 
 
 @pytest.mark.parametrize("answer", [500, 307])
