@@ -7,11 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from assay.core.config import dump_redacted
-from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.run_files import RUN_FILE, SETUP_FILE
 from assay.data.setup import SetupData
-from assay.features.normalization import STATE
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import FileSystemPublisher, first_registry
 from assay.registry.attempts import count_attempt, error_share
@@ -26,7 +24,8 @@ from assay.validators.base import Validator
 from assay.validators.beats_live import BeatsLive, why_incomparable
 from assay.validators.no_comeback import NoComeback
 from assay.validators.no_validation import NoValidation
-from assay.workflow.config import RunConfig, require_registry
+from assay.workflow.alike_rows import check_rows_keep_their_split
+from assay.workflow.config import RunConfig
 from assay.workflow.run_record import RunRecord
 
 
@@ -78,7 +77,11 @@ def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | N
             )
             if served := registry.live():
                 check_same_kind(served, setup.log.schema, registry.name)
-    check_split_is_fair(config.publisher, config.validator, setup, warm_start)
+    live = publishers[0].registry.live() if publishers and not _opts_out(config.validator) else None
+    if live and (obstacle := why_incomparable(live, setup)):
+        raise ConfigError(obstacle)
+    if warm_start:
+        check_rows_keep_their_split(setup.log, warm_start.log)
 
 
 def live_split_key(publishers: Sequence[Publisher]) -> tuple[str, ...]:
@@ -87,33 +90,6 @@ def live_split_key(publishers: Sequence[Publisher]) -> tuple[str, ...]:
         if (registry := first_registry(publishers)) and (live := registry.live()):
             return tuple(SetupData.load(live.folder / SETUP_FILE).log.split_rule.key)
     return ()
-
-
-def check_split_is_fair(
-    publishers: Sequence[Publisher], validators: Sequence[Validator], setup: SetupData, warm_start: SetupData | None
-) -> None:
-    registry = None if _opts_out(validators) else first_registry(publishers)
-    live = registry.live() if registry else None
-    if live and (obstacle := why_incomparable(live, setup)):
-        raise ConfigError(obstacle)
-    earlier = filter(None, [warm_start, SetupData.load(live.folder / SETUP_FILE) if live else None])
-    if any(other.log.fingerprint != setup.log.fingerprint for other in earlier):
-        _warn_of_shifting_rows(setup)
-
-
-def _warn_of_shifting_rows(setup: SetupData) -> None:
-    """Rows that nothing tells apart are dealt to the splits by number, and new ones renumber them."""
-    log, features = setup.log, setup.normalization_data_map[STATE].features.values()
-    told_apart = log.summary.role_columns.keys() & {"mdp_id", "unit_id", "timestamp"}
-    often_alike = all(spec.feature_type in ("ENUM", "BINARY") for spec in features)
-    if often_alike and not told_apart and log.split_rule.by == "hash":
-        warn(
-            "Many rows are alike and have no id or timestamp, so some that the earlier policy was trained on may now "
-            "be in the test split, which flatters it. Log an mdp_id or a timestamp."
-        )
-
-
-warn_without_registry = require_registry
 
 
 def _opts_out(validators: Sequence[Validator]) -> bool:

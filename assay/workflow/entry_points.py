@@ -39,6 +39,7 @@ from assay.workflow.provenance import needs_new_verdict
 from assay.workflow.recurring_options import RecurringOptions
 from assay.workflow.run import Folder, choose_folder, exported_policy, open_run, run
 from assay.workflow.run_record import RunRecord
+from assay.workflow.stored_secrets import redact_stored
 
 T = TypeVar("T")
 Option: TypeAlias = T | Mapping[str, Any] | None
@@ -185,6 +186,7 @@ def run_publisher(
     if needs_new_verdict(training_output, publishers):
         raise ConfigError("This output's verdict doesn't say which files it judged. Pass it to run_validator first.")
     output = _with_setup(training_output)
+    redact_stored(output.run_folder)
     return store(replace(output, publishing_result=publish_all(publishers, manager, output)))
 
 

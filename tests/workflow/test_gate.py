@@ -11,7 +11,7 @@ from assay.core.errors import ConfigError
 from assay.registry.registry import Registry
 from assay.validators import Guardrail, NoValidation, PolicyImprovement, ServingCheck
 from assay.workflow.config import make_run_config
-from tests.logs import spec_for
+from tests.logs import bandit_log, spec_for
 
 GUARDRAIL = {"Guardrail": {"metric": "cost", "direction": "at_most", "bound": 5}}
 PUBLISHER = {"FileSystemPublisher": {"path": "registry", "name": "offers"}}
@@ -114,3 +114,21 @@ def test_more_epochs_are_a_further_attempt_even_without_a_registry(project, assa
 
     assert "95% interval" in reason(1)
     assert "98.3% interval" in reason(2)
+
+
+def test_a_warm_start_is_refused_where_alike_rows_would_change_their_split(project, assay, tmp_path):
+    def config(rows, features, **roles):
+        table = bandit_log(4000).append_column("event", pa.array(np.arange(4000))).slice(0, rows)
+        return project(
+            table, {"columns": {"state_features": features, **roles}}, validator="NoValidation", num_epochs=1
+        )
+
+    def warm_start(folder, features, **roles):
+        assay("run", config(2000, features, **roles), "--out", tmp_path / folder)
+        return assay("check", config(4000, features, **roles), "--set", f"warmstart_path={tmp_path / folder}")
+
+    refused = warm_start("alike", ["colour"])
+    assert refused.status == 2
+    assert "name a decision_id" in refused.err
+    assert warm_start("told apart", ["colour"], decision_id="event").status == 0
+    assert warm_start("unlike", ["colour", "x"]).status == 0
