@@ -20,10 +20,11 @@ def convert(
     from assay.core.files import write_text
     from assay.workflow.convert import command
 
-    text, remarks = command.convert(file)
+    converted = command.convert(file, out.parent if out else Path())
     if out:
-        write_text(out, text)
-        typer.echo("\n".join([*remarks, f"Wrote {out}."]))
+        refuse_to_replace(out, overwrite, converted.table)
+        write_text(out, converted.text)
+        typer.echo("\n".join([*converted.remarks, f"Wrote {out}."]))
     else:
-        typer.echo("\n".join(remarks), err=True)
-        typer.echo(text, nl=False)
+        typer.echo("\n".join(converted.remarks), err=True)
+        typer.echo(converted.text, nl=False)

@@ -52,7 +52,7 @@ class Adam(_Moments):
     """`torch.optim.Adam`."""
 
     weight_decay: WeightDecay = 0.0
-    """The weight of the L2 penalty."""
+    """The weight of the L2 penalty. Values are scaled to about 1, so even 0.01 can outweigh the loss: see `AdamW`."""
 
     def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return torch.optim.Adam(parameters, self.lr, self.betas, self.eps, self.weight_decay, self.amsgrad, fused=True)

@@ -7,15 +7,16 @@ from typing import Any, get_type_hints
 from assay.core.config import Config, Member, dump, parse
 from assay.core.errors import ConfigError
 from assay.nets.networks import Dueling, FullyConnected
-from assay.nets.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
+from assay.nets.optimizers import Adam, AdamW, Optimizer, RMSprop
 
 _NETWORKS = dict.fromkeys(["Dueling", "DuelingQuantile"], Dueling) | dict.fromkeys(
     ["FullyConnected", "FullyConnectedWithEmbedding", "Quantile", "Categorical", "GaussianFullyConnected"],
     FullyConnected,
 )
-_OPTIMIZERS = {member.__name__: member for member in (Adam, AdamW, SGD, RMSprop)}
+_OPTIMIZERS = {member.__name__: member for member in (Adam, AdamW, RMSprop)}
 
 _IDLE = "it has no effect on training from a table in ReAgent"
+_SCALED = "values are scaled to about 1 here, which shrinks the loss"
 _NOT_CARRIED = {
     # Some of these are keys here too, where they would do what they never did there.
     **dict.fromkeys(["epsilon", "time_diff_unit_length", "minibatches_per_step", "metric_reward_values"], _IDLE),
@@ -24,6 +25,19 @@ _NOT_CARRIED = {
     "temperature": "estimates are of the policy as served; for a softmax policy set serving_options.temperature",
     "beta": "advantages are standardised here, so it has another scale",
     "entropy_temperature": "rewards are scaled here, so it has another scale",
+    **dict.fromkeys(
+        ["Adam.weight_decay", "RMSprop.weight_decay"],
+        f"{_SCALED}, so the same L2 penalty can keep a network from learning; AdamW's decay has no such scale",
+    ),
+    "SGD": f"{_SCALED}, so its rate has another scale; the default optimizer is used",
+    "q_network_loss": "the loss is the squared error, since Huber's would learn a median where the mean is due",
+    **dict.fromkeys(["value_net_builder", "value_network_optimizer"], "SAC's targets come from its critics here"),
+    "use_2_q_functions": "there are always two critics",
+    "save_critic_bool": "the critic is always exported",
+    "serve_mean_policy": "the mean is served; for noise around it set serving_options.exploration",
+    "action_preprocessing_options": "a continuous action is scaled by its logged range, and a candidate as a state is",
+    "trainer_param.evaluation": "every run is evaluated on its test split",
+    "petastorm_reader_pool_type": "Petastorm is not used",
     "lr_schedulers": "schedules go by the share of training here; see the optimizer's lr_schedulers",
     "use_batch_norm": "there is no batch norm; see use_layer_norm",
     **dict.fromkeys(["cpe_net_builder", "cpe_optimizer"], "the estimators fit models of their own"),
@@ -37,6 +51,8 @@ class Notes:
 
     dropped: dict[str, str] = field(default_factory=dict)
     changed: dict[str, str] = field(default_factory=dict)
+    asked: dict[str, str] = field(default_factory=dict)
+    """By our key, what ReAgent's config doesn't tell."""
 
 
 def mapping_at(value: object, path: str) -> dict[str, Any]:
@@ -65,8 +81,7 @@ def carry(given: object, default: Config, path: str, notes: Notes) -> dict[str, 
         where = f"{path}.{key}"
         if value is None:
             continue
-        reason = next((text for end, text in _NOT_CARRIED.items() if where.endswith(f".{end}")), None)
-        if reason or key not in defaults:
+        if (reason := _reason_against(where)) or key not in defaults:
             notes.dropped[where] = reason or "there is no such setting here"
         elif isinstance(defaults[key], Member):
             carried[key] = _carry_member(value, defaults[key], kinds[key], where, notes)
@@ -90,11 +105,17 @@ def without_empty(keys: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in (None, {})}
 
 
+def _reason_against(path: str) -> str | None:
+    return next((text for end, text in _NOT_CARRIED.items() if path.endswith(f".{end}")), None)
+
+
 def _carry_member(value: object, own: Member, kind: Any, path: str, notes: Notes) -> dict[str, Any] | None:
     tag, settings = tagged_at(value, path)
     members: Mapping[str, type[Member]] = _OPTIMIZERS if isinstance(own, Optimizer) else _NETWORKS
     if tag not in members:
-        notes.dropped[f"{path}.{tag}"] = f"there is no {tag} here, so the default, {own.tag}, is used"
+        notes.dropped[f"{path}.{tag}"] = (
+            _reason_against(f"{path}.{tag}") or f"there is no {tag} here, so the default, {own.tag}, is used"
+        )
         return None
     member = members[tag]()
     if member.tag != tag:

@@ -1,6 +1,7 @@
 """A whole ReAgent config as ours, with every key that could not be carried over named."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +17,49 @@ from assay.data.spec import RewardOptions, TableSpec
 from assay.workflow.config import make_run_config
 from assay.workflow.convert.carrying import Notes, carry, checked, mapping_at, tagged_at, without_empty
 from assay.workflow.convert.model import convert_model
+from assay.workflow.job_name import job_name
 
 _GYM_KEYS = ("env_name", "pkl_path", "num_train_transitions", "max_steps", "num_eval_episodes", "passing_score_bar")
 _NOT_CARRIED = {
     "resource_options": "ReAgent ignores it, and here it would be a limit",
     "warmstart_path": "ReAgent's checkpoints can't be read; give the folder of an Assay run",
+    "recurring_period": "ReAgent only hands it to the publisher; here `recurring` sets a schedule",
+    "model_path": "ReAgent never reads it; the policy is written to the run folder",
     **dict.fromkeys((*_GYM_KEYS, "seed", "module_name"), "it is for ReAgent's gym commands"),
 }
+_GATE = "a policy is published only where the log shows that it is better"
+_PLUG_IN = "one of your own must be written again, as a plug-in"
+_EPISODE_END = (
+    "`terminal` if episodes ended at their last row, or `cutoff` if only the log stops there. ReAgent took every "
+    "last row for an end. Leave it out where the table itself shows the ends; `assay check` asks if it doesn't"
+)
 
 
-def convert(path: Path) -> tuple[str, list[str]]:
-    """The text of the config, and the remarks that head it."""
+@dataclass(frozen=True)
+class Conversion:
+    text: str
+    remarks: list[str]
+    """They also head the text."""
+    table: Path
+
+
+def convert(path: Path, folder: Path) -> Conversion:
+    """`folder` is where the new config will lie, and its paths start."""
     given, notes = mapping_at(read_config_file(path), str(path)), Notes()
     if lacking := [key for key in ("input_table_spec", "model") if not given.get(key)]:
         raise ConfigError(f"{path} has no {lacking[0]}, so it is no config of ReAgent's training from a table.")
     config = _converted(given, notes)
-    make_run_config(config)
+    gamma, table = make_run_config(config).model.horizon.gamma, config["input_table_spec"]["table_name"]
+    if "FileSystemPublisher" in config.get("publisher", {}):
+        name = job_name(table, path.resolve(), config)
+        config["publisher"] = {"FileSystemPublisher": {"name": name}}
+    if not (folder / table).exists():
+        notes.changed["input_table_spec.table_name"] = "make it the table's path or, for a catalog, add `engine: Spark`"
+    if gamma:
+        notes.asked["input_table_spec.episode_end"] = _EPISODE_END
     remarks = list(_remarks(notes))
     comments = "".join(f"# {line}\n" for remark in remarks for line in remark.splitlines())
-    return comments + as_yaml(config), remarks
+    return Conversion(comments + as_yaml(config), remarks, folder / table)
 
 
 def _converted(given: dict[str, Any], notes: Notes) -> dict[str, Any]:
@@ -50,11 +75,13 @@ def _converted(given: dict[str, Any], notes: Notes) -> dict[str, Any]:
         "reward_options": _reward_options(given.pop("reward_options", None), model.reward_boost, notes),
         "reader_options": carry(given.pop("reader_options", None), ReaderOptions(), "reader_options", notes),
         "serving_options": {"reagent_signature": True, **model.serving_options},
-        "validator": _member(given.pop("validator", None), "validator", ("NoValidation",), notes),
-        "publisher": _member(given.pop("publisher", None), "publisher", ("NoPublishing", "FileSystemPublisher"), notes),
+        "publisher": _publisher(given.pop("publisher", None), notes),
     }
-    if config["validator"]:
-        notes.changed["validator"] = "remove it, and a policy is published only where the log shows that it is better"
+    if validator := given.pop("validator", None):
+        tag = tagged_at(validator, "validator")[0]
+        notes.dropped[f"validator.{tag}"] = _GATE if tag == "NoValidation" else f"{_PLUG_IN}; meanwhile {_GATE}"
+    if "recurring_period" in given:
+        notes.asked["recurring.reward_delay"] = "how long after a decision its reward is complete"
     for key in (key for key, value in given.items() if value is not None):
         notes.dropped[key] = _NOT_CARRIED.get(key, "there is no such setting here")
     return without_empty(config)
@@ -64,16 +91,16 @@ def _table_spec(given: object, notes: Notes) -> dict[str, Any]:
     keys = mapping_at(given, "input_table_spec")
     name = keys.pop("table_name", None)
     spec = {"table_name": name, **carry(keys, TableSpec(""), "input_table_spec", notes)}
-    if isinstance(name, str) and not Path(name).exists():
-        notes.changed["input_table_spec.table_name"] = "make it the table's path or, for a catalog, add `engine: Spark`"
-    held_out = spec.get("eval_table_sample") or 0
-    if spec.get("table_sample", 0) + held_out >= 100:
-        spec.pop("test_table_sample", None)
-        if held_out:
-            spec |= dict.fromkeys(["eval_table_sample", "test_table_sample"], (100 - spec.get("table_sample", 0)) / 2)
-            notes.changed["input_table_spec.eval_table_sample"] = "half of it is the test split, for the verdict"
-        else:
-            notes.changed["input_table_spec.table_sample"] = "it leaves no test split, so there will be no verdict"
+    if spec.pop("test_table_sample", None) is not None:
+        notes.dropped["input_table_spec.test_table_sample"] = "ReAgent never read it; the test split is what is left"
+    trained, held_out = spec.get("table_sample", 0), spec.get("eval_table_sample", 0)
+    if trained + held_out >= 100 and held_out:
+        spec |= dict.fromkeys(["eval_table_sample", "test_table_sample"], (100 - trained) / 2)
+        notes.changed["input_table_spec.eval_table_sample"] = "half of it is the test split, for the verdict"
+    elif trained >= 100:
+        for key in sorted(spec.keys() & {"table_sample", "eval_table_sample"}):
+            del spec[key]
+            notes.dropped[f"input_table_spec.{key}"] = "it leaves no test split, and without one nothing is published"
     return spec
 
 
@@ -94,20 +121,21 @@ def _reward_options(given: object, boost: dict[str, float], notes: Notes) -> dic
     return {} if expression is None else {"custom_reward_expression": expression}
 
 
-def _member(given: object, key: str, known: tuple[str, ...], notes: Notes) -> dict[str, Any]:
+def _publisher(given: object, notes: Notes) -> dict[str, Any]:
     if not given:
         return {}
-    tag, fields = tagged_at(given, key)
-    if tag not in known:
-        notes.dropped[f"{key}.{tag}"] = f"a {key} of your own must be written again, as a plug-in"
+    tag, fields = tagged_at(given, "publisher")
+    if tag not in ("NoPublishing", "FileSystemPublisher"):
+        notes.dropped[f"publisher.{tag}"] = _PLUG_IN
         return {}
-    notes.dropped |= {f"{key}.{tag}.{name}": "versions are kept in a folder, under `path`" for name in fields}
+    notes.dropped |= {f"publisher.{tag}.{name}": "versions are kept in a folder, under `path`" for name in fields}
     return {tag: {}}
 
 
 def _remarks(notes: Notes) -> Iterator[str]:
     yield "Converted from ReAgent. Keys that it left out take Assay's defaults, which are more cautious."
-    for heading, reasons in (("Not carried over:", notes.dropped), ("To look at:", notes.changed)):
+    sections = {"Not carried over:": notes.dropped, "To look at:": notes.changed, "Only you can say:": notes.asked}
+    for heading, reasons in sections.items():
         if reasons:
             yield heading
             yield from (f"  {key}: {reason}." for key, reason in reasons.items())

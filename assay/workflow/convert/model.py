@@ -28,15 +28,20 @@ def convert_model(given: object, notes: Notes) -> ConvertedModel:
     path, converted = f"model.{tag}", ConvertedModel()
     trainer = settings["trainer_param"] = mapping_at(settings.get("trainer_param"), f"{path}.trainer_param")
     trainer["rl"] = mapping_at(trainer.get("rl"), f"{path}.trainer_param.rl")
+    default = next(manager for manager in BUILT_IN if manager.__name__ == tag)()
+    if "continuous" in default.action_kinds:
+        _take_from_actor_critic(settings, path, notes)
     _take_from_rl(trainer["rl"], converted, f"{path}.trainer_param.rl", notes)
 
-    default = next(manager for manager in BUILT_IN if manager.__name__ == tag)()
     key = "state_preprocessing_options" if "state_preprocessing_options" in settings else "preprocessing_options"
     options = mapping_at(settings.pop(key, None), f"{path}.{key}")
     allowed = checked(
         options.pop("allowedlist_features", None), list[Name], f"{path}.{key}.allowedlist_features", notes
     )
-    converted.state_features = _listed_features(settings, path, notes) or allowed or []
+    listed = _listed_features(settings, path, notes)
+    converted.state_features = listed or allowed or []
+    if listed and allowed:
+        notes.dropped[f"{path}.{key}.allowedlist_features"] = "the feature config lists the features, as in ReAgent"
     options["feature_overrides"] = _known_types(options.get("feature_overrides"), f"{path}.{key}", notes)
 
     carried = carry(settings, default, path, notes)
@@ -46,6 +51,20 @@ def convert_model(given: object, notes: Notes) -> ConvertedModel:
         carried.setdefault("trainer_param", {})["alpha_optimizer"] = None
     converted.model = {tag: carried}
     return converted
+
+
+def _take_from_actor_critic(settings: dict[str, Any], path: str, notes: Notes) -> None:
+    trainer, where = settings["trainer_param"], f"{path}.trainer_param"
+    for key in ("softmax_policy", "temperature"):
+        if trainer["rl"].pop(key, None):
+            notes.dropped[f"{where}.rl.{key}"] = "continuous actions have no scores to draw from, in ReAgent either"
+    entropy, numbers = trainer.get("target_entropy"), settings.get("action_float_features")
+    if entropy is not None and trainer.get("alpha_optimizer", {}) is None:
+        del trainer["target_entropy"]
+        notes.dropped[f"{where}.target_entropy"] = "`alpha_optimizer: null` fixes the temperature"
+    elif isinstance(entropy, int | float) and isinstance(numbers, list) and len(numbers) > 1:
+        trainer["target_entropy"] = entropy / len(numbers)
+        notes.changed[f"{where}.target_entropy"] = "it is for each of an action's numbers here, so it was divided"
 
 
 def _take_from_rl(rl: dict[str, Any], converted: ConvertedModel, path: str, notes: Notes) -> None:
