@@ -1,44 +1,26 @@
-"""Who may read a copy of some files: nobody who can't read the files themselves."""
+"""The permissions of files that hold copies of a table's rows."""
 
 import os
 import stat
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 OWNER_ONLY = 0o600
 _ACCESS_LIST = "system.posix_acl_access"
 
 
-@dataclass(frozen=True)
-class Readers:
-    """Beside the copy's owner. The default is nobody."""
-
-    everyone: bool = False
-    group: int | None = None
-
-    @classmethod
-    def of(cls, files: Iterable[Path]) -> Self:
-        """Those who can reach and read all the files."""
-        rights = {file.resolve(): stat.S_IROTH for file in files}
-        rights |= {folder: stat.S_IXOTH for file in rights for folder in file.parents}
-        groups = set()
-        for path, right in rights.items():
-            status = path.stat()
-            if _has_access_list(path) or not status.st_mode & right << 3:  # a list hides the group's own rights
-                return cls()
-            if not status.st_mode & right:
-                groups.add(status.st_gid)
-        return cls(everyone=bool(rights) and not groups, group=groups.pop() if len(groups) == 1 else None)
-
-    def admit(self, copy: Path, usual_mode: int) -> None:
-        """`usual_mode` is that of a new file, which the copy's never exceeds."""
-        mode = stat.S_IMODE(usual_mode)
-        if not self.everyone:
-            mode &= stat.S_IRWXU | (stat.S_IRWXG if copy.stat().st_gid == self.group else 0)
-        if stat.S_IMODE(copy.stat().st_mode) != mode:
-            copy.chmod(mode)
+def mode_for_copy(sources: Sequence[Path], folder: Path) -> int:
+    """Lets nobody read a new file in `folder` who can't read all of `sources`. The umask may narrow it."""
+    files = {source.resolve() for source in sources}
+    folders = {parent for file in files for parent in file.parents}
+    if not files or any(map(_has_access_list, files | folders)):  # a list hides the group's own rights
+        return OWNER_ONLY
+    nearest = next(parent for parent in (folder.resolve(), *folder.resolve().parents) if parent.exists()).stat()
+    group = nearest.st_gid if nearest.st_mode & stat.S_ISGID else os.getegid()
+    needs = [(file.stat(), stat.S_IROTH) for file in files] + [(parent.stat(), stat.S_IXOTH) for parent in folders]
+    others = all(found.st_mode & bit for found, bit in needs)
+    members = all(found.st_mode & (bit << 3 if found.st_gid == group else bit) for found, bit in needs)
+    return OWNER_ONLY | (0o060 if members else 0) | (0o006 if others else 0)
 
 
 def _has_access_list(path: Path) -> bool:

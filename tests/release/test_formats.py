@@ -12,6 +12,7 @@ import torch
 
 from assay import RLTrainingOutput
 from assay.core.records import FORMAT_VERSION
+from tests.release.stored import lost, read
 
 STORED = sorted(Path(__file__).parent.glob("format_*"))
 POLICY = "run/default_model.torchscript"
@@ -21,10 +22,6 @@ POLICY = "run/default_model.torchscript"
 def in_a_copy(request, tmp_path):
     with contextlib.chdir(shutil.copytree(request.param, tmp_path / "copy", symlinks=True)):
         yield
-
-
-def read(path):
-    return json.loads(Path(path).read_text())
 
 
 def test_the_current_format_is_among_them():
@@ -51,7 +48,7 @@ def test_the_run_opens_whole_and_trains_on(assay):
     opened = RLTrainingOutput.load(Path("run/result.json")).to_document()
     longer = assay("run", "job.yaml", "--out", "run", "--resume", "--json", "--set", "num_epochs=3")
 
-    assert {key: opened[key] for key in stored if key != "format_version"}.items() <= stored.items()
+    assert lost(stored | {"format_version": FORMAT_VERSION}, opened) == []
     assert longer.json["training_report"]["updates"] == 300
 
 

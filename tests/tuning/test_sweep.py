@@ -14,12 +14,16 @@ from ray.tune.search.optuna import OptunaSearch
 
 from assay import load_policy, train_workflow
 from assay.core.errors import AssayError, Interrupted
+from assay.core.layout import holds
+from assay.training.layout import TRAINING
 from assay.training.progress import LAST
 from assay.tuning import result_grid
 from assay.tuning.history import History
+from assay.tuning.layout import sweep_layout
 from assay.tuning.ledger import Ledger
 from assay.tuning.session import embedded_ray
 from assay.workflow import learning
+from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
 from tests.tuning.scripted import Scripted, ScriptReader, kept_score, run_sweep, scripted_plan
 
@@ -41,6 +45,12 @@ def plan(tmp_path_factory):
     return scripted_plan(tmp_path_factory.mktemp("log"))
 
 
+def unknown_files(folder):
+    """Those that a reset would leave behind."""
+    layout = {**sweep_layout("experiment"), **TRAINING}
+    return [name for name in contents(folder) if not holds(layout, name.split("/"))]
+
+
 @pytest.mark.parametrize(("scheduler", "searcher"), PAIRS)
 def test_each_pair_keeps_its_best_trial(plan, tmp_path, capfd, scheduler, searcher):
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]
@@ -55,6 +65,7 @@ def test_each_pair_keeps_its_best_trial(plan, tmp_path, capfd, scheduler, search
     assert ({trial.status for trial in trials} == {"finished"}) == (scheduler == "fifo")
     assert trials[levels.index(max(levels))].status == "finished"
     assert outcome.plan.manager.level == max(levels) == pytest.approx(kept_score(outcome, tmp_path))
+    assert unknown_files(tmp_path) == []
     assert len(list(tmp_path.glob(f"sweep/*/*/{LAST}"))) == 1, "only the winner keeps its checkpoint"
     assert capfd.readouterr().out == ""
     assert handlers == [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]
@@ -69,6 +80,7 @@ def test_population_based_training_copies_and_perturbs_within_the_range(plan, tm
     ]
     levels = [level for lineage in lineages for level in lineage]
     assert any(len(set(lineage)) > 1 for lineage in lineages)
+    assert unknown_files(tmp_path) == []
     assert 0.1 <= min(levels) <= max(levels) <= 0.8
     assert outcome.plan.manager.level == pytest.approx(max(levels), abs=1e-4)
     assert kept_score(outcome, tmp_path) == pytest.approx(outcome.plan.manager.level)
@@ -117,6 +129,17 @@ def test_the_best_epoch_of_the_best_sound_trial_is_exported(plan, train, tmp_pat
     assert (longer.tuning_result, longer.training_report.epochs) == (result, 5)
 
 
+def test_a_shared_storage_path_keeps_a_colleagues_files(plan, tmp_path):
+    shared = tmp_path / "shared"
+    own = plant(shared, "notes.txt", "checkpoint_000001/weights", "trial_001/result.json")
+
+    run_sweep(replace(plan, num_epochs=1), tmp_path / "run", num_samples=2, storage_path=f"{shared.as_uri()}?x=1")
+
+    assert own.items() <= contents(shared).items()
+    assert len(result_grid(tmp_path / "run")) == 2
+    assert len(list(shared.glob("experiment-*/trial_*/checkpoint_*"))) == 1
+
+
 def test_no_model_is_left_where_every_trial_fails(train, tmp_path):
     with pytest.raises(AssayError, match=r"Every trial failed(.|\n)*trial_001: cautious_value was nan") as caught:
         train(Scripted(script="nan"), num_epochs=2, tuning={"num_samples": 2}, out=tmp_path)
@@ -154,12 +177,14 @@ def test_the_best_config_trains_the_winner_again(tmp_path, assay):
         "num_epochs": 2,
         "trainer_options": {"updates_per_epoch": 20},
         "tuning": {"num_samples": 2},
+        "recurring": {"schedule": "0 0 * * *", "reward_delay": "0", "webhook": "http://127.0.0.1/s3cr3t"},
     }
     (tmp_path / "run.json").write_text(json.dumps(keys))
     swept = assay("run", tmp_path / "run.json", "--out", tmp_path / "swept", "--json")
     again = assay("run", tmp_path / "swept" / "best_config.yaml", "--out", tmp_path / "again", "--json")
 
     assert (swept.status, again.status) == (0, 0)
+    assert holding("s3cr3t", tmp_path / "swept") == []
     assert (swept.json["tuning_result"]["best_trial"], again.json["tuning_result"]) == ("trial_002", None)
     assert again.json["evaluation"]["lift"] == swept.json["evaluation"]["lift"]
 

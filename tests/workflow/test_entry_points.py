@@ -84,14 +84,17 @@ def test_saved_setup_data_puts_earlier_features_on_todays_rows(first):
     assert shelf.received == [("ContextualBandit", {"default_model": "7"}, period)]
 
 
-def test_saved_features_replace_those_of_setup_data_and_given_ones_replace_saved_ones(first, tmp_path, capsys):
+def test_saved_features_replace_those_of_setup_data_and_given_ones_replace_saved_ones(first, tmp_path):
     model = ContextualBandit(preprocessing_options={"feature_overrides": {"x": "QUANTILE"}})
     config = make_run_config({"input_table_spec": spec(seed=1), "model": model})
     own, saved = prepare_setup(config, tmp_path / "own"), first.setup_data
 
-    setup = prepare_setup(config, tmp_path, Given(setup_data=own, saved_setup_data=saved))
+    both = Given(setup_data=own, saved_setup_data=saved)
+    assert prepare_setup(config, tmp_path, Given(setup_data=own)) == own
+    with pytest.raises(ConfigError, match=r"'x' \(CONTINUOUS\) otherwise than preprocessing_options ask"):
+        prepare_setup(config, tmp_path, both)
+    setup = prepare_setup(dataclasses.replace(config, model=ContextualBandit()), tmp_path, both)
     assert (setup.log, setup.normalization_data_map) == (own.log, saved.normalization_data_map)
-    assert "preprocessing_options don't change them" in capsys.readouterr().err
     given = Given(saved_setup_data=saved, normalization_data_map=own.normalization_data_map)
     assert given.features == own.normalization_data_map != saved.normalization_data_map
 
