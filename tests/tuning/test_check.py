@@ -155,3 +155,11 @@ def test_the_configs_own_trial_is_never_stopped_early(name):
         return verdict
 
     assert (decision(), decision(points_to_evaluate=())) == ("CONTINUE", "STOP")
+
+
+def test_a_stores_keys_are_refused_in_storage_path_and_the_bare_uri_is_not():
+    with pytest.raises(ConfigError, match="holds a secret") as refusal:
+        parse(TuningOptions, {"storage_path": "s3://AKIA:s3cr3t@team/sweeps"})
+
+    assert "s3cr3t" not in str(refusal.value)
+    assert parse(TuningOptions, {"storage_path": "s3://team/sweeps?region=eu-west-1"}).storage_path
