@@ -1,6 +1,6 @@
 """The logged action and the allowed ones, for each kind of action."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from assay.core.errors import ConfigError, DataError
@@ -43,7 +43,12 @@ def has_candidates(possible: Column) -> bool:
 
 
 def find_actions(
-    kind: ActionKind, action: Sequence[Column], possible: Column | None, possible_next: Column | None, values: Values
+    kind: ActionKind,
+    action: Sequence[Column],
+    possible: Column | None,
+    possible_next: Column | None,
+    values: Values,
+    aliases: Mapping[str, str],
 ) -> Actions:
     table = values.table
     if kind not in (fitting := fitting_kinds(action, possible, values)):
@@ -54,7 +59,9 @@ def find_actions(
             f"{f', with the options in {possible.name!r}' if possible else ''}. Choose a model that fits."
         )
     if kind == "discrete":
-        return _discrete(values.name(action[0], "the action"), possible, possible_next, table)
+        return _discrete(values.name(action[0], "the action"), possible, possible_next, table, aliases)
+    if aliases:
+        raise ConfigError(f"input_table_spec.action_aliases is for discrete actions, and these are {kind}. Remove it.")
     if possible is None:
         return _continuous(action, values)
     if kind == "continuous" or len(action) > 1:
@@ -79,23 +86,35 @@ def allowed_candidates(possible: Column, names: Sequence[str]) -> str:
     return f"list_transform({possible.sql}, lambda option: {_candidate(possible.item('option'), names)})"
 
 
-def _discrete(action: Value, possible: Column | None, possible_next: Column | None, table: Table) -> Actions:
-    name = action.column.name
+def _discrete(
+    action: Value, possible: Column | None, possible_next: Column | None, table: Table, aliases: Mapping[str, str]
+) -> Actions:
+    name, logged = action.column.name, _renamed(action.sql, aliases)
     in_text = " If that word is an action, list the column in file_options.text_columns." if table.is_text else ""
     faults = [Fault(f"{action.sql} IS NULL", name, action.column.sql, "is missing", _LEAVE_OUT + in_text)]
     if possible is None:
-        return Actions(action=action.sql, faults=faults)
+        return Actions(action=logged, faults=faults)
     spaced = possible.is_text and table.session.fetch(
         f"SELECT 1 FROM {table.view} WHERE {action.sql} LIKE '% %' LIMIT 1"
     )
-    allowed = allowed_names(possible, spaces_separate=not spaced)
-    listed = f"coalesce(list_contains({allowed}, {action.sql}), {action.sql} IS NULL)"
+
+    def names(column: Column) -> str:
+        listed = allowed_names(column, spaces_separate=not spaced)
+        return f"list_transform({listed}, lambda listed: {_renamed('listed', aliases)})" if aliases else listed
+
+    allowed = names(possible)
+    listed = f"coalesce(list_contains({allowed}, {logged}), {action.sql} IS NULL)"
     return Actions(
-        action=action.sql,
+        action=logged,
         allowed=allowed,
-        next_allowed=allowed_names(possible_next, spaces_separate=not spaced) if possible_next else None,
+        next_allowed=names(possible_next) if possible_next else None,
         faults=[*faults, _unlisted(listed, action.column, possible)],
     )
+
+
+def _renamed(name: str, aliases: Mapping[str, str]) -> str:
+    cases = " ".join(f"WHEN {sql.text(alias)} THEN {sql.text(meant)}" for alias, meant in aliases.items())
+    return f"CASE {name} {cases} ELSE {name} END" if aliases else name
 
 
 def _continuous(columns: Sequence[Column], values: Values) -> Actions:
@@ -186,5 +205,6 @@ def _unlisted(listed: str, action: Column, possible: Column) -> Fault:
         f"concat_ws(' is not in ', CAST({action.sql} AS VARCHAR), {options})",
         "lacks the logged action",
         "It must list every action that was allowed, as in [a, b], spelled exactly alike, also in how Unicode writes "
-        "an accent. Mend it, or leave the rows out with row_filter.",
+        "an accent. Mend it, join two spellings in input_table_spec.action_aliases, or leave the rows out with "
+        "row_filter.",
     )

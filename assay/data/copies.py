@@ -3,10 +3,10 @@
 from assay.core.errors import DataError
 from assay.data import sql
 from assay.data.faults import EXAMPLES, counted
+from assay.data.parts import SOURCE
 from assay.data.roles import KEY
 from assay.data.rows import COPY, KEPT, Rows
-from assay.data.session import ROW
-from assay.data.table import SOURCE
+from assay.data.session import FILE, ROW
 
 
 def mark_copies(rows: Rows, view: str) -> str:
@@ -33,12 +33,10 @@ def _check_alike(rows: Rows, decision: str, name: str) -> None:
     examples = []
     for clash in found:
         among = f"{kept} AND {SOURCE} = {clash[SOURCE]} AND {decision} = {sql.text(clash['id'])}"
-        sharing = table.session.fetch(f"SELECT {ROW}, {sql.select(values)} {among} ORDER BY {ROW} LIMIT 1000")
+        sharing = table.session.fetch(f"SELECT {FILE}, {ROW}, {sql.select(values)} {among} ORDER BY {ROW} LIMIT 1000")
         differing = [label for label, key in zip(read, values, strict=True) if len({repr(r[key]) for r in sharing}) > 1]
-        numbers = ", ".join(str(row[ROW]) for row in sharing[:5] if row[ROW])
-        place = f"rows {numbers}" if numbers else "rows"
-        place += f" of {table.labels[clash[SOURCE]]}" if len(table.labels) > 1 else ""
-        examples.append(f"{place} have {clash['id'][:80]!r} and differ in {', '.join(differing[:5]) or 'a value'}")
+        places = ", ".join(table.place(row[FILE], row[ROW]) for row in sharing[:EXAMPLES])
+        examples.append(f"{places} have {clash['id'][:80]!r} and differ in {', '.join(differing[:5]) or 'a value'}")
     if examples:
         raise DataError(
             f"'{name}' gives one id to different rows, for {counted(found[0]['n'], 'id')}: {'; '.join(examples)}. "

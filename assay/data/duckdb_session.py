@@ -1,10 +1,9 @@
 """DuckDB as the engine."""
 
 import errno
-import itertools
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 
 from assay.core.errors import AssayError, ConfigError, DataError
+from assay.core.redaction import redact
 from assay.core.resources import ResourceOptions
 from assay.data import sql
-from assay.data.duckdb_text import file_arguments, file_list, read_text_files
-from assay.data.files import FileOptions, format_of, list_files
+from assay.data.duckdb_files import read_parquet_files, read_text_files
+from assay.data.files import FileOptions, format_of
 from assay.data.frames import to_arrow
-from assay.data.session import ROW, Session, Source, new_view_name
+from assay.data.listing import File, list_files, stamp, with_partitions
+from assay.data.session import FILE, ROW, Part, Session, Source, changed_error, new_view_name
 
 SHARE_OF_MEMORY = 0.6
 """DuckDB's limit leaves out what its readers and writers hold."""
@@ -64,39 +65,32 @@ class DuckDBSession(Session):
     def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
         self._connection = connection
         self._scratch = scratch
+        self._stamps: dict[Path, object] = {}
 
     def read(self, table: object, options: FileOptions) -> Source:
         if not isinstance(table, str):
             options.check_fits(None)
             view = new_view_name()
             rows = to_arrow(table)
-            self._connection.register(view, rows.append_column(ROW, pa.array(np.arange(1, len(rows) + 1))))
-            return Source(view, rows.column_names, is_text=False)
+            numbers = {FILE: np.zeros(len(rows), np.int64), ROW: np.arange(1, len(rows) + 1)}
+            for name, values in numbers.items():
+                rows = rows.append_column(name, pa.array(values))
+            self._connection.register(view, rows)
+            return Source([File("")], [Part(view, range(1))], is_text=False)
         if "://" in table:
             raise ConfigError(f"DuckDB reads this machine's files, not {table}. Copy it here, or set engine: Spark.")
         files = list_files(table)
         format = format_of(files, options)
         options.check_fits(format)
-        if format == "parquet":
-            with self.blaming(f"{table} can't be read as Parquet", "Is each file whole? Export the table again."):
-                return self._read_parquet(files)
-        view = read_text_files(self, files, format, options, self._scratch)
-        return self._numbered(view, "rowid + 1", is_text=True)
-
-    def _read_parquet(self, files: list[Path]) -> Source:
-        sizes = self.fetch(f"SELECT file_name, num_rows FROM parquet_file_metadata({file_list(files)})")
-        rows = {Path(size["file_name"]): size["num_rows"] for size in sizes}
-        firsts = list(itertools.accumulate((rows[file] for file in files), initial=1))
-        # A file's statistics leave out NaN, and DuckDB would otherwise settle comparisons by them alone.
-        scan = f"read_parquet({file_arguments(files)}, can_have_nan = true)"
-        return self._numbered(scan, f"{firsts}[CAST(file_index AS BIGINT) + 1] + file_row_number", is_text=False)
-
-    def _numbered(self, relation: str, position: str, *, is_text: bool) -> Source:
-        """`position` uses DuckDB's hidden columns, so that the scan stays parallel. The table's own can hide them."""
-        names = self.schema(relation).names
-        if {name.lower() for name in names} & {"rowid", "file_index", "file_row_number"}:
-            position = "row_number() OVER ()"
-        return Source(self.define(f"SELECT *, {position} AS {ROW} FROM {relation}"), names, is_text)
+        stamps = {file: stamp(file) for file in files}
+        with _stamped(stamps):
+            if format == "parquet":
+                self._stamps |= stamps  # text is read once, and only Parquet anew for each query
+                with self.blaming(f"{table} can't be read as Parquet", "Is each file whole? Export the table again."):
+                    parts = read_parquet_files(self, files)
+            else:
+                parts = read_text_files(self, files, format, options, self._scratch)
+        return Source(with_partitions(table, list(map(str, files))), parts, is_text=format != "parquet")
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self.collect(query).to_pylist()
@@ -123,12 +117,32 @@ class DuckDBSession(Session):
     def write(self, query: str, location: str) -> None:
         if "://" in location:
             raise ConfigError(f"DuckDB can't write to {location}. Make staging_path a folder, or set engine: Spark.")
-        Path(location).mkdir(parents=True)
+        Path(location).mkdir(parents=True, exist_ok=True)
         target = sql.text(f"{location}/part-0.parquet")
         self._connection.execute(f"COPY ({query}) TO {target} ({_QUICK_PARQUET})")
 
+    def unchanged(self, query: str) -> AbstractContextManager[None]:
+        return _stamped(self._stamps)
+
     def plain_errors(self) -> AbstractContextManager[None]:
         return _plain_errors()
+
+
+@contextmanager
+def _stamped(stamps: Mapping[Path, object]) -> Iterator[None]:
+    """A change is also the likeliest cause of any other error."""
+
+    def check() -> None:
+        for file, before in stamps.items():
+            if stamp(file) != before:
+                raise changed_error(str(file)) from None
+
+    try:
+        yield
+    except Exception:
+        check()
+        raise
+    check()
 
 
 @contextmanager
@@ -139,7 +153,7 @@ def _plain_errors() -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\nTry ", str(error))[0].strip()[:600]
+        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\nTry ", redact(str(error)))[0].strip()[:600]
         if re.search("No space left|quota exceeded|File too large|max_temp_directory_size", cause):
             raise OSError(errno.ENOSPC, "No space left on device") from None
         if isinstance(error, duckdb.OutOfMemoryException):

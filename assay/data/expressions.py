@@ -60,17 +60,7 @@ _ALLOWED: tuple[Any, ...] = (*_ARITHMETIC, *_CONDITIONS, *_SYNTAX, *_FUNCTIONS.v
 
 
 def columns_in(expression: str, key: str) -> set[str]:
-    return {_name(column) for column in _parse(expression, key).find_all(exp.Column)}
-
-
-def texts_sought(expression: str, key: str) -> set[tuple[str, str]]:
-    """Each column and text that the expression tests for equality."""
-    return {
-        (_name(test.this), side.name)
-        for test in _parse(expression, key).find_all(exp.EQ, exp.NEQ, exp.In)
-        for side in test.iter_expressions()
-        if isinstance(test.this, exp.Column) and side.is_string
-    }
+    return {_name(column) for column in parse_expression(expression, key).find_all(exp.Column)}
 
 
 def compile_expression(
@@ -87,7 +77,7 @@ def compile_expression(
             raise ConfigError(f"{key}: '{column.name}' holds several values. Pick one, as in {column.name}['key'].")
         return exp.Var(this=f"({values.feature(column).sql})")
 
-    tree = exp.Paren(this=_parse(expression, key))
+    tree = exp.Paren(this=parse_expression(expression, key))
     for cast in list(tree.find_all(exp.Cast))[::-1]:  # what can't be cast is null, which the checks show by row
         cast.replace(exp.TryCast(this=cast.this, to=cast.to))
     for operation in list(tree.find_all(*_ARITHMETIC)):
@@ -111,7 +101,7 @@ def evaluate_expression(expression: str, columns: Mapping[str, NDArray[Any]], ke
 
 def _over_numbers(expression: str, numeric: set[str], key: str) -> str:
     """Arrays hold booleans and times as numbers, so a 'yes' or a '2025-03-01' that they meet becomes one too."""
-    tree = _parse(expression, key)
+    tree = parse_expression(expression, key)
     for comparison in list(tree.find_all(*_COMPARISONS, exp.Case)):
         sides = list(comparison.iter_expressions())
         if isinstance(comparison, exp.Case):  # as in CASE member WHEN 'yes' THEN ...
@@ -140,7 +130,7 @@ def _as_number(text: str, column: str, key: str) -> float:
     )
 
 
-def _parse(expression: str, key: str) -> Any:
+def parse_expression(expression: str, key: str) -> Any:
     if len(expression) > MOST_CHARACTERS:
         raise ConfigError(f"{key} is longer than {MOST_CHARACTERS:,} characters. Compute it in the table instead.")
     try:

@@ -6,8 +6,8 @@ from typing import NoReturn
 
 from assay.core.errors import DataError
 from assay.data import sql
-from assay.data.session import ROW
-from assay.data.table import SOURCE, Table
+from assay.data.session import FILE, ROW
+from assay.data.table import Table
 
 EXAMPLES = 3
 MOST_REPORTED = 10
@@ -49,19 +49,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def _examples(table: Table, fault: Fault, among: str, episode: str | None) -> list[str]:
-    """Rows are counted from 1, below any header."""
-    columns = {
-        "position": ROW,
-        "faulty": f"({among}) AND ({fault.condition})",
-        "shown": f"CAST({fault.shown} AS VARCHAR)",
-        "episode": episode or "NULL",
-    }
-    examples = []
-    for number, label in table.labels.items():
-        rows = f"SELECT {sql.select(columns)} FROM {table.view} WHERE {SOURCE} = {number}"
-        for row in table.session.fetch(f"SELECT * FROM ({rows}) AS r WHERE faulty ORDER BY position LIMIT {EXAMPLES}"):
-            place = f"row {row['position']}" if row["position"] else "a row"
-            place += f" of {label}" if len(table.labels) > 1 else ""
-            place += f" (episode {row['episode']})" if row["episode"] else ""
-            examples.append(f"{place} has {repr(row['shown'][:80]) if row['shown'] else 'nothing'}")
-    return examples[:EXAMPLES]
+    columns = {"shown": f"CAST({fault.shown} AS VARCHAR)", "episode": episode or "NULL"}
+    rows = f"SELECT {FILE}, {ROW}, {sql.select(columns)} FROM {table.view} WHERE ({among}) AND ({fault.condition})"
+    return [
+        table.place(row[FILE], row[ROW])
+        + (f" (episode {row['episode']})" if row["episode"] else "")
+        + f" has {repr(row['shown'][:80]) if row['shown'] else 'nothing'}"
+        for row in table.session.fetch(f"{rows} ORDER BY {FILE}, {ROW} LIMIT {EXAMPLES}")
+    ]

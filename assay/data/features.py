@@ -48,6 +48,13 @@ class Features:
         )
         return Features(numeric, categorical, self.vector_sizes)
 
+    def only(self, names: Collection[str]) -> "Features":
+        numeric, categorical = (
+            {name: value for name, value in group.items() if name in names}
+            for group in (self.numeric, self.categorical)
+        )
+        return Features(numeric, categorical, self.vector_sizes)
+
     def any_given(self) -> str:
         return sql.combine("OR", [f"{value.sql} IS NOT NULL" for value in self.values.values()])
 

@@ -1,7 +1,6 @@
 """The files that a table's name stands for, and how text files are read."""
 
 import codecs
-import glob
 import io
 import lzma
 from collections.abc import Sequence
@@ -48,8 +47,8 @@ class FileOptions(Config):
     """The default goes by the files' names."""
     separator: Annotated[str, Field(min_length=1, max_length=4)] | None = None
     """What stands between the fields of a CSV row."""
-    decimal_mark: Literal[".", ","] = "."
-    """The decimal mark of numbers that are written as text."""
+    decimal_mark: Literal[".", ","] | None = None
+    """The decimal mark of numbers in text; the other marks thousands. Required where a point could be either."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of text files, such as `cp1252` or `utf-16`. The default is UTF-8."""
     skip_rows: Whole | None = None
@@ -60,11 +59,14 @@ class FileOptions(Config):
     """The format of times that are not written year first, such as `%d/%m/%Y %H:%M`."""
     text_columns: tuple[Name, ...] = ()
     """Columns of a text file that stay text although they look like numbers or times."""
+    optional_columns: tuple[Name, ...] = ()
+    """Columns that any of a folder's files may lack. Others may only start in later files."""
 
     def check_fits(self, format: Format | None) -> None:
         """Refuse what has no effect on this format. None is a table in memory or in a catalog."""
         needs: dict[str, tuple[Format, ...]] = {
             "format": ("parquet", "csv", "json"),
+            "optional_columns": ("parquet", "csv", "json"),
             "separator": ("csv",),
             "skip_rows": ("csv",),
             "encoding": ("csv", "json"),
@@ -74,18 +76,6 @@ class FileOptions(Config):
         for option, formats in needs.items():
             if format not in formats and getattr(self, option) != getattr(FileOptions, option):
                 raise ConfigError(f"file_options.{option} is for {' and '.join(formats)} files only. Remove it.")
-
-
-def list_files(name: str) -> list[Path]:
-    """The data files at a path, below a folder, or matching a glob."""
-    matches = [Path(name)] if Path(name).exists() else [Path(match) for match in glob.glob(name, recursive=True)]
-    files = {file for match in matches for file in (_below(match) if match.is_dir() else [match])}
-    if not files:
-        raise DataError(f"There is no table at {name}. Name a Parquet, CSV or JSON lines file, a folder or a glob.")
-    filled = sorted(file for file in files if file.stat().st_size)
-    if not filled:
-        raise DataError(f"{name} is empty. A table needs named columns and a row for each decision.")
-    return filled
 
 
 def format_of(files: Sequence[PurePath], options: FileOptions) -> Format:
@@ -111,10 +101,8 @@ def plain_suffix(file: PurePath) -> str:
     return (file.with_suffix("") if file.suffix.lower() in COMPRESSIONS else file).suffix.lower()
 
 
-def copy_as_plain_text(file: Path, encoding: str | None, folder: Path) -> Path:
-    """A copy below `folder` that is unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
-    copy = folder.joinpath(*file.absolute().parts[1:-1], f"{file.name}.txt")  # folders can name partitions
-    copy.parent.mkdir(parents=True, exist_ok=True)
+def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
+    """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
     try:
         with (
             io.TextIOWrapper(_unpacked(file), encoding or "utf-8-sig") as source,
@@ -130,7 +118,6 @@ def copy_as_plain_text(file: Path, encoding: str | None, folder: Path) -> Path:
         if getattr(error, "errno", None):
             raise  # the disk's fault, not the file's
         raise DataError(f"{file} can't be unpacked ({error}). Is it whole? Export it again.") from None
-    return copy
 
 
 def _unpacked(file: Path) -> Any:
@@ -138,12 +125,3 @@ def _unpacked(file: Path) -> Any:
 
     suffix = file.suffix.lower()
     return lzma.open(file) if suffix == ".xz" else pa.input_stream(file, _ARROW_CODECS.get(suffix))
-
-
-def _below(folder: Path) -> list[Path]:
-    """Names that start with `.` or `_` are writers' bookkeeping, such as `_SUCCESS`."""
-    return [
-        file
-        for file in folder.rglob("*")
-        if file.is_file() and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]

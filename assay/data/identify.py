@@ -68,7 +68,9 @@ def _from_sample(log: PreparedLog, options: PreprocessingOptions, seed: int) -> 
     width = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
     episodes = log.train.load(min(options.num_samples, _MOST_VALUES // width), seed)
     states = episodes.states.take(slice(len(episodes)))
-    identified = {STATE: identify_features(states.numeric, states.categorical, options)}
+    identified = {
+        STATE: identify_features(states.numeric, states.categorical, options, episodes.unit[episodes.episode])
+    }
     if states.candidates is not None:
         offered = np.random.default_rng(seed).permutation(states.candidates[states.allowed])[: options.num_samples]
         # A one-hot input says nothing of a value that the log never held, and new actions bring such values.

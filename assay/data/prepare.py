@@ -1,43 +1,45 @@
 """From a table to checked, sorted and split rows."""
 
 import hashlib
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.files import PARTIAL_PREFIX, atomic, remove
 from assay.core.resources import ResourceOptions
+from assay.data.parts import SOURCE
 from assay.data.request import Request, Window
 from assay.data.roles import Roles
 from assay.data.rows import Rows
-from assay.data.session import Session
 from assay.data.setup import PreparedLog
 from assay.data.spec import TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, split_rule
+from assay.data.staging import new_rows_folder, scratch_folder
 from assay.data.summary import Survey
-from assay.data.table import SOURCE
 from assay.data.timeline import Timeline
 
 
 def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
     """Check the table, and write its splits below `folder`, or below the spec's `staging_path`."""
-    with _scratch(folder) as scratch, _opened(spec, request.resources, scratch) as roles:
+    with scratch_folder(folder) as scratch, _opened(spec, request.resources, scratch) as roles:
         session = roles.table.session
         if not (spec.staging_path or session.is_local):
             raise ConfigError(
                 "A Spark cluster needs input_table_spec.staging_path: a folder or URI that its executors and this "
                 "machine both reach."
             )
-        rows = Rows(roles, request)
-        rows.check()
-        digests = _digests(roles, request.window)
-        _check_tables_differ(roles, digests)
-        timeline = Timeline(rows)
-        survey = Survey(rows, timeline)
-        summary = survey.summary()
-        location = _write(session, timeline.sorted_rows(), spec, folder)
+        with (
+            new_rows_folder(folder, spec.staging_path) as (target, location),
+            session.unchanged(_content(roles, request.window)),
+        ):
+            rows = Rows(roles, request)
+            rows.check()
+            digests = _digests(roles, request.window)
+            _check_tables_differ(roles, digests)
+            timeline = Timeline(rows)
+            survey = Survey(rows, timeline)
+            summary = survey.summary()
+            session.write(timeline.sorted_rows(), target)
         train, eval, test = (survey.dataset(part, location) for part in (TRAIN, EVAL, TEST))
         further = {
             name: survey.dataset(part, location) for part, name in enumerate(spec.further_eval_tables, FIRST_FURTHER)
@@ -65,7 +67,7 @@ def count_episodes(spec: TableSpec, window: Window | None = None, resources: Res
     """The episodes that have a row in the window, without checking them."""
     with _opened(spec, resources) as roles:
         count = f"count(DISTINCT {roles.episode.sql})" if roles.episode else "count(*)"
-        among = f"{SOURCE} < {FIRST_FURTHER} AND {roles.passes_filter} AND {_inside(roles, window)}"
+        among = f"{SOURCE} < {FIRST_FURTHER} AND {roles.passes_filter} AND {roles.inside(window)}"
         return int(roles.table.session.fetch_one(f"SELECT {count} AS n FROM {roles.table.view} WHERE {among}")["n"])
 
 
@@ -75,41 +77,16 @@ def _opened(spec: TableSpec, resources: ResourceOptions | None, scratch: Path | 
         yield Roles(session, spec)
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    """Spill beside the splits: the system's temporary folder is often small, or in memory."""
-    for left_by_a_kill in folder.glob(f"{PARTIAL_PREFIX}*"):
-        remove(left_by_a_kill)
-    scratch = folder / f"{PARTIAL_PREFIX}scratch"
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-    finally:
-        remove(scratch)
+def _columns(roles: Roles) -> str:
+    return ", ".join(sorted(column.sql for column in roles.table.columns))
 
 
-def _write(session: Session, query: str, spec: TableSpec, folder: Path) -> str:
-    if spec.staging_path:
-        # Runs can share a staging path, and none may replace another's rows.
-        location = f"{spec.staging_path.rstrip('/')}/assay-{uuid.uuid4().hex}"
-        session.write(query, location)
-        return location
-    target = folder.absolute() / "rows"
-    remove(target)
-    with atomic(target) as partial:
-        session.write(query, str(partial))
-    return str(target)
-
-
-def _inside(roles: Roles, window: Window | None) -> str:
-    before, after = roles.outside(window)
-    return f"NOT coalesce({before} OR {after}, false)"
+def _content(roles: Roles, window: Window | None) -> str:
+    return f"SELECT {_columns(roles)} FROM {roles.table.view} WHERE {roles.inside(window)}"
 
 
 def _digests(roles: Roles, window: Window | None) -> dict[int, str]:
-    table = roles.table
-    columns = ", ".join(sorted(column.sql for column in table.columns))
-    rows = f"SELECT {columns} FROM {table.view} WHERE {_inside(roles, window)}"
+    table, columns, rows = roles.table, _columns(roles), _content(roles, window)
     return {part: _hashed(columns + table.session.digest(f"{rows} AND {SOURCE} = {part}")) for part in table.labels}
 
 

@@ -1,8 +1,10 @@
 """What a model manager is told about a log before it builds its networks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from assay.data.schema import LogSchema
+from assay.data.support import SupportGap
 from assay.features.normalization import NormalizationData
 
 
@@ -17,7 +19,7 @@ class Horizon:
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Its figures come from the train split alone."""
+    """Its figures, but for `gaps`, come from the train split alone."""
 
     schema: LogSchema
     normalization: dict[str, NormalizationData]
@@ -30,3 +32,5 @@ class Problem:
     reward_deviation: float
     terminal_share: float
     """The share of rows after which the episode ended."""
+    gaps: Sequence[SupportGap] = ()
+    """Where the logger didn't try an action, in the whole log. A discrete policy keeps out of these."""

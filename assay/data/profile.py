@@ -99,8 +99,16 @@ class Profile:
             return str(error)
         return None
 
+    @property
+    def proven_mark(self) -> str | None:
+        """The decimal mark, where the table's own cells show it."""
+        return self._values.proven_mark
+
     def doubts(self) -> Iterator[str]:
-        return self._values.doubts()
+        """Why a run would ask for `decimal_mark`, for each column that makes it."""
+        for value in self._typed.values():
+            if value.is_number and self._values.is_mark_unclear(value.column):
+                yield f"A point in '{value.column.name}' may mark thousands. State file_options.decimal_mark."
 
     def _entries(self, column: Column) -> list[Column]:
         if column.has_entries and column.name.lower() not in _KEPT_WHOLE:

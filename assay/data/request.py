@@ -32,3 +32,5 @@ class Request:
     actions: tuple[str, ...] = ()
     """Names to include although the log may lack them."""
     window: Window | None = None
+    earlier_split_key: tuple[str, ...] = ()
+    """The live version's `SplitRule.key`. Where features stand in for an id, new ones stay out, so the split holds."""

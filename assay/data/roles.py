@@ -58,6 +58,10 @@ class Roles:
         return {column for role in single if (column := self.column(role))} | set(self.action_columns)
 
     @cached_property
+    def exact(self) -> set[Column]:
+        return {self.table.get(name, "input_table_spec.exact_columns") for name in self.spec.exact_columns}
+
+    @cached_property
     def decision(self) -> Value | None:
         return self._name("decision_id")
 
@@ -143,6 +147,10 @@ class Roles:
         before = f"{time} < {sql.number(window.start.timestamp())}" if window.start else "false"
         return before, f"{time} >= {sql.number(window.end.timestamp())}"
 
+    def inside(self, window: Window | None) -> str:
+        before, after = self.outside(window)
+        return f"NOT coalesce({before} OR {after}, false)"
+
     def key_faults(self, *, needs_time: bool) -> list[Fault]:
         """Faults in what places a row: its ids, its step and its time."""
         order = self.episode and (self.step or self.time)
@@ -201,8 +209,11 @@ class Roles:
 
     def _expression(self, expression: str, key: str, wanted: Literal["number", "flag"]) -> Value:
         from assay.data.expressions import compile_expression  # a run without SQL of its own needs no parser
+        from assay.data.literals import check_literals
 
-        return compile_expression(expression, key, self.values, wanted)
+        value = compile_expression(expression, key, self.values, wanted)
+        check_literals(expression, key, self.values, self.exact)
+        return value
 
 
 def _fault(value: Value, condition: str, problem: str, remedy: str) -> Fault:

@@ -5,14 +5,17 @@ from functools import cached_property
 from assay.core.errors import ConfigError, DataError
 from assay.data import sql
 from assay.data.actions import find_actions, fitting_kinds
+from assay.data.agreement import check_files_agree
 from assay.data.decoding import NEXT, stored_names
 from assay.data.faults import Fault, check_rows
 from assay.data.features import Features, find_features, find_next_features
 from assay.data.groups import find_groups
+from assay.data.lost_digits import check_digits
+from assay.data.parts import SOURCE
 from assay.data.request import Request
 from assay.data.roles import KEY, Roles
 from assay.data.session import ROW
-from assay.data.table import SOURCE, Column
+from assay.data.table import Column
 from assay.data.values import Value
 
 KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY = range(6)
@@ -31,12 +34,15 @@ class Rows:
         possible_next = self._possible_next(possible) if possible and self.next_features else None
         kind = request.kind
         self.kind = kind(fitting_kinds(roles.action_columns, possible, roles.values)) if callable(kind) else kind
-        self.actions = find_actions(self.kind, roles.action_columns, possible, possible_next, roles.values)
+        self.actions = find_actions(
+            self.kind, roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
+        )
 
     def check(self) -> None:
         """Rows outside the window need only be placed: their rewards may not have come in yet."""
         roles, clock = self.roles, self._clock
         needs_time = bool(self.request.window or self.spec.split_by_time or (clock and clock is roles.time))
+        self._check_files()
         faults = [
             *roles.outcome_faults(self.reward, has_density=self.kind == "continuous"),
             *self.actions.faults,
@@ -46,6 +52,9 @@ class Rows:
         episode = roles.episode.sql if roles.episode else None
         if key_faults := roles.key_faults(needs_time=needs_time):
             check_rows(self.table, key_faults, roles.passes_filter, episode)
+        for ids in filter(None, [roles.decision, roles.episode, roles.unit]):
+            if ids.column not in roles.exact:
+                check_digits(self.table, ids.column, f"{self.fate} = {KEPT}")
         check_rows(self.table, faults, f"{self.fate} = {KEPT}", episode)
 
     @cached_property
@@ -155,8 +164,10 @@ class Rows:
         roles = self.roles
         if given := roles.unit or roles.episode or roles.decision:
             return [given.column.name]
-        columns = [*roles.action_columns, *([roles.time.column] if roles.time else [])]
-        return [*self.features.values, *(column.name for column in columns)]
+        columns = [column.name for column in (*roles.action_columns, *([roles.time.column] if roles.time else []))]
+        earlier = list(self.request.earlier_split_key)
+        kept = [*(name for name in self.features.values if name in earlier[: -len(columns)]), *columns]
+        return kept if kept == earlier else [*self.features.values, *columns]
 
     @property
     def _began(self) -> str | None:
@@ -173,12 +184,26 @@ class Rows:
             return {"state": state.signature(), "next_state": following.signature()} if following else {}
         if self.roles.decision:
             return {}
+        state = state.only(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
         amounts = "action" if self.kind == "continuous" else "item_at(allowed, CAST(action + 1 AS INTEGER))"
         numbers = ["began"] if self.roles.time else []
         numbers += [f"item_at({amounts}, {i + 1})" for i in range(len(self.actions.features))]
         name = " || '|' || action" if self.kind == "discrete" else ""
         return {"content": state.signature(numbers) + name, "checksum": state.checksum(numbers)}
+
+    def _check_files(self) -> None:
+        """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""
+        roles, time = self.roles, self.roles.time.number if self.roles.time else None
+        inside = roles.inside(self.request.window)
+        if self.spec.row_filter is not None:
+            from assay.data.expressions import columns_in
+
+            key = "input_table_spec.row_filter"
+            filtering = [self.table.get(name, key) for name in sorted(columns_in(self.spec.row_filter, key))]
+            check_files_agree(self.table, filtering, inside, time)
+        read = [*roles.values.read, *sorted(roles.taken, key=lambda column: column.name)]
+        check_files_agree(self.table, read, f"{inside} AND {roles.passes_filter}", time)
 
     def _stratum(self, name: str) -> str:
         key = "input_table_spec.folds.stratify_by"

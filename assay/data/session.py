@@ -15,17 +15,20 @@ of these functions, which each session defines:
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from assay.core.errors import DataError
 from assay.data.files import FileOptions
+from assay.data.listing import File
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+FILE = "assay_file"
+"""The column that numbers a table's files from 0."""
 ROW = "assay_row"
 """The column that numbers a table's rows from 1. It is null where rows have no order."""
 
@@ -33,12 +36,25 @@ _numbers = itertools.count()
 
 
 @dataclass(frozen=True)
+class Part:
+    """Files of a table that follow one another and were read together."""
+
+    view: str
+    """Their own columns, with `FILE` and `ROW`."""
+    files: range
+    names_in: Callable[[str], list[str]] | None = None
+    """A file's own columns, by its name, where the files may differ in them."""
+    leaves_out_nulls: bool = False
+    """As in JSON, a file need not name a column that it has no value of."""
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
 class Source:
     """A table as the engine read it."""
 
-    view: str
-    """The table's columns, and then `ROW`."""
-    names: list[str]
+    files: list[File]
+    parts: list[Part]
     is_text: bool
     """From CSV or JSON, whose text may stand for numbers, booleans or times."""
 
@@ -68,7 +84,11 @@ class Session(ABC):
 
     @abstractmethod
     def write(self, query: str, location: str) -> None:
-        """Write a new folder of Parquet files which, taken by name, hold the result in its order."""
+        """Write Parquet files to a new or empty folder which, taken by name, hold the result in its order."""
+
+    @abstractmethod
+    def unchanged(self, query: str) -> AbstractContextManager[None]:
+        """On leaving it, raise if the tables behind `query` changed meanwhile: each use of a view reads them anew."""
 
     @abstractmethod
     def plain_errors(self) -> AbstractContextManager[None]:
@@ -85,6 +105,16 @@ class Session(ABC):
 
     def fetch_one(self, query: str) -> dict[str, Any]:
         return self.fetch(query)[0]
+
+
+def changed_error(name: str) -> DataError:
+    return DataError(f"{name} changed while it was being read. Run again once it is written, or on a copy of it.")
+
+
+def runs_of(keys: Sequence[Hashable]) -> list[range]:
+    """The stretches of equal keys."""
+    edges = itertools.accumulate((len(list(run)) for _, run in itertools.groupby(keys)), initial=0)
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def new_view_name() -> str:

@@ -12,6 +12,7 @@ from assay.data.dataset import Dataset
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.data.splits import SplitRule
+from assay.data.support import SupportGap
 from assay.features.normalization import NormalizationData
 
 
@@ -44,6 +45,8 @@ class LogSummary(Record):
     """By role, the names in `Episodes.columns` of the ids, the step, the timestamp and the policy's version."""
     mask_column: str | None = None
     """The column of possible actions, whether the config named it or it had that name."""
+    ends_unstated: bool = False
+    """Prepared for gamma 0, although the config lacks the `episode_end` or `filter_gaps` that any other needs."""
 
     @property
     def id_columns(self) -> list[str]:
@@ -87,6 +90,7 @@ class PreparedLog(Record):
 class SetupData(Record):
     log: PreparedLog
     normalization_data_map: dict[str, NormalizationData]
+    gaps: list[SupportGap] = field(default_factory=list)
 
     def problem(self) -> Problem:
         train = self.log.train
@@ -106,6 +110,7 @@ class SetupData(Record):
             reward_mean_absolute=train.rewards.mean_absolute,
             reward_deviation=train.rewards.deviation,
             terminal_share=train.terminals / train.rows,
+            gaps=self.gaps,
         )
 
     def save(self, path: Path) -> None:

@@ -10,9 +10,10 @@ from assay.core.errors import DataError
 from assay.core.resources import ResourceOptions
 from assay.data import sql
 from assay.data.actions import MOST_ACTIONS, allowed_candidates, allowed_names, has_candidates
+from assay.data.agreement import check_files_agree
 from assay.data.decoding import stored_names, to_states
 from assay.data.duckdb_session import DuckDBSession, connect
-from assay.data.faults import check_rows
+from assay.data.faults import Fault, check_rows
 from assay.data.features import settled_features
 from assay.data.files import FileOptions
 from assay.data.schema import LogSchema
@@ -35,7 +36,8 @@ def open_table(
         opened = Table(session, {0: ("the table", table)}, options or FileOptions())
         if set(opened.columns) - set(map(opened.own, features)):
             opened.leave_out_blank_rows()
-        yield TableReader(session, opened)
+        with session.unchanged(opened.view):
+            yield TableReader(session, opened)
 
 
 class TableReader:
@@ -72,6 +74,8 @@ class TableReader:
             **self._allowed(schema, possible_actions),
             **{stored: table.get(name, "A column to keep").sql for name, stored in kept.items()},
         }
+        masks = [table.get(possible_actions, "The possible actions")] if possible_actions else []
+        check_files_agree(table, [*self._values.read, *masks])
         for rows in self._session.stream(f"SELECT {sql.select(columns)} FROM {table.view}", most_rows):
             yield to_states(rows, schema), rows.select(list(kept.values())).rename_columns(list(kept))
 
@@ -82,20 +86,27 @@ class TableReader:
         return [row["name"] for row in found]
 
     def doubts(self) -> Iterator[str]:
-        """What was read so far, and may have been meant otherwise. A log's own checks refuse a row of totals."""
-        yield from self._values.doubts()
+        """What was read, and may have been meant otherwise. A log's own checks refuse a row of totals."""
         first, view = self._table.columns[0], self._table.view
         if self._table.is_text and first.is_text:
             totals = f"lower(trim({first.sql})) IN ({sql.texts(_TOTALS)})"
             if len(self._session.fetch(f"SELECT 1 FROM {view} WHERE {totals} LIMIT 2")) == 1:
-                yield f"One row's '{first.name}' reads like a total. It got a decision, as every row does."
+                yield f"One row's '{first.name}' reads like a total, which is no state to decide on. Remove the row."
 
     def _allowed(self, schema: LogSchema, name: str | None) -> dict[str, str]:
         column = None if name is None else self._table.get(name, "The possible actions")
         if schema.kind == "parametric":
             if column is None or not has_candidates(column):
                 raise DataError("The policy chooses among candidates. Name the column that lists their features.")
-            return {"allowed": allowed_candidates(column, schema.actions)}
+            allowed, size = allowed_candidates(column, schema.actions), len(schema.actions)
+            is_odd = f"option IS NULL OR array_length(option) <> {size}"
+            odd = f"array_length(list_filter({allowed}, lambda option: {is_odd})) > 0"
+            problem, remedy = (
+                f"has a candidate that is not {size} numbers",
+                "Give each the features that the log's had.",
+            )
+            check_rows(self._table, [Fault(odd, column.name, column.sql, problem, remedy)], "true", None)
+            return {"allowed": allowed}
         if column is None:
             return {}
         return {"allowed": allowed_names(column, spaces_separate=not any(" " in name for name in schema.actions))}

@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 from assay.core.errors import ConfigError
+from assay.core.redaction import redact
 from assay.core.resources import ResourceOptions
 from assay.data.session import Session
 
@@ -75,10 +76,10 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         settings |= _ON_LOOPBACK | {"spark.driver.memory": f"{megabytes}m"}
         environment = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
     try:
-        with mock.patch.dict(os.environ, environment):
+        with mock.patch.dict(os.environ, environment), _private_files():
             spark = SparkSession.builder.config(map=settings | dict(conf)).master(master).getOrCreate()
     except (PySparkException, Py4JError) as error:
-        cause = " ".join(str(error).splitlines()[:2])
+        cause = " ".join(redact(str(error)).splitlines()[:2])
         raise ConfigError(f"Spark did not start ({cause}). Check its master and conf. {_INSTALL_JAVA}") from None
     try:
         yield spark
@@ -86,12 +87,22 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         spark.stop()
 
 
+@contextmanager
+def _private_files() -> Iterator[None]:
+    """Java inherits the mask. Without it, every user could read the rows that Spark spills."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
 def _check_fits(spark: Any, master: str | None, conf: Mapping[str, str]) -> None:
     wanted = {"spark.master": master, **conf} if master else conf
     for key, value in wanted.items():
         if not spark.conf.isModifiable(key) and spark.conf.get(key, None) != value:
             raise ConfigError(
-                f"A Spark session is running already, and its {key} can't be changed to {value}. "
+                f"A Spark session is running already, and its {key} can't be changed. "
                 "Stop that session first, or remove the setting from input_table_spec.engine."
             )
 

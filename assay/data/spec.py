@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from assay.core.config import Config
-from assay.core.fields import Count, Location, Name, Number, Seed, Whole, resolve_location
+from assay.core.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
 from assay.core.union import ONE_OR_MANY
 from assay.data.engines import AnyEngine, DuckDB, Engine, Spark
 from assay.data.files import FORMATS, FileOptions, plain_suffix
@@ -143,7 +143,13 @@ class TableSpec(Config):
     row_filter: str | None = None
     """A SQL condition over a row's columns. Other rows are left out and counted."""
     episode_end: Literal["terminal", "cutoff"] | None = None
-    """With no `terminal` column: whether episodes ended at their last row (assumed), or were cut off there."""
+    """With no `terminal` column: whether episodes ended at their last row, or were cut off there. Required then."""
+    filter_gaps: Literal["join", "cut"] | None = None
+    """Where `row_filter` takes rows out of an episode: the rest count as consecutive, or it is cut off at each gap."""
+    action_aliases: dict[Name, Name] = field(default_factory=dict)
+    """Other spellings of discrete actions, each with the name that it stands for, as in `{email: Email}`."""
+    exact_columns: Names = ()
+    """Columns that are right as they stand, though their texts differ only in case or their ids look rounded."""
     table_sample: Annotated[Percent, Field(gt=0)] | None = None
     """Percent of episodes that train. The shares that are left out divide the rest as 70 to 15 to 15."""
     eval_table_sample: Percent | None = None
@@ -160,6 +166,8 @@ class TableSpec(Config):
     """An eval split of your own. With it and no `test_table`, a run trains and gives no verdict."""
     test_table: TableName | None = None
     """A test split of your own."""
+    test_table_is_new: Flag = False
+    """States that no episode of `test_table` trained or chose an earlier policy, where that can't be checked."""
     further_eval_tables: dict[Name, TableName] = field(default_factory=dict)
     """Tables, by name, whose losses are reported in each epoch. They choose nothing."""
     staging_path: Location | None = None
@@ -171,6 +179,14 @@ class TableSpec(Config):
         instead = [field for field in ("split_by_time", "folds") if self._has(field)]
         if instead and len(ways := instead + given + tables) > 1:
             raise ValueError(f"{ways[0]} and {ways[1]} are two ways to split the table. Keep one.")
+        if self.test_table_is_new and not self._has("test_table"):
+            raise ValueError("test_table_is_new has no effect without test_table. Remove it.")
+        if self.filter_gaps and self.row_filter is None:
+            raise ValueError("filter_gaps has no effect without row_filter. Remove it.")
+        if chained := sorted(
+            name for name in self.action_aliases.values() if self.action_aliases.get(name, name) != name
+        ):
+            raise ValueError(f"action_aliases has '{chained[0]}' both as an alias and as a name. Give the final name.")
         if self.split_by_time and self.split_seed:
             raise ValueError("split_by_time draws nothing by chance, so split_seed has no effect. Remove it.")
         if tables and (self._has("test_table_sample") or (self._has("eval_table") and self._has("eval_table_sample"))):

@@ -35,7 +35,7 @@ class Spelling(IntEnum):
     """With a currency, a percent sign, thousands marks or the other decimal mark; or a spreadsheet's error."""
     WORD = 9
     GROUPED = 10
-    """A decimal such as `1.412`, whose point could also mark thousands."""
+    """A decimal such as `1.412`, whose point could also mark thousands, where no decimal mark is stated."""
 
 
 def as_text(raw: str, options: FileOptions) -> str:
@@ -45,12 +45,13 @@ def as_text(raw: str, options: FileOptions) -> str:
 
 def spelling(text: str, options: FileOptions) -> str:
     """The number of a text's `Spelling`, or null where it would mean missing among numbers."""
-    mark = re.escape(options.decimal_mark)
+    mark = re.escape(options.decimal_mark or ".")
     grouped = f"{text} LIKE '%.___' AND {matches(text, _GROUPED)}"  # LIKE is the quicker test
+    with_thousands = rf"^[-+]?[1-9]\d{{0,2}}([{_thousands_mark(options)}]\d{{3}})+({mark}\d*)?$"
     rules = [
         (f"{text} IS NULL", "NULL"),
         *([(f"{as_time(text, options)} IS NOT NULL", Spelling.TIME)] if options.timestamp_format else []),
-        *([(grouped, Spelling.GROUPED)] if options.decimal_mark == "." else []),
+        (matches(text, with_thousands), Spelling.DECIMAL) if options.decimal_mark else (grouped, Spelling.GROUPED),
         (matches(text, rf"^[-+]?((\d+{mark}\d*|{mark}\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)$"), Spelling.DECIMAL),
         (matches(text, r"^[-+]?(0|[1-9]\d{0,17})$"), Spelling.INTEGER),
         (matches(text, r"^[-+]?0\d+$"), Spelling.PADDED),
@@ -67,8 +68,19 @@ def spelling(text: str, options: FileOptions) -> str:
 
 def as_number(raw: str, options: FileOptions) -> str:
     text = as_text(raw, options) if options.missing_words else f"trim({raw})"
-    pointed = f"replace({text}, ',', '.')" if options.decimal_mark == "," else text
-    return f"TRY_CAST({pointed} AS DOUBLE)"
+    return f"TRY_CAST({plain_number(text, options)} AS DOUBLE)"
+
+
+def plain_number(text: str, options: FileOptions) -> str:
+    """With a decimal point, and no marks between thousands."""
+    if options.decimal_mark is None:
+        return text
+    return f"replace(replace({text}, '{_thousands_mark(options)}', ''), ',', '.')"
+
+
+def shows_mark(raw: str, mark: str) -> str:
+    """Whether a cell is a number in which `mark` can't stand between thousands."""
+    return matches(f"trim({raw})", rf"^[-+]?((0?|\d{{4,}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))$")
 
 
 def as_flag(text: str) -> str:
@@ -110,6 +122,10 @@ def as_names(text: str, *, spaces_separate: bool) -> str:
     bare = f"list_transform({items}, lambda item: regexp_replace(trim(item), {quotes}, '', 'g'))"
     escaped = f"CASE WHEN contains({text}, chr(92)) THEN json_list({text}) END"  # JSON may write é with a backslash
     return f"list_transform(coalesce({escaped}, {bare}), lambda item: {as_name('item')})"
+
+
+def _thousands_mark(options: FileOptions) -> str:
+    return "." if options.decimal_mark == "," else ","
 
 
 def _item_pattern(spaces_separate: bool) -> str:

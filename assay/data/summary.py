@@ -1,5 +1,6 @@
 """What a prepared log holds, and what its user should know about it."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,7 +19,7 @@ from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED
 from assay.data.timeline import Timeline
-from assay.features.look_alikes import look_alikes, misspelt, spelled_out
+from assay.features.look_alikes import look_alikes, spelled_out
 
 _REASONS = {
     FILTERED: "not passing row_filter",
@@ -30,7 +31,7 @@ _REASONS = {
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
 _MANY_ACTIONS = 100
-_MOST_TEXTS = 10_000
+_MOST_SHOWN = 10
 _OTHER_MODELS = "For amounts choose a continuous model, such as IQL; for a catalogue, ParametricDQN."
 
 
@@ -47,6 +48,7 @@ class Survey:
         for part, label in rows.table.labels.items():
             if part != TRAIN and part not in self._parts:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
+        self._check_spellings()
 
     @cached_property
     def schema(self) -> LogSchema:
@@ -83,10 +85,10 @@ class Survey:
                 *(f"Left out: {counted(count, 'row')} {reason}." for reason, count in self._dropped.items()),
                 *self._timeline_warnings(),
                 *self._column_warnings(),
-                *self._expression_warnings(),
                 *self._action_warnings(),
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
+            ends_unstated=self._timeline.ends_unstated,
             mask_column=mask.name if (mask := self._rows.roles.column("possible_actions")) else None,
         )
 
@@ -146,18 +148,11 @@ class Survey:
 
     def _timeline_warnings(self) -> Iterator[str]:
         rows, request = self._rows, self._rows.request
-        roles = rows.roles
-        if self.schema.sequential and not (roles.terminal or rows.spec.episode_end or rows.next_features):
-            yield (
-                "The table has no terminal column, so each episode is assumed to have ended at its last row. "
-                "If episodes were only cut off there, set input_table_spec.episode_end to cutoff."
-            )
         if request.gamma and not self.schema.sequential:
             yield f"No row has a next one, so only immediate rewards count. Name the episodes in {KEY}.mdp_id."
-        if partly := self._timeline.count_partly_filtered():
-            yield f"row_filter took some rows out of {counted(partly, 'episode')}. Those left count as consecutive."
         if late := self._total("episodes") - self._total("starts"):
-            yield f"{counted(late, 'episode')} began before the window: they train, and count as no starts."
+            where = "before the window or after a gap" if rows.spec.filter_gaps == "cut" else "before the window"
+            yield f"{counted(late, 'episode')} began {where}: they train, and count as no starts."
         if skips := self._total("skips"):
             yield f"After {counted(skips, 'row')} the next row is not the given next state: episodes have gaps."
         discounts = [figures["mean_discount"] for figures in self._main if figures["mean_discount"] is not None]
@@ -173,45 +168,40 @@ class Survey:
     def _column_warnings(self) -> Iterator[str]:
         rows = self._rows
         yield from rows.actions.warnings
-        yield from rows.roles.values.doubts()
         if rows.roles.time_in_days:
             yield rows.roles.time_in_days
 
-    def _expression_warnings(self) -> Iterator[str]:
-        """A text that is spelled otherwise than in its column is valid SQL, and equals nothing."""
-        rows, table = self._rows, self._rows.table
-        expressions = {
-            "row_filter": rows.spec.row_filter,
-            "custom_reward_expression": rows.request.reward_options.custom_reward_expression,
-        }
-        for key, expression in expressions.items():
-            if expression is None:
-                continue
-            from assay.data.expressions import texts_sought  # a run without SQL of its own needs no parser
+    @cached_property
+    def _listed_actions(self) -> set[str]:
+        if self._rows.kind != "discrete" or not self._rows.actions.allowed:
+            return set()
+        listed = f"SELECT unnest(allowed) AS name FROM {self._timeline.all_rows} WHERE fate = {KEPT}"
+        found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) AS a LIMIT {2 * MOST_ACTIONS}")
+        return {row["name"] for row in found} - {None}
 
-            sought = texts_sought(expression, key)
-            for name in sorted({name for name, _ in sought}):
-                if (value := rows.roles.values.natural(table.get(name, key))).kind != "text":
-                    continue
-                query = f"SELECT DISTINCT {value.sql} AS held FROM {table.view} WHERE {value.sql} IS NOT NULL"
-                held = [row["held"] for row in self._session.fetch(f"{query} LIMIT {_MOST_TEXTS}")]
-                for pair in misspelt((text for column, text in sought if column == name), held).items():
-                    yield f"{spelled_out(pair)} count as different: {key} has the first, and '{name}' the second."
+    def _check_spellings(self) -> None:
+        """Of the actions that were logged, listed as possible, or named by the model or the policy."""
+        rows, counts = self._rows, self._action_counts
+        if rows.kind != "discrete" or (column := rows.roles.action_columns[0]) in rows.roles.exact:
+            return
+        used = {*counts, *rows.request.actions}
+        if groups := [names for names in look_alikes(used | self._listed_actions) if used.intersection(names)]:
+            aliases: dict[str, str] = {}
+            for names in groups[:_MOST_SHOWN]:
+                meant = max(names, key=lambda name: (name in rows.request.actions, counts.get(name, 0)))
+                aliases |= {name: meant for name in names if name != meant}
+            raise DataError(
+                f"The actions {'; '.join(map(spelled_out, groups[:_MOST_SHOWN]))} differ only in case or the like. "
+                f"If they are one, set input_table_spec.action_aliases to {json.dumps(aliases)}. "
+                f"If they differ on purpose, list '{column.name}' in input_table_spec.exact_columns."
+            )
 
     def _action_warnings(self) -> Iterator[str]:
-        rows = self._rows
-        if rows.kind != "discrete":
-            return
-        for names in look_alikes(self.schema.actions)[:3]:
-            yield f"The actions {spelled_out(names)} count as different. If they are one, spell it so."
-        if rows.actions.allowed:
-            listed = f"SELECT unnest(allowed) AS name FROM {self._timeline.all_rows} WHERE fate = {KEPT}"
-            found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) AS a LIMIT {2 * MOST_ACTIONS}")
-            if untried := sorted({row["name"] for row in found} - {*self.schema.actions, None}):
-                yield (
-                    f"The log shows nothing of {counted(len(untried), 'possible action')}, never taken, "
-                    f"so a policy won't offer them: {', '.join(untried[:10])}."
-                )
+        if untried := sorted(self._listed_actions - set(self.schema.actions)):
+            yield (
+                f"The log shows nothing of {counted(len(untried), 'possible action')}, never taken, "
+                f"so a policy won't offer them: {', '.join(untried[:10])}."
+            )
         if TRAIN in self._parts and (unseen := [row["action"] for row in self._logged_actions if not row["trained"]]):
             yield (
                 f"The train split has no row of {counted(len(unseen), 'logged action')}: "

@@ -10,11 +10,11 @@ import pyarrow as pa
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.data import sql
 from assay.data.files import FileOptions
-from assay.data.session import ROW, Session
+from assay.data.parts import column_key, holders, to_pieces, union
+from assay.data.session import FILE, ROW, Session
 
 MOST_COLUMNS = 10_000
-SOURCE = "assay_source"
-"""The view's column that numbers each row's table."""
+_HEADER_CELLS = 3
 BARE_KEYS = ("state_features", "metrics")
 """ReAgent's maps, whose entries go by their keys alone. Those of other maps go by `column.key`."""
 
@@ -63,26 +63,27 @@ class Table:
         self.session, self.options = session, options
         self.labels = {number: label for number, (label, _) in tables.items()}
         sources = {number: session.read(table, options) for number, (_, table) in tables.items()}
-        names = next(iter(sources.values())).names
+        self.files = [file for source in sources.values() for file in source.files]
+        self.pieces = to_pieces(session, sources)
+        names = self._names_in(next(iter(sources)))
         if len(names) > MOST_COLUMNS:
             raise DataError(f"The table has {len(names):,} columns, and the most is {MOST_COLUMNS:,}. Export fewer.")
-        for number, source in sources.items():
-            if lacking := {name.lower() for name in names} - {name.lower() for name in source.names}:
+        for number, label in self.labels.items():
+            if lacking := names.keys() - self._names_in(number).keys():
                 raise DataError(
-                    f"{self.labels[number]} lacks these columns of table_name: {', '.join(sorted(lacking)[:10])}. "
+                    f"{label} lacks these columns of table_name: {', '.join(sorted(lacking)[:10])}. "
                     "Give the tables the same columns."
                 )
-        listed = ", ".join(map(sql.quote, names))
-        selects = [
-            f"SELECT {number} AS {SOURCE}, {ROW}, {listed} FROM {source.view}" for number, source in sources.items()
-        ]
-        self.view = session.define(" UNION ALL ".join(selects))
+        self._holders = {key: holders(session, self.pieces, key) for key in names}
+        self.view = self._all_rows = session.define(union(self.pieces, names, self._holders))
         self.is_text = any(source.is_text for source in sources.values())
-        fields = list(session.schema(self.view))[2:]
+        fields = list(session.schema(self.view))[3:]
         self.columns = [Column(field.name, sql.quote(field.name), field.type, (field.name,)) for field in fields]
         self._by_name = {_plain_name(column.name): column for column in self.columns}
         self._by_name |= {column.name.strip().lower(): column for column in self.columns}
         self._keys: dict[str, list[str]] = {}
+        if self.is_text:
+            self._leave_out_repeated_headers()
 
     @property
     def names(self) -> list[str]:
@@ -94,6 +95,23 @@ class Table:
         filled = sql.combine("OR", [f"{column.sql} IS NOT NULL" for column in self.columns])
         if self.is_text and self.session.fetch(f"SELECT 1 FROM {self.view} WHERE NOT {filled} LIMIT 1"):
             self.view = self.session.define(f"SELECT * FROM {self.view} WHERE {filled}")
+
+    def types(self, column: Column) -> list[tuple[range, pa.DataType]]:
+        """The numbers of the files that hold the column, with its type in those."""
+        if column.path[1:]:
+            return [(range(len(self.files)), column.type)]
+        key = column_key(column.name)
+        return [(piece.files, piece.fields[key].type) for piece in self._holders[key]]
+
+    def place(self, file: int, row: int | None) -> str:
+        """A row, by its `FILE` and `ROW`, as a message names it: counted from 1 below its file's header."""
+        source = next(piece.source for piece in self.pieces if file in piece.files)
+        if sum(len(piece.files) for piece in self.pieces if piece.source == source) == 1:
+            return (f"row {row}" if row else "a row") + (f" of {self.labels[source]}" if len(self.labels) > 1 else "")
+        if row is None:
+            return f"a row of {self.files[file].name}"
+        first = self.session.fetch_one(f"SELECT min({ROW}) AS n FROM {self._all_rows} WHERE {FILE} = {file}")["n"]
+        return f"row {row - first + 1} of {self.files[file].name}"
 
     def own(self, name: str) -> Column | None:
         """One of the table's own columns. Like SQL, this ignores case. Failing that, `mdp_id` is `Mdp Id`."""
@@ -132,6 +150,38 @@ class Table:
         if column.sql not in self._keys:
             self._keys[column.sql] = sorted(self._find_keys(column))
         return self._keys[column.sql]
+
+    def _names_in(self, source: int) -> dict[str, str]:
+        names: dict[str, str] = {}
+        for piece in self.pieces:
+            for key, field in piece.fields.items() if piece.source == source else ():
+                names.setdefault(key, field.name)
+        return names
+
+    def _leave_out_repeated_headers(self) -> None:
+        """Where exports were joined, a row holds the columns' names. In another order, they change what rows mean."""
+        texts = [column for column in self.columns if column.is_text and re.search(r"[^\W\d]", column.name)]
+        cells = {column_key(column.name): f"lower(trim(replace({column.sql}, '\ufeff', '')))" for column in texts}
+        if len(cells) < _HEADER_CELLS:
+            return
+        names = [column_key(column.name) for column in self.columns]
+        first = [f"CAST(coalesce({cell} IN ({sql.texts(names)}), false) AS INTEGER)" for cell in cells.values()]
+        suspect = f"{' + '.join(first[:_HEADER_CELLS])} >= {_HEADER_CELLS - 1}"
+        listed = sql.select({f"c{i}": cell for i, cell in enumerate(cells.values())})
+        query = f"SELECT {FILE}, {ROW}, {listed} FROM {self.view} WHERE {suspect}"
+        if not self.session.fetch(f"{query} LIMIT 1"):
+            return
+        same = sql.combine(
+            "AND", [f"coalesce({cell}, {sql.text(key)}) = {sql.text(key)}" for key, cell in cells.items()]
+        )
+        for row in self.session.fetch(f"{query} AND NOT {same} ORDER BY {FILE}, {ROW} LIMIT 1000"):
+            file, number, *held = row.values()
+            if len(set(held) & set(names)) > max(len(cells) / 2, _HEADER_CELLS - 1):
+                raise DataError(
+                    f"There is a second header, with other columns than the first, in {self.place(file, number)}. "
+                    "Were two exports joined? Save each as a file of its own in one folder."
+                )
+        self.view = self.session.define(f"SELECT * FROM {self.view} WHERE NOT ({suspect} AND {same})")
 
     def _find_keys(self, column: Column) -> list[str]:
         kind = column.type.value_type if column.is_list else column.type

@@ -20,6 +20,7 @@ class Timeline:
     def __init__(self, rows: Rows) -> None:
         self._rows, self._session, self._spec = rows, rows.table.session, rows.spec
         self._episodes: str | None = None
+        self.ends_unstated = False
         self.all_rows = mark_copies(rows, self._session.define(rows.query()))
         self.view = self._from_episodes() if rows.roles.episode else self._from_single_rows()
         if rows.roles.decision:
@@ -31,18 +32,12 @@ class Timeline:
         )
         return f"SELECT {columns} FROM {self.view} WHERE part <> {UNUSED} ORDER BY part, draw, episode, step"
 
-    def count_partly_filtered(self) -> int:
-        if self._episodes is None or self._spec.row_filter is None:
-            return 0
-        query = f"SELECT {sql.count_where('has_filtered')} AS n FROM {self._episodes}"
-        return int(self._session.fetch_one(query)["n"])
-
     def _from_single_rows(self) -> str:
         rows = self._rows
         numbered = f"SELECT *, hash60({self._row_id()}) AS episode FROM {self.all_rows} WHERE fate = {KEPT}"
         more = {
             "unit": "unit_id" if rows.roles.unit else "decision" if rows.roles.decision else "CAST(episode AS VARCHAR)",
-            "terminal": "said_terminal" if rows.roles.terminal else self._ends_unsaid(),
+            "terminal": "said_terminal" if rows.roles.terminal else self._last_row_ends(),
             "is_first": "true",
             "is_start": "true",
         }
@@ -71,21 +66,81 @@ class Timeline:
         self._check_tables_apart(self._episodes, "episode")
         if self._rows.roles.unit:
             self._check_tables_apart(self._episodes, "unit")
-        ends = f"r.step = e.last_step AND (e.has_marker OR (NOT e.goes_on AND {self._ends_unsaid()}))"
-        view = self._session.define(
-            f"SELECT r.*, e.part, e.draw, e.is_start, r.step = e.first_step AS is_first, "
-            f"{'r.said_terminal' if self._rows.roles.terminal else ends} AS terminal "
-            f"FROM {self.all_rows} AS r JOIN {self._episodes} AS e ON r.source = e.source AND r.episode = e.episode "
-            f"WHERE r.fate = {KEPT}"
-        )
         self._check_ends()
-        return view
+        if (question := self._open_question()) and self._rows.request.gamma:
+            raise DataError(question)
+        self.ends_unstated = question is not None
+        is_cut = self._spec.filter_gaps == "cut"
+        ends = f"r.step = e.last_step AND (e.has_marker OR (NOT e.goes_on AND {self._last_row_ends()}))"
+        columns = {
+            "is_start": "e.is_start" + (" AND (r.last_gap IS NULL OR r.last_gap <= e.first_step)" if is_cut else ""),
+            "is_first": "r.step = e.first_step" + (" OR coalesce(r.last_gap > r.step_before, false)" if is_cut else ""),
+            "terminal": "r.said_terminal" if self._rows.roles.terminal else ends,
+        }
+        if is_cut and not self._rows.roles.terminal:
+            columns["terminal"] += " AND coalesce(e.last_filtered <= e.last_step, true)"
+        return self._session.define(
+            f"SELECT r.*, e.part, e.draw, {sql.select(columns)} FROM {self._with_gaps() if is_cut else self.all_rows} "
+            f"AS r JOIN {self._episodes} AS e ON r.source = e.source AND r.episode = e.episode WHERE r.fate = {KEPT}"
+        )
 
-    def _ends_unsaid(self) -> str:
+    def _with_gaps(self) -> str:
+        """Each row with the steps of the latest kept row and the latest gap before it."""
+        before = (
+            "OVER (PARTITION BY source, episode ORDER BY step, fate ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        )
+        steps = {
+            name: f"max(CASE WHEN fate = {fate} THEN step END) {before}"
+            for name, fate in (("step_before", KEPT), ("last_gap", FILTERED))
+        }
+        return f"(SELECT *, {sql.select(steps)} FROM {self.all_rows})"
+
+    def _last_row_ends(self) -> str:
         """Whether an episode's last row is terminal, where no column says so."""
         if self._spec.episode_end:
             return str(self._spec.episode_end == "terminal").lower()
         return "NOT has_next" if self._rows.next_features else "true"
+
+    def _open_question(self) -> str | None:
+        """What only the config can say about the episodes' futures, if it doesn't."""
+        rows, spec = self._rows, self._spec
+        if not self._episodes_where("first_step < last_step OR goes_on OR last_filtered > last_step"):
+            return None
+        is_stated = rows.roles.terminal or spec.episode_end or self._next_states_show_ends()
+        if not is_stated and (found := self._episodes_where("NOT has_marker AND NOT goes_on")):
+            return (
+                f"Nothing says what follows the last row of {found}. Set input_table_spec.episode_end to terminal if "
+                "episodes ended there, or to cutoff if they went on and only the log stops. "
+                f"If it differs by episode, name a column that is true at an end in {KEY}.terminal."
+            )
+        if spec.row_filter is not None and not (spec.filter_gaps or rows.next_features) and (found := self._gaps()):
+            return (
+                f"row_filter takes steps out of {found}. Set input_table_spec.filter_gaps to cut if those were "
+                "decisions, so that an episode is cut off at each gap, or to join if they were not, so that the rows "
+                "around them are consecutive. Or filter whole episodes."
+            )
+        return None
+
+    def _next_states_show_ends(self) -> bool:
+        """Next states that were copied from the next row are empty at every last row, ended or not."""
+        if (following := self._rows.next_features) is None:
+            return False
+        by_reagent = all(value.column.path[0].lower() == "next_state_features" for value in following.values.values())
+        return by_reagent or bool(self._episodes_where("last_with_next = last_step AND NOT goes_on"))
+
+    def _gaps(self) -> str:
+        """Episodes whose left-out steps lie between kept ones, or after one that would count as the end."""
+        steps = (
+            f"SELECT source, episode, step FROM {self.all_rows} GROUP BY source, episode, step "
+            f"HAVING bool_and(fate = {FILTERED})"
+        )
+        ends = f"e.has_marker OR (NOT e.goes_on AND {str(self._spec.episode_end == 'terminal').lower()})"
+        return self._episodes_where(
+            "true",
+            f"(SELECT DISTINCT e.source, e.episode FROM ({steps}) AS s JOIN {self._episodes} AS e "
+            "ON s.source = e.source AND s.episode = e.episode "
+            f"WHERE s.step > e.first_step AND (s.step < e.last_step OR {ends})) AS g",
+        )
 
     def _episode_facts(self) -> str:
         roles, folds = self._rows.roles, self._spec.folds
@@ -105,8 +160,10 @@ class Timeline:
             "is_start": f"NOT {has(BEFORE_WINDOW)}",
             "goes_on": has(AFTER_WINDOW),
             "has_marker": has(END_MARKER),
-            "has_filtered": has(FILTERED),
+            "last_filtered": f"max(CASE WHEN fate = {FILTERED} THEN step END)",
         }
+        if self._rows.next_features:
+            facts["last_with_next"] = f"max({kept('CASE WHEN has_next THEN step END')})"
         if roles.unit:
             facts["other_unit"] = f"max({kept('unit_id')})"
         if self._spec.split_by_time:
@@ -132,11 +189,12 @@ class Timeline:
                 "Nothing follows an episode's end: give the later rows an id of their own, or mend the terminal row."
             )
 
-    def _episodes_where(self, condition: str) -> str:
-        query = f"SELECT episode, count(*) OVER () AS n FROM {self._episodes} WHERE {condition} ORDER BY episode"
-        found = self._session.fetch(f"{query} LIMIT {EXAMPLES}")
-        names = ", ".join(repr(str(row["episode"])) for row in found)
-        return f"{counted(found[0]['n'], 'episode')}: {names}" if found else ""
+    def _episodes_where(self, condition: str, episodes: str | None = None) -> str:
+        among = f"FROM {episodes or self._episodes} WHERE {condition}"
+        if not (count := self._session.fetch_one(f"SELECT count(*) AS n {among}")["n"]):
+            return ""
+        found = self._session.fetch(f"SELECT episode {among} ORDER BY episode LIMIT {EXAMPLES}")
+        return f"{counted(count, 'episode')}: {', '.join(repr(str(row['episode'])) for row in found)}"
 
     def _check_tables_apart(self, view: str, column: str) -> None:
         labels = self._rows.table.labels

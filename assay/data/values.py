@@ -1,7 +1,8 @@
 """A column's values as numbers, booleans, times, vectors or names, by the same rules on both engines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NoReturn
 
 import pyarrow as pa
@@ -9,13 +10,22 @@ import pyarrow as pa
 from assay.core.errors import DataError
 from assay.data import spellings, sql
 from assay.data.faults import Fault, refuse
+from assay.data.parts import family
+from assay.data.session import FILE
 from assay.data.spellings import Spelling
 from assay.data.table import Column, Table
 
 Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "map", "other"]
 
 _NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
+_WHOLE = {Spelling.INTEGER, Spelling.PADDED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
+_FAMILIES = {
+    **dict.fromkeys([*_NUMBERS, Spelling.PADDED], "numbers"),
+    **dict.fromkeys(_TIMES, "times"),
+    Spelling.FLAG: "booleans",
+    Spelling.VECTOR: "lists",
+}
 MOSTLY = 0.9
 """Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 
@@ -91,6 +101,8 @@ class Values:
         self.table, self._options = table, table.options
         self._stay_text = {table.get(name, "file_options.text_columns") for name in table.options.text_columns}
         self._counts: dict[Column, dict[Spelling, int]] = {}
+        self.read: dict[Column, None] = {}
+        """The columns that were asked for so far, in order."""
 
     def survey(self, columns: Sequence[Column]) -> None:
         """Count each spelling in these text columns in one pass, rather than in a pass for each."""
@@ -112,6 +124,7 @@ class Values:
 
     def natural(self, column: Column) -> Value:
         """Typed files keep their types. In a text file, a column is what all its values are, or else text."""
+        self.read[column] = None
         if not (column.is_text and self.table.is_text):
             return by_type(column)
         return (column not in self._stay_text and self._parsed(column)) or Value(column, "text", self._text(column))
@@ -119,16 +132,21 @@ class Values:
     def feature(self, column: Column) -> Value:
         """As `natural`, but numbers with a stray word among them must not turn into thousands of categories."""
         value = self.natural(column)
+        self._check_types_agree(column)
+        if value.is_number:
+            self._check_mark(column)
         if value.kind == "text" and self.table.is_text and column not in self._stay_text:
             counts = self._spellings(column)
             strays = counts.keys() - _NUMBERS - {Spelling.PADDED}
             for like in (_NUMBERS | {Spelling.DRESSED_NUMBER}, _TIMES):
                 if strays and counts.keys() & like and (_mostly(counts, like) or _mostly(self._variety(column), like)):
                     self._refuse_text(column, " If it is text, list it in file_options.text_columns.")
+            self._check_spellings_agree(column)
         return value
 
     def numeric(self, column: Column, purpose: str) -> Value:
         """A column that must hold numbers, booleans or times, even where the file stores them as text."""
+        self.read[column] = None
         if not column.is_text:
             value = by_type(column)
         elif (parsed := self._parsed(column)) is not None:
@@ -140,9 +158,11 @@ class Values:
             self._refuse_text(column, f" It is read as {purpose}.")
         if not value.is_number:
             raise DataError(f"'{column.name}' holds {column.type}. As {purpose} it must hold one number to a row.")
+        self._check_mark(column)
         return value
 
     def vector(self, column: Column) -> Value:
+        self.read[column] = None
         value = self._parsed(column) if column.is_text else by_type(column)
         if value is None or value.kind != "vector":
             raise DataError(f"'{column.name}' is a feature vector, so it must hold lists of numbers, as in [0.5, 2].")
@@ -150,6 +170,8 @@ class Values:
 
     def category(self, column: Column) -> Value:
         """A column that must be text, whatever it looks like in this table."""
+        self.read[column] = None
+        self._check_types_agree(column)
         if not column.is_text:
             return self.name(column, "a text feature")
         return Value(column, "text", self._text(column)) if self.table.is_text else by_type(column)
@@ -163,17 +185,64 @@ class Values:
             return Value(column, "text", name_by_type(column))
         text = self._text(column)
         if value.kind == "number":
-            text = f"replace({text}, ',', '.')"
+            self._check_mark(column)
+            text = spellings.plain_number(text, self._options)
         return Value(column, "text", f"CASE WHEN {value.sql} IS NOT NULL THEN {spellings.as_name(text)} END")
 
-    def doubts(self) -> Iterator[str]:
-        """Of the columns that were typed so far, those that may have been meant otherwise."""
-        for column, counts in self._counts.items():
-            if counts.keys() == {Spelling.INTEGER, Spelling.GROUPED} and column not in self._stay_text:
-                yield (
-                    f"'{column.name}' holds whole numbers beside numbers such as 1.234, which are read as decimals. "
-                    "If the point marks thousands, save the column without it."
+    def is_mark_unclear(self, column: Column) -> bool:
+        """Whether each point in a column that was read as numbers could mark thousands, beside numbers with none."""
+        found = self._counts.get(column, {}).keys()
+        if found == {Spelling.GROUPED}:  # semicolons are what spreadsheets write where the comma marks decimals
+            return any(piece.part.separator == ";" for piece in self.table.pieces) and self.proven_mark != "."
+        return Spelling.GROUPED in found and found <= _WHOLE | {Spelling.GROUPED}
+
+    @cached_property
+    def proven_mark(self) -> str | None:
+        """The decimal mark, if cells such as `0.5` or `12,75` show one of them and none shows the other."""
+        texts = [column.sql for column in self.table.columns if column.is_text]
+
+        def is_shown(mark: str) -> bool:
+            tests = sql.combine("OR", [spellings.shows_mark(text, mark) for text in texts])
+            return bool(self.table.session.fetch(f"SELECT 1 FROM {self.table.view} WHERE {tests} LIMIT 1"))
+
+        shown = [mark for mark in ".," if texts and is_shown(mark)]
+        return shown[0] if len(shown) == 1 else None
+
+    def _check_types_agree(self, column: Column) -> None:
+        """Files whose types differ are read as text, and a feature's numbers would become categories."""
+        files = {family(kind): self.table.files[numbers[0]].name for numbers, kind in self.table.types(column)}
+        if len(files) > 1 and not self.table.is_text:
+            forms = ", and ".join(f"{held} in {name or 'a table in memory'}" for held, name in files.items())
+            raise DataError(f"'{column.name}' holds {forms}. Save it with one type in every file.")
+
+    def _check_spellings_agree(self, column: Column) -> None:
+        """A column of text is no such thing if one file has only numbers, booleans or times in it, and another none."""
+        if len(self.table.files) == 1 or self._spellings(column).keys() <= {Spelling.WORD, Spelling.PADDED}:
+            return
+        spelled = (
+            f"SELECT {FILE}, {spellings.spelling(self._text(column), self._options)} AS spelling FROM {self.table.view}"
+        )
+        found: dict[str, set[str]] = {}
+        for row in self.table.session.fetch(f"SELECT DISTINCT * FROM ({spelled}) AS s ORDER BY {FILE}"):
+            if row["spelling"]:
+                found.setdefault(self.table.files[row[FILE]].name, set()).add(_FAMILIES.get(row["spelling"], "text"))
+        for held in dict.fromkeys(_FAMILIES.values()):
+            pure = next((name for name, kinds in found.items() if kinds == {held}), None)
+            other = next((name for name, kinds in found.items() if held not in kinds), None)
+            if pure is not None and other is not None:
+                raise DataError(
+                    f"'{column.name}' holds {held} in {pure}, and {' and '.join(sorted(found[other]))} in {other}. "
+                    "Write it alike in each file. If it is text, list it in input_table_spec.file_options.text_columns."
                 )
+
+    def _check_mark(self, column: Column) -> None:
+        if self.is_mark_unclear(column):
+            grouped = f"{spellings.spelling(self._text(column), self._options)} = {Spelling.GROUPED}"
+            remedy = (
+                'Set input_table_spec.file_options.decimal_mark: "," if 1.234 is over a thousand, or "." if it is not.'
+            )
+            fault = Fault(grouped, column.name, column.sql, "has a point that may mark thousands", remedy)
+            refuse(self.table, {fault: self._counts[column][Spelling.GROUPED]})
 
     def _text(self, column: Column) -> str:
         return spellings.as_text(column.sql, self._options)
@@ -197,11 +266,21 @@ class Values:
             return _number(column, spellings.as_number(column.sql, self._options))
         if found == {Spelling.FLAG}:
             return Value(column, "flag", spellings.as_flag(text))
+        if Spelling.FLAG in found and found <= {Spelling.FLAG, Spelling.INTEGER, Spelling.DECIMAL}:
+            return self._flags_and_digits(column)
         if found == {Spelling.TIME}:
             return Value(column, "time", spellings.as_time(text, self._options))
         if found == {Spelling.VECTOR}:
             return Value(column, "vector", spellings.as_vector(text))
         return self._local_time(column) if found == {Spelling.LOCAL_TIME} else None
+
+    def _flags_and_digits(self, column: Column) -> Value | None:
+        """One export writes `True` and another `1`. A letter such as `F` beside digits is more likely a name."""
+        text, number = self._text(column), spellings.as_number(column.sql, self._options)
+        other = f"{number} NOT IN (0, 1, {sql.NAN}) OR (length({text}) = 1 AND {number} IS NULL)"
+        if self.table.session.fetch(f"SELECT 1 FROM {self.table.view} WHERE {other} LIMIT 1"):
+            return None
+        return Value(column, "flag", f"coalesce({spellings.as_flag(text)}, nullif({number}, {sql.NAN}) = 1)")
 
     def _local_time(self, column: Column) -> Value | None:
         """Day first or month first, where the column itself shows which."""
@@ -237,9 +316,9 @@ class Values:
             sound = _NUMBERS | {Spelling.PADDED} if counts.keys() & _NUMBERS else {Spelling.FLAG}
             problem = "no plain number or boolean"
             remedy = (
-                "Write numbers as in -1234.5, with plain digits and a plain minus, without units or thousands marks, "
-                "and 30% as 0.3. For a decimal comma or a word that means missing, set decimal_mark or missing_words "
-                "in input_table_spec.file_options."
+                "Write numbers as in -1234.5, with plain digits and a plain minus, without units, and 30% as 0.3. "
+                "For a decimal comma or thousands marks set decimal_mark in input_table_spec.file_options, and for a "
+                "word that means missing, its missing_words."
             )
         stray = f"{spellings.spelling(self._text(column), self._options)} NOT IN ({', '.join(map(str, sound))})"
         rows = sum(count for spelling, count in counts.items() if spelling not in sound)

@@ -11,8 +11,10 @@ from assay.core.config import parse
 from assay.core.console import warn
 from assay.core.errors import ConfigError, suggest
 from assay.core.fields import Name
-from assay.data.expressions import columns_in, evaluate_expression, texts_sought
+from assay.data.expressions import columns_in, evaluate_expression
+from assay.data.literals import Literal, literals_in, near_miss
 from assay.data.schema import LogSchema
+from assay.features.look_alikes import spelled_out
 from assay.features.states import Integers, States
 from assay.serving.policy import Decisions, Policy
 
@@ -42,24 +44,37 @@ def sql_rule(expressions: Sequence[str], schema: LogSchema) -> Policy:
                     f"--rule reads '{column}', which is not among the state_features, and a policy sees only those. "
                     f"{suggest(column, features)} An action's name goes in 'single quotes'."
                 )
-        unchecked = sorted(texts_sought(expression, "--rule"))
+        literals, read = literals_in(expression, "--rule"), {name.lower() for name in columns_in(expression, "--rule")}
+        seen: set[tuple[str, str]] = set()
 
         def answers(states: States) -> NDArray[Any]:
-            while unchecked:
-                _warn_if_absent(*unchecked.pop(0), states)
-            return evaluate_expression(expression, states.numeric | states.categorical, "--rule")
+            columns = states.numeric | states.categorical
+            texts = {(name, text) for name in states.categorical if name.lower() in read for text in set(columns[name])}
+            if not texts <= seen:
+                for subject, sought in literals.items():
+                    _check_texts(subject, sought, evaluate_expression(subject, columns, "--rule"), is_first=not seen)
+                seen.update(texts)
+            return evaluate_expression(expression, columns, "--rule")
 
         return answers
 
     return _policy([answer(expression) for expression in expressions], schema, "--rule")
 
 
-def _warn_if_absent(column: str, text: str, states: States) -> None:
+def _check_texts(subject: str, literals: list[Literal], values: NDArray[Any], *, is_first: bool) -> None:
     """A misspelt category is valid SQL, and makes a good rule look useless."""
-    for name, values in states.categorical.items():
-        if name.lower() == column.lower() and text not in (found := set(values.tolist())):
-            advice = suggest(text, sorted(found - {""}))
-            warn(f"--rule looks for '{text}' in '{name}', and none of {len(states):,} rows has it. {advice}")
+    if values.dtype != object:
+        return
+    found = set(values.tolist())
+    if pair := near_miss(literals, found):
+        raise ConfigError(
+            f"{spelled_out(pair)} count as different: --rule has the first, and {subject} the second. Write the "
+            "table's spelling, or name each: with IN if they mean the same, and in a test of its own if they don't."
+        )
+    for literal in literals if is_first else ():
+        if not any(map(literal.matches, found)):
+            advice = suggest(literal.text, sorted(found - {""}))
+            warn(f"--rule looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}")
 
 
 def _policy(answers: list[Answer], schema: LogSchema, flag: str) -> Policy:

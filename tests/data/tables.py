@@ -1,9 +1,12 @@
 """Small tables, and the shortest way to prepare one."""
 
+import json
 from dataclasses import fields
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 
 from assay.core.config import parse
 from assay.core.resources import ResourceOptions
@@ -37,12 +40,26 @@ def episode_columns(lengths=(1, 3, 5), **changes):
         "reward": np.ones(len(step)),
         "terminal": step == np.array(lengths)[episode] - 1,
     }
-    return {name: list(values) for name, values in (columns | changes).items() if values is not None}
+    return {
+        name: values if isinstance(values, pa.Array) else list(values)
+        for name, values in (columns | changes).items()
+        if values is not None
+    }
 
 
 def single_rows(count=4, **changes):
     """Decisions with no ids."""
     return episode_columns([1] * count, **{"mdp_id": None, "sequence_number": None, "terminal": None, **changes})
+
+
+def write(table, path):
+    """In the format that the name shows."""
+    table = pa.table(table)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".jsonl":
+        path.write_text("\n".join(map(json.dumps, table.to_pylist())))
+    else:
+        (pq.write_table if path.suffix == ".parquet" else pyarrow.csv.write_csv)(table, path)
 
 
 def shuffled(table, seed=0):

@@ -80,7 +80,9 @@ def test_a_table_larger_than_memory_is_spilled_and_sorted(tmp_path):
     table |= {"mdp_id": row % 20_000, "sequence_number": row, "action": row % 3, "reward": row % 2}
     pq.write_table(pa.table(table), path := tmp_path / "log.parquet", row_group_size=20_000, use_dictionary=False)
     assert path.stat().st_size > SHARE_OF_MEMORY * 150e6
-    log = prepare_in(tmp_path / "splits", path, ["x_*"], resources=ResourceOptions(cpu=1, memory=150_000_000))
+    log = prepare_in(
+        tmp_path / "splits", path, ["x_*"], episode_end="cutoff", resources=ResourceOptions(cpu=1, memory=150_000_000)
+    )
     episodes = log.test.load()
     assert (log.summary.rows, len(episodes)) == (400_000, 20 * episodes.count)
     np.testing.assert_equal(episodes.columns["sequence_number"] // 20_000, episodes.step)

@@ -73,10 +73,9 @@ def test_a_reward_that_cannot_be_computed_is_refused(prepared, expression, messa
 
 
 def test_a_filter_comes_before_the_checks_and_its_rows_are_counted(prepared):
-    log = prepared(episode_columns([3, 1], reward=[1, None, 1, np.inf]), row_filter="reward < 9")
+    log = prepared(episode_columns([3, 1], reward=[1, None, 1, np.inf]), row_filter="reward < 9", filter_gaps="join")
     assert next_x(log.whole.load()) == {0: 2, 2: "ended"}
     assert log.summary.dropped == {"not passing row_filter": 2}
-    assert "took some rows out of 1 episode" in log.summary.warnings[1]
     with pytest.raises(ConfigError, match=r"row_filter gives .* must be true or false"):
         prepared(single_rows(), row_filter="x")
 

@@ -60,7 +60,11 @@ SAVED_FORMS = {
     "blank rows.csv": (CLEAN.replace("\n2", "\n  \n,,,\n2") + "\n\n", {}),
     "spaced.csv": (CLEAN.replace(",", " , ").upper()[:28] + CLEAN[22:].replace(",", ", "), {}),
     "notes above.csv": ("Export\nmade: today\n\n" + CLEAN, {}),
-    "title [1].csv": ("Export,,,\n" + CLEAN, {"skip_rows": 1}),
+    "title [1].csv": ("Export,,,\nMade,2025-03-01,,\n,,,\n" + CLEAN, {}),
+    "wide title.csv": ("Orders,of,last,week\n" + CLEAN, {"skip_rows": 1}),
+    "long notes.csv": ("made,by,us\n" * 3 + CLEAN, {"skip_rows": 3}),
+    "header again.csv": (CLEAN.replace("\n2", "\n\ufeffx,region,action,reward\n2"), {}),
+    "rowid.csv": (CLEAN.replace("\n", ",7,7\n").replace("reward,7,7", "reward,rowid,file_index"), {}),
     "log.tsv": (CLEAN.replace(",", "\t"), {}),
     "german.csv": (
         CLEAN.replace(",", ";").replace(".", ",").encode("cp1252"),
@@ -116,7 +120,12 @@ def test_folders_partitions_and_globs(prepared, saved, tmp_path):
 BAD_FILES = {
     "short row.csv": (CLEAN + "4,EU\n5,EU,a,1\n", r"Line 5 of \S*short row.csv is '4,EU'"),
     "long row.csv": (CLEAN.replace("-1", "-1,5"), "Line 3 of .* Found: 5"),
-    "title.csv": ("Export,,,\n" + CLEAN, "header reads 'Export'.*skip_rows"),
+    "joined.csv": (
+        "x,action,reward\n" + "1,a,1\n" * 600 + "x,more,action,reward\n" + "2,z,b,0\n" * 300,
+        r"Line 602 of \S*joined.csv has more fields.*skip_rows to 601",
+    ),
+    "joined early.csv": ("x,action,reward\n1,a,1\n" + CLEAN * 3, "Line 3 of .* has more fields"),
+    "reordered.csv": (CLEAN + "region,x,action,reward\n5,4,a,1\n", "second header, with other columns.* row 4"),
     "twice.csv": (CLEAN.replace("region", "X"), "2 columns named 'x'"),
     "latin.csv": (CLEAN.encode("latin-1"), "not in UTF-8.*file_options.encoding"),
     "comma.csv": (CLEAN.replace(",", ";").replace(".", ","), "'reward' is no plain number.*row 1 has '0,5'.*decimal_m"),
@@ -161,6 +170,9 @@ FEBRUARY_1 = datetime(2025, 2, 1, tzinfo=UTC).timestamp()
         (["EU", "?", "NA"], {"missing_words": ["?"]}, ["EU", "", "NA"]),
         (["1", "-999"], {"missing_words": [-999]}, [1, np.nan]),
         (["TRUE", "false", "Yes", "n", "NA"], {}, [1, 0, 1, 0, np.nan]),
+        (["True", "0", "1.0", "no", "NA"], {}, [1, 0, 1, 0, np.nan]),
+        (["1.234.567,5", "1.000", "12,5"], {"decimal_mark": ","}, [1234567.5, 1000, 12.5]),
+        (["1,234.5", "1,000", "1.000"], {"decimal_mark": "."}, [1234.5, 1000, 1]),
         (["e0", "E100"], {}, ["e0", "E100"]),
         (["01234", "98765"], {}, ["01234", "98765"]),
         (["1", "2"], {"text_columns": ["f"]}, ["1", "2"]),
@@ -194,12 +206,6 @@ def test_an_unclear_column_is_refused_rather_than_made_into_categories(column_of
 def test_long_and_padded_ids_stay_distinct(prepared, saved):
     ids = ["007", "7", "12345678901234567890", "12345678901234567891"]
     assert prepared(saved("\n".join(["mdp_id,x,action,reward", *(f"{id},1,a,1" for id in ids)]))).summary.episodes == 4
-
-
-def test_actions_that_look_alike_are_reported(prepared, saved):
-    log = prepared(saved("x,action,reward\n1,hold,1\n2,Hold.,1\n3,none,1"), gamma=0)
-    assert log.schema.actions == ["Hold.", "hold", "none"]
-    assert log.summary.warnings[0].startswith("The actions 'Hold.' and 'hold' count as different")
 
 
 def test_a_table_to_score_is_typed_as_the_policy_was_trained(prepared, saved):

@@ -2,6 +2,7 @@
 
 import bz2
 import json
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,7 @@ def json_lines(path, rows):
 
 
 def test_a_log_table_needs_no_roles_named(prepared):
+    prepared = partial(prepared, episode_end="terminal")
     log = prepared(log_table(), None)
     assert (log.schema.numeric, log.schema.actions) == (["0", "12"], ["0", "1"])
     assert following(log) == {1: 2, 2: 3, 3: "ended"}
@@ -56,6 +58,7 @@ def test_a_last_row_with_no_possible_actions_marks_the_end(prepared):
     log = prepared(log_table(possible_actions=[["0", "1"], ["0", "1"], []]), None, episode_end="cutoff")
     assert following(log) == {1: 2, 2: "ended"}
     assert list(log.summary.dropped.values()) == [1]
+    assert following(prepared(log_table(possible_actions=[["0", "1"], ["0", "1"], []]), None)) == following(log)
 
 
 def test_a_timeline_table(prepared):

@@ -1,6 +1,7 @@
 """Starting Java is slow, so each test here covers much."""
 
 import os
+import stat
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -19,7 +20,7 @@ from assay.data.identify import identify
 from assay.data.request import Window
 from assay.data.spark_start import own_session
 from assay.features.options import PreprocessingOptions
-from tests.data.tables import as_plain, episode_columns, shuffled, single_rows
+from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -102,7 +103,8 @@ def test_the_engines_give_the_same_transitions_splits_and_features(spark, prepar
             "row_filter": "region IS DISTINCT FROM '${env:HOME}'",
             "reward": {"custom_reward_expression": "reward / 2 - 5 * member"},
         },
-        {"columns": {"terminal": ""}, "folds": {"outer": 3, "inner": 2, "stratify_by": "member"}},
+        {"columns": {"terminal": ""}, "folds": {"outer": 3, "inner": 2, "stratify_by": "member"}}
+        | {"episode_end": "terminal", "row_filter": "x % 7 <> 1", "filter_gaps": "cut", "action_aliases": {2: "two"}},
         {"columns": {"mdp_id": "", "decision_id": "x"}},
     ]
     for seed, options in enumerate(variations):
@@ -139,6 +141,34 @@ def test_the_engines_read_text_and_maps_alike(spark, prepared, tmp_path):
     assert_engines_agree(prepared, maps, None, kind="parametric", table_sample=100)
 
 
+def test_the_engines_read_folders_alike(spark, prepared, tmp_path):
+    root = tmp_path / "reward=9" / "a b+c"
+    for suffix in ("parquet", "csv"):
+        write(single_rows(2, region=["de", "fr"], f=[True, False]), root / suffix / f"day=1/a.{suffix}")
+        write(single_rows(3, f=[1, 0, 1], new=[1, 2, 3]), root / suffix / f"day=2/region=a%2Fb/a.{suffix}")
+        log = assert_engines_agree(prepared, root / suffix, ["*"], table_sample=100)
+        assert (log.schema.numeric, log.schema.categorical) == (["day", "f", "new", "x"], ["region"])
+
+
+def test_spark_refuses_what_duckdb_does(spark, prepared, tmp_path):
+    def refused(table, cause, features=("x",), **options):
+        with pytest.raises(DataError, match=cause):
+            prepared(table, features, engine="Spark", **options)
+
+    write(single_rows(2, spend=[1, 2], status=["Paid"] * 2), tmp_path / "log/a.parquet")
+    write(single_rows(2, spent=[1, 2], status=["Paid"] * 2), tmp_path / "log/b.parquet")
+    refused(tmp_path / "log", r"not in \S*b.parquet. It has 'spent' instead", ["spend"])
+    refused(tmp_path / "log", "'paid' and 'Paid'", row_filter="status = 'paid'")
+    write(single_rows(1, mdp_id=[2**60]), tmp_path / "ids/a.parquet")
+    write(single_rows(1, mdp_id=[2.0**60]), tmp_path / "ids/b.parquet")
+    refused(f"file://{tmp_path}/ids", r"lost digits in 1 row: a row of \S*b.parquet")
+    write(single_rows(), tmp_path / "log/_delta_log/0.jsonl")
+    refused(f"file://{tmp_path}/log/*.parquet", "Delta format")
+    refused(pa.table(episode_columns([3])), "filter_gaps", row_filter="x <> 1")
+    changing = "CAST(reflect('java.lang.Math', 'random') AS DOUBLE) AS x"
+    refused(spark.range(3).selectExpr(changing, "'a' AS action", "1 AS reward"), "changed while it was being read")
+
+
 def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_was(spark, prepared):
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
     table = pa.table(single_rows(3, action=[[0.5, 1.0], [1.5, 2.0], [2.5, 3.0]], reward=[1.0, None, 1.0]))
@@ -158,6 +188,8 @@ def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_
     java = [child for child in psutil.Process().children(recursive=True) if child.name() == "java"]
     listening = {link.laddr.ip for child in java for link in child.net_connections() if link.status == "LISTEN"}
     assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    spill = spark._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString()
+    assert {stat.S_IMODE(Path(folder).stat().st_mode) for folder in spill} == {0o700}
 
 
 def test_real_executors_write_the_splits_to_the_staging_path(prepared, tmp_path):
@@ -166,6 +198,7 @@ def test_real_executors_write_the_splits_to_the_staging_path(prepared, tmp_path)
     log = prepared(path, engine=engine, staging_path=(tmp_path / "staging").as_uri())
     assert log.train.location.startswith((tmp_path / "staging").as_uri())
     assert len(list((tmp_path / "staging").glob("*/*.parquet"))) > 1
+    assert stat.S_IMODE(next((tmp_path / "staging").iterdir()).stat().st_mode) == 0o700
     assert len(list(Path(os.environ["SPARK_HOME"]).glob("work/*/*/stderr"))) == 2
     np.testing.assert_equal(as_plain(log.whole.load()), as_plain(prepared(path).whole.load()))
 

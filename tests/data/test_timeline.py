@@ -66,16 +66,45 @@ def test_steps_too_large_for_a_double_stay_apart(prepared):
 
 def test_without_steps_rows_go_by_time_and_without_either_they_are_refused(prepared):
     table = episode_columns([2], sequence_number=None, terminal=None)
-    assert next_x(prepared(table | {"timestamp": days(5, 2)}).whole.load()) == {1: 0, 0: "ended"}
+    assert next_x(prepared(table | {"timestamp": days(5, 2)}, episode_end="terminal").whole.load()) == {
+        1: 0,
+        0: "ended",
+    }
     with pytest.raises(DataError, match=r"nothing gives their order.*unit_id"):
         prepared(table)
 
 
-@pytest.mark.parametrize(("episode_end", "last"), [(None, "ended"), ("terminal", "ended"), ("cutoff", "cut off")])
-def test_without_a_terminal_column_episode_end_decides(prepared, episode_end, last):
-    log = prepared(episode_columns([2], terminal=None), episode_end=episode_end)
-    assert next_x(log.whole.load()) == {0: 1, 1: last}
-    assert any("assumed" in warning for warning in log.summary.warnings) == (episode_end is None)
+@pytest.mark.parametrize("more", [{}, {"next_x": [1.0, None]}], ids=["plain", "next states copied from the next row"])
+def test_episodes_with_no_stated_end_are_refused_until_episode_end_decides(prepared, more):
+    table, columns = episode_columns([2], terminal=None, **more), {"next_state_features": "next_*" if more else ""}
+    with pytest.raises(DataError, match=r"follows the last row of 1 episode: '0'.*episode_end"):
+        prepared(table, columns=columns)
+    for episode_end, last in (("terminal", "ended"), ("cutoff", "cut off")):
+        assert next_x(prepared(table, columns=columns, episode_end=episode_end).whole.load()) == {0: 1, 1: last}
+
+
+def test_no_end_is_asked_for_where_nothing_depends_on_it(prepared):
+    assert prepared(episode_columns([2], terminal=None), gamma=0).summary.ends_unstated
+    assert not prepared(episode_columns([1, 1], terminal=None)).summary.ends_unstated
+
+
+def test_a_filter_that_takes_steps_out_of_episodes_is_refused_until_filter_gaps_decides(prepared):
+    table = episode_columns([4, 3, 2], terminal=None)
+    options = {"row_filter": "x NOT IN (1, 12, 20)", "episode_end": "terminal"}
+    with pytest.raises(DataError, match=r"takes steps out of 2 episodes: '0', '1'.*filter_gaps"):
+        prepared(table, **options)
+    joined, cut = (prepared(table, filter_gaps=gaps, **options).whole.load() for gaps in ("join", "cut"))
+    assert next_x(joined) == {0: 2, 2: 3, 3: "ended", 10: 11, 11: "ended", 21: "ended"}
+    assert next_x(cut) == {0: "cut off", 2: 3, 3: "ended", 10: 11, 11: "cut off", 21: "ended"}
+    assert by_x(cut, cut.is_start[cut.episode]) == [True, False, False, True, True, True]
+    assert len(set(cut.unit)) == 3
+
+
+def test_a_filter_of_first_rows_last_rows_or_old_versions_of_a_row_leaves_no_gap(prepared):
+    table = pa.table(episode_columns([4], is_current=[True] * 4))
+    old = table[1:3].drop_columns("is_current").append_column("is_current", [[False] * 2])
+    log = prepared(pa.concat_tables([table, old]), row_filter="is_current AND x IN (1, 2)")
+    assert next_x(log.whole.load()) == {1: 2, 2: "cut off"}
 
 
 def test_episode_end_beside_a_terminal_column_is_refused(prepared):
@@ -111,7 +140,7 @@ def test_discounting_by_time(prepared):
 
 def test_a_window_cuts_episodes_off_and_counts_what_it_leaves_out(prepared):
     table = episode_columns([3, 3], timestamp=days(0, 1, 2, 2, 3, 4), reward=[1, 1, 1, 1, 1, None], terminal=None)
-    log = prepared(table, window=Window(*days(1, 4)))
+    log = prepared(table, window=Window(*days(1, 4)), episode_end="terminal")
     episodes = log.whole.load()
     assert next_x(episodes) == {1: 2, 2: "ended", 10: 11, 11: "cut off"}
     assert by_x(episodes, episodes.is_start[episodes.episode]) == [False, False, True, True]

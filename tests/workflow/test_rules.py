@@ -84,8 +84,15 @@ def test_a_mistake_is_named(build, values, schema, cause):
 
 
 def test_a_category_that_no_row_has_is_warned_of_once(capsys):
-    policy = sql_rule(["if(tier IN ('New', 'loyal'), '7', '007')"], SCHEMA)
+    policy = sql_rule(["if(tier IN ('nwe', 'loyal'), '7', '007')"], SCHEMA)
     assert chosen(policy) == chosen(policy) == ["007", "7", "007"]
     assert capsys.readouterr().err.splitlines() == [
-        "Warning: --rule looks for 'New' in 'Tier', and none of 3 rows has it. Did you mean 'new'?"
+        "Warning: --rule looks for 'nwe' in tier, and none of 3 rows has it. Did you mean 'new'?"
     ]
+
+
+def test_a_category_that_the_rows_spell_otherwise_is_refused_until_the_rule_names_it():
+    with pytest.raises(ConfigError, match="'New' and 'new' count as different"):
+        sql_rule(["if(tier = 'New', '7', '007')"], SCHEMA)(STATES)
+    assert chosen(sql_rule(["if(tier IN ('New', 'new'), '7', '007')"], SCHEMA)) == ["7", "007", "007"]
+    assert chosen(sql_rule(["if(tier = 'New' AND tier <> 'new', '7', '007')"], SCHEMA)) == ["007"] * 3

@@ -1,0 +1,105 @@
+"""Whether a folder's files all have the columns that are read. One may start in later files, and no more than that."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+from assay.core.errors import DataError
+from assay.data import sql
+from assay.data.faults import counted
+from assay.data.parts import Piece, column_key
+from assay.data.session import FILE
+from assay.data.table import Column, Table
+
+_BY_CHANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class _Content:
+    """What one file holds, in the rows that count."""
+
+    table: Table
+    piece: Piece
+    number: int
+    rows: int
+    filled: dict[Column, int]
+    began: float | None
+
+    @property
+    def name(self) -> str:
+        return self.table.files[self.number].name
+
+    @cached_property
+    def names(self) -> set[str]:
+        entries = {column.name for column, count in self.filled.items() if count and column.path[1:]}
+        if (names_in := self.piece.part.names_in) is None:
+            return entries | self.piece.fields.keys()
+        return entries | set(map(column_key, [*names_in(self.name), *self.table.files[self.number].partitions]))
+
+    def has(self, column: Column) -> bool:
+        return bool(self.filled[column]) or (not column.path[1:] and column_key(column.name) in self.names)
+
+
+def check_files_agree(table: Table, read: Iterable[Column], among: str = "true", time: str | None = None) -> None:
+    """Only files with a row where `among` holds count. `time` is the SQL of a row's seconds, which can order them."""
+    optional = {table.get(name, "file_options.optional_columns") for name in table.options.optional_columns}
+    columns = [column for column in dict.fromkeys(read) if column not in optional and _may_lack(table, column)]
+    if len(table.files) == len(table.labels) or not columns:
+        return
+    counts = sql.select({f"n{i}": f"count({column.sql})" for i, column in enumerate(columns)})
+    found = table.session.fetch(
+        f"SELECT {FILE}, count(*) AS n, min({time or 'NULL'}) AS began, {counts} "
+        f"FROM {table.view} WHERE {among} GROUP BY {FILE}"
+    )
+    pieces = {number: piece for piece in table.pieces for number in piece.files}
+    files = [
+        _Content(table, pieces[number], number, rows, dict(zip(columns, filled, strict=True)), began)
+        for number, rows, began, *filled in (row.values() for row in found)
+    ]
+    files.sort(key=lambda file: _natural(file.name))
+    for source in table.labels:
+        for column in columns:
+            _check_column(column, [file for file in files if file.piece.source == source])
+
+
+def _may_lack(table: Table, column: Column) -> bool:
+    """A map holds only the keys that occurred, so its entries come and go."""
+    key = column_key(column.path[0])
+    if column.path[1:]:
+        return any(pa.types.is_struct(piece.fields[key].type) for piece in table.pieces if key in piece.fields)
+    return any(piece.part.names_in or key not in piece.fields for piece in table.pieces)
+
+
+def _check_column(column: Column, files: Sequence[_Content]) -> None:
+    having, lacking = [file for file in files if file.has(column)], [file for file in files if not file.has(column)]
+    if having and (column.path[1:] or files[0].piece.part.leaves_out_nulls):
+        empty = 1 - sum(file.filled[column] for file in having) / sum(file.rows for file in having)
+        lacking = [file for file in lacking if empty**file.rows < _BY_CHANCE]
+    if not (having and lacking):
+        return
+    odd, other = lacking[-1], having[0]
+    instead = sorted(odd.names - other.names)
+    if not instead and _all_before(lacking, having):
+        return
+    more = f" and {counted(len(lacking) - 1, 'more file')}" if lacking[1:] else ""
+    renamed = f" It has {', '.join(map(repr, instead[:5]))} instead." if instead else ""
+    raise DataError(
+        f"'{column.name}' is in {other.name}, and not in {odd.name}{more}.{renamed} Give the files the same columns, "
+        f"or list '{column.name}' in input_table_spec.file_options.optional_columns if it is really missing there."
+    )
+
+
+def _all_before(first: Collection[_Content], then: Collection[_Content]) -> bool:
+    """By their names, or by their earliest rows."""
+    if max(_natural(file.name) for file in first) < min(_natural(file.name) for file in then):
+        return True
+    early, late = ([file.began for file in files if file.began is not None] for files in (first, then))
+    return bool(early and late) and max(early) < min(late)
+
+
+def _natural(name: str) -> list[tuple[str, int]]:
+    """`day9` comes before `day10`."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", name)]
