@@ -87,3 +87,7 @@ def feature_columns(states: States, candidate_features: Sequence[str]) -> dict[s
 
 def baselines_of(columns: Mapping[str, NDArray[Any]], categories: Mapping[str, list[str]]) -> dict[str, Baseline]:
     return {name: Baseline.of(values, categories.get(name, ())) for name, values in columns.items()}
+
+
+def seldom_allowed(actions: Sequence[str], states: States) -> list[str]:
+    return [name for name, share in zip(actions, states.allowed.mean(0), strict=True) if share < _COMMON]

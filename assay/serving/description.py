@@ -42,6 +42,8 @@ class Description(Record):
     """Features that the call needs, and whose values move nothing."""
     baselines: dict[str, Baseline] = field(default_factory=dict)
     """What a table to decide on is compared with."""
+    seldom_allowed: list[str] = field(default_factory=list)
+    """Discrete actions that few of the log's rows allowed, so that a table may well lack them."""
     missing_words: list[str] | None = None
     """The log's own words for a missing value, where the config gave any."""
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import torch
 
+from assay.core.access import OWNER_ONLY
 from assay.core.errors import AssayError
 from assay.core.files import atomic
 from assay.core.records import to_json
 from assay.core.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.features.states import States
-from assay.serving.baseline import baselines_of, feature_columns
+from assay.serving.baseline import baselines_of, feature_columns, seldom_allowed
 from assay.serving.calls import Call, Outputs, arguments
 from assay.serving.contract import difference
-from assay.serving.copies import OWNER_ONLY
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
@@ -62,6 +62,7 @@ def export(
             model_id=(model_ids or {}).get(name),
             possible_actions=possible_actions,
             baselines=baselines,
+            seldom_allowed=seldom_allowed(policy.actions, probe) if policy.kind == "discrete" else [],
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())
@@ -74,7 +75,7 @@ def export(
                 raise AssayError(f"As {form}, {name} is not the trained model: {cause}. Export it without {form}.")
             paths[f"{name}_{form}"] = _write(folder / f"{name}.{suffix}", content)
     if options.reagent_signature:
-        content = _to_torchscript(with_reagent_signature(modules[DEFAULT_MODEL], action_order), {})
+        content = _to_torchscript(with_reagent_signature(modules[DEFAULT_MODEL], action_order, options), {})
         paths[f"{DEFAULT_MODEL}_reagent"] = _write(folder / _REAGENT_FILE, content)
     _write(folder / PARITY_FILE, parity_content(calls), OWNER_ONLY)  # it holds rows of the log
     return paths

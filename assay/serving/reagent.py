@@ -11,6 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from assay.serving.modules import ServingModule
+from assay.serving.options import ServingOptions
+
+_LAST_RESORT = -1e30
+"""Finite, so that it still beats an action that the client has masked with minus infinity."""
 
 
 class ServingFeatureData(NamedTuple):
@@ -41,15 +45,22 @@ class _Wrapper(nn.Module):
 
 
 class DiscreteDqnPredictorWrapper(_Wrapper):
-    def __init__(self, policy: ServingModule, first_actions: Sequence[str]) -> None:
+    def __init__(self, policy: ServingModule, first_actions: Sequence[str], explores: bool) -> None:
         super().__init__(policy)
+        self.explores, self.last_resort = explores, _LAST_RESORT
         own = policy.description.actions
         self.action_names = list(dict.fromkeys([*first_actions, *own]))
         self.order = nn.Buffer(torch.tensor([own.index(name) for name in self.action_names]))
 
     def forward(self, state: ServingFeatureData) -> tuple[list[str], Tensor]:
-        scores = self.policy.compute(self.state(state.float_features_with_presence).t(), None)["scores"]
-        return self.action_names, scores.index_select(1, self.order).float()
+        """Clients choose by the scores alone, so an action that the policy withholds must score last."""
+        outputs = self.policy.compute(self.state(state.float_features_with_presence).t(), None)
+        scores, probabilities = outputs["scores"], outputs["probabilities"]
+        highest, likeliest = probabilities.max(1, keepdim=True)
+        withheld = (probabilities < highest) & (scores > scores.gather(1, likeliest))
+        if self.explores:
+            withheld = withheld | (probabilities == 0)
+        return self.action_names, scores.masked_fill(withheld, self.last_resort).index_select(1, self.order).float()
 
 
 class ActorPredictorWrapper(_Wrapper):
@@ -75,11 +86,11 @@ class ParametricDqnPredictorWrapper(_Wrapper):
         return ["Q"], self.policy.compute(self.state(state_with_presence).t(), None, candidates)["scores"].float()
 
 
-def with_reagent_signature(policy: ServingModule, action_order: Sequence[str]) -> nn.Module:
+def with_reagent_signature(policy: ServingModule, action_order: Sequence[str], options: ServingOptions) -> nn.Module:
     """Discrete actions come in `action_order`, and any others after them."""
     match policy.description.kind:
         case "discrete":
-            return DiscreteDqnPredictorWrapper(policy, action_order)
+            return DiscreteDqnPredictorWrapper(policy, action_order, options.exploration_for("discrete") > 0)
         case "continuous":
             return ActorPredictorWrapper(policy)
         case _:

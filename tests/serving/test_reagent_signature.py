@@ -7,6 +7,7 @@ from assay.features.states import States
 from assay.serving.calls import arguments
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
+from assay.serving.reagent import with_reagent_signature
 from tests.serving.policies import mixed_states, policy_for, problem_for
 
 OPTIONS = ServingOptions(reagent_signature=True)
@@ -32,6 +33,30 @@ def test_discrete_scores_come_in_the_configs_order(tmp_path):
     torch.testing.assert_close(scores, own["scores"][:, [2, 0, 1]])
     with pytest.raises(torch.jit.Error, match="takes 3 features, not 2"):
         module(((sent[0][:, :2], sent[1][:, :2]), {}, {}))
+
+
+class Withholding(torch.nn.Module):
+    """Never takes the first action."""
+
+    def __init__(self, choice):
+        super().__init__()
+        self.choice = choice
+
+    def forward(self, scores: torch.Tensor, allowed: torch.Tensor | None) -> dict[str, torch.Tensor]:
+        return self.choice(scores, (torch.arange(3) > 0).expand_as(scores))
+
+
+@pytest.mark.parametrize("exploration", [0.0, 0.05])
+def test_a_client_that_takes_the_best_score_takes_no_action_that_the_policy_withholds(exploration):
+    states = States({"1": mixed_states().numeric["heavy"]}, {}, mixed_states().allowed)
+    policy = policy_for(problem_for(states), exploration=exploration)
+    policy.network = torch.nn.Linear(1, 3)
+    policy.network.bias.data[0] = 100
+    policy.choice = Withholding(policy.choice)
+    values = torch.tensor(states.numeric["1"]).unsqueeze(1)
+    wrapper = with_reagent_signature(policy, (), ServingOptions(exploration=exploration))
+    scores = torch.jit.script(wrapper)(((values, torch.ones_like(values)), {}, {}))[1]
+    assert scores.argmax(1).equal(policy(*arguments(policy.description, states))["probabilities"].argmax(1))
 
 
 def test_an_actors_numbers_come_by_ascending_id(tmp_path):

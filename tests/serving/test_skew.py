@@ -19,7 +19,7 @@ from assay.serving.options import ServingOptions
 from assay.serving.skew.distribution import of_numbers
 from tests.serving.policies import policy_for, problem_for
 
-ACTIONS = ["email", "hold", "offer_1"]
+ACTIONS = ["email", "hold", "offer_1", "refund"]
 RELEASED = Path(__file__).parents[1] / "release/format_1/run"
 EPOCH = pd.Timestamp(0)
 
@@ -54,7 +54,7 @@ def policy(tmp_path_factory):
     log = day(seed=0).assign(joined=lambda rows: seconds(rows.joined), born=lambda rows: seconds(rows.born))
     numeric = {name: values.to_numpy(float) for name, values in log.select_dtypes("number").items()}
     texts = {name: log[name].to_numpy(object) for name in ("month", "site", "tier")}
-    states = States(numeric, texts, np.ones((len(log), 3), bool))
+    states = States(numeric, texts, np.c_[np.ones((len(log), 3), bool), log.index == 0])
     modules = {"default_model": policy_for(problem_for(states, actions=ACTIONS))}
     paths = export(modules, tmp_path_factory.mktemp("policy"), ServingOptions(), states, possible_actions="eligible")
     return load_policy(paths["default_model"])

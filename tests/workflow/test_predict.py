@@ -11,8 +11,8 @@ import pytest
 from scipy.stats import norm
 
 from assay import AssayError, load_policy
+from assay.core.access import mode_for_copy
 from assay.features.states import States
-from assay.serving.copies import mode_for_copy
 from assay.serving.export import export
 from assay.serving.load import LoadedPolicy
 from assay.serving.options import ServingOptions

@@ -1,6 +1,6 @@
 """The table's allowed actions against the policy's. Actions come and go, so a new name alone is no finding."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from assay.core.errors import suggest
 from assay.data.sources import TableReader
@@ -22,7 +22,8 @@ def of_absent_mask(own: Description, table: TableReader) -> Iterator[str]:
         )
 
 
-def of_listed_actions(mask: str, listed: Collection[str], actions: Collection[str], rows: int) -> Iterator[str]:
+def of_listed_actions(own: Description, table: TableReader, mask: str) -> Iterator[str]:
+    actions, rows, listed = own.actions, table.rows, table.listed_actions(own.log_schema, mask)
     new, gone = sorted(set(listed) - set(actions)), sorted(set(actions) - set(listed))
     pairs = respellings(new, actions)
     if len(new) * len(actions) <= _MOST_COMPARED:
@@ -36,7 +37,7 @@ def of_listed_actions(mask: str, listed: Collection[str], actions: Collection[st
         found = f"lists only names such as {new[0][:60]!a}" if new else "is empty"
         yield f"'{mask}' {found}, so no row allows any action. It must list names, as in [{', '.join(gone[:3])}]."
     elif rows >= FEWEST_ROWS:
-        series = set(map(series_of, actions))
+        series, gone = set(map(series_of, actions)), sorted(set(gone) - set(own.seldom_allowed))
         if gone and (strangers := [name for name in new if series_of(name) not in series]):
             yield (
                 f"'{mask}' lists {strangers[0][:60]!a}, which the policy doesn't know, and never its action "

@@ -51,9 +51,7 @@ class SkewSurvey:
         if mask is None and not mask_was_named:
             yield from masks.of_absent_mask(own, table)
         if mask is not None and own.kind == "discrete":
-            yield from masks.of_listed_actions(
-                mask, table.listed_actions(own.log_schema, mask), own.actions, table.rows
-            )
+            yield from masks.of_listed_actions(own, table, mask)
         yield from list(table.doubts()) or self._of_totals()
         for name, pieces in self._sample.items():
             if finding := next(self._of_feature(name, np.concatenate(pieces)), None):
