@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 
 from assay.core.errors import ConfigError
 from assay.core.files import write_text
@@ -56,9 +57,21 @@ def _load(source: bytes | str, name: str) -> Any:
         raise _too_deep(name) from None
     except (YAMLError, ValueError, TypeError) as error:
         rules = "UTF-8, with plain spaces, no tabs or no-break spaces, and comments after # rather than //"
-        cause = re.sub('in "<(byte|unicode) string>", ', "", str(error))
-        raise ConfigError(f"{name} is not valid YAML ({rules}):\n{cause}") from None
+        raise ConfigError(f"{name} is not valid YAML ({rules}):\n{_cause(error)}") from None
     return _expand_aliases(values, name)
+
+
+def _cause(error: Exception) -> str:
+    """The parser's own message quotes the line, which may hold a secret."""
+    if not isinstance(error, MarkedYAMLError):
+        return re.sub('in "<(byte|unicode) string>", ', "", str(error))
+    parts = ((error.context, error.context_mark), (error.problem, error.problem_mark))
+    return "\n".join(
+        f"  {text.partition(' with value ')[0]}"
+        + (f", at line {mark.line + 1}, column {mark.column + 1}" if mark else "")
+        for text, mark in parts
+        if text
+    )
 
 
 def _expand_aliases(values: Any, name: str) -> Any:

@@ -15,7 +15,7 @@ _SECRET_WORD = re.compile(
     r"|^(?:pass|pwd|key|auth|authorization|bearer|cookie|sas|sig|signature|dsn|jaas)$"
 )
 _ABOUT_A_SECRET = {"provider", "type", "class", "enabled", "algorithm", "file", "path", "dir", "env", "column"}
-_NO_SECRET_KEY = {"sort", "partition", "primary", "join", "cache", "group", "public"}
+_NO_SECRET_KEY = {"sort", "partition", "primary", "join", "cache", "group", "map", "public"}
 _VARIABLE = re.compile(r"\$[A-Z_][A-Z0-9_]*|\$\{(env:)?\w+\}")
 
 _URI = re.compile(r"(?<![a-z0-9+.-])[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)

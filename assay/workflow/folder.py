@@ -150,7 +150,8 @@ def discard(folder: Path) -> None:
     if folder.is_symlink() or not (has_record(folder) or fold_folders(folder) or _holds_only_a_lock(folder)):
         return
     with hold(folder):
-        remove(folder / REPLACED)
+        for earlier in folder.glob(f"{REPLACED}*"):
+            remove(earlier)
         clear_folds(folder)
         clear(folder)
     remove(folder / LOCK_FILE)

@@ -20,6 +20,7 @@ def set_aside(folder: Path) -> None:
     with ExitStack() as stack:
         for fold in folders.fold_folders(folder):
             stack.enter_context(folders.hold(fold))
+            drop_earlier(fold)
         drop_earlier(folder)
         _move(list(own_files(folder, layout)), folder, folder / _MOVING)
     remove_empty_folders(folder, layout)

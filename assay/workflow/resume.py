@@ -61,20 +61,21 @@ def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) ->
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
     adds_epochs = _check_same_run(config, given, folder, earlier)
     folders.remove_partial_files(folder, record)
+    record = _after_more_epochs(config, folder, record, fresh) if adds_epochs else record
+    record = replace(record, config_json=fresh.config_json)
+    _write(config, record, folder)
     redact_stored(folder, config)
-    if not adds_epochs:
-        record = replace(record, config_json=fresh.config_json)
-        _write(config, record, folder)
-        return record
-    # More epochs make another policy, with ids and a verdict of its own.
+    return record
+
+
+def _after_more_epochs(config: RunConfig, folder: Path, record: RunRecord, fresh: RunRecord) -> RunRecord:
+    """They make another policy, with ids and a verdict of its own."""
     _require_means_to_train(config, folder)
     verdicts = record.earlier_verdicts + (folder / RESULT_FILE).exists()
     # Counted before the verdict goes, since a kill had better count it twice than never.
-    replace(RunRecord.load(folder / RUN_FILE), earlier_verdicts=verdicts).save(folder / RUN_FILE)
+    replace(record, earlier_verdicts=verdicts).save(folder / RUN_FILE)
     folders.clear_policy(folder, record)
-    fresh = replace(fresh, earlier_verdicts=verdicts)
-    _write(config, fresh, folder)
-    return fresh
+    return replace(fresh, earlier_verdicts=verdicts)
 
 
 def _check_same_run(config: RunConfig, given: Given, folder: Path, earlier: dict[str, Any]) -> bool:

@@ -25,22 +25,25 @@ def redact_stored(folder: Path, config: RunConfig | None = None) -> None:
     """Rewrite the files that hold a secret, before any is published. `config` tells a plug-in's secret fields."""
     for fold in fold_folders(folder):
         redact_stored(fold, config)
+    # The configs come first: reading them tells `redact` what to look for in the result.
     record = RunRecord.load(folder / RUN_FILE)
-    stored = json.loads(record.config_json or "{}")
-    if (redacted := without_secrets(stored, config)) == stored:
-        return
-    for path in (folder / CONFIG_FILE, folder / BEST_CONFIG_FILE):
-        if path.exists():
-            write_config_file(path, without_secrets(read_config_file(path), config))
+    recorded = json.loads(record.config_json or "null")
+    if (redacted := without_secrets(recorded, config)) != recorded:
+        replace(record, config_json=json.dumps(redacted)).save(folder / RUN_FILE)
+    for path in filter(Path.exists, (folder / CONFIG_FILE, folder / BEST_CONFIG_FILE)):
+        stored = read_config_file(path)
+        if (redacted := without_secrets(stored, config)) != stored:
+            write_config_file(path, redacted)
     if (folder / SETUP_FILE).exists():
         setup = SetupData.load(folder / SETUP_FILE)
-        replace(setup, log=setup.log.relocated(redact_setting)).save(folder / SETUP_FILE)
+        if (log := setup.log.relocated(redact_setting)) != setup.log:
+            replace(setup, log=log).save(folder / SETUP_FILE)
     if (folder / RESULT_FILE).exists():
         result = read_document(folder / RESULT_FILE)
-        messages = {key: _redacted_texts(result[key]) for key in ("validation_result", "publishing_result")}
-        write_text(folder / RESULT_FILE, to_json(result | messages))
-        write_report(folder)
-    replace(record, config_json=json.dumps(redacted)).save(folder / RUN_FILE)  # last, since it says what is to do
+        redacted = result | {key: _redacted_texts(result[key]) for key in ("validation_result", "publishing_result")}
+        if redacted != result:
+            write_text(folder / RESULT_FILE, to_json(redacted))
+            write_report(folder)
 
 
 def without_secrets(stored: Any, config: RunConfig | None) -> Any:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from assay.core import redaction
 from assay.core.config import Member, dump, dump_redacted, hidden_keys, parse
+from assay.core.config_file import read_config_file
 from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
 from assay.core.locations import below
@@ -87,6 +88,16 @@ def test_a_mistake_is_told_without_the_secret(values):
         parse(Uploader, values)
 
     assert "s3c" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("text", ["a: 1\ntoken: s3cr3t: x", "token: s3cr3t\ntoken: s3cr3t2", 'a: 1\ntoken: "s3cr3t'])
+def test_broken_yaml_is_told_by_its_line_number(text, tmp_path):
+    (tmp_path / "job.yaml").write_text(text)
+
+    with pytest.raises(ConfigError, match="at line 2") as refusal:
+        read_config_file(tmp_path / "job.yaml")
+
+    assert "s3cr3t" not in str(refusal.value)
 
 
 def test_a_name_goes_into_the_path_of_a_uri():
