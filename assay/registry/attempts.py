@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from assay.core.records import Record
-from assay.registry.damage import read_record
+from assay.registry.damage import Damaged, read_record
 
 MEMORY = timedelta(days=90)
 
@@ -35,7 +35,10 @@ def count_attempt(folder: Path, workflow_id: str, rival: int | None, time: datet
     The count is kept in `folder`, which the caller holds.
     """
     path = folder / "attempts.json"
-    stored = read_record(Attempts, path).attempts if path.exists() else []
+    try:
+        stored = read_record(Attempts, path).attempts if path.exists() else []
+    except Damaged as error:
+        raise Damaged(f"{error} Or remove it, which starts the count of attempts anew.") from None
     on_rival = [attempt for attempt in stored if attempt.rival == rival]
     for attempt in on_rival:
         if attempt.workflow_id == workflow_id:

@@ -24,5 +24,5 @@ def read_record(kind: type[R], path: Path) -> R:
         raise
     except (FileNotFoundError, NotADirectoryError):
         raise Damaged(f"{path} is missing. Restore it from a copy.") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, IsADirectoryError):
         raise Damaged(f"{path} is damaged. Restore it from a copy.") from None

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from assay.core.records import Record
 from assay.core.redaction import redact
 from assay.core.results.evaluation import Interval
+from assay.registry.damage import Damaged, read_record
 
 Outcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
 
@@ -49,7 +50,7 @@ class PeriodRecord(Record):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return super().load(path).redacted()
+        return read_record(cls, path).redacted()
 
     def redacted(self) -> Self:
         """The reason may quote any library's error, and with it an address and its password."""
@@ -75,7 +76,9 @@ class History:
 
     def last_before(self, period: datetime) -> PeriodRecord | None:
         earlier = [path for path in self.folder.glob(f"{PERIOD_NAMES}.json") if path < self._path(period)]
-        return PeriodRecord.load(max(earlier)) if earlier else None
+        with suppress(Damaged):  # nothing rests on it, so it must not stop a later period
+            return PeriodRecord.load(max(earlier)) if earlier else None
+        return None
 
     def store(self, record: PeriodRecord) -> None:
         record.save(self._path(datetime.fromisoformat(record.period)))

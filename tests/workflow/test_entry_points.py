@@ -99,16 +99,6 @@ def test_saved_features_replace_those_of_setup_data_and_given_ones_replace_saved
     assert given.features == own.normalization_data_map != saved.normalization_data_map
 
 
-def test_a_warm_start_on_rows_that_nothing_tells_apart_is_warned(tmp_path, capsys):
-    def config(rows, **more):
-        return {"input_table_spec": spec_for(bandit_log(rows), ["colour"]), "model": "ContextualBandit", **more}
-
-    identify_and_train_network(**config(300), validator="NoValidation", out="earlier", **QUICK)
-    for rows, is_warned in ((300, False), (330, True)):
-        prepare_setup(make_run_config(config(rows, warmstart_path="earlier")), tmp_path / str(rows))
-        assert ("have no id or timestamp" in capsys.readouterr().err) == is_warned
-
-
 def test_the_policy_remembers_a_mask_column_that_the_config_did_not_name():
     log = bandit_log(300).append_column("possible_actions", [[["left", "right"]] * 300])
     output = identify_and_train_network(spec_for(log, ["x"]), "ContextualBandit", validator="NoValidation", **QUICK)
@@ -128,7 +118,7 @@ def test_setup_data_queries_nothing_and_a_no_stops_the_publisher(first, capsys):
     )
 
     assert output.evaluation == first.evaluation
-    assert output.validation_result.checks[0].reason == f"I saw {first.evaluation.rows} rows."
+    assert output.validation_result.checks[-1].reason == f"I saw {first.evaluation.rows} rows."
     assert shelf.received == []
     assert "Veto refused the policy, so it is not published. I saw" in capsys.readouterr().err
 

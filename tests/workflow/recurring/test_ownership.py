@@ -98,3 +98,9 @@ def test_periods_that_fail_remove_no_earlier_run(job):
     shutil.copytree(job.run_folder(1), job.run_folder(0))
     assert job.tick(2, "recurring.keep_runs=1")["outcome"] == "failed"
     assert all((job.run_folder(day) / "result.json").exists() for day in (0, 1))
+
+
+def test_a_damaged_record_stops_its_own_period_and_no_later_one(job, assay):
+    next((job.registry.folder / "periods").glob("*.json")).write_text("{")
+    assert assay(*job.arguments(1)).status == 2
+    assert job.tick(2)["outcome"] == "skipped"

@@ -135,7 +135,7 @@ def test_the_window_cuts_episodes_off_and_one_that_began_before_it_is_no_start(n
         for hour in steps
     ]
     new_job.log(1, pa.Table.from_pylist(rows))
-    job = Job.load(new_job.config, ["model=DiscreteDQN"])
+    job = Job.load(new_job.config, ["model=DiscreteDQN", "input_table_spec.episode_end=terminal"])
     episodes = prepare_log(job.config, job.options.window_of(end_of(1)), tmp_path / "run").whole.load()
 
     ended = np.bincount(episodes.episode, episodes.terminal).astype(bool)
