@@ -9,7 +9,8 @@ import pyarrow as pa
 from assay.core.access import OWNER_ONLY, mode_for_copy
 from assay.core.console import progress
 from assay.data.dataset import Dataset
-from assay.data.files import FileOptions, format_of, list_files
+from assay.data.files import FileOptions, format_of
+from assay.data.listing import list_files
 from assay.data.sources import open_table
 from assay.serving.load import load_policy
 from assay.workflow.table_writer import check_suffix, write_table
