@@ -87,6 +87,9 @@ class FileSystemPublisher(Publisher):
         live = leader.live()
         if live is None or live.publication_key != registry.version(number).publication_key:
             return publication
+        served = registry.live()
+        if served and served.publication_key not in leader.journal().publication_keys():
+            return publication  # the leader is new, or has lost its versions, so nothing was compared with this one
         registry.promote(number, f"it is live in {leader.folder}")
         return replace(publication, detail=f"Version {number} of {self.name} is live at {registry.live_path}")
 

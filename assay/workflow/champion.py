@@ -72,9 +72,8 @@ def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | N
         # A mirror that is damaged or out of reach fails alone, when its turn comes.
         with suppress(*(() if publisher is publishers[0] else (DataError, OSError))):
             registry = publisher.registry
-            check_owner(
-                registry, Owner.of(dump_redacted(config), publisher.job, registry.folder, setup.log.fingerprint)
-            )
+            claimant = Owner.of(dump_redacted(config), publisher.job, registry.folder, setup.log.fingerprint)
+            check_owner(registry, claimant)
             if served := registry.live():
                 check_same_kind(served, setup.log.schema, registry.name)
     live = publishers[0].registry.live() if publishers and not _opts_out(config.validator) else None

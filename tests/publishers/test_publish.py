@@ -99,3 +99,10 @@ def test_a_mirror_that_missed_a_version_serves_the_next(output, tmp_path):
     publish_all([first], None, finished_run(tmp_path, "b", verdict_against("a")))
     publish_all([first, mirror], None, finished_run(tmp_path, "c", verdict_against("b")))
     assert served(mirror.registry) == "c"
+
+
+def test_a_first_registry_that_was_lost_does_not_overrule_its_mirror(output, tmp_path):
+    first, mirror = (FileSystemPublisher(path=str(tmp_path / path)) for path in ("first", "mirror"))
+    publish_all([mirror], None, output)
+    publish_all([first, mirror], None, finished_run(tmp_path, "b", verdict_against(None)))
+    assert served(mirror.registry) == "a"
