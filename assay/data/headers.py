@@ -22,7 +22,7 @@ def rows_above_header(file: Path, separator: str, narrower: int) -> int:
         for row in itertools.islice(reader, min(narrower, MOST_TITLE_ROWS) + MOST_TITLE_ROWS):
             rows.append([cell.strip() for cell in row])
             lines.append(reader.line_num + 1)
-    if narrower > MOST_TITLE_ROWS or _holds_a_table(rows[:narrower]):
+    if narrower > MOST_TITLE_ROWS or _holds_a_table(rows[:narrower], rows[narrower : narrower + 1]):
         line = lines[narrower] if narrower < len(lines) else narrower + 1
         raise DataError(
             f"Line {line} of {file} has more fields than the lines above it, which look like rows of data. Were two "
@@ -35,10 +35,11 @@ def rows_above_header(file: Path, separator: str, narrower: int) -> int:
     return narrower
 
 
-def _holds_a_table(rows: Sequence[list[str]]) -> bool:
-    """Two rows of one width follow each other, and neither is a remark."""
+def _holds_a_table(rows: Sequence[list[str]], below: Sequence[list[str]]) -> bool:
+    """Two rows of one width follow each other, and the first is as wide as a log or names columns of the one below."""
+    names = {name for row in below for name in row}
     filled = [row for row in rows if any(row) and not row[0].startswith("#")]
     return any(
-        len(row) == len(following) and sum(map(bool, row)) >= LEAST_COLUMNS
+        len(row) == len(following) and (sum(map(bool, row)) >= LEAST_COLUMNS or names.issuperset(row))
         for row, following in itertools.pairwise(filled)
     )

@@ -47,7 +47,7 @@ def spelling(text: str, options: FileOptions) -> str:
     """The number of a text's `Spelling`, or null where it would mean missing among numbers."""
     mark = re.escape(options.decimal_mark or ".")
     grouped = f"{text} LIKE '%.___' AND {matches(text, _GROUPED)}"  # LIKE is the quicker test
-    with_thousands = rf"^[-+]?[1-9]\d{{0,2}}([{_thousands_mark(options)}]\d{{3}})+({mark}\d*)?$"
+    with_thousands = rf"^[-+]?[1-9]\d{{0,2}}({_thousands_marks(options)}\d{{3}})+({mark}\d*)?$"
     rules = [
         (f"{text} IS NULL", "NULL"),
         *([(f"{as_time(text, options)} IS NOT NULL", Spelling.TIME)] if options.timestamp_format else []),
@@ -75,7 +75,7 @@ def plain_number(text: str, options: FileOptions) -> str:
     """With a decimal point, and no marks between thousands."""
     if options.decimal_mark is None:
         return text
-    return f"replace(replace({text}, '{_thousands_mark(options)}', ''), ',', '.')"
+    return f"replace(regexp_replace({text}, {sql.text(_thousands_marks(options))}, '', 'g'), ',', '.')"
 
 
 def shows_mark(raw: str, mark: str) -> str:
@@ -124,8 +124,9 @@ def as_names(text: str, *, spaces_separate: bool) -> str:
     return f"list_transform(coalesce({escaped}, {bare}), lambda item: {as_name('item')})"
 
 
-def _thousands_mark(options: FileOptions) -> str:
-    return "." if options.decimal_mark == "," else ","
+def _thousands_marks(options: FileOptions) -> str:
+    other = "." if options.decimal_mark == "," else ","
+    return rf"[{other}'\x{{2019}}\pZ]"
 
 
 def _item_pattern(spaces_separate: bool) -> str:

@@ -216,23 +216,24 @@ class Values:
             raise DataError(f"'{column.name}' holds {forms}. Save it with one type in every file.")
 
     def _check_spellings_agree(self, column: Column) -> None:
-        """A column of text is no such thing if one file has only numbers, booleans or times in it, and another none."""
+        """A column is no text if some files have only numbers, booleans or times in it, and the others have none."""
         if len(self.table.files) == 1 or self._spellings(column).keys() <= {Spelling.WORD, Spelling.PADDED}:
             return
-        spelled = (
-            f"SELECT {FILE}, {spellings.spelling(self._text(column), self._options)} AS spelling FROM {self.table.view}"
-        )
+        text = self._text(column)
+        is_letter = spellings.matches(text, "^[A-Za-z]$")  # a file of `F` alone, beside one of `M`
+        spelling = f"CASE WHEN {is_letter} THEN {Spelling.WORD} ELSE {spellings.spelling(text, self._options)} END"
+        spelled = f"SELECT DISTINCT {FILE}, {spelling} AS spelling FROM {self.table.view}"
         found: dict[str, set[str]] = {}
-        for row in self.table.session.fetch(f"SELECT DISTINCT * FROM ({spelled}) AS s ORDER BY {FILE}"):
+        for row in self.table.session.fetch(f"{spelled} ORDER BY {FILE}"):
             if row["spelling"]:
                 found.setdefault(self.table.files[row[FILE]].name, set()).add(_FAMILIES.get(row["spelling"], "text"))
         for held in dict.fromkeys(_FAMILIES.values()):
-            pure = next((name for name, kinds in found.items() if kinds == {held}), None)
-            other = next((name for name, kinds in found.items() if held not in kinds), None)
-            if pure is not None and other is not None:
+            having, others = ([name for name in found if (held in found[name]) == has] for has in (True, False))
+            if having and others and all(found[name] == {held} for name in having):
                 raise DataError(
-                    f"'{column.name}' holds {held} in {pure}, and {' and '.join(sorted(found[other]))} in {other}. "
-                    "Write it alike in each file. If it is text, list it in input_table_spec.file_options.text_columns."
+                    f"'{column.name}' holds {held} in {having[0]}, and {' and '.join(sorted(found[others[0]]))} in "
+                    f"{others[0]}. Write it alike in each file. If it is text, list it in "
+                    "input_table_spec.file_options.text_columns."
                 )
 
     def _check_mark(self, column: Column) -> None:

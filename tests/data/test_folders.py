@@ -77,8 +77,9 @@ def test_a_key_that_json_leaves_out_by_chance_is_missing(prepared, folder):
         ("jsonl", [1.5, 2.0], ["3", "4"], [1.5, 2, 3, 4]),
         ("jsonl", [True, False], [1, 0], [1, 0, 1, 0]),
         ("csv", ["True", "False"], [1, 0], [1, 0, 1, 0]),
-        ("csv", ["t", "f"], [1, 0], r"numbers in \S*b.csv, and booleans in \S*a.csv"),
+        ("csv", ["t", "f"], [1, 0], r"numbers in \S*b.csv, and text in \S*a.csv"),
         ("csv", ["low", "high"], [1, 2], r"numbers in \S*b.csv, and text in \S*a.csv.*text_columns"),
+        ("csv", ["F", "F"], ["M", "M"], ["F", "F", "M", "M"]),
         ("csv", ["A7", "12"], [13, 14], ["A7", "12", "13", "14"]),
     ],
 )

@@ -148,6 +148,8 @@ def test_the_engines_read_folders_alike(spark, prepared, tmp_path):
         write(single_rows(3, f=[1, 0, 1], new=[1, 2, 3]), root / suffix / f"day=2/region=a%2Fb/a.{suffix}")
         log = assert_engines_agree(prepared, root / suffix, ["*"], table_sample=100)
         assert (log.schema.numeric, log.schema.categorical) == (["day", "f", "new", "x"], ["region"])
+    (path := tmp_path / "marks.csv").write_text("x;action;reward\n1 234,5;a;1.788\n1;b;900")
+    assert_engines_agree(prepared, path, ["x"], table_sample=100, file_options={"separator": ";", "decimal_mark": ","})
 
 
 def test_spark_refuses_what_duckdb_does(spark, prepared, tmp_path):

@@ -30,7 +30,7 @@ def setup(tmp_path_factory):
 
 def test_the_reward_the_discount_and_the_named_actions_shape_the_transitions(tmp_path):
     rows = {"mdp_id": [1] * 3, "sequence_number": [0, 10, 30], "x": [0, 1, 2], "action": ["a"] * 3, "clicks": [1] * 3}
-    table = spec_for(pa.table(rows | {"served_by": ["7"] * 3}), ["x"])
+    table = spec_for(pa.table(rows | {"served_by": ["7"] * 3}), ["x"], episode_end="terminal")
     table["columns"]["policy_version"] = "served_by"
     model = {"DiscreteDQN": {"trainer_param": {"rl": TIMED | {"multi_steps": 2}, "actions": ["b"]}}}
     config = config_of(table, model, reward_options={"custom_reward_expression": "8 * clicks"})
