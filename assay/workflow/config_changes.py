@@ -24,7 +24,9 @@ _MAY_CHANGE = (
 _SETTLE_THE_TABLE = (
     "input_table_spec.episode_end",
     "input_table_spec.exact_columns",
+    "input_table_spec.filter_gaps",
     "input_table_spec.test_table_is_new",
+    "input_table_spec.file_options.optional_columns",
     "input_table_spec.file_options.decimal_mark",
     "input_table_spec.file_options.skip_rows",
 )

@@ -1,6 +1,5 @@
 """From a config to splits and features, refusing on the way whatever would fail later."""
 
-import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,32 +7,28 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from assay.core.access import OWNER_ONLY
 from assay.core.config import dump, hidden_keys
 from assay.core.errors import ConfigError
 from assay.core.files import private_folder
 from assay.core.layout import remove_own
-from assay.core.locations import below
-from assay.core.redaction import HIDDEN
 from assay.core.run_files import SETUP_FILE, SPLITS
 from assay.data.identify import identify, require_features
 from assay.data.prepare import fingerprint, prepare
 from assay.data.request import Request, Window
 from assay.data.setup import PreparedLog, SetupData
 from assay.data.spec import RewardOptions
-from assay.data.stored_rows import open_location
-from assay.features.normalization import NormalizationData
+from assay.data.staging import remove_staged
+from assay.evaluation.models.support import find_gaps
+from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
-from assay.workflow.champion import check_contest
+from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
 from assay.workflow.earlier_rows import check_test_table
 from assay.workflow.folder import ROWS, STORED_ROWS
-
-_STAGED_NAME = r"assay-[\da-f]{32}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,17 +97,6 @@ def prepare_setup(config: RunConfig, folder: Path, given: Given | None = None) -
         raise
 
 
-def load_setup(config: RunConfig, folder: Path) -> SetupData:
-    """A run's own. Its file lacks the secrets in `staging_path`, which the config has."""
-    setup, staging_path = SetupData.load(folder / SETUP_FILE), config.input_table_spec.staging_path
-
-    def with_secrets(location: str) -> str:
-        name = re.search(_STAGED_NAME, location)
-        return below(staging_path, name[0]) if staging_path and name and HIDDEN in location else location
-
-    return replace(setup, log=setup.log.relocated(with_secrets))
-
-
 def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
     """Refuse a log that doesn't fit the config, and settle its features."""
     earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
@@ -121,9 +105,14 @@ def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
         raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
     if earlier:
         check_test_table(log, earlier.log, config.input_table_spec, "the policy in warmstart_path")
-    setup = SetupData(log, _features(config, log, given, earlier))
+    setup = with_gaps(config, SetupData(log, _features(config, log, given, earlier)))
     check_contest(config, setup, earlier)
     return setup
+
+
+def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
+    state = setup.normalization_data_map[STATE]
+    return replace(setup, gaps=find_gaps(setup.log, state, config.model.named_actions, config.seed))
 
 
 def table_fingerprint(config: RunConfig, given: Given) -> str:
@@ -145,6 +134,7 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         keep=required_columns(config.validator),
         actions=(*manager.named_actions, *actions),
         window=window,
+        earlier_split_key=live_split_key(config.publisher),
     )
     rows = folder.absolute() / SPLITS / ROWS
     remove_own(folder, STORED_ROWS)
@@ -154,7 +144,6 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
             return log
         rows.mkdir(exist_ok=True)
         for file in Path(log.train.location).iterdir():
-            file.chmod(OWNER_ONLY)
             file.rename(rows / file.name)
     return log.relocated(lambda _: str(rows))
 
@@ -175,9 +164,7 @@ def temporary_log(
 def _remove_staged(config: RunConfig, log: PreparedLog) -> None:
     """Of a log that was prepared just now, in a folder with a name of its own."""
     if config.input_table_spec.staging_path:
-        system, path = open_location(log.train.location)
-        if re.fullmatch(_STAGED_NAME, Path(path).name):
-            system.delete_dir(path)
+        remove_staged(log.train.location)
 
 
 def _check_prepared_alike(config: RunConfig, window: Window | None, log: PreparedLog) -> None:
@@ -187,6 +174,11 @@ def _check_prepared_alike(config: RunConfig, window: Window | None, log: Prepare
         raise ConfigError(
             "setup_data holds its rows and rewards already, so reward_options and a period's window can't change them. "
             "Leave them out, or pass it as saved_setup_data."
+        )
+    if manager.horizon.gamma and log.summary.ends_unstated:
+        raise ConfigError(
+            "setup_data was prepared for a model that ignores the future, and nothing says where its episodes end. "
+            "Set input_table_spec.episode_end, and pass it as saved_setup_data."
         )
     time_unit = manager.time_unit if manager.discount_by_time else None
     if manager.horizon.gamma and time_unit != log.time_unit:

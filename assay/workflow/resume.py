@@ -9,13 +9,13 @@ from assay.core.config import dump_redacted
 from assay.core.config_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
 from assay.core.run_files import CONFIG_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
-from assay.data.setup import PreparedLog
+from assay.data.setup import PreparedLog, SetupData
 from assay.training.progress import LAST, Progress
 from assay.workflow import folder as folders
 from assay.workflow import reset as resets
 from assay.workflow.config import RunConfig
 from assay.workflow.config_changes import Changes, changes_since
-from assay.workflow.preparation import Given, load_setup, table_fingerprint, temporary_log
+from assay.workflow.preparation import Given, table_fingerprint, temporary_log
 from assay.workflow.run_record import RunRecord
 from assay.workflow.stored_secrets import redact_stored
 
@@ -61,16 +61,16 @@ def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) ->
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
     adds_epochs = _check_same_run(config, given, folder, earlier)
     folders.remove_partial_files(folder, record)
-    record = _after_more_epochs(config, folder, record, fresh) if adds_epochs else record
+    record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
     record = replace(record, config_json=fresh.config_json)
     _write(config, record, folder)
     redact_stored(folder, config)
     return record
 
 
-def _after_more_epochs(config: RunConfig, folder: Path, record: RunRecord, fresh: RunRecord) -> RunRecord:
+def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> RunRecord:
     """They make another policy, with ids and a verdict of its own."""
-    _require_means_to_train(config, folder)
+    _require_means_to_train(folder)
     verdicts = record.earlier_verdicts + (folder / RESULT_FILE).exists()
     # Counted before the verdict goes, since a kill had better count it twice than never.
     replace(record, earlier_verdicts=verdicts).save(folder / RUN_FILE)
@@ -91,7 +91,7 @@ def _check_same_run(config: RunConfig, given: Given, folder: Path, earlier: dict
 
 
 def _check_same_rows(config: RunConfig, given: Given, folder: Path, changes: Changes) -> None:
-    stored = load_setup(config, folder).log
+    stored = SetupData.load(folder / SETUP_FILE).log
     if (changes.of_the_table or changes.has_newer_keys) and not given.setup_data:
         with temporary_log(config, window=given.window) as (log, _):
             is_same = _outline(log) == _outline(stored)
@@ -111,11 +111,11 @@ def _outline(log: PreparedLog) -> tuple[object, ...]:
     return log.fingerprint, log.summary.rows, log.summary.episodes, log.summary.terminals
 
 
-def _require_means_to_train(config: RunConfig, folder: Path) -> None:
+def _require_means_to_train(folder: Path) -> None:
     """The policy stays where its rows or its checkpoint are lost."""
     for run in folders.fold_folders(folder) or [folder]:
         if (run / SETUP_FILE).exists():
-            load_setup(config, run).log.train.load(1)
+            SetupData.load(run / SETUP_FILE).log.train.load(1)
         if (run / LAST).exists():
             Progress.load(run)
 

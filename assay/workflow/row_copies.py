@@ -7,7 +7,7 @@ from assay.core.access import OWNER_ONLY, mode_for_copy
 from assay.core.errors import DataError
 from assay.core.layout import Layout, layout_of, own_files
 from assay.core.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
-from assay.data.files import list_files
+from assay.data.listing import list_files
 from assay.workflow.config import RunConfig
 from assay.workflow.folder import STORED_ROWS, fold_folders
 from assay.workflow.preparation import Given

@@ -13,6 +13,7 @@ from assay.core.signals import interruptible
 from assay.data.setup import SetupData
 from assay.data.spec import Fold
 from assay.nets.threads import limited_threads
+from assay.publishers.no_publishing import NoPublishing
 from assay.publishers.publish import publish_all
 from assay.training.output import RLTrainingOutput
 from assay.training.progress import LAST
@@ -23,7 +24,7 @@ from assay.workflow.folds import adopt_first, all_folds, fold_config
 from assay.workflow.judging import judge, store
 from assay.workflow.learning import train_and_export
 from assay.workflow.predict import write_decisions
-from assay.workflow.preparation import Given, check_settings, load_setup, prepare_setup
+from assay.workflow.preparation import Given, check_settings, prepare_setup
 from assay.workflow.provenance import needs_new_verdict
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.resume import begin
@@ -99,13 +100,13 @@ def exported_policy(config: RunConfig, given: Given, folder: Path, record: RunRe
         admit_readers(config, given, folder, rows_of_policy(config))
         period = given.recurring_period.isoformat() if given.recurring_period else None
         replace(output, recurring_period=period).save(folder / EXPORTED_FILE)
-    return _load(config, folder / EXPORTED_FILE)
+    return _load(folder / EXPORTED_FILE)
 
 
 def _run_stages(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> RLTrainingOutput:
     with open_run(config, given, folder, resume=resume, reset=reset) as record:
         if (folder / RESULT_FILE).exists():
-            output = _load(config, folder / RESULT_FILE)
+            output = _load(folder / RESULT_FILE)
         else:
             output = judge(exported_policy(config, given, folder, record), config.validator, config.publisher, record)
         return _publish(config, output)
@@ -115,13 +116,16 @@ def finish_publishing(config: RunConfig, folder: Path) -> RLTrainingOutput:
     """Of a run that has its verdict, which stands whatever has become of the table since."""
     with folders.hold(folder):
         redact_stored(folder, config)
-        return _publish(config, _load(config, folder / RESULT_FILE))
+        return _publish(config, _load(folder / RESULT_FILE))
 
 
 def _publish(config: RunConfig, output: RLTrainingOutput) -> RLTrainingOutput:
     if needs_new_verdict(output, config.publisher):
         note("The stored verdict lacks checks that publishing needs, so the policy is judged again.")
         output = judge(output, config.validator, config.publisher, RunRecord.load(output.run_folder / RUN_FILE))
+        tried = output.publishing_result.publications if output.publishing_result else ()
+        if not any(each.success and each.name != NoPublishing.__name__ for each in tried):
+            output = replace(output, publishing_result=None)
     store(output)  # a publisher may copy the report
     if not (output.validation_result and output.validation_result.should_publish):
         return output
@@ -138,7 +142,7 @@ def _run_fold(
 
 def _setup(config: RunConfig, given: Given, folder: Path) -> SetupData:
     if (folder / SETUP_FILE).exists():
-        return load_setup(config, folder)
+        return SetupData.load(folder / SETUP_FILE)
     note(f"Preparing the table in {folder}")
     setup = prepare_setup(config, folder, given)
     problem, summary = setup.problem(), setup.log.summary
@@ -159,5 +163,5 @@ def _write_predictions(config: RunConfig, output: RLTrainingOutput) -> None:
             write_decisions(output.policy_path, dataset, log.summary.id_columns, path)
 
 
-def _load(config: RunConfig, path: Path) -> RLTrainingOutput:
-    return replace(RLTrainingOutput.load(path), setup_data=load_setup(config, path.parent))
+def _load(path: Path) -> RLTrainingOutput:
+    return replace(RLTrainingOutput.load(path), setup_data=SetupData.load(path.with_name(SETUP_FILE)))
