@@ -125,9 +125,3 @@ def _unpacked(file: Path) -> Any:
 
     suffix = file.suffix.lower()
     return lzma.open(file) if suffix == ".xz" else pa.input_stream(file, _ARROW_CODECS.get(suffix))
-
-
-def list_files(name: str) -> list[Path]:
-    from assay.data import listing
-
-    return listing.list_files(name)

@@ -190,7 +190,7 @@ def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_
     java = [child for child in psutil.Process().children(recursive=True) if child.name() == "java"]
     listening = {link.laddr.ip for child in java for link in child.net_connections() if link.status == "LISTEN"}
     assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    spill = spark._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager().localDirsString()
+    spill = spark.sparkContext._jsc.sc().env().blockManager().diskBlockManager().localDirsString()
     assert {stat.S_IMODE(Path(folder).stat().st_mode) for folder in spill} == {0o700}
 
 
