@@ -3,21 +3,25 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from assay.core.config import dump_redacted
 from assay.core.config_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
-from assay.core.run_files import CONFIG_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
+from assay.core.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
 from assay.data.setup import PreparedLog, SetupData
+from assay.features.normalization import STATE
+from assay.publishers.publish import has_work_left
+from assay.training.output import RLTrainingOutput
 from assay.training.progress import LAST, Progress
 from assay.workflow import folder as folders
 from assay.workflow import reset as resets
 from assay.workflow.config import RunConfig
 from assay.workflow.config_changes import Changes, changes_since
-from assay.workflow.preparation import Given, table_fingerprint, temporary_log
+from assay.workflow.preparation import Given, setup_of, table_fingerprint, temporary_log, with_gaps
 from assay.workflow.run_record import RunRecord
 from assay.workflow.stored_secrets import redact_stored
+
+_ROWS_IN_A_CHUNK = 100_000
 
 
 class CannotResume(ConfigError):
@@ -59,7 +63,10 @@ def _refuse_own_inputs(config: RunConfig, given: Given, folder: Path) -> None:
 def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) -> RunRecord:
     record = RunRecord.load(folder / RUN_FILE)
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
-    adds_epochs = _check_same_run(config, given, folder, earlier)
+    changes = changes_since(earlier, config)
+    adds_epochs = _check_same_run(config, given, folder, changes, earlier["num_epochs"])
+    if changes.has_newer_keys and (folder / SETUP_FILE).exists():
+        _hold_to_todays_rules(config, given, folder, adds_epochs)
     folders.remove_partial_files(folder, record)
     record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
     record = replace(record, config_json=fresh.config_json)
@@ -78,10 +85,9 @@ def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> Run
     return replace(fresh, earlier_verdicts=verdicts)
 
 
-def _check_same_run(config: RunConfig, given: Given, folder: Path, earlier: dict[str, Any]) -> bool:
+def _check_same_run(config: RunConfig, given: Given, folder: Path, changes: Changes, num_epochs: int | None) -> bool:
     """Returns whether epochs are added."""
-    changes, default_epochs = changes_since(earlier, config), config.model.default_epochs
-    epochs, earlier_epochs = config.num_epochs or default_epochs, earlier["num_epochs"] or default_epochs
+    epochs, earlier_epochs = (count or config.model.default_epochs for count in (config.num_epochs, num_epochs))
     fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
     if changes.firm or fewer:
         raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
@@ -108,7 +114,25 @@ def _check_same_rows(config: RunConfig, given: Given, folder: Path, changes: Cha
 
 def _outline(log: PreparedLog) -> tuple[object, ...]:
     """The fingerprint covers the cells as they are read, and the counts what is made of them."""
-    return log.fingerprint, log.summary.rows, log.summary.episodes, log.summary.terminals
+    summary, chunks = log.summary, log.whole.chunks(_ROWS_IN_A_CHUNK)
+    stretches = sum(chunk.count for chunk in chunks)  # of steps that follow one another
+    return log.fingerprint, summary.rows, summary.episodes, summary.terminals, stretches
+
+
+def _hold_to_todays_rules(config: RunConfig, given: Given, folder: Path, adds_epochs: bool) -> None:
+    """What an earlier release began, and this one would export or publish, gets the checks of a new run."""
+    result = RLTrainingOutput.load(folder / RESULT_FILE) if (folder / RESULT_FILE).exists() else None
+    passed = result and result.validation_result and result.validation_result.should_publish
+    if result and not adds_epochs and not (passed and has_work_left(config.publisher, result.publishing_result)):
+        return
+    stored = SetupData.load(folder / SETUP_FILE)
+    today = setup_of(config, stored.log, given).normalization_data_map[STATE]
+    state = stored.normalization_data_map[STATE]
+    for name, spec in today.keeping(state).features.items():
+        if name in state.features and set(state.features[name].categories) - set(spec.categories):
+            raise _cannot_resume(folder, f"its policy would hold values of '{name}' that look like personal data.")
+    if adds_epochs or not (folder / EXPORTED_FILE).exists():
+        with_gaps(config, stored).save(folder / SETUP_FILE)
 
 
 def _require_means_to_train(folder: Path) -> None:

@@ -1,9 +1,12 @@
 import json
 import signal
+import sys
 
 import pyarrow as pa
 import torch
 
+from assay.cli.main import main
+from assay.core.errors import Interrupted
 from tests.logs import bandit_log
 from tests.victims import short_of_room, signalled
 
@@ -109,3 +112,62 @@ def test_a_changed_config_or_table_is_refused_and_more_epochs_are_not(assay, pro
     assert same.json == first
     assert longer.json["training_report"]["updates"] == 120
     assert longer.json["workflow_id"] != first["workflow_id"]
+
+
+def interrupted_before_training(config, out, monkeypatch):
+    def stop(*_):
+        raise Interrupted(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("assay.workflow.run.train_and_export", stop)
+        assert main(["run", str(config), "--out", str(out)]) == 130
+
+
+def as_if_older(out, edit_setup=lambda setup: None):
+    record, setup = (json.loads((out / name).read_text()) for name in ("run.json", "setup.json"))
+    stored = json.loads(record["config_json"])
+    for key in ("episode_end", "filter_gaps", "exact_columns"):
+        del stored["input_table_spec"][key]
+    edit_setup(setup)
+    (out / "run.json").write_text(json.dumps(record | {"config_json": json.dumps(stored)}))
+    (out / "setup.json").write_text(json.dumps(setup))
+
+
+def test_a_key_that_settles_the_table_is_a_change_only_if_other_rows_result(assay, project, tmp_path, monkeypatch):
+    log = bandit_log(600).append_column("mdp_id", [[row // 3 for row in range(600)]])
+    log = log.append_column("sequence_number", [[0, 1, 2] * 200]).append_column(
+        "terminal", [[False, False, True] * 200]
+    )
+    spec, out = {"row_filter": "sequence_number <> 1"}, tmp_path / "run"
+    config = project(log, spec | {"filter_gaps": "join"}, model="DiscreteDQN")
+    interrupted_before_training(config, out, monkeypatch)
+    as_if_older(out)
+    resume = ["run", project(log, spec, model="DiscreteDQN"), "--out", out, "--resume"]
+    monkeypatch.setattr("assay.workflow.run.train_and_export", lambda *_: sys.exit(42))
+
+    unstated, cut, joined = (
+        assay(*resume),
+        *(assay(*resume, f"--set=input_table_spec.filter_gaps={way}") for way in ("cut", "join")),
+    )
+
+    assert (unstated.status, cut.status, joined.status) == (2, 2, 42)
+    assert "Set input_table_spec.filter_gaps" in unstated.err
+    assert "filter_gaps: was None, is 'cut'" in cut.err
+
+
+def test_an_older_run_whose_features_hold_addresses_must_start_over(assay, project, tmp_path, monkeypatch):
+    addresses = [f"user{number}@shop.example" for number in range(40)]
+    config, out = project(bandit_log(400).set_column(1, "colour", [addresses * 10])), tmp_path / "run"
+    interrupted_before_training(config, out, monkeypatch)
+    as_if_older(
+        out,
+        lambda setup: setup["normalization_data_map"]["state"]["features"]["colour"].update(
+            categories=sorted(addresses), is_identifier=False
+        ),
+    )
+
+    refused = assay("run", config, "--out", out, "--resume")
+
+    assert (refused.status, "'colour' that look like personal data" in refused.err) == (2, True)
+    assert assay("run", config, "--out", out, "--reset").status in (0, 3)
+    assert "@shop.example" not in (out / "setup.json").read_text()
