@@ -1,4 +1,4 @@
-"""Whether a folder's files all have the columns that are read. One may start in later files, and no more than that."""
+"""Whether a folder's files agree in the columns that are read: each has them, and in the same form."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -8,13 +8,20 @@ from functools import cached_property
 import pyarrow as pa
 
 from assay.core.errors import DataError
-from assay.data import sql
+from assay.data import spellings, sql
 from assay.data.faults import counted
-from assay.data.parts import Piece, column_key
+from assay.data.parts import Piece, column_key, family
 from assay.data.session import FILE
+from assay.data.spellings import Spelling
 from assay.data.table import Column, Table
 
 _BY_CHANCE = 1e-6
+_FAMILIES = {
+    **dict.fromkeys([Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED, Spelling.PADDED], "numbers"),
+    **dict.fromkeys([Spelling.TIME, Spelling.LOCAL_TIME], "times"),
+    Spelling.FLAG: "booleans",
+    Spelling.VECTOR: "lists",
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,10 @@ class _Content:
 
 
 def check_files_agree(table: Table, read: Iterable[Column], among: str = "true", time: str | None = None) -> None:
-    """Only files with a row where `among` holds count. `time` is the SQL of a row's seconds, which can order them."""
+    """A column may start in later files, and no more than that.
+
+    Only files with a row where `among` holds count. `time` is the SQL of a row's seconds, which can order them.
+    """
     optional = {table.get(name, "file_options.optional_columns") for name in table.options.optional_columns}
     columns = [column for column in dict.fromkeys(read) if column not in optional and _may_lack(table, column)]
     if len(table.files) == len(table.labels) or not columns:
@@ -63,6 +73,36 @@ def check_files_agree(table: Table, read: Iterable[Column], among: str = "true",
     for source in table.labels:
         for column in columns:
             _check_column(column, [file for file in files if file.piece.source == source])
+
+
+def check_types_agree(table: Table, column: Column) -> None:
+    """Files whose types differ are read as text, and a feature's numbers would become categories."""
+    files = {family(kind): table.files[numbers[0]].name for numbers, kind in table.types(column)}
+    if len(files) > 1 and not table.is_text:
+        forms = ", and ".join(f"{held} in {name or 'a table in memory'}" for held, name in files.items())
+        raise DataError(f"'{column.name}' holds {forms}. Save it with one type in every file.")
+
+
+def check_spellings_agree(table: Table, column: Column) -> None:
+    """A column is no text if some files have only numbers, booleans or times in it, and the others have none."""
+    if len(table.files) == 1:
+        return
+    text = spellings.as_text(column.sql, table.options)
+    is_letter = spellings.matches(text, "^[A-Za-z]$")  # a file of `F` alone, beside one of `M`
+    spelling = f"CASE WHEN {is_letter} THEN {Spelling.WORD} ELSE {spellings.spelling(text, table.options)} END"
+    spelled = f"SELECT DISTINCT {FILE}, {spelling} AS spelling FROM {table.view}"
+    found: dict[str, set[str]] = {}
+    for row in table.session.fetch(f"{spelled} ORDER BY {FILE}"):
+        if row["spelling"]:
+            found.setdefault(table.files[row[FILE]].name, set()).add(_FAMILIES.get(row["spelling"], "text"))
+    for held in dict.fromkeys(_FAMILIES.values()):
+        having, others = ([name for name in found if (held in found[name]) == has] for has in (True, False))
+        if having and others and all(found[name] == {held} for name in having):
+            raise DataError(
+                f"'{column.name}' holds {held} in {having[0]}, and {' and '.join(sorted(found[others[0]]))} in "
+                f"{others[0]}. Write it alike in each file. If it is text, list it in "
+                "input_table_spec.file_options.text_columns."
+            )
 
 
 def _may_lack(table: Table, column: Column) -> bool:

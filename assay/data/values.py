@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from assay.core.errors import DataError
 from assay.data import spellings, sql
+from assay.data.agreement import check_spellings_agree, check_types_agree
 from assay.data.faults import Fault, refuse
-from assay.data.parts import family
-from assay.data.session import FILE
 from assay.data.spellings import Spelling
 from assay.data.table import Column, Table
 
@@ -20,12 +19,6 @@ Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "m
 _NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
 _WHOLE = {Spelling.INTEGER, Spelling.PADDED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
-_FAMILIES = {
-    **dict.fromkeys([*_NUMBERS, Spelling.PADDED], "numbers"),
-    **dict.fromkeys(_TIMES, "times"),
-    Spelling.FLAG: "booleans",
-    Spelling.VECTOR: "lists",
-}
 MOSTLY = 0.9
 """Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 
@@ -132,7 +125,7 @@ class Values:
     def feature(self, column: Column) -> Value:
         """As `natural`, but numbers with a stray word among them must not turn into thousands of categories."""
         value = self.natural(column)
-        self._check_types_agree(column)
+        check_types_agree(self.table, column)
         if value.is_number:
             self._check_mark(column)
         if value.kind == "text" and self.table.is_text and column not in self._stay_text:
@@ -141,7 +134,8 @@ class Values:
             for like in (_NUMBERS | {Spelling.DRESSED_NUMBER}, _TIMES):
                 if strays and counts.keys() & like and (_mostly(counts, like) or _mostly(self._variety(column), like)):
                     self._refuse_text(column, " If it is text, list it in file_options.text_columns.")
-            self._check_spellings_agree(column)
+            if counts.keys() - {Spelling.WORD}:
+                check_spellings_agree(self.table, column)
         return value
 
     def numeric(self, column: Column, purpose: str) -> Value:
@@ -171,7 +165,7 @@ class Values:
     def category(self, column: Column) -> Value:
         """A column that must be text, whatever it looks like in this table."""
         self.read[column] = None
-        self._check_types_agree(column)
+        check_types_agree(self.table, column)
         if not column.is_text:
             return self.name(column, "a text feature")
         return Value(column, "text", self._text(column)) if self.table.is_text else by_type(column)
@@ -207,34 +201,6 @@ class Values:
 
         shown = [mark for mark in ".," if texts and is_shown(mark)]
         return shown[0] if len(shown) == 1 else None
-
-    def _check_types_agree(self, column: Column) -> None:
-        """Files whose types differ are read as text, and a feature's numbers would become categories."""
-        files = {family(kind): self.table.files[numbers[0]].name for numbers, kind in self.table.types(column)}
-        if len(files) > 1 and not self.table.is_text:
-            forms = ", and ".join(f"{held} in {name or 'a table in memory'}" for held, name in files.items())
-            raise DataError(f"'{column.name}' holds {forms}. Save it with one type in every file.")
-
-    def _check_spellings_agree(self, column: Column) -> None:
-        """A column is no text if some files have only numbers, booleans or times in it, and the others have none."""
-        if len(self.table.files) == 1 or self._spellings(column).keys() <= {Spelling.WORD, Spelling.PADDED}:
-            return
-        text = self._text(column)
-        is_letter = spellings.matches(text, "^[A-Za-z]$")  # a file of `F` alone, beside one of `M`
-        spelling = f"CASE WHEN {is_letter} THEN {Spelling.WORD} ELSE {spellings.spelling(text, self._options)} END"
-        spelled = f"SELECT DISTINCT {FILE}, {spelling} AS spelling FROM {self.table.view}"
-        found: dict[str, set[str]] = {}
-        for row in self.table.session.fetch(f"{spelled} ORDER BY {FILE}"):
-            if row["spelling"]:
-                found.setdefault(self.table.files[row[FILE]].name, set()).add(_FAMILIES.get(row["spelling"], "text"))
-        for held in dict.fromkeys(_FAMILIES.values()):
-            having, others = ([name for name in found if (held in found[name]) == has] for has in (True, False))
-            if having and others and all(found[name] == {held} for name in having):
-                raise DataError(
-                    f"'{column.name}' holds {held} in {having[0]}, and {' and '.join(sorted(found[others[0]]))} in "
-                    f"{others[0]}. Write it alike in each file. If it is text, list it in "
-                    "input_table_spec.file_options.text_columns."
-                )
 
     def _check_mark(self, column: Column) -> None:
         if self.is_mark_unclear(column):

@@ -29,7 +29,9 @@ def setup(tmp_path_factory):
         "possible_actions": [["a", "b", "c"][step:] for step in row % 3],
         "reward": row,
     }
-    return setup_for(spec_for(pa.table(table), ["x"], table_sample=100), tmp_path_factory.mktemp("log"))
+    return setup_for(
+        spec_for(pa.table(table), ["x"], table_sample=100, episode_end="terminal"), tmp_path_factory.mktemp("log")
+    )
 
 
 def data_of(setup, memory=PLENTY):

@@ -51,7 +51,8 @@ def spark_home(tmp_path_factory):
 
 @pytest.fixture
 def spark(tmp_path):
-    with own_session("local[1]", SMALL | {"spark.sql.warehouse.dir": str(tmp_path)}, ResourceOptions()) as session:
+    folders = {"spark.sql.warehouse.dir": str(tmp_path), "spark.local.dir": str(tmp_path / "spill")}
+    with own_session("local[1]", SMALL | folders, ResourceOptions()) as session:
         yield session
 
 
@@ -171,7 +172,7 @@ def test_spark_refuses_what_duckdb_does(spark, prepared, tmp_path):
     refused(spark.range(3).selectExpr(changing, "'a' AS action", "1 AS reward"), "changed while it was being read")
 
 
-def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_was(spark, prepared):
+def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_was(spark, prepared, tmp_path):
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
     table = pa.table(single_rows(3, action=[[0.5, 1.0], [1.5, 2.0], [2.5, 3.0]], reward=[1.0, None, 1.0]))
     frame = spark.createDataFrame(table).cache()
@@ -190,8 +191,7 @@ def test_the_callers_session_serves_frames_and_catalog_tables_and_is_left_as_it_
     java = [child for child in psutil.Process().children(recursive=True) if child.name() == "java"]
     listening = {link.laddr.ip for child in java for link in child.net_connections() if link.status == "LISTEN"}
     assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    spill = spark.sparkContext._jsc.sc().env().blockManager().diskBlockManager().localDirsString()
-    assert {stat.S_IMODE(Path(folder).stat().st_mode) for folder in spill} == {0o700}
+    assert {stat.S_IMODE(folder.stat().st_mode) for folder in tmp_path.glob("spill/blockmgr-*")} == {0o700}
 
 
 def test_real_executors_write_the_splits_to_the_staging_path(prepared, tmp_path):
