@@ -166,6 +166,14 @@ def test_check_accepts_each_managers_converted_config(assay, convert, tag):
     assert finished.json["splits"]["test"]["rows"] > 0
 
 
+@pytest.mark.parametrize(("rate", "epochs", "is_kept"), [(0.001, 20, False), (0.001, 500, True), (0.1, 1, True)])
+def test_a_target_that_is_too_slow_for_the_run_is_not_carried_over(convert, rate, epochs, is_kept):
+    settings = f"{{trainer_param: {{rl: {{gamma: 0.99, target_update_rate: {rate}}}}}}}"
+    finished = convert(f"{reagent_config('DiscreteDQN', settings)}num_epochs: {epochs}")
+    assert ("trainer_param.rl.target_update_rate" not in dropped(finished)) == is_kept
+    assert (f"target_update_rate: {rate}" in finished.out) == is_kept
+
+
 def test_the_table_is_never_replaced(assay, convert):
     convert(DQN)
     Path("log.jsonl").write_text("rows")

@@ -63,15 +63,16 @@ def convert(path: Path, folder: Path) -> Conversion:
 
 
 def _converted(given: dict[str, Any], notes: Notes) -> dict[str, Any]:
-    model = convert_model(given.pop("model"), notes)
+    epochs = checked(given.pop("num_epochs", None), Count, "num_epochs", notes)
+    model = convert_model(given.pop("model"), epochs, notes)
     config = {"input_table_spec": _table_spec(given.pop("input_table_spec"), notes), "model": model.model}
     if model.state_features:
         config["input_table_spec"]["columns"] = {"state_features": model.state_features}
-    for key, kind in (("num_epochs", Count), ("use_gpu", Flag)):
-        config[key] = checked(given.pop(key, None), kind, key, notes)
-    if config["num_epochs"]:
+    if epochs:
         notes.changed["num_epochs"] = "an epoch is trainer_options.updates_per_epoch updates, not a pass over the table"
     config |= {
+        "num_epochs": epochs,
+        "use_gpu": checked(given.pop("use_gpu", None), Flag, "use_gpu", notes),
         "reward_options": _reward_options(given.pop("reward_options", None), model.reward_boost, notes),
         "reader_options": carry(given.pop("reader_options", None), ReaderOptions(), "reader_options", notes),
         "serving_options": {"reagent_signature": True, **model.serving_options},

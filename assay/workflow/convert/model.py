@@ -21,7 +21,7 @@ class ConvertedModel:
     serving_options: dict[str, Any] = field(default_factory=dict)
 
 
-def convert_model(given: object, notes: Notes) -> ConvertedModel:
+def convert_model(given: object, epochs: int | None, notes: Notes) -> ConvertedModel:
     tag, settings = tagged_at(given, "model")
     if tag not in _SHARED_TAGS:
         raise ConfigError(f"model: there is nothing here like {tag}. These convert: {', '.join(_SHARED_TAGS)}.")
@@ -49,6 +49,7 @@ def convert_model(given: object, notes: Notes) -> ConvertedModel:
         carried["preprocessing_options"] = preprocessing
     if tag == "SAC" and trainer.get("alpha_optimizer", {}) is None:  # null fixes the temperature
         carried.setdefault("trainer_param", {})["alpha_optimizer"] = None
+    _drop_slow_target(carried.get("trainer_param", {}).get("rl", {}), default, epochs, path, notes)
     converted.model = {tag: carried}
     return converted
 
@@ -79,6 +80,18 @@ def _take_from_rl(rl: dict[str, Any], converted: ConvertedModel, path: str, note
     if rl.get("gamma") == 1:
         rl["gamma"] = 0.999
         notes.changed[f"{path}.gamma"] = "it is 0.999, since value is summed over an unbounded horizon"
+
+
+def _drop_slow_target(rl: dict[str, Any], default: Any, epochs: int | None, path: str, notes: Notes) -> None:
+    """Value travels back about one step in 1 / rate updates, and their number doesn't grow with the table here."""
+    own = default.trainer_param.rl
+    rate, gamma = rl.get("target_update_rate", 1.0), rl.get("gamma", own.gamma)
+    updates = (epochs or default.default_epochs) * default.default_updates_per_epoch
+    if gamma and rate < own.target_update_rate and rate * updates < 1 / (1 - gamma):
+        del rl["target_update_rate"]
+        notes.dropped[f"{path}.trainer_param.rl.target_update_rate"] = (
+            f"in {updates:,} updates it would carry value back fewer steps than gamma looks ahead"
+        )
 
 
 def _listed_features(settings: dict[str, Any], path: str, notes: Notes) -> list[str]:
