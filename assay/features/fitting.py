@@ -40,10 +40,10 @@ def coarsened(values: Floats) -> Floats:
     So those are rounded, to at most a hundredth of the least distance between their deciles.
     """
     is_long = np.abs(values) >= _LONG
-    gaps = np.diff(np.unique(np.quantile(values[is_long], np.linspace(0, 1, 11)))) if is_long.any() else []
-    if not len(gaps) or not (values == np.round(values)).all():
+    if not is_long.any() or not (values == np.round(values)).all():
         return values
-    step = 10.0 ** np.floor(np.log10(max(min(gaps) / 100, 1)))
+    gaps = np.diff(np.unique(np.quantile(values[is_long], np.linspace(0, 1, 11))))
+    step = 10.0 ** np.floor(np.log10(max(min(gaps, default=0) / 100, 1)))
     return np.where(is_long, np.round(values / step) * step, values)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
 from assay.core.errors import ConfigError, DataError
@@ -11,6 +11,7 @@ from assay.core.records import Record, check_format_version
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.features.normalization import STATE
+from assay.features.states import States
 from assay.serving.baseline import Baseline
 
 DESCRIPTION_FILE = "policy.json"
@@ -44,6 +45,8 @@ class Description(Record):
     """What a table to decide on is compared with."""
     seldom_allowed: list[str] = field(default_factory=list)
     """Discrete actions that few of the log's rows allowed, so that a table may well lack them."""
+    action_aliases: dict[str, str] = field(default_factory=dict)
+    """The log's other spellings of discrete actions, each with the action that it stands for."""
     missing_words: list[str] | None = None
     """The log's own words for a missing value, where the config gave any."""
 
@@ -86,17 +89,26 @@ class Description(Record):
 
     @property
     def log_schema(self) -> LogSchema:
-        """Of a table that holds this policy's states."""
+        """Of a table that holds this policy's states. Its actions are the policy's, and then their aliases."""
         assert self.kind != "critic"
         return LogSchema(
             kind=self.kind,
-            actions=self.actions,
+            actions=[*self.actions, *self.action_aliases],
             numeric=self.numeric,
             categorical=self.categorical,
             vector_sizes=self.vector_sizes,
             has_propensities=False,
             sequential=False,
         )
+
+    def without_aliases(self, states: States) -> States:
+        """From states that were read by `log_schema`: a row that allows an alias allows its action."""
+        if not self.action_aliases:
+            return states
+        allowed = states.allowed[:, : len(self.actions)].copy()
+        for place, action in enumerate(self.action_aliases.values(), len(self.actions)):
+            allowed[:, self.actions.index(action)] |= states.allowed[:, place]
+        return replace(states, allowed=allowed)
 
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
         """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""

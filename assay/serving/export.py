@@ -44,11 +44,12 @@ def export(
     action_order: Sequence[str] = (),
     possible_actions: str | None = None,
     missing_words: Sequence[str] | None = None,
+    action_aliases: Mapping[str, str] | None = None,
 ) -> dict[str, Path]:
     """Each file by name: a module's own for TorchScript, and with the format after it for the others.
 
     `probe` is a sample of training's states. `action_order` is that of the scores under ReAgent's call.
-    `possible_actions` is the log's column of them, and `missing_words` are those that it was read with.
+    `possible_actions` is the log's column of them, and the last two are what it was read with.
     """
     policy = next(iter(modules.values())).description
     columns = feature_columns(probe, policy.actions)
@@ -63,6 +64,7 @@ def export(
             possible_actions=possible_actions,
             baselines=baselines,
             seldom_allowed=seldom_allowed(policy.actions, probe) if policy.kind == "discrete" else [],
+            action_aliases={alias: meant for alias, meant in (action_aliases or {}).items() if meant in policy.actions},
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())

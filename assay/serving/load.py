@@ -101,7 +101,8 @@ class LoadedPolicy:
         if not table.rows:
             raise DataError("The table has no rows to decide on.")
         survey = None if insist else SkewSurvey(self.description, self.baselines, table)
-        for states, kept in table.states(self.description.log_schema, mask, keep, self.rows_in_a_piece):
+        for read, kept in table.states(self.description.log_schema, mask, keep, self.rows_in_a_piece):
+            states = self.description.without_aliases(read)
             if survey:
                 survey.add(states)
             yield self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng)

@@ -124,6 +124,14 @@ def test_copies_of_a_private_tables_rows_are_private(predict, policy):
     assert {path.stat().st_mode & 0o777 for path in (Path("out.parquet"), policy.with_name("parity.pt"))} == {0o600}
 
 
+def test_the_logs_alias_of_an_action_allows_it_here_too(tmp_path):
+    states, aliases = states_of("discrete"), {"Hold": "hold", "letter": "mail"}
+    modules = {"default_model": policy_for(problem_for(states))}
+    loaded = load_policy(export(modules, tmp_path, ServingOptions(), states, action_aliases=aliases)["default_model"])
+    decided = loaded({"x": [0.0] * 3, "colour": ["red"] * 3, "possible_actions": [["Hold"], ["letter"], ["mail"]]})
+    assert decided["action"].tolist() == ["hold", "mail", "mail"]
+
+
 def test_the_logs_words_for_missing_mean_missing_here_too(predict, tmp_path):
     modules = {"default_model": policy_for(problem_for(states_of("discrete")))}
     policy = export(modules, tmp_path, ServingOptions(), states_of("discrete"), missing_words=["-999"])["default_model"]

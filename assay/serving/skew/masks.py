@@ -23,7 +23,8 @@ def of_absent_mask(own: Description, table: TableReader) -> Iterator[str]:
 
 
 def of_listed_actions(own: Description, table: TableReader, mask: str) -> Iterator[str]:
-    actions, rows, listed = own.actions, table.rows, table.listed_actions(own.log_schema, mask)
+    actions, rows = own.actions, table.rows
+    listed = [own.action_aliases.get(name, name) for name in table.listed_actions(own.log_schema, mask)]
     new, gone = sorted(set(listed) - set(actions)), sorted(set(actions) - set(listed))
     pairs = respellings(new, actions)
     if len(new) * len(actions) <= _MOST_COMPARED:
