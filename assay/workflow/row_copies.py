@@ -44,6 +44,6 @@ def _widest_mode(config: RunConfig, given: Given, folder: Path) -> int:
     if not all(isinstance(table, str) for table in tables):
         return OWNER_ONLY
     try:
-        return mode_for_copy([file for table in tables for file in list_files(table)], folder)
+        return mode_for_copy([file for table in tables for file in list_files(str(table))], folder)
     except DataError:
         return OWNER_ONLY

@@ -135,9 +135,8 @@ def as_if_older(out, edit_setup=lambda setup: None):
 
 def test_a_key_that_settles_the_table_is_a_change_only_if_other_rows_result(assay, project, tmp_path, monkeypatch):
     log = bandit_log(600).append_column("mdp_id", [[row // 3 for row in range(600)]])
-    log = log.append_column("sequence_number", [[0, 1, 2] * 200]).append_column(
-        "terminal", [[False, False, True] * 200]
-    )
+    log = log.append_column("sequence_number", [[0, 1, 2] * 200])
+    log = log.append_column("terminal", [[False, False, True] * 200])
     spec, out = {"row_filter": "sequence_number <> 1"}, tmp_path / "run"
     config = project(log, spec | {"filter_gaps": "join"}, model="DiscreteDQN")
     interrupted_before_training(config, out, monkeypatch)
@@ -145,10 +144,8 @@ def test_a_key_that_settles_the_table_is_a_change_only_if_other_rows_result(assa
     resume = ["run", project(log, spec, model="DiscreteDQN"), "--out", out, "--resume"]
     monkeypatch.setattr("assay.workflow.run.train_and_export", lambda *_: sys.exit(42))
 
-    unstated, cut, joined = (
-        assay(*resume),
-        *(assay(*resume, f"--set=input_table_spec.filter_gaps={way}") for way in ("cut", "join")),
-    )
+    unstated = assay(*resume)
+    cut, joined = (assay(*resume, f"--set=input_table_spec.filter_gaps={way}") for way in ("cut", "join"))
 
     assert (unstated.status, cut.status, joined.status) == (2, 2, 42)
     assert "Set input_table_spec.filter_gaps" in unstated.err
