@@ -5,8 +5,9 @@ from typing import Any
 
 from ray.tune.search.sample import Categorical, Domain, Float, Integer
 
-from assay.core.config import dump
+from assay.core.config import dump, dump_redacted
 from assay.core.errors import ConfigError, suggest
+from assay.core.redaction import redact
 from assay.core.resources import ResourceOptions
 from assay.data.module import ReaderOptions
 from assay.evaluation.selection import METRICS
@@ -127,6 +128,11 @@ def _check_candidate(where: str, base: Candidate, start: Candidate, params: dict
         manager = start.with_params(params).model
     except ConfigError as error:
         raise ConfigError(f"{where} gives a value that is not valid. {error}") from None
+    if dump_redacted(manager) != dump(manager) and redact(str(dump(params))) != str(dump(params)):
+        raise ConfigError(
+            f"{where} holds a secret, which would be stored with each trial. Sweep the other fields, and leave that "
+            "one under `model`."
+        )
     ours, theirs = _shared_by_trials(base.model), _shared_by_trials(manager)
     for key in ours:
         if ours[key] != theirs[key]:

@@ -1,5 +1,6 @@
 """What is refused before Ray starts, and how resources are divided."""
 
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ from assay.tuning.allotment import Allotment
 from assay.tuning.objective import EPOCH, Objective
 from assay.tuning.options import TuningOptions
 from assay.tuning.schedulers import build_scheduler
-from tests.tuning.scripted import checked_space
+from tests.tuning.scripted import Scripted, checked_space
 
 LR = "trainer_param.optimizer.lr"
 RATES = {"loguniform": [1e-4, 1e-2]}
@@ -163,3 +164,16 @@ def test_a_stores_keys_are_refused_in_storage_path_and_the_bare_uri_is_not():
 
     assert "s3cr3t" not in str(refusal.value)
     assert parse(TuningOptions, {"storage_path": "s3://team/sweeps?region=eu-west-1"}).storage_path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Licensed(Scripted):
+    api_key: str = ""
+
+
+def test_a_secret_is_not_swept_and_the_fields_beside_it_are():
+    manager = Licensed(api_key="s3cr3t-one")
+
+    with pytest.raises(ConfigError, match=r"search_space\.api_key holds a secret"):
+        checked_space(manager, search_space={"api_key": {"choice": ["s3cr3t-one", "s3cr3t-two"]}})
+    assert list(checked_space(manager, search_space={"level": {"uniform": [0.1, 0.8]}}).domains) == ["level"]
