@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from assay.audit.leaks import find_leaks
 from assay.data.profile import Profile, SampledColumn
 from assay.workflow.init import names
 from assay.workflow.init.roles import ProposedRoles
-from assay.workflow.leaks import Outcomes, find_leaks
 
 _FEW_VALUES = 10
 _ROWS_TO_A_CATEGORY = 50
@@ -135,20 +135,13 @@ def _is_code(column: SampledColumn) -> bool:
 
 def _leaks(kept: list[SampledColumn], free: list[SampledColumn], roles: ProposedRoles) -> dict[str, str]:
     """Columns that are left out already are looked at too, since the reward may be a sum of those and others."""
-    reward, propensity = roles.single["reward"], roles.single.get("action_probability")
-    if not reward.is_number:
+    reward = roles.single["reward"]
+    if not reward.is_number or roles.episode_length > 1:
         return {}
-    propensity = propensity if propensity and propensity.is_number else None
-    rows = np.isfinite(reward.values) & (np.isfinite(propensity.values) if propensity else True)
+    rows = np.isfinite(reward.values)
     action = np.unique(roles.action[0].values[rows], return_inverse=True)[1] if roles.kind == "discrete" else None
-    outcomes = Outcomes(
-        reward.values[rows],
-        action,
-        propensity.values[rows] if propensity else None,
-        sequential=roles.episode_length > 1,
-    )
     plain = [c for c in free if c.is_number or (c.kind == "text" and c in kept)]
-    return find_leaks({column.name: column.values[rows] for column in plain}, outcomes)
+    return find_leaks({column.name: column.values[rows] for column in plain}, reward.values[rows], action)
 
 
 def _has_next_states(features: list[str], profile: Profile, roles: ProposedRoles) -> bool:

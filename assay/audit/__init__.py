@@ -1,0 +1,1 @@
+"""Checks of the log itself, one a file. `auditor.py` runs them in order."""

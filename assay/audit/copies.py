@@ -1,0 +1,97 @@
+"""Episodes that agree in features, action and time more often than chance explains."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+from scipy.special import ndtri
+
+from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, codes, features_of, row_hashes, time_of
+from assay.core.wording import percent
+from assay.data.episodes import Episodes
+from assay.features.states import Flags, Floats, Integers
+
+_MOST_ALIKE = 20
+"""More episodes than this that start alike are an ordinary kind of customer."""
+
+
+def check_copies(log: AuditedLog) -> Iterator[Fault]:
+    """A `decision_id` has removed copies already, and a `unit_id` keeps them together."""
+    episodes = log.episodes
+    if log.role_columns.keys() & {"decision_id", "unit_id"} or (null := _by_chance(log)) is None:
+        return
+    alike, chance = null
+    content = _content(log)
+    whole = codes(row_hashes(content, _by_episode(episodes, row_hashes(episodes.reward))))
+    few = np.bincount(alike)[alike] <= _MOST_ALIKE
+    # For each episode, the others that are alike, that also agree in content, and that agree in reward too.
+    near, same, copies = ((np.bincount(key)[key] - 1) * few for key in (alike, content, whole))
+    excess = np.bincount(alike, copies - chance * near) / 2
+    if excess.sum() <= -ndtri(FALSE_ALARM) * np.sqrt(np.square(excess).sum() + abs(excess.sum()) / 2):
+        return
+    rewards_differ = 1 - np.square(np.bincount(codes(episodes.returns(1.0))) / episodes.count).sum()
+    if same.sum() - copies.sum() > rewards_differ / 2 * same.sum():
+        return  # such rows are different decisions, which the check of dependence looks at
+    beyond_chance = 2 * excess.sum() / np.sum(copies * (1 - chance))
+    share = float(np.mean(copies / (copies + 1)) * min(beyond_chance, 1))
+    thing, agree = "episodes" if log.schema.sequential else "rows", "" if log.time is None else "time, "
+    example = episodes.first_row[whole == whole[copies.argmax()]]
+    named = (name for name, values in episodes.groups.items() if _names_each(values[episodes.first_row], whole))
+    column = next(named, None)
+    yield Fault(
+        kind="copies",
+        blocks=share > TRIFLE,
+        share=share,
+        message=(
+            f"About {percent(share)} of the {thing} are copies: they repeat another's features, action, {agree}and "
+            f"reward far more often than chance explains{log.examples(example)}. Events were probably delivered more "
+            "than once, or a join multiplied them. Remove the duplicates, or name the column that identifies a "
+            f"decision as columns.decision_id{f': {column!r} seems to' if column else ''}."
+        ),
+    )
+
+
+def originals(episodes: Episodes, role_columns: Mapping[str, str], seen: Iterable[Episodes] = ()) -> Flags:
+    """[E]: the episodes that start like no earlier one, and like none that was `seen`.
+
+    Only what was known before the decision counts, so leaving the others out favours no action.
+    """
+    starts = _starts(episodes, role_columns)
+    first = np.zeros(len(starts), bool)
+    first[np.unique(starts, return_index=True)[1]] = True
+    for others in seen:
+        first &= ~np.isin(starts, _starts(others, role_columns))
+    return first
+
+
+def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
+    """[E] each: a code for episodes that are alike, and the most that the chance can be of such a one agreeing."""
+    episodes, first = log.episodes, log.episodes.first_row
+    if episodes.propensity is not None and log.schema.kind != "continuous":
+        # An action's share guards against propensities that are too small, which another check finds.
+        chance = np.maximum(episodes.propensity, (np.bincount(episodes.action) / len(log))[episodes.action])
+        return codes(_starts(episodes, log.role_columns)), np.multiply.reduceat(chance, first)
+    if log.time is None:
+        return None
+    moment = codes(log.time[first])
+    alike = codes(row_hashes(*log.features.values(), *np.atleast_2d(episodes.action.T))[first])
+    # Features such as the hour make a shared time likelier among those that are alike, so it gets an even chance.
+    return alike, np.maximum(np.bincount(moment)[moment] / len(moment), 0.5)
+
+
+def _starts(episodes: Episodes, role_columns: Mapping[str, str]) -> Integers:
+    return row_hashes(*features_of(episodes).values(), time_of(episodes, role_columns))[episodes.first_row]
+
+
+def _content(log: AuditedLog) -> Integers:
+    episodes = log.episodes
+    rows = row_hashes(*log.features.values(), log.time, *np.atleast_2d(episodes.action.T))
+    return codes(_by_episode(episodes, rows))
+
+
+def _by_episode(episodes: Episodes, hashes: Integers) -> Integers:
+    return np.add.reduceat(row_hashes(hashes, episodes.step), episodes.first_row)
+
+
+def _names_each(values: Integers, whole: Integers) -> bool:
+    """Whether a column is the same within copies, and nearly always differs between the others."""
+    return bool(len(np.unique(row_hashes(values, whole))) <= 1.01 * min(whole.max() + 1, len(np.unique(values))))

@@ -1,0 +1,46 @@
+"""Rewards whose tail is too heavy for an interval, by the estimator of Hill (1975).
+
+Below a tail index of 2 the variance is infinite, and a sample's scatter says little of its mean's error.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from assay.audit.log import FALSE_ALARM, AuditedLog, Fault
+from assay.core.wording import figure, percent
+
+_LEAST_TAIL = 20
+_FINITE_VARIANCE = 2.0
+_UNSTEADY = 1 / 0.65
+"""Hill's estimator puts a skewed tail of finite variance, such as a wide lognormal one, between this and 2."""
+_LEAST_ROWS_IN_THE_VARIANCE = 30
+
+
+def check_heavy_tail(log: AuditedLog) -> Iterator[Fault]:
+    reward = log.episodes.reward
+    sizes = np.sort(np.abs(reward[reward != 0]))[::-1]
+    depth = int(min(len(sizes) / 10, 3 * math.sqrt(len(sizes))))
+    if depth < _LEAST_TAIL:
+        return
+    squares = np.square(sizes / sizes[0])
+    if squares.sum() ** 2 / np.square(squares).sum() >= _LEAST_ROWS_IN_THE_VARIANCE:
+        return
+    # Under a Pareto tail these are independent and exponential. The largest may be the step from costs to sales.
+    spacings = np.sort(np.arange(1, depth + 1) * np.log(sizes[:depth] / sizes[1 : depth + 1]))
+    total = spacings[:-1].sum() + spacings[-2]
+    if total * _FINITE_VARIANCE <= gammaincinv(depth - 1, 1 - FALSE_ALARM):
+        return
+    index, largest = (depth - 1) / total, np.argsort(-np.abs(reward))[:3]
+    yield Fault(
+        kind="heavy_tail",
+        blocks=bool(index < _UNSTEADY),
+        message=(
+            f"The reward has a heavy tail, of index about {figure(round(index, 1))}: the three largest"
+            f"{log.examples(largest)} are {percent(round(sizes[:3].sum() / sizes.sum(), 2))} of the whole. Below an "
+            "index of 2, the mean depends on rewards larger than any in the log. Cap the reward at what you would "
+            f"count, as in custom_reward_expression: least(reward, {figure(sizes[depth // 4])})."
+        ),
+    )

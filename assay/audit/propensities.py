@@ -1,0 +1,196 @@
+"""Actions that were taken more often than their propensities allow: overall, over time, or against a feature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
+from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, residuals_of, runs_of
+from assay.core.wording import figure, percent
+from assay.features.states import Flags, Floats, Integers
+
+_ACTIONS_TESTED = 8
+_FEATURE_BINS, _TIME_BINS = 12, 32
+_GRIDS = (0.1, 0.05, 0.01, 0.001)
+_LEAST_ROUNDED_VALUES = 4
+_LAST_DIGIT = 0.005
+"""Among many actions, a constant propensity such as 0.033 is proven wrong by any sample. So little is let pass."""
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """The rows by something that should have been known before the decision."""
+
+    kind: Kind
+    bins: Integers
+    alarm: float
+    column: str | None = None
+
+    def shows(self, excess: Excess, columns: int) -> bool:
+        return bool(excess.score > -ndtri(self.alarm / runs_of(self.bins) / columns))
+
+    def rows(self, excess: Excess) -> Flags:
+        return (excess.first <= self.bins) & (self.bins <= excess.last)
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Of one set of propensities."""
+
+    log: AuditedLog
+    propensity: Floats
+    unit: Integers
+
+    @cached_property
+    def actions(self) -> Integers:
+        """A candidate's place in its list may follow from the choice, so candidates are tested all together."""
+        return commonest_actions(self.log, _ACTIONS_TESTED if self.log.schema.kind == "discrete" else 0)
+
+    @cached_property
+    def scan(self) -> Scan:
+        """The actions' own columns come first."""
+        found = residuals_of(self.log, self.propensity, self.actions)
+        few = 0 < len(self.actions) <= 2
+        pooled = found.others[:, : 0 if few else None] - _LAST_DIGIT * (found.others[:, :1] != 0)
+        return Scan(np.hstack([found.single, pooled]), self.unit)
+
+    def proofs(self, partitions: list[_Partition]) -> Iterator[tuple[_Partition, Excess]]:
+        for partition in partitions:
+            if partition.shows(excess := self.scan.excess(partition.bins), self.scan.values.shape[1]):
+                yield partition, excess
+
+    def is_sound(self, partitions: list[_Partition]) -> bool:
+        return next(self.proofs(partitions), None) is None
+
+    def share(self, rows: Flags) -> float:
+        """Of rows that may be wrong: the largest excess plus the largest deficit, in `rows` and in the rest."""
+        share = 0.0
+        for part in (rows, ~rows):
+            total, error = self.scan.totals(part)
+            bound = np.where(np.abs(total) > 2 * error, total + 2 * np.sign(total) * error, 0)
+            share += bound.max(initial=0) - bound.min(initial=0)
+        return min(share / len(rows), 1.0)
+
+
+def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
+    """At most one finding that isn't accepted, since one fault shows in many ways. `unit` [N] clusters the errors."""
+    if log.episodes.propensity is None or log.schema.kind == "continuous":
+        return
+    test, partitions = _Test(log, log.episodes.propensity, unit), list(_partitions(log))
+    if not (proofs := list(test.proofs(partitions))):
+        return
+    share = max(test.share(partition.rows(excess)) for partition, excess in proofs)
+    for kind, column, message in _causes(test, [partition for partition, _ in proofs], proofs):
+        fault = Fault(kind=kind, column=column, message=message, blocks=share > TRIFLE, share=share)
+        yield fault
+        if fault.name not in log.accepted or column is None:
+            return
+
+
+def _partitions(log: AuditedLog) -> Iterator[_Partition]:
+    yield _Partition("sample_ratio_mismatch", np.zeros(len(log), int), FALSE_ALARM)
+    if log.time is not None:
+        yield _Partition("moved_split", bins_of(log.time, _TIME_BINS), FALSE_ALARM)
+    if log.schema.sequential and log.schema.kind == "discrete":
+        before = np.where(log.episodes.step > 0, np.roll(log.episodes.action, 1), -1)
+        yield _Partition("repeated_action", bins_of(before.astype(object), _FEATURE_BINS), FALSE_ALARM)
+    for name, values in log.features.items():
+        yield _Partition("late_feature", bins_of(values, _FEATURE_BINS), FALSE_ALARM / len(log.features), name)
+
+
+def _causes(
+    test: _Test, failed: list[_Partition], proofs: list[tuple[_Partition, Excess]]
+) -> Iterator[tuple[Kind, str | None, str]]:
+    """The likeliest first: a repair that makes every test pass, then what the excess varies with most."""
+    log, (strongest, excess) = test.log, max(proofs, key=lambda proof: proof[1].score)
+    found = _finding(test, strongest.rows(excess), excess, "")
+    if treated := _treated_action(test, failed):
+        cause = f"The column holds the chance of treatment, '{treated}', on the other rows too"
+        yield "chance_of_treatment", None, f"{found} {cause}. There, log 1 less that: the chance of the action taken."
+    if grid := _rounding(test, failed):
+        yield "rounded_propensities", None, f"{found} They seem to be rounded to {figure(grid)}. Log all their digits."
+    values = test.scan.values
+    centred = Scan(values - (values != 0) * values.sum(0) / np.count_nonzero(values, 0).clip(min=1), test.unit)
+    varying = [(centred.excess(partition.bins), partition) for partition in failed if partition.bins.any()]
+    for excess, partition in sorted(varying, key=lambda pair: -pair[0].score):
+        if partition.shows(excess, values.shape[1]):
+            yield partition.kind, partition.column, _varying(test, partition, centred.values[:, excess.column], proofs)
+    if failed[0].kind == "sample_ratio_mismatch" or not log.accepted:
+        causes = (
+            "This is a sample ratio mismatch. Either a person or a rule overrode some draws, or rows of one action "
+            "were lost or filtered out, or action_probability is not the chance that was used. Log the final action "
+            "with its true chance, and keep every row."
+        )
+        partition, excess = proofs[0]
+        yield "sample_ratio_mismatch", None, f"{_finding(test, partition.rows(excess), excess, '')} {causes}"
+
+
+def _varying(test: _Test, partition: _Partition, centred: Floats, proofs: list[tuple[_Partition, Excess]]) -> str:
+    excess = next(excess for proven, excess in proofs if proven is partition)
+    rows, log = partition.rows(excess), test.log
+    if partition.kind == "moved_split":
+        assert log.time is not None
+        period = f" from {written_time(np.nanmin(log.time[rows]))} to {written_time(np.nanmax(log.time[rows]))}"
+        return (
+            f"{_finding(test, rows, excess, period)} The split moved over time, most of all around "
+            f"{_change_point(log.time, centred)}, as in a ramp, and action_probability didn't follow. Log the chance "
+            "that held at each decision, or keep one steady period with row_filter."
+        )
+    if partition.kind == "repeated_action":
+        return (
+            f"{_finding(test, rows, excess, ' that follow one kind of action')} The action was probably drawn once for "
+            "several steps. Log a propensity of 1 where it was only repeated, or make each such run one row."
+        )
+    return (
+        f"{_finding(test, rows, excess, f' with some values of the feature {partition.column!r}')} That feature was "
+        "probably read after the decision, and leaks what came of it: take it out of state_features, or log it as the "
+        "decision saw it. Otherwise a rule overrode the draw for those values: log the chances after that rule."
+    )
+
+
+def _finding(test: _Test, rows: Flags, excess: Excess, where: str) -> str:
+    log, count = test.log, len(test.actions)
+    subject, taken = "the logged candidates were", np.ones(len(log), bool)
+    if count:
+        action, alone = test.actions[excess.column % count], excess.column < count
+        name, taken = log.schema.actions[action], (log.episodes.action == action) == alone
+        subject = f"'{name}' was" if alone else f"the actions other than '{name}' were"
+    own = test.scan.values[rows, excess.column]
+    return (
+        f"The propensities don't match what happened: in {rows.sum():,} rows{where}{log.examples(rows & taken)}, "
+        f"{subject} taken {percent(round(own.sum() / max(np.count_nonzero(own), 1), 4))} more often than they allow."
+    )
+
+
+def _treated_action(test: _Test, failed: list[_Partition]) -> str | None:
+    """The action whose chance stands on every row, if reading it so mends the log."""
+    log, propensity = test.log, test.propensity
+    for action in test.actions[:2] if len(test.actions) > 1 else ():
+        mended = np.where(log.episodes.action == action, propensity, 1 - propensity)
+        repaired = _Test(log, mended, test.unit)
+        if repaired.is_sound(failed) and repaired.scan.deficits().max() < -ndtri(FALSE_ALARM):
+            return log.schema.actions[action]
+    return None
+
+
+def _rounding(test: _Test, failed: list[_Partition]) -> float | None:
+    """The step to which the propensities are rounded, if half of it explains the excess."""
+    values = np.unique(test.propensity)
+    grid = next((step for step in _GRIDS if np.allclose(values / step, np.round(values / step), atol=1e-4)), None)
+    # An even split is round by design. If it was rounded, no action falls short.
+    by_design = len(values) < _LEAST_ROUNDED_VALUES and test.scan.deficits().max() > 2
+    if grid is None or by_design:
+        return None
+    highest = np.where(test.propensity < 1, np.minimum(test.propensity + grid / 2, 1), 1)
+    return grid if _Test(test.log, highest, test.unit).is_sound(failed) else None
+
+
+def _change_point(time: NDArray[Any], centred: Floats) -> str:
+    """Where the cumulative sum lies furthest from 0 (Page, 1954)."""
+    order = np.argsort(time)[: np.count_nonzero(~np.isnan(time))]
+    return written_time(time[order[min(np.abs(centred[order].cumsum()).argmax() + 1, len(order) - 1)]])

@@ -1,0 +1,131 @@
+"""The statistic behind the checks of propensities.
+
+If they are right, `1{action = a} / propensity - 1` has mean 0 wherever `a` had a chance, given anything that was known
+before the decision (Horvitz and Thompson, 1952). Where `a` had none it is -1. So a mean above 0 proves a fault, and
+one below 0 may only show a gap in the logger's support.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.audit.log import AuditedLog, codes
+from assay.data.support import CERTAIN
+from assay.features.states import Flags, Floats, Integers
+
+_LARGEST_WEIGHT = 1 / (1 - CERTAIN)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    single: Floats
+    """[N, A]: for each of some actions."""
+    others: Floats
+    """[N, A]: for all actions but that one, together. It shows an excess that is spread over many."""
+    chances: Flags
+    """[N, A]: the action had one."""
+
+
+@dataclass(frozen=True)
+class Excess:
+    """A run of bins in which a column's sum is the least likely."""
+
+    score: float
+    """About standard normal for any one run, and less in the tails."""
+    column: int
+    first: int
+    last: int
+
+
+def commonest_actions(log: AuditedLog, most: int) -> Integers:
+    counts = np.bincount(log.episodes.action)
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+
+
+def residuals_of(log: AuditedLog, propensity: Floats, actions: Integers) -> Residuals:
+    """With no `actions`, as for candidates, `others` has one column for all of them together."""
+    episodes = log.episodes
+    drawn = (propensity >= 1 - CERTAIN) & (propensity <= CERTAIN)
+    possible = episodes.states.allowed[: len(log)] & ~log.unsupported & drawn[:, None]
+    if log.time is not None:  # an action may have been added or retired
+        for action in actions:
+            possible[:, action] &= _in_service(log.time, episodes.action == action)
+    weight = possible[np.arange(len(log)), episodes.action] / propensity.clip(min=1 / _LARGEST_WEIGHT)
+    single = (episodes.action[:, None] == actions) * weight[:, None] - possible[:, actions]
+    every = (weight - possible.sum(1))[:, None]
+    others = every - single if len(actions) else every
+    return Residuals(single, others / max(possible.sum(1).max() - bool(len(actions)), 1), possible[:, actions])
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Scan statistics (Glaz, Naus and Wallenstein, 2001) of `values` [N, C], with errors clustered by `unit` [N]."""
+
+    values: Floats
+    unit: Integers
+
+    @cached_property
+    def jumps(self) -> Floats:
+        """[2, C]: the most that one unit takes from a column's sum, and adds to it."""
+        sums = np.array([np.bincount(self.unit, column) for column in self.values.T])
+        return np.stack([-sums.min(1, initial=0), sums.max(1, initial=0)])
+
+    def totals(self, rows: Flags) -> tuple[Floats, Floats]:
+        """[C] each: the sums over some rows, and their standard errors."""
+        sums = np.array([np.bincount(self.unit, column * rows) for column in self.values.T])
+        return sums.sum(1), np.linalg.norm(sums, axis=1)
+
+    def deficits(self) -> Floats:
+        """[C]: the score of each column's whole sum being below 0."""
+        total, error = self.totals(np.ones(len(self.unit), bool))
+        return _score(-total, error**2, self.jumps[1])
+
+    def excess(self, bins: Integers) -> Excess:
+        """Among all runs of adjacent `bins` [N]."""
+        count, units = int(bins.max()) + 1, int(self.unit.max()) + 1
+        first, last = np.triu_indices(count)
+        scores = []
+        for column, jump in zip(self.values.T, self.jumps[0], strict=True):
+            if units == len(bins):
+                gram = np.diag(np.bincount(bins, column**2, count))
+            else:
+                by_unit = np.bincount(self.unit * count + bins, column, units * count).reshape(units, count)
+                gram = by_unit.T @ by_unit
+            sums, squares = (
+                np.r_[0, np.bincount(bins, column, count).cumsum()],
+                np.pad(gram.cumsum(0).cumsum(1), (1, 0)),
+            )
+            variance = squares[last + 1, last + 1] - 2 * squares[first, last + 1] + squares[first, first]
+            scores.append(_score(sums[last + 1] - sums[first], variance, jump))
+        column, run = np.unravel_index(np.argmax(scores), np.shape(scores))
+        return Excess(float(scores[column][run]), int(column), int(first[run]), int(last[run]))
+
+
+def runs_of(bins: Integers) -> int:
+    return int((bins.max() + 1) * (bins.max() + 2) // 2)
+
+
+def bins_of(values: NDArray[Any], most: int) -> Integers:
+    """[N]: by frequency for text, and otherwise by quantile, finer at both ends. Missing values come last."""
+    if values.dtype == object:
+        code = codes(values)
+        return np.asarray(np.argsort(np.argsort(-np.bincount(code), kind="stable"))[code].clip(max=most - 1))
+    missing = np.isnan(values)
+    present = np.sort(values[~missing][:: max(len(values) // 20_000, 1)])
+    shares = (1 - np.cos(np.pi * np.arange(1, most - 1) / (most - 1))) / 2
+    edges = np.unique(present[(shares * len(present)).astype(int)]) if len(present) else present
+    return np.where(missing, len(edges) + 1, np.searchsorted(edges, values))
+
+
+def _score(total: Floats, variance: Floats, jump: Floats | float) -> Floats:
+    """A sample that lacks the rare values on the other side understates its variance, so the score puts them back."""
+    return np.asarray(total / np.sqrt(variance.clip(min=0) + np.abs(total) * jump + 1e-9))
+
+
+def _in_service(time: NDArray[Any], taken: Flags) -> Flags:
+    """[N]: from an action's first row to its last."""
+    own = time[taken & ~np.isnan(time)]
+    return ~((time < own.min()) | (time > own.max())) if len(own) else np.ones(len(time), bool)
