@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from assay.core.config import Config
 from assay.core.fields import Positive, Tunable
+from assay.serving.modules import DiscretePolicy, as_mask, ranked_last
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +24,7 @@ class BCQConfig(Config):
 class FilteredQ(nn.Module):
     """[B, W] -> [B, A]: Q, with unlikely actions moved below all the others.
 
-    They keep their order among themselves, for a row that allows nothing else.
+    The `imitator` gives the logger's odds among the allowed actions, so one that is seldom allowed is not unlikely.
     """
 
     def __init__(self, q: nn.Module, imitator: nn.Module, config: BCQConfig) -> None:
@@ -30,7 +32,15 @@ class FilteredQ(nn.Module):
         self.q, self.imitator = q, imitator
         self.log_threshold = math.log(config.drop_threshold)
 
-    def forward(self, state: Tensor) -> Tensor:
+    def forward(self, state: Tensor, allowed: Tensor | None = None) -> Tensor:
         q, logits = self.q(state), self.imitator(state)
-        unlikely = logits < logits.amax(1, keepdim=True) + self.log_threshold
-        return q - unlikely * (q.amax(1, keepdim=True) - q.amin(1, keepdim=True) + 1)
+        if allowed is not None:
+            logits = torch.where(as_mask(allowed, logits), logits, logits.amin(1, keepdim=True))
+        return ranked_last(q, logits < logits.amax(1, keepdim=True) + self.log_threshold)
+
+
+class FilteredPolicy(DiscretePolicy):
+    """Serves a `FilteredQ`, which needs to know what is allowed."""
+
+    def scores(self, state: Tensor, allowed: Tensor | None) -> Tensor:
+        return self.network(state, allowed)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from assay.core.fields import Tunable
 from assay.data.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.bcq import BCQConfig, FilteredQ
-from assay.model_managers.losses import pick
+from assay.model_managers.bcq import BCQConfig, FilteredPolicy, FilteredQ
+from assay.model_managers.losses import forbid, pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner, QLearningRLParameters
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
@@ -55,7 +55,9 @@ class DiscreteDQN(DiscreteQManager):
     def build_serving_modules(
         self, learner: "DQNLearner", problem: Problem, options: ServingOptions
     ) -> dict[str, ServingModule]:
-        scorer = nn.Sequential(learner.filtered(learner.q), learner.scale.restoring_layer())
+        scorer = nn.Sequential(learner.q, learner.scale.restoring_layer())
+        if bcq := self.trainer_param.bcq:
+            return {"default_model": FilteredPolicy(FilteredQ(scorer, learner.imitator, bcq), problem, options)}
         return {"default_model": discrete_policy(scorer, problem, options)}
 
 
@@ -70,15 +72,15 @@ class DQNLearner(QLearner):
             self.imitator = manager.net_builder.build_per_action(state, actions)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.q, *([self.imitator] if settings.bcq else []))
 
-    def filtered(self, q: nn.Module) -> nn.Module:
-        return FilteredQ(q, self.imitator, self.settings.bcq) if self.settings.bcq else q
+    def filtered(self, q: nn.Module, state: Tensor, allowed: Tensor) -> Tensor:
+        return FilteredQ(q, self.imitator, self.settings.bcq)(state, allowed) if self.settings.bcq else q(state)
 
     @replayable
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         settings = self.settings
         with torch.no_grad():
-            chooser = self.filtered(self.q if settings.double_q_learning else self.q_target)
-            next_action = self.choose_next_action(chooser(batch.next_state), batch)
+            chooser = self.q if settings.double_q_learning else self.q_target
+            next_action = self.choose_next_action(self.filtered(chooser, batch.next_state, batch.next_allowed), batch)
             next_q = pick(self.q_target(batch.next_state), next_action)
             target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
 
@@ -88,5 +90,5 @@ class DQNLearner(QLearner):
         losses = {"td": TD_LOSSES[settings.rl.q_network_loss](logged_q, target)}
         losses |= self.penalties(self.q, q, target, batch)
         if settings.bcq:
-            losses["imitation"] = F.cross_entropy(self.imitator(batch.state), batch.action)
+            losses["imitation"] = F.cross_entropy(forbid(self.imitator(batch.state), batch.allowed), batch.action)
         return losses

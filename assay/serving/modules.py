@@ -18,6 +18,7 @@ from assay.serving.calls import as_decisions, further_inputs, in_pieces
 from assay.serving.description import Description, ModuleKind
 from assay.serving.options import ServingOptions
 from assay.serving.policy import Policy
+from assay.serving.support import Unsupported
 
 
 class ServingModule(nn.Module):
@@ -41,6 +42,17 @@ class ServingModule(nn.Module):
         return lambda states: as_decisions(in_pieces(call, states))
 
 
+def as_mask(allowed: Tensor, scores: Tensor) -> Tensor:
+    if allowed.shape != scores.shape:
+        raise ValueError(f"`allowed` should have the shape {list(scores.shape)}, not {list(allowed.shape)}.")
+    return allowed.to(torch.bool)
+
+
+def ranked_last(scores: Tensor, last: Tensor) -> Tensor:
+    """Scores [B, A] in which those marked `last` lie below all the others, and keep their order among themselves."""
+    return scores - last.to(scores.dtype) * (scores.amax(1, keepdim=True) - scores.amin(1, keepdim=True) + 1)
+
+
 class Choice(nn.Module):
     """From scores [B, A] to probabilities. A forbidden action gets exactly 0, also where none is allowed."""
 
@@ -54,9 +66,7 @@ class Choice(nn.Module):
         if allowed is None:
             probabilities = self._exploit(scores).add_(self.exploration / scores.size(1))
         else:
-            if allowed.shape != scores.shape:
-                raise ValueError(f"`allowed` should have the shape {list(scores.shape)}, not {list(allowed.shape)}.")
-            mask = allowed.to(torch.bool)
+            mask = as_mask(allowed, scores)
             exploiting = self._exploit(torch.where(mask, scores, self.never))
             share = mask.double()
             probabilities = exploiting.addcdiv_(share, share.sum(1, keepdim=True), value=self.exploration).nan_to_num_()
@@ -70,9 +80,12 @@ class Choice(nn.Module):
 
 
 class DiscretePolicy(ServingModule):
+    """It gives no probability to an action that the logger didn't try in such a state, not even to explore."""
+
     def __init__(self, scorer: nn.Module, problem: Problem, options: ServingOptions) -> None:
         super().__init__("discrete", scorer, problem)
         self.choice = Choice(options)
+        self.unsupported = Unsupported(problem.gaps, problem.schema.actions) if problem.gaps else None
 
     def forward(
         self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None
@@ -80,7 +93,18 @@ class DiscretePolicy(ServingModule):
         return self.compute(self.preprocessor.reader(numeric, categorical), allowed)
 
     def compute(self, columns: Tensor, allowed: Tensor | None = None) -> dict[str, Tensor]:
-        return self.choice(self.network(self.preprocessor(columns)), allowed)
+        state = self.preprocessor(columns)
+        scores = self.scores(state, allowed)
+        if self.unsupported is not None:
+            untried = self.unsupported(state)
+            mask = torch.ones_like(untried) if allowed is None else as_mask(allowed, scores)
+            tried = mask & ~untried
+            # The scores fall too, for a caller that takes the highest. A row that allows nothing else keeps its mask.
+            return self.choice(ranked_last(scores, untried), tried | (mask & ~tried.any(1, keepdim=True)))
+        return self.choice(scores, allowed)
+
+    def scores(self, state: Tensor, allowed: Tensor | None) -> Tensor:
+        return self.network(state)
 
 
 class ParametricPolicy(ServingModule):
