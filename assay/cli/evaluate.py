@@ -42,7 +42,8 @@ def evaluate(
     else:
         candidate = evaluations.Candidate.from_rule(rule or ())
     judgement = evaluations.evaluate(run_config, candidate, split)
-    typer.echo(f"\n{summarize_judgement(judgement.evaluation, judgement.validation_result)}", err=as_json)
+    summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
+    typer.echo(f"\n{summary}", err=as_json)
     if as_json:
         print_json(judgement.to_document())
     if not judgement.validation_result.should_publish:

@@ -1,13 +1,14 @@
 """What the estimators for single decisions and for episodes both hand on."""
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
 from assay.core.results.evaluation import Interval
-from assay.evaluation.intervals import Uncertain, Valuation
-from assay.evaluation.overlap import Overlap
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.sample import Sample
+from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
 from assay.features.states import Flags, Floats
 from assay.serving.policy import Policy
 
@@ -32,7 +33,7 @@ class Range:
         return bool(np.isclose(self.clip(value), value, rtol=1e-6, atol=0))
 
     def moved_inside(self, number: Uncertain) -> Uncertain:
-        """An impossible value becomes the nearest possible one, and keeps all its doubt."""
+        """An impossible value becomes the nearest possible one, and keeps all its error."""
         return replace(number, value=self.clip(number.value))
 
     def interval(self, number: Uncertain, confidence: float) -> Interval:
@@ -51,10 +52,13 @@ class Appraisal:
     valuations: dict[str, Valuation]
     primary: str
     reason: str
+    rests_on: Literal["propensities", "estimated_propensities", "model"]
     overlap: Overlap
     doubts: list[str]
     """Reasons why no verdict may rest on the primary estimate, whatever its interval."""
     warnings: list[str] = field(default_factory=list)
+    alternatives: tuple[str, ...] = ()
+    """Other estimators whose assumptions hold for this policy too."""
 
     @property
     def valuation(self) -> Valuation:
@@ -83,6 +87,10 @@ class Appraiser(Protocol):
     def possible(self) -> Range: ...
 
     @property
+    def sample(self) -> Sample:
+        """The most rows that have this reward."""
+
+    @property
     def logged(self) -> Valuation:
         """The logging policy's value."""
 
@@ -94,8 +102,8 @@ class Appraiser(Protocol):
     def value(self, policy: Policy) -> Uncertain:
         """The primary estimate alone, with less effort."""
 
-    def within(self, policy: Policy, appraisal: Appraisal, among: Flags) -> Valuation:
-        """The primary valuation, fit to be read on the episodes `among` [E] alone."""
+    def within(self, policy: Policy, appraisal: Appraisal, name: str, among: Flags) -> Valuation:
+        """One of the appraisal's valuations, fit to be read on the episodes `among` [E] alone."""
 
     def score(self, policy: Policy) -> Score: ...
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from assay.core.results.evaluation import Interval
+from assay.core.results.evaluation import Interval, Margin
 from assay.evaluation.appraisal import Range
-from assay.evaluation.intervals import Uncertain
+from assay.evaluation.uncertainty.intervals import Uncertain
 from assay.features.states import Floats
 
 
@@ -25,5 +25,11 @@ class Comparison:
     def lift(self, confidence: float) -> Interval:
         """The candidate less the baseline. Luck that both share on an episode cancels."""
         span = self.possible.high - self.possible.low
-        difference = self.possible.moved_inside(self.candidate) - self.possible.moved_inside(self.baseline)
-        return Range(-span, span).interval(difference, confidence)
+        return Range(-span, span).interval(self._difference, confidence)
+
+    def lift_margins(self, confidence: float) -> dict[str, Margin]:
+        return self._difference.margins(confidence)
+
+    @property
+    def _difference(self) -> Uncertain:
+        return self.possible.moved_inside(self.candidate) - self.possible.moved_inside(self.baseline)

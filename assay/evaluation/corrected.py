@@ -8,12 +8,14 @@ import numpy as np
 
 from assay.evaluation import sequential
 from assay.evaluation.choices import choices_of, logged_choices, logger_choices
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.evidence import Evidence
 from assay.evaluation.fqe import Basis, Equations, Reading
-from assay.evaluation.intervals import Doubt, Valuation
 from assay.evaluation.outcomes import Outcomes
-from assay.evaluation.overlap import Overlap
 from assay.evaluation.sample import Sample
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Floats
 from assay.serving.policy import Policy
 
@@ -21,7 +23,6 @@ _FOCUS = (0.05, 10.0)
 _CAP_SHARE = 0.1
 _USABLE_WEIGHT = 20.0
 _LEAST_REACH = 0.25
-_UNCHECKED_SHARE = 0.1
 _MOST_UNSTEADINESS = 0.5
 
 
@@ -33,16 +34,16 @@ class Corrected:
     overlap: Overlap
     reach: float
     """The share of the policy's discounted decisions that logged episodes follow with a usable importance weight."""
-    borne: float
-    """The same under the cap, which is what enters the estimate."""
     settled: bool
     reading: Reading
+    unseen_ratio: Floats
+    """The importance ratios of single steps, for the judged rows and then for the others that Q learns from."""
     weight: Floats | None
     """[N]: the products of importance ratios; None for continuous actions."""
 
     @property
     def weights_are_usable(self) -> bool:
-        return self.reach >= _LEAST_REACH and self.settled and not self.overlap.is_thin
+        return bool(self.reach >= _LEAST_REACH and self.settled and not self.overlap.is_thin)
 
 
 class Corrector:
@@ -66,11 +67,6 @@ class Corrector:
             terms = reading.direct + reading.correction
         return self._valuation(terms, judged.time.discount)
 
-    @property
-    def unchecked(self) -> float:
-        """The allowance for a model of the future that no importance weight checks."""
-        return _UNCHECKED_SHARE * self._outcomes.deviation * self._evidence.sequential
-
     def near_logger(self, policy: Policy) -> Valuation:
         """Of a rough copy of the logger: logged returns, and what the balancing weights make of the difference."""
         judged = self._judged
@@ -80,25 +76,28 @@ class Corrector:
 
     def correct(self, policy: Policy) -> Corrected:
         time = self._judged.time
-        q, own, ratio = self._solved(policy)
+        q, own, unseen_ratio = self._solved(policy)
+        ratio = unseen_ratio[: len(self._judged.episodes)]
         weight = None if self._evidence.continuous else sequential.cumulative_weights(ratio, time.step)
         discounted = np.zeros_like(ratio) if weight is None else weight
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
         cap = max(1.0, _CAP_SHARE * math.sqrt(time.is_start.sum()))
         reading = own.read(q, time.discount * discounted.clip(max=cap))
         decisions = max(reading.weight.sum(), time.is_start.sum())
-        reach, borne = (
-            min(float(time.discount @ discounted.clip(max=most)) / decisions, 1) for most in (_USABLE_WEIGHT, cap)
-        )
+        reach = min(float(time.discount @ discounted.clip(max=_USABLE_WEIGHT)) / decisions, 1)
         robust = self._valuation(reading.direct + reading.correction, reading.weight)
         spread = float(reading.by_member.std())
-        # Beyond the weights' reach the correction is as much a model as Q is, and nothing shows what both miss.
-        robust = robust.with_allowance((1 - reach) * math.hypot(spread, self.unchecked))
+        # Beyond the weights' reach the correction is as much a model as Q is.
+        robust = robust.with_model_error((1 - reach) * spread)
+        if self._evidence.sequential:
+            # The correction has removed what one step shows. More steps show what the features hide.
+            later = ResidualTest.of(self._judged, ratio, reading.residual, self._judged.decisions).proven_bias
+            robust = robust.with_bias_bounds({"model_bias": (1 - reach) * later})
         overlap = self._evidence.overlap(policy, reading.weight, ratio)
         unsteadiness = max(spread, abs(robust.value - self._outcomes.possible.clip(robust.value)))
         settled = unsteadiness <= _MOST_UNSTEADINESS * self._outcomes.scale
         robust = self._outcomes.with_untried(robust, overlap)
-        return Corrected(robust, overlap, reach, borne, settled, reading, weight)
+        return Corrected(robust, overlap, reach, settled, reading, unseen_ratio, weight)
 
     def textbook_valuations(self, corrected: Corrected) -> dict[str, Valuation]:
         judged, time, robust = self._judged, self._judged.time, corrected.robust
@@ -106,8 +105,8 @@ class Corrector:
         alone = judged.valuation(direct)
         # The members share the faults of their features, which only the correction can show.
         fault = math.hypot(alone.value - robust.value, robust.mean().standard_error)
-        doubt = Doubt(members=means - means.mean(), allowance=fault, slack=robust.doubt.slack)
-        valuations = {"fqe" if self._evidence.sequential else "direct_method": replace(alone, doubt=doubt)}
+        errors = ErrorTerms(members=means - means.mean(), model_error=fault, bias_bounds=robust.terms.bias_bounds)
+        valuations = {"fqe" if self._evidence.sequential else "direct_method": replace(alone, terms=errors)}
         if (weight := corrected.weight) is None:
             return valuations
         unweighted = {
@@ -119,15 +118,15 @@ class Corrector:
             "weighted_doubly_robust": sequential.weighted_doubly_robust(time, weight, direct, residual),
             "magic": sequential.magic(time, weight, direct, residual),
         }
-        # Where the weights don't reach, these are FQE again, and have its doubt.
-        inherited = replace(robust.doubt, members=doubt.members * (1 - corrected.reach))
+        # Where the weights don't reach, these are FQE again, and have its errors.
+        inherited = replace(robust.terms, members=errors.members * (1 - corrected.reach))
         valuations |= {name: self._valuation(terms, time.discount * weight) for name, terms in unweighted.items()}
         return valuations | {name: judged.valuation(terms, inherited) for name, terms in on_q.items()}
 
     def _solved(self, policy: Policy) -> tuple[Floats, Equations, Floats]:
-        """The policy's Q, and its equations and ratios on the judged rows."""
+        """The policy's Q, its equations on the judged rows, and its ratios on all that Q learns from."""
         own, ratio = self._equations(policy, self._judged)
-        pool = own if self._unseen is self._judged else self._equations(policy, self._unseen)[0]
+        pool, ratio = (own, ratio) if self._unseen is self._judged else self._equations(policy, self._unseen)
         return pool.solve(), own, ratio
 
     def _equations(self, policy: Policy, sample: Sample) -> tuple[Equations, Floats]:
@@ -150,4 +149,4 @@ class Corrector:
             value = outcomes.possible.clip(valuation.value)
             room = np.maximum(room, [value, -value])
         typical = np.square(size).sum() / size.sum() if size.any() else 1.0
-        return replace(valuation, doubt=Doubt(surprise=room * typical / valuation.starts.sum()))
+        return replace(valuation, terms=ErrorTerms(rare_event=room * typical / valuation.starts.sum()))

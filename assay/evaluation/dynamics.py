@@ -40,8 +40,8 @@ class Move:
 class Dynamics:
     """Columns that never change are copied. Those with few values get a softmax, and the rest a mean and a spread."""
 
-    def __init__(self, sample: Sample, rows: Integers, columns: list[Column], seed: int) -> None:
-        """`rows` are those with a next state."""
+    def __init__(self, sample: Sample, rows: Integers, columns: list[Column], seed: int, weight: Floats) -> None:
+        """`rows` are those with a next state. Each of the sample's rows counts by its `weight` [N]."""
         self._numbers = [column for column in columns if column.classes is None]
         self._classed = [column for column in columns if column.classes is not None]
         self._drifting = [column for column in columns if column.drifts]
@@ -55,7 +55,7 @@ class Dynamics:
         self._number_range = np.nanmin(numbers, 0), np.nanmax(numbers, 0)
         inputs = torch.cat([sample.logged_inputs, self._scaled(levels[: len(sample.episodes)])], 1)
         targets = torch.from_numpy((numbers - self._mean) / self._scale).float()  # NaN where missing
-        self._network = self._fit(sample, rows, inputs, targets, seed)
+        self._network = self._fit(sample, rows, inputs, targets, seed, weight)
         self._noise = self._held_out_noise(inputs[rows], targets, sample.held_out[:, rows])
         self.persistent_error = self._persistent_error(sample, rows, inputs, targets)
         """The largest share of a drifting column's change that the model misses at one step and again at the next."""
@@ -77,7 +77,15 @@ class Dynamics:
             place.read(moved)[:] = values
         return Move(moved, end.sigmoid().flatten().double().numpy(), past_fence)
 
-    def _fit(self, sample: Sample, rows: Integers, inputs: Tensor, targets: Tensor, seed: int) -> Ensemble:
+    def hazards(self, sample: Sample) -> Floats:
+        """[K, N]: each member's chance of an end at the logged rows."""
+        levels = self._scaled(self._levels(sample.episodes.states)[: len(sample.episodes)])
+        inputs = torch.cat([sample.logged_inputs, levels], 1).expand(MEMBERS, -1, -1)
+        return self._network(inputs)[..., 0].sigmoid().double().numpy()
+
+    def _fit(
+        self, sample: Sample, rows: Integers, inputs: Tensor, targets: Tensor, seed: int, weight: Floats
+    ) -> Ensemble:
         known = np.flatnonzero(~sample.cut_off)
         transition = torch.from_numpy(np.searchsorted(rows, known).clip(max=len(rows) - 1))
         inputs, ended = inputs[known], torch.tensor(sample.episodes.terminal[known]).float()
@@ -99,8 +107,8 @@ class Dynamics:
         network = Ensemble(inputs.shape[1], 1 + 2 * len(self._numbers) + self._padding.numel(), seed)
         # Start from the logged rate of ends. Where there are none, the model then invents none.
         network.last_bias.data[:, :, 0] = ended.mean().logit(1e-9)
-        network = fit_ensemble(network, loss, sample.held_out[:, known], _MOST_UPDATES, seed)
-        _sharpen_ends(network, inputs, ended, sample.held_out[:, known])
+        network = fit_ensemble(network, loss, sample.held_out[:, known], _MOST_UPDATES, seed, weight=weight[known])
+        _sharpen_ends(network, inputs, ended, sample.held_out[:, known], weight[known])
         return network
 
     def _split(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -144,7 +152,7 @@ class Dynamics:
         return torch.from_numpy((levels - self._level_mean) / self._level_scale).float()
 
 
-def fit_dynamics(sample: Sample, seed: int) -> Dynamics | None:
+def fit_dynamics(sample: Sample, seed: int, weight: Floats) -> Dynamics | None:
     """None for a log that this model can't describe: too small or wide, with candidates, or with uneven steps."""
     episodes = sample.episodes
     rows = np.flatnonzero((episodes.next_state >= 0) & ~episodes.terminal)
@@ -154,10 +162,11 @@ def fit_dynamics(sample: Sample, seed: int) -> Dynamics | None:
     if columns is None:
         return None
     sizes = [2 if column.classes is None else len(column.classes) for column in columns]
-    return Dynamics(sample, rows, columns, seed) if len(sizes) * max(sizes, default=0) <= _MOST_OUTPUTS else None
+    fits = len(sizes) * max(sizes, default=0) <= _MOST_OUTPUTS
+    return Dynamics(sample, rows, columns, seed, weight) if fits else None
 
 
-def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Flags) -> None:
+def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Flags, weight: Floats) -> None:
     """Rescale the log-odds of an end as suits held-out rows best.
 
     Training leaves a small chance of ending where there is none, and over a long rollout that adds up.
@@ -166,13 +175,14 @@ def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Fl
     among = torch.from_numpy(held_out[:, rows])
     odds = network(inputs[rows].expand(MEMBERS, -1, -1))[..., 0][among].double().numpy()
     ends = ended[rows].expand(MEMBERS, -1)[among].double().numpy()
+    counts = np.broadcast_to(weight[rows], among.shape)[among.numpy()]
     if ends.sum() < _LEAST_ENDS * MEMBERS / 2:
         return
 
     def surprise(line: Floats) -> tuple[float, Floats]:
         moved = line[0] * odds + line[1]
-        errors = expit(moved) - ends
-        return (np.logaddexp(0, moved) - ends * moved).sum(), np.array([errors @ odds, errors.sum()])
+        errors = counts * (expit(moved) - ends)
+        return counts @ (np.logaddexp(0, moved) - ends * moved), np.array([errors @ odds, errors.sum()])
 
     slope, shift = minimize(surprise, [1.0, 0.0], jac=True, bounds=[(1, _MOST_SHARPENING), (None, None)]).x
     network.last[..., 0].mul_(slope)

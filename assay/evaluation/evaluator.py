@@ -1,21 +1,29 @@
 """What a log says about a policy: estimates, intervals, diagnostics, and comparisons for the validators."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from assay.audit.auditor import Audit
+from assay.audit.log import time_of
 from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, Interval
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation import diagnostics
 from assay.evaluation.appraisal import Appraisal, Appraiser, Range
 from assay.evaluation.appraisers import new_appraiser
+from assay.evaluation.choices import choices_of
 from assay.evaluation.comparison import Comparison
+from assay.evaluation.diagnostics import advice
+from assay.evaluation.diagnostics.drift import Reversal, find_reversal
+from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evidence import Evidence
-from assay.evaluation.intervals import Valuation
-from assay.evaluation.overlap import LEAST_UNITS
 from assay.evaluation.references import always, calmer_logger
+from assay.evaluation.scans import sum_to_come
+from assay.evaluation.uncertainty.error_terms import trimming_bound
+from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Flags, Floats
 from assay.serving.policy import Policy
 
@@ -40,11 +48,12 @@ class Evaluator:
         seed: int = 0,
         support: Episodes | None = None,
         trained_on: Episodes | None = None,
+        audit: Audit | None = None,
     ) -> None:
-        self.episodes = episodes
-        self._evidence = Evidence(episodes, problem, gamma, seed, support, trained_on)
+        self.episodes, self.audit = episodes, audit or Audit()
+        self._evidence = Evidence(episodes, problem, gamma, seed, support, trained_on, self.audit.has_deficit)
         self._appraiser = new_appraiser(self._evidence)
-        self._other_appraisers: dict[bytes, Appraiser] = {}
+        self._other_appraisers: dict[tuple[bytes, Range | None], Appraiser] = {}
         # An entry holds its policy, so that no other can come to have the same id.
         self._appraisals: dict[tuple[int, int], tuple[Policy, Appraisal]] = {}
         self._rows_left_out = 0
@@ -59,12 +68,23 @@ class Evaluator:
         seed: int = 0,
         support: Episodes | None = None,
         trained_on: Episodes | None = None,
+        audit: Audit | None = None,
+        seen: Sequence[Dataset] = (),
     ) -> Self:
-        """On all of `dataset` or, if that would take too much memory, on a fair sample of its units."""
-        episodes = dataset.load(_MOST_CELLS // _cells_a_row(dataset, problem, gamma), seed)
-        evaluator = cls(episodes, problem, gamma, seed=seed, support=support, trained_on=trained_on)
-        evaluator._rows_left_out = dataset.rows - len(episodes)
+        """On all of `dataset` or, if that would take too much memory, on a fair sample of its units.
+
+        Where the `audit` found copies, those of the rows that the policy has `seen` don't judge.
+        """
+        loaded = dataset.load(_MOST_CELLS // _cells_a_row(dataset, problem, gamma), seed)
+        episodes = audit.fit_to_judge(loaded, seen) if audit else loaded
+        evaluator = cls(episodes, problem, gamma, seed=seed, support=support, trained_on=trained_on, audit=audit)
+        evaluator._rows_left_out = dataset.rows - len(loaded)
         return evaluator
+
+    @property
+    def decisions(self) -> float:
+        """Their discounted number in a logged episode; 1 for a bandit."""
+        return self._evidence.judged.decisions
 
     def logged(self, confidence: float = 0.95) -> Interval:
         """The logging policy's value. It needs a model only where episodes are cut off."""
@@ -73,7 +93,8 @@ class Evaluator:
     def evaluate(self, policy: Policy, confidence: float = 0.95) -> Evaluation:
         appraisal = self._appraise(self._appraiser, policy)
         estimates = {name: self._estimate(appraisal, name, confidence) for name in appraisal.valuations}
-        lift = self.compare(policy).lift(confidence)
+        comparison = self.compare(policy)
+        lift = comparison.lift(confidence)
         return Evaluation(
             primary=appraisal.primary,
             primary_reason=appraisal.reason,
@@ -84,11 +105,13 @@ class Evaluator:
             effective_sample_size=appraisal.overlap.effective_rows,
             rows=len(self.episodes),
             episodes=self.episodes.count,
+            rests_on=appraisal.rests_on,
+            lift_margins=comparison.lift_margins(confidence),
             exploration_lift=None if appraisal.doubts else self._exploration_lift(policy),
             share_beyond_log=self._evidence.judged.share_beyond_log,
             best_constant_action=self._best_constant_action(confidence),
             warnings=self._warnings(appraisal, estimates),
-            advice=diagnostics.advice(lift, appraisal, self.episodes.count),
+            advice=[] if self.audit.blocks else advice.advice(lift, appraisal, self.episodes.count),
         )
 
     def compare(
@@ -97,15 +120,22 @@ class Evaluator:
         baseline_policy: Policy | None = None,
         *,
         reward: Floats | None = None,
+        possible: Range | None = None,
         among: Flags | None = None,
     ) -> Comparison:
-        """Against the logger unless a baseline is given; by another `reward` [N]; on the episodes `among` [E]."""
-        appraiser = self._appraiser if reward is None else self._appraiser_of(reward)
-        candidate, doubts = self._valuation(appraiser, policy, among)
-        baseline = appraiser.logged
+        """Against the logger unless a baseline is given; by another `reward` [N]; on the episodes `among` [E].
+
+        `possible` is that reward's range, where it is wider than these rows show.
+        """
+        appraiser = self._appraiser if reward is None else self._appraiser_of(reward, possible)
+        own = self._appraise(appraiser, policy)
+        name, doubts, baseline = own.primary, own.doubts, appraiser.logged
         if baseline_policy is not None:
-            baseline, more = self._valuation(appraiser, baseline_policy, among)
-            doubts = [*doubts, *(f"For the baseline: {doubt}" for doubt in more if doubt not in doubts)]
+            other = self._appraise(appraiser, baseline_policy)
+            name, more = _common_estimator(own, other)
+            doubts = [*doubts, *more, *(f"For the baseline: {each}" for each in other.doubts if each not in doubts)]
+            baseline = self._valuation(appraiser, baseline_policy, name, among)
+        candidate = self._valuation(appraiser, policy, name, among)
         if among is not None and (units := len(np.unique(self.episodes.unit[among]))) < LEAST_UNITS:
             doubts = [*doubts, f"Only {units} independent episodes are in this group."]
         return Comparison(
@@ -117,34 +147,56 @@ class Evaluator:
             baseline_by_episode=baseline.by_episode,
         )
 
-    def compare_mean(self, policy: Policy, values: Floats) -> Comparison:
+    def compare_mean(self, policy: Policy, values: Floats, possible: Range | None = None) -> Comparison:
         """The mean of `values` [N] a decision, against the logger's. Later decisions are discounted as rewards are."""
-        total = self.compare(policy, reward=values)
+        total = self.compare(policy, reward=values, possible=possible)
         if not self._evidence.sequential:
             return total
         count = self.compare(policy, reward=np.ones_like(values))
         return Comparison(
             candidate=total.possible.moved_inside(total.candidate) / count.possible.moved_inside(count.candidate),
             baseline=total.possible.moved_inside(total.baseline) / count.possible.moved_inside(count.baseline),
-            possible=Range.of(values),
+            possible=possible or Range.of(values),
             doubts=list(dict.fromkeys(total.doubts + count.doubts)),
             by_episode=total.by_episode / count.possible.clip(count.candidate.value),
             baseline_by_episode=total.baseline_by_episode / count.possible.clip(count.baseline.value),
         )
 
-    def _appraiser_of(self, reward: Floats) -> Appraiser:
-        if (key := reward.tobytes()) not in self._other_appraisers:
-            self._other_appraisers[key] = new_appraiser(self._evidence, reward)
+    def reversal(self, policy: Policy, baseline_policy: Policy | None, least: float) -> Reversal | None:
+        """The log's latest stretch, if it shows that the lift has since fallen below `least`."""
+        evidence, sample = self._evidence, self._evidence.everything
+        if (time := time_of(sample.episodes, self.audit.role_columns)) is None:
+            return None
+
+        def ratios(some: Policy) -> Floats:
+            return evidence.ratios(choices_of(some, sample, evidence.seed), sample)
+
+        return find_reversal(sample, time, ratios(policy) - (ratios(baseline_policy) if baseline_policy else 1), least)
+
+    def _appraiser_of(self, reward: Floats, possible: Range | None) -> Appraiser:
+        if (key := (reward.tobytes(), possible)) not in self._other_appraisers:
+            self._other_appraisers[key] = new_appraiser(self._evidence, reward, possible)
         return self._other_appraisers[key]
 
     def _appraise(self, appraiser: Appraiser, policy: Policy) -> Appraisal:
         if (key := (id(appraiser), id(policy))) not in self._appraisals:
-            self._appraisals[key] = policy, appraiser.appraise(policy)
+            appraisal = appraiser.appraise(policy)
+            valuations = {name: self._with_log_faults(appraiser, each) for name, each in appraisal.valuations.items()}
+            self._appraisals[key] = policy, replace(appraisal, valuations=valuations)
         return self._appraisals[key][1]
 
-    def _valuation(self, appraiser: Appraiser, policy: Policy, among: Flags | None) -> tuple[Valuation, list[str]]:
+    def _with_log_faults(self, appraiser: Appraiser, valuation: Valuation) -> Valuation:
+        """Each decision that the audit's findings may concern could have had the best or the worst future."""
+        if not self.audit.faulty_share:
+            return valuation
+        sample = appraiser.sample
+        futures = sum_to_come(sample.episodes.reward, sample.episodes.episode, sample.gamma * bool(sample.memory))
+        bound = sample.decisions * trimming_bound(futures, self.audit.faulty_share)
+        return valuation.with_bias_bounds({"log_faults": np.full(2, bound)})
+
+    def _valuation(self, appraiser: Appraiser, policy: Policy, name: str, among: Flags | None) -> Valuation:
         appraisal = self._appraise(appraiser, policy)
-        return appraisal.valuation if among is None else appraiser.within(policy, appraisal, among), appraisal.doubts
+        return appraisal.valuations[name] if among is None else appraiser.within(policy, appraisal, name, among)
 
     def _estimate(self, appraisal: Appraisal, name: str, confidence: float) -> Estimate:
         number, possible = appraisal.valuations[name].mean(), self._appraiser.possible
@@ -176,19 +228,27 @@ class Evaluator:
             *appraisal.doubts,
             *appraisal.overlap.warnings(),
             *appraisal.warnings,
-            *diagnostics.about_estimates(estimates, appraisal.primary, evidence.sequential),
-            *diagnostics.about_cut_offs(evidence.judged.share_beyond_log),
+            *advice.about_estimates(estimates),
+            *advice.about_cut_offs(evidence.judged.share_beyond_log),
         ]
         if evidence.estimates_propensities:
-            found.append(diagnostics.ESTIMATED_PROPENSITIES)
+            found.append(advice.ESTIMATED_PROPENSITIES)
         if evidence.continuous:
-            found.append(diagnostics.UNSEEN_CAUSES)
+            found.append(advice.UNSEEN_CAUSES)
         if evidence.sequential and not self.episodes.is_start.any():
             found.append("Every episode began before the window, so values count from each one's first row in it.")
         if self._rows_left_out:
             rows = len(self.episodes)
             found.append(f"To bound memory, a random {rows:,} of {rows + self._rows_left_out:,} rows were judged.")
         return found
+
+
+def _common_estimator(one: Appraisal, other: Appraisal) -> tuple[str, list[str]]:
+    """Two policies are valued by one estimator, or its bias against another's would count as lift. With any doubt."""
+    for name in (one.primary, *one.alternatives):
+        if name in (other.primary, *other.alternatives):
+            return name, []
+    return "doubly_robust", [] if one.doubts or other.doubts else ["No one estimator is valid for both policies."]
 
 
 def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:

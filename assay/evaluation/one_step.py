@@ -8,16 +8,16 @@ from torch import Tensor
 from assay.evaluation import bandit
 from assay.evaluation.appraisal import Appraisal, Range, Score
 from assay.evaluation.choices import Choices, choices_of, logged_choices, mean_rewards
+from assay.evaluation.diagnostics.contradictions import contradictions
+from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.evidence import Evidence
-from assay.evaluation.intervals import Doubt, Uncertain, Valuation
-from assay.evaluation.overlap import Overlap
 from assay.evaluation.sample import Sample
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
 from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted import MEMBERS
 from assay.nets.fitted_reward import RewardModel
 from assay.serving.policy import Policy
 
-_CONFOUNDING_LEFT = 0.1
 _REASON = (
     "For single decisions the doubly robust estimate always counts: "
     "it is right if either the propensities or the reward model are."
@@ -29,9 +29,9 @@ class OneStepAppraiser:
 
     def __init__(self, evidence: Evidence, judged: Sample, unseen: Sample, everything: Sample, rewards: Range) -> None:
         self.possible = rewards
-        self._evidence, self._judged, self._unseen, self._everything = evidence, judged, unseen, everything
+        self._evidence, self._judged, self._unseen, self.sample = evidence, judged, unseen, everything
         reward = judged.episodes.reward
-        self.logged = judged.valuation(reward, Doubt(surprise=rewards.room(reward.mean()) / len(reward)))
+        self.logged = judged.valuation(reward, ErrorTerms(rare_event=rewards.room(reward.mean()) / len(reward)))
 
     def fit_models(self) -> object:
         return self._predicted, self._evidence.propensities(self._judged)
@@ -41,7 +41,7 @@ class OneStepAppraiser:
         choices, weight, direct, overlap = self._read(policy)
         robust = self._doubly_robust(weight, direct, overlap)
         by_member = self._by_member(self._lone_model, choices)
-        alone, means = self._held_out(by_member), by_member.mean(1)
+        alone, means = self._judged.held_out_mean(by_member), by_member.mean(1)
         # A model's members share its faults, which only the weights can show.
         fault = np.hypot(alone.mean() - robust.value, robust.mean().standard_error)
         terms = {
@@ -55,19 +55,26 @@ class OneStepAppraiser:
         valuations = {
             "doubly_robust": robust,
             "direct_method": judged.valuation(
-                alone, Doubt(members=means - means.mean(), allowance=fault, slack=robust.doubt.slack)
+                alone, ErrorTerms(members=means - means.mean(), model_error=fault, bias_bounds=robust.terms.bias_bounds)
             ),
-            **{name: judged.valuation(each, robust.doubt) for name, each in terms.items()},
+            **{name: judged.valuation(each, robust.terms) for name, each in terms.items()},
         }
+        estimated = self._evidence.estimates_propensities
+        rivals = [] if estimated or overlap.untried else ["snips"]
         return Appraisal(
-            valuations=valuations, primary="doubly_robust", reason=_REASON, overlap=overlap, doubts=overlap.doubts()
+            valuations=valuations,
+            primary="doubly_robust",
+            reason=_REASON,
+            rests_on="estimated_propensities" if estimated else "propensities",
+            overlap=overlap,
+            doubts=overlap.doubts() or contradictions(valuations, "doubly_robust", rivals),
         )
 
     def value(self, policy: Policy) -> Uncertain:
         return self._doubly_robust(*self._read(policy)[1:]).mean()
 
-    def within(self, policy: Policy, appraisal: Appraisal, among: Flags) -> Valuation:
-        return appraisal.valuation
+    def within(self, policy: Policy, appraisal: Appraisal, name: str, among: Flags) -> Valuation:
+        return appraisal.valuations[name]
 
     def score(self, policy: Policy) -> Score:
         return Score.of(self.value(policy), self.possible)
@@ -85,17 +92,17 @@ class OneStepAppraiser:
 
     @cached_property
     def _model(self) -> RewardModel:
-        return self._fit(self._everything)
+        return self._fit(self.sample)
 
     @cached_property
     def _predicted(self) -> Floats:
         """[N]: the reward that the model expects of each logged action."""
-        return self._held_out(self._by_member(self._model, logged_choices(self._judged)))
+        return self._judged.held_out_mean(self._by_member(self._model, logged_choices(self._judged)))
 
     @cached_property
     def _lone_model(self) -> RewardModel:
         """For the direct method. On the policy's own episodes, a model would share the policy's illusions."""
-        return self._model if self._unseen is self._everything else self._fit(self._unseen, rough=True)
+        return self._model if self._unseen is self.sample else self._fit(self._unseen, rough=True)
 
     def _fit(self, sample: Sample, rough: bool = False) -> RewardModel:
         reward = sample.episodes.reward[:, None]
@@ -104,25 +111,23 @@ class OneStepAppraiser:
     def _read(self, policy: Policy) -> tuple[Choices, Floats, Floats, Overlap]:
         choices = choices_of(policy, self._judged, self._evidence.seed)
         weight = self._evidence.ratios(choices, self._judged)
-        direct = self._held_out(self._by_member(self._model, choices))
+        direct = self._judged.held_out_mean(self._by_member(self._model, choices))
         return choices, weight, direct, self._evidence.overlap(policy, weight, weight)
 
     def _doubly_robust(self, weight: Floats, direct: Floats, overlap: Overlap) -> Valuation:
         residual = self._judged.episodes.reward - self._predicted
-        surprise = self.possible.room(direct.mean()) / max(overlap.effective_rows, 1)
+        errors = ErrorTerms(
+            rare_event=self.possible.room(direct.mean()) / max(overlap.effective_rows, 1),
+            # Estimated propensities undo only part of the model's error. What they do find shows its size.
+            model_error=abs(float((weight * residual).mean())) * self._evidence.estimates_propensities,
+        )
+        valuation = self._judged.valuation(bandit.doubly_robust(weight, direct, residual), errors)
+        if not overlap.untried:
+            return valuation
         # What the model expects of the decisions that no logged row stands for may be wrong all the way.
-        unchecked = direct.mean() - (weight * self._predicted).mean()
-        slack = overlap.untried * self.possible.room(unchecked / overlap.untried) if overlap.untried else np.zeros(2)
-        terms = bandit.doubly_robust(weight, direct, residual)
-        allowance = self._confounding_left(weight, float(terms.mean()))
-        return self._judged.valuation(terms, Doubt(surprise=surprise, slack=slack, allowance=allowance))
-
-    def _confounding_left(self, weight: Floats, value: float) -> float:
-        """Two fitted models that both blur a sharp edge undo only most of the logger's selection."""
-        if not (self._evidence.estimates_propensities and weight.any()):
-            return 0.0
-        chance = weight * self._evidence.propensities(self._judged)
-        return _CONFOUNDING_LEFT * abs(float(np.average(self._judged.episodes.reward, weights=chance)) - value)
+        unchecked = (direct.mean() - (weight * self._predicted).mean()) / overlap.untried
+        room = np.maximum(self.possible.room(unchecked), self.possible.room(direct.mean()))
+        return valuation.with_bias_bounds({"unsupported_actions": overlap.untried * room})
 
     def _by_member(self, model: RewardModel, choices: Choices) -> Floats:
         """[K, N]: the reward that each member expects under the choices."""
@@ -132,6 +137,3 @@ class OneStepAppraiser:
             return model.rewards(judged.inputs(states, codes)).T.clip(self.possible.low, self.possible.high)
 
         return np.vstack([choices.mean(rows, rewards) for rows in judged.row_blocks()]).T
-
-    def _held_out(self, by_member: Floats) -> Floats:
-        return np.asarray(by_member.sum(0, where=self._judged.held_out) / (MEMBERS // 2))

@@ -6,10 +6,10 @@ import numpy as np
 from torch import Tensor
 
 from assay.evaluation.appraisal import Range
-from assay.evaluation.intervals import Valuation
-from assay.evaluation.overlap import Overlap
+from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.sample import Sample
 from assay.evaluation.scans import sum_to_come
+from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Floats
 from assay.nets.fitted_reward import RewardModel
 
@@ -19,8 +19,10 @@ _STANDARD_ERRORS = 4.0
 
 
 class Outcomes:
-    def __init__(self, sample: Sample, rewards: Range, can_end: bool, seed: int) -> None:
-        self.sample, self.rewards, self.can_end, self._seed = sample, rewards, can_end, seed
+    def __init__(self, sample: Sample, rewards: Range, can_end: bool, seed: int, weight: Floats | None = None) -> None:
+        """The model counts each row by its `weight` [N]."""
+        self.sample, self.rewards, self.can_end = sample, rewards, can_end
+        self._seed, self._weight = seed, weight
 
     @cached_property
     def possible(self) -> Range:
@@ -44,11 +46,6 @@ class Outcomes:
         """The root mean square of logged returns."""
         return float(np.sqrt(np.square(self._returns).mean()))
 
-    @property
-    def deviation(self) -> float:
-        """Of logged returns."""
-        return float(self._returns.std())
-
     @cached_property
     def model(self) -> RewardModel:
         """It also predicts what follows the reward in the log, so that its hidden layers serve as features for a Q."""
@@ -59,7 +56,9 @@ class Outcomes:
             targets += [sample.episodes.terminal.astype(float), *later]
         if self._reward_goes_with_the_end:
             targets += [np.where(sample.time.terminal == ends, targets[0], np.nan) for ends in (False, True)]
-        return RewardModel.fit(sample.logged_inputs, np.stack(targets, 1), sample.held_out, self._seed)
+        return RewardModel.fit(
+            sample.logged_inputs, np.stack(targets, 1), sample.held_out, self._seed, weight=self._weight
+        )
 
     def step_rewards(self, inputs: Tensor, hazard: Floats) -> Floats:
         """[K * R] for rollouts' `inputs` [K, R, I], which end their episode with the chance `hazard`.
@@ -76,9 +75,8 @@ class Outcomes:
         if not overlap.untried:
             return valuation
         share = overlap.untried / (1 - float(self.sample.onward.mean()) * (1 - overlap.untried))
-        return valuation.with_slack(
-            share * Range.of(self.seen.low, self.seen.high, valuation.value).room(valuation.value)
-        )
+        room = Range.of(self.seen.low, self.seen.high, valuation.value).room(valuation.value)
+        return valuation.with_bias_bounds({"unsupported_actions": share * room})
 
     @cached_property
     def _reward_goes_with_the_end(self) -> bool:

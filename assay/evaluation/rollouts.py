@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from assay.evaluation.choices import explored, pick
 from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.models.history import History
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import Sample
 from assay.features.states import Floats, Integers
@@ -29,13 +30,22 @@ class Rollouts:
     """What the model, which can only guess there, expects past the fence."""
     escape: Floats
     """The discounted chance of passing the fence."""
+    after_unseen_history: Floats
+    """The part of `inside` that follows a run of actions unlike any in the log."""
     decisions: Floats
     """Their discounted number."""
 
 
 @one_thread
 def roll_out(
-    policy: Policy, dynamics: Dynamics, outcomes: Outcomes, sample: Sample, starts: Integers, rest: float, seed: int
+    policy: Policy,
+    dynamics: Dynamics,
+    outcomes: Outcomes,
+    history: History,
+    sample: Sample,
+    starts: Integers,
+    rest: float,
+    seed: int,
 ) -> Rollouts:
     """From the states `starts` [R]. Ends are not drawn: the chance of having survived weights each reward.
 
@@ -45,8 +55,8 @@ def roll_out(
     assert memory is not None
     rows = np.tile(starts, MEMBERS)
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
-    weight, escaped = np.ones(len(rows)), np.zeros(len(rows), bool)
-    inside, outside, escape, count = np.zeros((4, len(rows)))
+    weight, (escaped, unfamiliar) = np.ones(len(rows)), np.zeros((2, len(rows)), bool)
+    inside, outside, escape, after_unseen, count = np.zeros((5, len(rows)))
     action: NDArray[Any]
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):
         decisions = policy(states)
@@ -65,10 +75,13 @@ def roll_out(
             reward = reward / max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)
         inside += weight * reward * ~escaped
         outside += weight * reward * escaped
+        after_unseen += weight * reward * (unfamiliar & ~escaped)
         count += weight
-        weight = weight * onward
-        escape += weight * (move.past_fence & ~escaped)
+        weight, states, averages = weight * onward, move.states, memory.after(averages, codes)
+        unseen = history.is_unseen(averages.numpy())  # [K * R, M]
+        past_fence = move.past_fence | (unseen & history.matters).any(1)
+        escape += weight * (past_fence & ~escaped)
         if last and (memory.time_limit is None or weight.mean() < rest**2):
             break
-        states, averages, escaped = move.states, memory.after(averages, codes), escaped | move.past_fence
-    return Rollouts(*(total.reshape(MEMBERS, -1) for total in (inside, outside, escape, count)))
+        escaped, unfamiliar = escaped | past_fence, unfamiliar | unseen.any(1)
+    return Rollouts(*(total.reshape(MEMBERS, -1) for total in (inside, outside, escape, after_unseen, count)))

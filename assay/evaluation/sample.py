@@ -11,8 +11,9 @@ from torch import Tensor
 
 from assay.data.episodes import Episodes
 from assay.evaluation.encoding import Encoder, Memory
-from assay.evaluation.intervals import Doubt, Valuation
 from assay.evaluation.sequential import Timeline
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Flags, Floats, Integers, States
 
 _ROWS_A_BLOCK = 2048
@@ -85,18 +86,28 @@ class Sample:
         """The discounted chance that an episode outlasts its rows."""
         return float((self.time.discount * self.onward)[self.leaves_log].sum() / self.time.is_start.sum())
 
+    @property
+    def decisions(self) -> float:
+        """Their discounted number in a logged episode."""
+        return float(self.time.discount.sum() / self.time.is_start.sum())
+
+    def held_out_mean(self, by_member: Floats) -> Floats:
+        """[N, ...] from [K, N, ...]: each row by the members that didn't learn from it."""
+        among = self.held_out.reshape(*self.held_out.shape, *[1] * (by_member.ndim - 2))
+        return np.asarray(by_member.mean(0, where=among))
+
     def row_blocks(self) -> list[Integers]:
         """The rows, in pieces whose hidden layers stay in the cache."""
         return np.array_split(np.arange(len(self.episodes)), len(self.episodes) // _ROWS_A_BLOCK + 1)
 
-    def valuation(self, terms: Floats, doubt: Doubt | None = None) -> Valuation:
+    def valuation(self, terms: Floats, errors: ErrorTerms | None = None) -> Valuation:
         """From an estimator's `terms` [N]."""
         totals, starts = (np.bincount(self.time.episode, each).astype(float) for each in (terms, self.time.is_start))
-        return Valuation(totals, starts, self.episodes.unit, doubt or Doubt())
+        return Valuation(totals, starts, self.episodes.unit, errors or ErrorTerms())
 
 
 def joined(parts: list[Episodes]) -> Episodes:
-    """The parts' rows in order, without their further columns."""
+    """The parts' rows in order, with the further columns that all of them have."""
     rows = sum(map(len, parts))
     next_states, first_row, first_given = [], 0, rows
     for part in parts:
@@ -105,6 +116,8 @@ def joined(parts: list[Episodes]) -> Episodes:
         first_row, first_given = first_row + len(part), first_given + len(part.states) - len(part)
     own = [part.states.take(slice(len(part))) for part in parts]
     given = [part.states.take(slice(len(part), None)) for part in parts]
+
+    shared = set.intersection(*(set(part.columns) for part in parts))
 
     def column(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(part, name) for part in parts])
@@ -120,6 +133,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         episode=renumbered([part.episode for part in parts]),
         unit=renumbered([part.unit for part in parts]),
         is_start=column("is_start"),
+        columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
     )
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from assay.features.states import Flags, Integers
+from assay.features.states import Flags, Floats, Integers
 from assay.nets.gradients import Differentiator
 from assay.nets.optimizers import AdamW
 from assay.nets.stepper import Follower, Goal, Stepper, StepSettings
@@ -71,7 +71,7 @@ Loss = Callable[[Ensemble, Tensor], Tensor]
 """The mean loss of an ensemble on rows [K, B], in nats a row."""
 
 
-def effort(rows: int) -> float:
+def _effort(rows: int) -> float:
     """The share of a full training that a fit to so many rows gets."""
     return min(math.ceil(rows / 2) / _FULL_EFFORT_ROWS, 1.0)
 
@@ -90,14 +90,23 @@ def hold_out_halves(unit: Integers, seed: int) -> Flags:
 @torch.inference_mode(False)
 @torch.enable_grad()
 def fit_ensemble(
-    network: Ensemble, loss: Loss, held_out: Flags, most_updates: int, seed: int, batch_rows: int = BATCH_ROWS
+    network: Ensemble,
+    loss: Loss,
+    held_out: Flags,
+    most_updates: int,
+    seed: int,
+    batch_rows: int = BATCH_ROWS,
+    weight: Floats | None = None,
 ) -> Ensemble:
-    """Train `network`, and return the running average of its weights from when it did best on held-out rows [K, N]."""
+    """Train `network`, and return the running average of its weights from when it did best on held-out rows [K, N].
+
+    Rows are drawn in proportion to their `weight` [N].
+    """
     rng, rows = np.random.default_rng(seed), math.ceil(held_out.shape[1] / 2)
-    updates = max(_LEAST_UPDATES, int(most_updates * effort(held_out.shape[1])))
+    updates = max(_LEAST_UPDATES, int(most_updates * _effort(held_out.shape[1])))
     period = max(updates // _CHECKS, 10)
-    check_rows = _draw(held_out, (min(_CHECK_BATCHES * batch_rows, 2 * rows),), rng)
-    batches = _draw(~held_out, (updates, min(batch_rows, rows)), rng)
+    check_rows = _draw(held_out, (min(_CHECK_BATCHES * batch_rows, 2 * rows),), rng, weight)
+    batches = _draw(~held_out, (updates, min(batch_rows, rows)), rng, weight)
     average = copy.deepcopy(network).requires_grad_(False).eval()
     best, best_loss, best_update = copy.deepcopy(average), float(loss(average, check_rows)), 0
 
@@ -119,6 +128,8 @@ def fit_ensemble(
     return best
 
 
-def _draw(among: Flags, shape: tuple[int, ...], rng: np.random.Generator) -> Tensor:
+def _draw(among: Flags, shape: tuple[int, ...], rng: np.random.Generator, weight: Floats | None) -> Tensor:
     """[K, *shape] rows, each member's from its own. A log of one unit leaves some members none; they draw from all."""
-    return torch.from_numpy(np.stack([rng.choice(np.flatnonzero(own | ~own.any()), shape) for own in among]))
+    pools = [np.flatnonzero(own | ~own.any()) for own in among]
+    chances = [None if weight is None else weight[pool] / weight[pool].sum() for pool in pools]
+    return torch.from_numpy(np.stack([rng.choice(pool, shape, p=p) for pool, p in zip(pools, chances, strict=True)]))

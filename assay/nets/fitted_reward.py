@@ -23,7 +23,15 @@ class RewardModel:
     deviation: Floats
 
     @classmethod
-    def fit(cls, inputs: Tensor, outcomes: Floats, held_out: Flags, seed: int, rough: bool = False) -> Self:
+    def fit(
+        cls,
+        inputs: Tensor,
+        outcomes: Floats,
+        held_out: Flags,
+        seed: int,
+        rough: bool = False,
+        weight: Floats | None = None,
+    ) -> Self:
         """`outcomes` [N, T] starts with the reward, and is NaN where a further one doesn't apply."""
         mean, deviation = np.nanmean(outcomes, 0), np.nanstd(outcomes, 0)
         scaled = torch.from_numpy((outcomes - mean) / np.where(deviation > 0, deviation, 1)).float()
@@ -36,9 +44,8 @@ class RewardModel:
             return (squared_errors + _NOISE_FLOOR).log() @ share / 2
 
         network = Ensemble(inputs.shape[1], outcomes.shape[1], seed)
-        return cls(
-            fit_ensemble(network, loss, held_out, _ROUGH_UPDATES if rough else _MOST_UPDATES, seed), mean, deviation
-        )
+        updates = _ROUGH_UPDATES if rough else _MOST_UPDATES
+        return cls(fit_ensemble(network, loss, held_out, updates, seed, weight=weight), mean, deviation)
 
     def outcomes(self, inputs: Tensor) -> Floats:
         """[K, B, T], from each member's own `inputs` [K, B, I] or from shared ones [B, I]."""

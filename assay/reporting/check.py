@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from assay.core.results.check import CheckResult
 from assay.core.wording import figure, percent
 from assay.reporting.columns import aligned
+from assay.reporting.summary import describe_findings
 
 MOST_LINES = 40
 
@@ -25,6 +26,7 @@ def describe_check(result: CheckResult) -> str:
         _table(("Feature", "Type", "Missing"), features),
         _actions(result),
         (f"Warning: {text}" for text in result.warnings),
+        describe_findings(result.audit),
         _conclusion(result),
     ]
     return "\n\n".join(text for lines in parts if (text := "\n".join(lines)))
@@ -53,7 +55,12 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
         of_value = f", {share:.0%} of the logged value," if share and 0.005 < share < 10 else ""
         rounded = figure(float(f"{result.smallest_lift:.2g}"))
         yield f"The test split could show a lift of about {rounded}{of_value} or more."
-    yield "The config and the table are sound." if not result.warnings else "Nothing is wrong beyond those warnings."
+    if any(finding.blocks for finding in result.audit):
+        yield "No policy can pass on this log until the blocking findings are mended, or accepted by name."
+    elif result.warnings or result.audit:
+        yield "Nothing is wrong beyond those warnings."
+    else:
+        yield "The config and the table are sound."
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

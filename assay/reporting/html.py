@@ -13,6 +13,7 @@ from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
 from assay.reporting.axis import Axis
 from assay.reporting.curves import learning_curves, read_metrics, resources_used
+from assay.reporting.sentences import MARGINS, RESTS_ON
 from assay.training.output import RLTrainingOutput
 
 
@@ -54,5 +55,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
-    templates.globals |= {"axis_covering": Axis.covering, "zip": zip}
+    templates.globals |= {"axis_covering": Axis.covering, "zip": zip, "rests_on": RESTS_ON, "margin_names": MARGINS}
     return templates

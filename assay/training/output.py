@@ -8,6 +8,7 @@ from typing import Any, Self
 from dataclasses_json import config
 
 from assay.core.records import Record
+from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
 from assay.core.results.evaluation import Evaluation
 from assay.core.results.publishing import PublishingResult
@@ -28,6 +29,8 @@ class RLTrainingOutput(Record):
     """Each exported file by name. Absolute here, and relative to the run folder where stored."""
     evaluation: Evaluation | None = None
     """None where there was no test split."""
+    audit: list[Finding] = field(default_factory=list)
+    """What the audit of the log found. Empty for a sound log."""
     validation_result: ValidationResult | None = None
     publishing_result: PublishingResult | None = None
     tuning_result: TuningResult | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -41,6 +41,8 @@ class ValidationContext:
     recurring_period: datetime | None = None
     error_share: float = 1.0
     """The part of a validator's chance of a false yes that this attempt may spend."""
+    is_last_epoch: bool = False
+    """No estimate chose among the epochs, so the policy is the last one, which is the least cautious."""
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -55,9 +57,6 @@ class ValidationContext:
 @dataclass(frozen=True, kw_only=True)
 class Validator(Member, ABC):
     """One condition for publishing. A subclass declares its settings as fields and writes `do_validate`."""
-
-    uses_estimates: ClassVar[bool] = False
-    """Whether its answer is an off-policy estimate, which a log without propensities can't vouch for."""
 
     @abstractmethod
     def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check: ...

@@ -1,18 +1,26 @@
 """Champion against challenger: a candidate must beat the version that is live."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
 
 from assay.core.errors import DataError
-from assay.core.fields import Number
+from assay.core.fields import Name, Number
 from assay.core.results.evaluation import Interval
 from assay.core.results.validation import Check
 from assay.core.run_files import SETUP_FILE
+from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.data.setup import SetupData
 from assay.registry.version import Version
-from assay.serving.load import load_policy
+from assay.serving.load import LoadedPolicy, load_policy
 from assay.training.output import RLTrainingOutput
-from assay.validators.base import Confidence, ValidationContext, Validator
+from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
+
+_MOST_UNLOGGED = 0.05
+"""Exploration alone gives an action less. What an action that it favours earns may lie beyond this log's rewards."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +34,8 @@ class BeatsLive(Validator):
     """All attempts on one live version in any 90 days together give a false yes with a chance under 1 - confidence."""
     min_lift: Number = 0.0
     """The least lift to show, in the value's units. A negative one means "no worse than by this much"."""
-
-    uses_estimates = True
+    retired_actions: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
+    """Actions of the live version that can no longer be taken. It is judged as if they were forbidden."""
 
     def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
         live = context.live
@@ -36,18 +44,39 @@ class BeatsLive(Validator):
         obstacle = why_incomparable(live, context.setup)
         if obstacle:
             return Check(self.tag, False, obstacle)
-        champion = load_policy(live.policy_path).for_log(context.setup.log.schema)
+        loaded, confidence = load_policy(live.policy_path), context.budgeted(self.confidence)
+        champion = loaded.for_log(context.setup.log.schema)
         comparison = context.evaluator.compare(context.policy, champion)
-        confidence = context.budgeted(self.confidence)
-        lift = comparison.lift(confidence)
-        sentences = [self._finding(f"live version {live.version}", lift, confidence), *comparison.doubts]
+        lift, doubts = comparison.lift(confidence), comparison.doubts
+        unlogged = self._unlogged(loaded, context)
+        if share := min(sum(unlogged.values()) * context.evaluator.decisions, 1.0):
+            # Those decisions could earn anything.
+            possible = comparison.possible
+            lift = replace(lift, lower=lift.lower - share * (possible.high - possible.low))
+        passed = lift.lower > self.min_lift and not doubts
+        sentences = [self._finding(f"live version {live.version}", lift, confidence), *doubts]
+        if unlogged and (not passed or share > _MOST_UNLOGGED):
+            passed, sentences = False, [_cannot_value(live, unlogged)]
+        elif passed and (reversal := context.evaluator.reversal(context.policy, champion, min(self.min_lift, 0))):
+            passed, sentences = False, [*sentences, reversal.message]
         if context.error_share < 1:
             sentences.append(
                 f"Attempts share one error budget, so this one needs more than {percent(self.confidence)}."
             )
-        return Check(
-            self.tag, lift.lower > self.min_lift and not comparison.doubts, " ".join(sentences), {"lift": lift}
-        )
+        return Check(self.tag, passed, " ".join(sentences), {"lift": lift})
+
+    def _unlogged(self, loaded: LoadedPolicy, context: ValidationContext) -> dict[str, float]:
+        """The live version's mean chance of each action that this log lacks, were it still allowed."""
+        schema, own = context.setup.log.schema, loaded.description.actions
+        lacking = [name for name in own if name not in {*schema.actions, *self.retired_actions}]
+        if schema.kind != "discrete" or not lacking:
+            return {}
+        states = context.episodes.states.take(slice(min(len(context.episodes), ROWS_TO_CHECK)))
+        allowed = np.c_[states.allowed, np.ones((len(states), len(lacking)), bool)]
+        policy = loaded.for_log(replace(schema, actions=[*schema.actions, *lacking]))
+        chances = policy(replace(states, allowed=allowed)).probabilities
+        assert chances is not None
+        return {name: mean for name, mean in zip(lacking, chances.mean(0)[-len(lacking) :], strict=True) if mean}
 
     def _finding(self, rival: str, lift: Interval, confidence: float) -> str:
         found, least = f"The lift over {rival} is {with_interval(lift, confidence)}", figure(self.min_lift)
@@ -56,6 +85,15 @@ class BeatsLive(Validator):
         if lift.upper < 0:
             return f"{found}, so the policy is worse."
         return f"{found}, and the interval must lie above {least}."
+
+
+def _cannot_value(live: Version, unlogged: dict[str, float]) -> str:
+    names = ", ".join(json.dumps(name, ensure_ascii=False) for name in unlogged)
+    return (
+        f"The log cannot tell whether the policy beats live version {live.version}, which takes {names} in "
+        f"{percent(round(sum(unlogged.values()), 3))} of its decisions: this table holds no such action. Log it too "
+        f"or, if it can no longer be taken, say so with BeatsLive: {{retired_actions: [{names}]}}."
+    )
 
 
 def why_incomparable(live: Version, setup: SetupData) -> str | None:

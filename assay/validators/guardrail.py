@@ -12,6 +12,7 @@ from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
+from assay.evaluation.appraisal import Range
 from assay.features.states import Floats
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
@@ -35,8 +36,6 @@ class Guardrail(Validator):
     confidence: Confidence = 0.95
     """Of the two-sided interval, all of which must keep the limit."""
 
-    uses_estimates = True
-
     def check(self) -> None:
         if self.bound is None and self.margin is None:
             raise ValueError("has no limit. Give an absolute bound, a margin around the logger's figure, or both.")
@@ -49,10 +48,11 @@ class Guardrail(Validator):
 
     def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
         values, confidence = self._values(context.episodes), context.budgeted(self.confidence)
+        possible = self._possible(context.setup.log)
         if self.per == "decision":
-            comparison = context.evaluator.compare_mean(context.policy, values)
+            comparison = context.evaluator.compare_mean(context.policy, values, possible)
         else:
-            comparison = context.evaluator.compare(context.policy, reward=values)
+            comparison = context.evaluator.compare(context.policy, reward=values, possible=possible)
         subject = f"'{self.metric}' per {self.per}"
         if comparison.doubts:
             return Check(
@@ -80,6 +80,12 @@ class Guardrail(Validator):
         if any(ends_within):
             return False, f"{found}, so the log cannot tell whether it keeps {rule}. More episodes would narrow that."
         return False, f"{found}, which breaks {rule}. Put the metric into the reward, so that training heeds it."
+
+    def _possible(self, log: PreparedLog) -> Range:
+        """From the whole log, since the test split may lack a rare harm. One that no row shows counts as 1."""
+        chunks = map(self._values, log.whole.chunks(ROWS_TO_CHECK))
+        seen = Range.of(*(end for values in chunks for end in (values.min(), values.max())))
+        return Range(0, 1) if seen.low == seen.high and seen.low in (0, 1) else seen
 
     def _values(self, episodes: Episodes) -> Floats:
         values = column_of(episodes, self.metric)

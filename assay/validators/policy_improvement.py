@@ -1,16 +1,37 @@
 """The main gate: the log must show a lift."""
 
+import json
 from dataclasses import dataclass
+from typing import Annotated, get_args
 
+from pydantic import AfterValidator
+
+from assay.audit.log import Kind
+from assay.core.errors import suggest
 from assay.core.fields import Flag, Number
 from assay.core.results.evaluation import Interval
 from assay.core.results.validation import Check
+from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import Confidence, ValidationContext, Validator
 
 _ASSUMPTION = "assumes that the features hold all that the logger saw"
 _CONSENT = "say so with PolicyImprovement: {require_propensities: false}."
+_UNEXAMINED = (
+    "Only a model can judge it, and it is the last and least cautious epoch, which nothing compared with the others. "
+    "Leave eval_parameters.calc_cpe_in_training on, and keep an eval split."
+)
+MOST_CAUSES = 3
+
+
+def _known_finding(name: str) -> str:
+    if (kind := name.partition(":")[0]) not in get_args(Kind):
+        raise ValueError(f"the audit has no finding '{kind}'. {suggest(kind, get_args(Kind))}")
+    return name
+
+
+FindingName = Annotated[str, AfterValidator(_known_finding)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,17 +44,20 @@ class PolicyImprovement(Validator):
     """The least lift to show, in the value's units. A negative one means "no worse than by this much"."""
     require_propensities: Flag = True
     """Refuse a log without propensities, or a continuous one. Turn it off if the features hold all the logger saw."""
-
-    uses_estimates = True
+    accept_findings: Annotated[tuple[FindingName, ...], ONE_OR_MANY] = ()
+    """The audit's findings that you know to be harmless, by name. They neither block nor widen; the report says so."""
 
     def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
         confidence = context.budgeted(self.confidence)
-        lift, doubts = context.comparison.lift(confidence), context.comparison.doubts
-        passed = lift.lower > self.min_lift and not doubts
-        sentences = [self._finding(lift, confidence, doubts)]
+        lift, doubts = context.comparison.lift(confidence), _doubts(output, context)
+        passed, sentences = lift.lower > self.min_lift and not doubts, [self._finding(lift, confidence, doubts)]
+        if passed and (reversal := context.evaluator.reversal(context.policy, None, min(self.min_lift, 0))):
+            passed, sentences = False, [f"Over the whole log the lift is {figure(lift.value)}.", reversal.message]
+        elif not passed and not doubts and lift.upper > self.min_lift:
+            sentences += [fault.message for fault in context.evaluator.audit.faults[:MOST_CAUSES]]
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")
-        if refusal := want_of_propensities(context):
+        if refusal := _want_of_propensities(context):
             if self.require_propensities:
                 return Check(self.tag, False, f"{refusal} On that assumption: {sentences[0]}", {"lift": lift})
             sentences.append(f"With no propensities to go by, this {_ASSUMPTION}.")
@@ -52,7 +76,17 @@ class PolicyImprovement(Validator):
         return f"The log cannot tell: {found}, and the interval must lie above {least}."
 
 
-def want_of_propensities(context: ValidationContext) -> str | None:
+def _doubts(output: RLTrainingOutput, context: ValidationContext) -> list[str]:
+    """A broken log explains any doubt of the estimate, so then only the audit is heard."""
+    if blocking := [fault for fault in context.evaluator.audit.faults if fault.blocks][:MOST_CAUSES]:
+        names = ", ".join(json.dumps(fault.name, ensure_ascii=False) for fault in blocking)
+        accept = f"If you know better, say so with PolicyImprovement: {{accept_findings: [{names}]}}."
+        return [*(fault.message for fault in blocking), accept]
+    rests_on_a_model = output.evaluation is not None and output.evaluation.primary == "rollouts"
+    return context.comparison.doubts or [_UNEXAMINED] * (rests_on_a_model and context.is_last_epoch)
+
+
+def _want_of_propensities(context: ValidationContext) -> str | None:
     """The refusal, where no logged propensity backs the estimates. Those for continuous actions never use one."""
     if context.setup.log.schema.kind == "continuous":
         return (

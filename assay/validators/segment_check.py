@@ -37,8 +37,6 @@ class SegmentCheck(Validator):
     confidence: Confidence = 0.95
     """For all segments together: each interval is widened for their number, by Bonferroni's rule."""
 
-    uses_estimates = True
-
     def check(self) -> None:
         if not self.columns and not self.segments:
             raise ValueError("names no segment. Give columns, as in [country], or segments, as in {big: basket > 50}.")

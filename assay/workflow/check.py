@@ -1,22 +1,19 @@
 """Checks a config and its table as a run would, and says what the log could show. Nothing is trained or kept."""
 
-from collections.abc import Iterator
-
+from assay.core.config import dump
 from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
-from assay.data.episodes import Episodes
 from assay.data.setup import SetupData
-from assay.features.normalization import STATE, split_vectors
+from assay.features.normalization import STATE
 from assay.training.start import refuse_unusable_controls
+from assay.workflow.auditing import audit_log
 from assay.workflow.config import RunConfig
 from assay.workflow.coverage import coverage_warnings, smallest_lift
 from assay.workflow.folds import fold_config
-from assay.workflow.leaks import Outcomes, find_leaks
 from assay.workflow.learning import training_plan
 from assay.workflow.preparation import Given, check_settings, setup_of, temporary_log
 
 _MOST_SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_VALUES = 2**23
-_OUTCOME_ROLES = ("action", "action_probability", "reward", "terminal")
 
 
 def check(config: RunConfig) -> CheckResult:
@@ -54,35 +51,6 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
             for name, spec in features.items()
         },
         smallest_lift=smallest_lift(log, sample, config.model.horizon.gamma),
-        warnings=[
-            *summary.warnings,
-            *of_features,
-            *_leak_warnings(config, setup, sample),
-            *coverage_warnings(log, sample),
-        ],
+        warnings=[*summary.warnings, *of_features, *coverage_warnings(log, sample)],
+        audit=audit_log(setup, config.validator, dump(config), config.seed).findings,
     )
-
-
-def _leak_warnings(config: RunConfig, setup: SetupData, sample: Episodes) -> Iterator[str]:
-    states, schema = sample.states.take(slice(len(sample))), setup.log.schema
-    columns = split_vectors(states.numeric) | states.categorical
-    action = sample.action if schema.kind == "discrete" else None
-    leaks = find_leaks(columns, Outcomes(sample.reward, action, sample.propensity, schema.sequential))
-    outcomes = _outcome_columns(config)
-    leaks |= {name: outcomes[name.lower()] for name in columns if name.lower() in outcomes}
-    for name, reason in leaks.items():
-        yield (
-            f"The feature '{name}' may leak the outcome: {reason}. "
-            "Unless it is known before the decision, take it out of state_features."
-        )
-
-
-def _outcome_columns(config: RunConfig) -> dict[str, str]:
-    """By lower-case name, the columns that the config itself says come of a decision."""
-    roles, options = config.input_table_spec.columns, config.reward_options
-    reasons = {}
-    for role in _OUTCOME_ROLES:
-        named = getattr(roles, role)
-        for name in named if isinstance(named, tuple) else [role if named is None else named]:
-            reasons[name.lower()] = f"it is also the column of the role {role}"
-    return reasons | {name.lower(): "the reward is computed from it" for name in options.metric_reward_values or ()}

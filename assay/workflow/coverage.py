@@ -73,24 +73,9 @@ def _of_splits(log: PreparedLog) -> Iterator[str]:
 
 def _of_propensities(sample: Episodes) -> Iterator[str]:
     assert sample.propensity is not None
-    weights, offered = 1 / sample.propensity, sample.states.allowed[: len(sample)].sum(1)
-    if sample.propensity.min() > 0.999 and offered.max() > 1:
-        yield (
-            "Thin coverage: every propensity is 1, so the log has no overlap with any other policy. "
-            "Let the logger take a random action now and then."
-        )
-        return
+    offered = sample.states.allowed[: len(sample)].sum(1)
     if (tiny := sample.propensity * offered < 0.01).any():
         yield (
             f"Thin coverage: in {percent(tiny.mean())} of rows the propensity is under a hundredth of an even chance, "
             f"down to {figure(sample.propensity.min())}. A few such rows can dominate an estimate."
         )
-    # One over the propensity averages the number of actions that the logger could take.
-    reached, due, error = weights.mean(), offered.mean(), np.std(weights - offered) / np.sqrt(len(sample))
-    if abs(reached - due) > max(5 * error, 0.2 * due):
-        meaning = (
-            "Some allowed actions were seldom or never tried in some states, so the log says little of them there."
-            if reached < due
-            else "That is impossible: check that the column holds the chance of the action that was logged."
-        )
-        yield f"The propensities imply {figure(reached)} actions to a row, and {figure(due)} are allowed. {meaning}"

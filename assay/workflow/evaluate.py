@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
+from assay.audit.auditor import Audit
+from assay.core.config import dump
 from assay.core.console import note, warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.records import Record
+from assay.core.results.audit import Finding
 from assay.core.results.evaluation import Evaluation
 from assay.core.results.validation import ValidationResult
 from assay.core.run_files import DEFAULT_MODEL, SETUP_FILE
@@ -15,6 +18,8 @@ from assay.data.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.evaluator import Evaluator
+from assay.evaluation.models.support import find_gaps
+from assay.features.normalization import STATE
 from assay.nets.threads import limited_threads
 from assay.publishers.file_system import first_registry
 from assay.serving.load import load_policy
@@ -23,6 +28,7 @@ from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext
 from assay.validators.beats_live import BeatsLive
 from assay.validators.verdict import reach_verdict
+from assay.workflow.auditing import audit_log
 from assay.workflow.config import RunConfig
 from assay.workflow.judging import evaluator_of_test_split, stated_confidence
 from assay.workflow.preparation import temporary_log
@@ -61,6 +67,7 @@ class Candidate:
 class Judgement(Record):
     evaluation: Evaluation
     validation_result: ValidationResult
+    audit: list[Finding]
 
 
 def evaluate(config: RunConfig, candidate: Candidate, split: Split = "test") -> Judgement:
@@ -70,15 +77,18 @@ def evaluate(config: RunConfig, candidate: Candidate, split: Split = "test") -> 
     with limited_threads(config.resource_options.threads), temporary_log(config, candidate.actions) as (log, folder):
         setup = _setup(config, candidate, log)
         policy = candidate.for_log(setup.log.schema)
-        evaluator = _evaluator(config, setup, split)
+        _refuse_seen_rows(candidate, log, split)
+        audit = audit_log(setup, config.validator, dump(config), config.seed)
+        evaluator = _evaluator(config, setup, split, audit)
         evaluation = evaluator.evaluate(policy, stated_confidence(config.validator))
-        warnings = [*_seen_before(candidate, setup.log, split), *_unlogged(candidate, setup.log), *evaluation.warnings]
+        warnings = [*_unlogged(candidate, setup.log), *evaluation.warnings]
         evaluation = replace(evaluation, warnings=warnings)
         output = RLTrainingOutput(
             workflow_id="",
             named_model_ids={},
             output_paths={DEFAULT_MODEL: str(candidate.path)} if candidate.path else {},
             evaluation=evaluation,
+            audit=audit.findings,
             run_folder=folder,
             setup_data=setup,
         )
@@ -91,7 +101,7 @@ def evaluate(config: RunConfig, candidate: Candidate, split: Split = "test") -> 
             setup=setup,
             live=registry.live() if registry else None,
         )
-        return Judgement(evaluation, reach_verdict(config.validator, output, context))
+        return Judgement(evaluation, reach_verdict(config.validator, output, context), audit.findings)
 
 
 def _unsplit(config: RunConfig) -> RunConfig:
@@ -115,31 +125,32 @@ def _setup(config: RunConfig, candidate: Candidate, log: PreparedLog) -> SetupDa
         validator.check_fits(log)
     for warning in log.summary.warnings:
         warn(warning)
-    return SetupData(log, identify(log, config.model.preprocessing_options, config.seed))
+    features = identify(log, config.model.preprocessing_options, config.seed)
+    return SetupData(log, features, find_gaps(log, features[STATE], (), config.seed))
 
 
-def _evaluator(config: RunConfig, setup: SetupData, split: Split) -> Evaluator:
+def _evaluator(config: RunConfig, setup: SetupData, split: Split, audit: Audit) -> Evaluator:
     log, gamma = setup.log, config.model.horizon.gamma
     if split == "all":
         note(f"Judging the policy on all {log.whole.episodes:,} episodes.")
-        return Evaluator.from_dataset(log.whole, setup.problem(), gamma, seed=config.seed)
+        return Evaluator.from_dataset(log.whole, setup.problem(), gamma, seed=config.seed, audit=audit)
     if log.test is None:
         raise DataError("No episode is in the test split. Use --split all, if the policy never learned from this log.")
     note(f"Judging the policy on {log.test.episodes:,} test episodes.")
-    return evaluator_of_test_split(setup, gamma, config.seed)
+    return evaluator_of_test_split(setup, gamma, config.seed, audit)
 
 
-def _seen_before(candidate: Candidate, log: PreparedLog, split: Split) -> list[str]:
+def _refuse_seen_rows(candidate: Candidate, log: PreparedLog, split: Split) -> None:
     """A file that lies in its run folder, or in a registry, can tell which episodes it learned from."""
     if candidate.path is None or not (stored := candidate.path.with_name(SETUP_FILE)).is_file():
-        return []
+        return
     earlier = SetupData.load(stored).log
-    leak = "--split all holds none back" if split == "all" else log.split_rule.leak_from(earlier.split_rule)
-    if not leak:
-        return []
-    if earlier.fingerprint == log.fingerprint:
-        return [f"The policy learned from this very log, and {leak}. So these estimates are too hopeful."]
-    return [f"If this log shares episodes with the one that the policy learned from, expect less: {leak}."]
+    same_log = earlier.fingerprint == log.fingerprint
+    if split == "all" and same_log:
+        raise ConfigError("The policy learned from this very log, and --split all holds none back. Use --split test.")
+    if split == "test" and (leak := log.split_rule.leak_from(earlier.split_rule)):
+        other_log = "" if same_log else " or, if it never saw this log, use --split all"
+        raise ConfigError(f"The policy may have learned from the test split: {leak}. Split as its run did{other_log}.")
 
 
 def _unlogged(candidate: Candidate, log: PreparedLog) -> list[str]:

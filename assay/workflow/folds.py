@@ -2,14 +2,14 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.results.cross_validation import CrossValidation, FoldEstimate
-from assay.core.results.evaluation import Interval
+from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.run_files import BEST_CONFIG_FILE, BEST_WEIGHTS_FILE, FOLDS, METRICS_FILE, PARITY_FILE, SETUP_FILE
 from assay.data.spec import Fold, Folds
 from assay.training.output import RLTrainingOutput
@@ -38,7 +38,7 @@ def adopt_first(outputs: Mapping[Fold, RLTrainingOutput], record: RunRecord, fol
     for name in (*exported.values(), PARITY_FILE, BEST_WEIGHTS_FILE, METRICS_FILE, BEST_CONFIG_FILE):
         if (first.run_folder / name).exists():
             (folder / name).parent.mkdir(exist_ok=True)
-            shutil.copyfile(first.run_folder / name, folder / name)
+            shutil.copy(first.run_folder / name, folder / name)
     first.setup_data.save(folder / SETUP_FILE)
     return replace(
         first,
@@ -73,14 +73,29 @@ def _estimate(fold: Fold, output: RLTrainingOutput) -> FoldEstimate:
         value=Interval(primary.value, primary.lower, primary.upper),
         logged=evaluation.logged,
         lift=evaluation.lift,
+        shared_margin=_shared_margin(evaluation),
     )
 
 
+def _shared_margin(evaluation: Evaluation) -> Margin | None:
+    """None where the result doesn't tell the sampling error from the rest."""
+    margins = [margin for name, margin in evaluation.lift_margins.items() if name not in ("sampling", "rare_events")]
+    if not evaluation.lift_margins:
+        return None
+    return Margin(sum(margin.below for margin in margins), sum(margin.above for margin in margins))
+
+
 def _pooled(folds: Sequence[FoldEstimate], intervals: Sequence[Interval]) -> Interval:
-    """Inner folds share their test episodes, so their errors add. Outer folds share none, so theirs add in squares."""
+    """Outer folds share no test episode, so their sampling errors add in squares. All other errors simply add.
+
+    Inner folds share their test episodes, and all folds share a model's faults and whatever the log doesn't show.
+    """
     weight = np.array([fold.episodes for fold in folds]) / sum(fold.episodes for fold in folds)
     outer = [fold.outer for fold in folds]
     value, lower, upper = np.array([(each.value, each.lower, each.upper) for each in intervals]).T
-    below, above = (np.linalg.norm(np.bincount(outer, weight * reach)) for reach in (value - lower, upper - value))
+    shared = np.array([astuple(fold.shared_margin or Margin(np.inf, np.inf)) for fold in folds]).T
+    reach = np.stack([value - lower, upper - value])
+    shared = np.minimum(shared, reach)
+    below, above = shared @ weight + [np.linalg.norm(np.bincount(outer, weight * own)) for own in reach - shared]
     mean = weight @ value
     return Interval(float(mean), float(mean - below), float(mean + above))

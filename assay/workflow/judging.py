@@ -1,12 +1,16 @@
 """The exported file on trial: its estimates on the test split, and the verdict."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
+from assay.audit.auditor import Audit
 from assay.core.console import note
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.run_files import RESULT_FILE
+from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.evaluator import Evaluator
 from assay.publishers.base import Publisher
@@ -17,6 +21,7 @@ from assay.validators.base import ValidationContext, Validator
 from assay.validators.no_validation import NOTHING_CHECKED, NoValidation
 from assay.validators.policy_improvement import PolicyImprovement
 from assay.validators.verdict import reach_verdict
+from assay.workflow.auditing import audit_log
 from assay.workflow.champion import open_contest
 from assay.workflow.explain import explain
 from assay.workflow.provenance import exported_checksums, with_provenance
@@ -37,12 +42,15 @@ def judge(
     setup = output.setup_data
     assert setup is not None
     checksums = exported_checksums(output)
+    config = json.loads(record.config_json or "{}")
+    audit = audit_log(setup, validators, config, record.seed)
+    output = replace(output, audit=audit.findings)
     if setup.log.test is None:
         verdict = _verdict_without_test(validators, setup)
         return replace(output, validation_result=verdict and with_provenance(verdict, output, validators, checksums))
     note(f"Judging the exported policy on {setup.log.test.episodes:,} test episodes.")
     policy = load_policy(output.policy_path).for_log(setup.log.schema)
-    evaluator = evaluator_of_test_split(setup, record.gamma, record.seed)
+    evaluator = evaluator_of_test_split(setup, record.gamma, record.seed, audit, swept=output.tuning_result is not None)
     output = replace(output, evaluation=evaluator.evaluate(policy, stated_confidence(validators)))
     explain(policy, evaluator.episodes, setup, validators, output.run_folder)
     period = datetime.fromisoformat(output.recurring_period) if output.recurring_period else None
@@ -56,6 +64,7 @@ def judge(
         live=contest.live,
         recurring_period=period,
         error_share=contest.error_share,
+        is_last_epoch=_kept_the_last_epoch(config, setup),
     )
     verdict = reach_verdict(contest.validators, output, context)
     return replace(output, validation_result=with_provenance(verdict, output, contest.validators, checksums))
@@ -74,11 +83,24 @@ def store(output: RLTrainingOutput) -> RLTrainingOutput:
     return output
 
 
-def evaluator_of_test_split(setup: SetupData, gamma: float, seed: int) -> Evaluator:
+def evaluator_of_test_split(
+    setup: SetupData, gamma: float, seed: int, audit: Audit | None = None, swept: bool = False
+) -> Evaluator:
+    """The winner of a sweep has fitted the eval split's luck, so then no model that speaks alone learns from that."""
     log = setup.log
     assert log.test is not None
-    support, trained_on = log.eval.load(SAMPLE_ROWS, seed) if log.eval else None, log.train.load(SAMPLE_ROWS, seed)
-    return Evaluator.from_dataset(log.test, setup.problem(), gamma, seed=seed, support=support, trained_on=trained_on)
+    seen = [split for split in (log.train, log.eval) if split]
+    support = log.eval.load(SAMPLE_ROWS, seed) if log.eval and not swept else None
+    trained_on = (Dataset.union(seen) if swept else log.train).load(SAMPLE_ROWS, seed)
+    return Evaluator.from_dataset(
+        log.test, setup.problem(), gamma, seed=seed, support=support, trained_on=trained_on, audit=audit, seen=seen
+    )
+
+
+def _kept_the_last_epoch(config: Mapping[str, Any], setup: SetupData) -> bool:
+    """For want of any comparison."""
+    asked = [manager["eval_parameters"]["calc_cpe_in_training"] for manager in config.get("model", {}).values()]
+    return setup.log.eval is None or not all(asked)
 
 
 def _verdict_without_test(validators: Sequence[Validator], setup: SetupData) -> ValidationResult | None:

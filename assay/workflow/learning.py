@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from assay.core.config import dump
+from assay.core.config import dump_redacted
 from assay.core.config_file import write_config_file
 from assay.core.console import note, warn
 from assay.core.errors import AssayError
@@ -31,7 +31,7 @@ def train_and_export(config: RunConfig, setup: SetupData, record: RunRecord, fol
 
         outcome = sweep(plan, config.tuning, folder, lambda: _selector(config, setup))
         plan, report, tuning_result = outcome.plan, outcome.training_report, outcome.tuning_result
-        write_config_file(folder / BEST_CONFIG_FILE, dump(_config_of_winner(config, plan)))
+        write_config_file(folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(config, plan)))
     else:
         report = fit(plan, folder, _selector(config, setup) if _compares_epochs(config, setup) else None)
     return RLTrainingOutput(
@@ -99,5 +99,7 @@ def _export(plan: TrainingPlan, record: RunRecord, folder: Path, spec: TableSpec
     probe = plan.setup.log.train.load(PROBE_ROWS, plan.seed).states
     mask_column = plan.setup.log.summary.mask_column or spec.columns.possible_actions  # that may be "", for none
     ids, missing_words = record.named_model_ids, spec.file_options.missing_words
-    paths = export(modules, folder, options, probe, ids, manager.named_actions, mask_column, missing_words)
+    paths = export(
+        modules, folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
+    )
     return {name: str(path) for name, path in paths.items()}

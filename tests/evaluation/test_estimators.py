@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from assay.evaluation import bandit, sequential
-from assay.evaluation.intervals import Doubt, Valuation
+from assay.evaluation.uncertainty.intervals import Doubt, Valuation
 from assay.evaluation.scans import sum_so_far, sum_to_come
 from assay.nets.fitted import MEMBERS, hold_out_halves
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from assay.core.records import Record
+from assay.core.results.audit import Finding
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,4 @@ class CheckResult(Record):
     smallest_lift: float | None
     """About the least that the test split could show."""
     warnings: list[str]
+    audit: list[Finding]

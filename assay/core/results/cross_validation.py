@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from assay.core.records import Record
-from assay.core.results.evaluation import Interval
+from assay.core.results.evaluation import Interval, Margin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,8 @@ class FoldEstimate(Record):
     value: Interval
     logged: Interval
     lift: Interval
+    shared_margin: Margin | None = None
+    """The part of the lift's interval that pooling can't shrink. Where it is unknown, all of it counts so."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,14 @@ class Interval(Record):
 
 
 @dataclass(frozen=True)
+class Margin(Record):
+    """How far one source of error alone would reach below and above a value."""
+
+    below: float
+    above: float
+
+
+@dataclass(frozen=True)
 class Estimate(Interval):
     flags: list[str] = field(default_factory=list)
     """Reasons to doubt it, such as `impossible` or `estimated_propensities`."""
@@ -38,6 +46,10 @@ class Evaluation(Record):
     effective_sample_size: float | None
     rows: int
     episodes: int
+    rests_on: str | None = None
+    """`propensities`, `estimated_propensities` or `model`: what must be right for the primary estimate to be."""
+    lift_margins: dict[str, Margin] = field(default_factory=dict)
+    """The lift's sampling error, and each term that widens its interval beyond that."""
     exploration_lift: float | None = None
     """The part of the lift that comes only from exploring less than the logger did."""
     share_beyond_log: float = 0.0

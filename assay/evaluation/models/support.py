@@ -5,16 +5,19 @@ edges, as the rules that protect a segment do.
 """
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from assay.data.episodes import Episodes
+from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
+from assay.evaluation.choices import blocks
 from assay.features.normalization import NormalizationData
-from assay.features.states import Flags, Floats, Integers
+from assay.features.states import Flags, Floats
+from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000
 _MOST_CELLS = 5_000_000
@@ -37,36 +40,49 @@ def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str]
     inputs = state.preprocessor().encode(episodes.states.take(slice(len(episodes)))).numpy()
     boxes = [
         SupportGap(conditions, [names[action] for action in np.flatnonzero(untried)])
-        for conditions, untried in _boxes(episodes, inputs)
+        for conditions, untried in _boxes(episodes, inputs, log.schema.sequential)
     ]
     return [SupportGap([], stray), *boxes] if stray else boxes
+
+
+def unsupported_actions(
+    episodes: Episodes, gaps: Sequence[SupportGap], state: NormalizationData, schema: LogSchema
+) -> Flags:
+    """[N, A]: the actions that lie in one of the gaps."""
+    states = episodes.states.take(slice(len(episodes)))
+    if not gaps:
+        return np.zeros(states.allowed.shape, bool)
+    module, preprocessor = Unsupported(gaps, schema.actions), state.preprocessor()
+    return np.vstack([module(preprocessor.encode(states.take(block))).numpy() for block in blocks(states)])
 
 
 def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
     """With hardly a training row, and far fewer than their propensities predict: a test order, or a typing error."""
     allowed, counts = episodes.states.allowed[: len(episodes)], log.summary.action_counts
-    training = np.zeros(allowed.shape[1])
-    if log.summary.rows > len(episodes):
-        training = np.array([counts.get(name, 0) for name in log.schema.actions]) * log.train.rows / log.summary.rows
-    else:
-        training = np.bincount(episodes.action[: log.train.rows], minlength=allowed.shape[1])
+    in_all = np.array([counts.get(name, 0) for name in log.schema.actions])
+    in_train = np.bincount(episodes.action[: log.train.rows], minlength=len(in_all))  # its rows come first
+    training = in_train if log.summary.rows <= len(episodes) else in_all * log.train.rows / log.summary.rows
     even = 1 / allowed.sum(1).clip(min=1)
     for action in np.flatnonzero(training < _STRAY_ROWS):
         name, taken = log.schema.actions[action], episodes.action == action
-        stated = episodes.propensity is not None and taken.any()
-        chance = 1 / np.mean(1 / episodes.propensity[taken]) if stated else even  # type: ignore[index]
+        chance = even
+        if episodes.propensity is not None and taken.any():
+            chance = np.full(len(episodes), 1 / np.mean(1 / episodes.propensity[taken]))
         predicted = np.sum(chance * allowed[:, action]) * log.summary.rows / len(episodes)
-        if predicted > _RARER * max(counts.get(name, 0), 1):
+        if predicted > _RARER * max(in_all[action], 1):
             yield name
 
 
-def _boxes(episodes: Episodes, inputs: Floats) -> Iterator[tuple[list[Condition], Flags]]:
+def _boxes(episodes: Episodes, inputs: Floats, sequential: bool) -> Iterator[tuple[list[Condition], Flags]]:
     """Each gap's conditions, with its untried actions [A]."""
     from sklearn.tree import DecisionTreeClassifier  # it takes a second to import
 
     rows, actions = len(episodes), episodes.states.allowed.shape[1]
     certain = np.zeros(rows, bool) if episodes.propensity is None else episodes.propensity > CERTAIN
     certain &= episodes.states.allowed[:rows].sum(1) > 1
+    # A customer who was assigned once and returns is one draw, however many rows they have.
+    unit = episodes.unit[episodes.episode]
+    weight = np.ones(rows) if sequential else 1 / np.bincount(unit)[unit]
     # In nats: a split must earn more than the best of all possible splits would by chance.
     search = math.log(rows * inputs.shape[1])
     classes = np.unique(2 * episodes.action + certain, return_inverse=True)[1]
@@ -76,14 +92,13 @@ def _boxes(episodes: Episodes, inputs: Floats) -> Iterator[tuple[list[Condition]
         criterion="entropy",
         max_leaf_nodes=_MOST_LEAVES,
         min_samples_leaf=_LEAST_LEAF_ROWS,
-        min_impurity_decrease=(search + classes.max()) / rows / math.log(2),
+        min_impurity_decrease=(search + classes.max()) / weight.sum() / math.log(2),
         random_state=0,
-    ).fit(inputs, classes)
+    ).fit(inputs, classes, weight)
     within = tree.decision_path(inputs).T.tocsr()  # [nodes, N]
     took = episodes.action[:, None] == np.arange(actions)
-    taken, due, forced = (
-        within @ each.astype(float) for each in (took, _chances(episodes, took), took & certain[:, None])
-    )
+    parts = (took, _chances(episodes, took), took & certain[:, None])
+    taken, due, forced = (within @ (weight[:, None] * each) for each in parts)
     untried = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
     # Where most rows of a leaf were certain, only those rows' actions are known to have had a chance.
     ruled = (tree.tree_.children_left < 0) & (2 * forced.sum(1) > taken.sum(1))
@@ -106,7 +121,7 @@ def _chances(episodes: Episodes, took: Flags) -> Floats:
 
 
 def _topmost(
-    tree: Any, untried: Flags, node: int | Integers, conditions: list[Condition], above: Flags
+    tree: Any, untried: Flags, node: int, conditions: list[Condition], above: Flags
 ) -> Iterator[tuple[list[Condition], Flags]]:
     """The gaps below `node`, without the actions that a gap `above` it holds already."""
     if (new := untried[node] & ~above).any():
@@ -114,4 +129,5 @@ def _topmost(
     if tree.children_left[node] >= 0:
         for child, is_above in ((tree.children_left[node], False), (tree.children_right[node], True)):
             condition = Condition(int(tree.feature[node]), float(tree.threshold[node]), is_above)
-            yield from _topmost(tree, untried, child, [*conditions, condition], above | new)
+            others = [each for each in conditions if (each.input, each.above) != (condition.input, is_above)]
+            yield from _topmost(tree, untried, child, [*others, condition], above | new)

@@ -4,8 +4,8 @@ import numpy as np
 
 from assay.core.run_files import RUN_FILE
 from assay.data.episodes import Episodes
+from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evaluator import Evaluator
-from assay.evaluation.overlap import LEAST_UNITS
 from assay.registry.history import Promise
 from assay.registry.version import Version
 from assay.serving.load import load_policy

@@ -1,11 +1,8 @@
 """Flags, warnings and advice on a whole evaluation, in plain words."""
 
-import math
-
 from assay.core.results.evaluation import Estimate, Interval
 from assay.core.wording import figure, percent
 from assay.evaluation.appraisal import Appraisal
-from assay.evaluation.overlap import LEAST_UNITS
 
 ESTIMATED_PROPENSITIES = (
     "The log has no propensities, so they were estimated. "
@@ -14,27 +11,16 @@ ESTIMATED_PROPENSITIES = (
 UNSEEN_CAUSES = "Continuous actions are judged by models, which assume that the features hold all that the logger saw."
 
 _LARGE_SHARE_BEYOND_LOG = 0.2
-_NOT_RIVALS = ("ips", "snips", "sequential_doubly_robust", "weighted_doubly_robust", "magic", "logarithmic_smoothing")
-"""Over episodes, or by design, these are often far off without anything being wrong."""
 _POWER = 1.43
 """A lift this many times its margin of error is shown four times in five."""
 _MOST_GROWTH = 100
 _SELDOM = 0.1
 
 
-def about_estimates(estimates: dict[str, Estimate], primary: str, sequential: bool) -> list[str]:
-    found, main = [], estimates[primary]
+def about_estimates(estimates: dict[str, Estimate]) -> list[str]:
+    found = []
     if impossible := [name for name, estimate in estimates.items() if "impossible" in estimate.flags]:
         found.append(f"These estimates are impossible, being outside the rewards' range: {', '.join(impossible)}.")
-    ignored = _NOT_RIVALS if sequential else _NOT_RIVALS[-1:]
-    apart = [
-        f"{name} says {figure(other.value)}"
-        for name, other in estimates.items()
-        if name not in ignored and not math.isclose(other.value, main.value, rel_tol=1e-4)
-        if other.lower > main.upper or other.upper < main.lower
-    ]
-    if apart:
-        found.append(f"The estimators disagree: {primary} says {figure(main.value)}, but {' and '.join(apart)}.")
     return found
 
 
@@ -52,11 +38,11 @@ def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
     if not appraisal.doubts and (lift.lower > 0 or lift.upper <= 0):
         return []
     found, overlap = [], appraisal.overlap
-    slack = float(appraisal.valuation.doubt.slack[0])
-    if overlap.units < LEAST_UNITS:
+    bias = float(appraisal.valuation.terms.bias_bound[0])
+    if overlap.units < overlap.least_units:
         found.append("Log more episodes: a verdict needs dozens at the very least, and usually thousands.")
-    elif lift.value > slack and not appraisal.doubts:
-        growth = (_POWER * (lift.value - slack - lift.lower) / (lift.value - slack)) ** 2
+    elif lift.value > bias and not appraisal.doubts:
+        growth = (_POWER * (lift.value - bias - lift.lower) / (lift.value - bias)) ** 2
         found.append(
             f"If the lift is as estimated, a log about {figure(round(growth, 1))} times as large would show it: "
             f"about {float(f'{episodes * (growth - 1):.2g}'):,.0f} more episodes to judge on."
@@ -65,7 +51,7 @@ def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
         )
     elif lift.value <= 0 and not appraisal.doubts:
         found.append("The estimate shows no lift, so more episodes would help only by training a better policy.")
-    if overlap.untried or slack > abs(lift.value) / 2 or overlap.effective_rows < _SELDOM * overlap.rows:
+    if overlap.untried or bias > abs(lift.value) / 2 or overlap.effective_rows < _SELDOM * overlap.rows:
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "
             "or train a more cautious policy, which stays nearer to the logger."

@@ -11,10 +11,12 @@ from assay.evaluation.sample import Sample
 from assay.features.states import Floats
 
 LEAST_UNITS = 10
+_LEAST_EPISODES = 30
+"""Over several steps, every estimator leans on models that so few can't check."""
 _LEAST_EFFECTIVE_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100
 _HEAVY_ROW = 0.05
-_MOST_UNTRIED = 0.5
+_LEAST_NOTED, _MOST_UNTRIED = 0.001, 0.5
 _STANDARD_ERRORS = 4.0
 _LOGGED_TOLERANCE = 0.01
 _ESTIMATED_TOLERANCE = 0.1
@@ -25,6 +27,7 @@ _MOST_MEAN_RATIO = 1.25
 class Overlap:
     rows: int
     units: int
+    least_units: int
     effective_rows: float
     heaviest_share: float
     """Of all weight, on one row."""
@@ -39,6 +42,7 @@ class Overlap:
         return cls(
             rows=len(weight),
             units=int(sample.episodes.unit.max()) + 1,
+            least_units=LEAST_UNITS if sample.memory is None else _LEAST_EPISODES,
             effective_rows=effective_sample_size(size),
             heaviest_share=float(size.max() / size.sum()) if size.any() else 0.0,
             untried=untried,
@@ -46,15 +50,21 @@ class Overlap:
         )
 
     @classmethod
-    def from_ratios(cls, sample: Sample, weight: Floats, ratio: Floats) -> Self:
-        """Ratios average 1 less the share of decisions that the logger never makes, if the propensities are right."""
-        mean = float(ratio.mean())
+    def from_ratios(cls, sample: Sample, weight: Floats, ratio: Floats, unsupported: Floats, has_deficit: bool) -> Self:
+        """Ratios average 1 less the share of decisions that the logger never makes, if the propensities are right.
+
+        `unsupported` [N or more] is the policy's mass on actions that are known to have had no chance, in these rows
+        and then in others of the log. With `has_deficit`, the whole log has shown that there are more such actions.
+        """
+        accounted = ratio + unsupported[: len(ratio)]
+        mean = float(accounted.mean())
         # A sample that happens to be short of large ratios understates their scatter too.
-        error = np.sqrt((ratio.var() + max(1 - mean, 0) * ratio.max()) / len(ratio))
+        error = np.sqrt((accounted.var() + max(1 - mean, 0) * ratio.max()) / len(ratio))
         tolerance = _ESTIMATED_TOLERANCE if sample.episodes.propensity is None else _LOGGED_TOLERANCE
         if abs(mean - 1) <= max(_STANDARD_ERRORS * error, tolerance):
-            mean = 1.0
-        return cls.from_weights(sample, weight, max(1 - mean, 0), mean)
+            mean = min(mean - error, 1.0) if has_deficit else 1.0
+        known = float(unsupported.mean())
+        return cls.from_weights(sample, weight, min(known + max(1 - mean, 0), 1), max(mean - known, 0))
 
     @property
     def is_thin(self) -> bool:
@@ -62,7 +72,7 @@ class Overlap:
 
     def doubts(self, rests_on_weights: bool = True) -> list[str]:
         found = []
-        if self.units < LEAST_UNITS:
+        if self.units < self.least_units:
             found.append(f"With only {self.units} independent episodes, no interval can be trusted.")
         if self.untried > _MOST_UNTRIED:
             found.append(f"There is no overlap: {self._untried}.")
@@ -75,7 +85,7 @@ class Overlap:
     def warnings(self) -> list[str]:
         """What falls short of a doubt."""
         found = []
-        if 0 < self.untried <= _MOST_UNTRIED:
+        if _LEAST_NOTED < self.untried <= _MOST_UNTRIED:
             found.append(f"The overlap is partial: {self._untried}. The interval allows the worst outcome for those.")
         if _LEAST_EFFECTIVE_ROWS <= self.effective_rows < min(_FEW_EFFECTIVE_ROWS, self.rows / 2):
             found.append(f"{self._effective}, since the logger seldom does what the policy does.")
@@ -87,7 +97,7 @@ class Overlap:
 
     @property
     def _untried(self) -> str:
-        share = percent(round(self.untried, 2))
+        share = percent(float(f"{self.untried:.2g}"))
         weights = f" (the mean weight is {figure(self.mean_ratio)}, not 1)" if self.mean_ratio < 1 else ""
         return f"{share} of the policy's decisions are ones that the logger all but never made{weights}"
 

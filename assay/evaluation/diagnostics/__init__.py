@@ -1,0 +1,1 @@
+"""Tests of the assumptions on which an estimate rests."""

@@ -1,0 +1,81 @@
+"""The runs of actions that a log holds, and whether they have effects that the features don't show."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+
+from assay.evaluation.sample import Sample
+from assay.features.states import Flags, Floats, Integers
+from assay.nets.fitted_reward import RewardModel
+
+_ROWS_AT_THE_EDGE = 10
+_SCORES = 5
+"""For each tail: the reward and the end, either way, and the count of ends."""
+_TAILS = (0.001, 0.005, 0.02, 0.1, 0.3)
+_FALSE_ALARM = 0.01
+_LEAST_EFFECT, _LEAST_HAZARD_RATIO = 0.05, 1.25
+"""The first is in standard deviations. A large log proves smaller ones, which the fit's own errors may explain."""
+
+
+@dataclass(frozen=True)
+class History:
+    """[M] each, for the fading averages of past actions that a `Memory` keeps."""
+
+    low: Floats
+    high: Floats
+    matters: Flags
+    """The average predicts the reward or the end beyond the features and the action: they hide part of the state."""
+
+    @classmethod
+    def fit(cls, sample: Sample, seed: int) -> Self:
+        assert sample.memory is not None
+        episodes, width = sample.episodes, sample.memory.blank(sample.codes[:1]).shape[1]
+        averages = sample.past[: len(episodes), :width].numpy()
+        ordered, edge = np.sort(averages, 0), min(_ROWS_AT_THE_EDGE, len(episodes) // 100)
+        outcomes = np.stack([episodes.reward, episodes.terminal], 1)
+        expected, unit = _without_history(sample, outcomes, width, seed), episodes.unit[episodes.episode]
+        residuals = (outcomes - expected) / np.where(outcomes.std(0), outcomes.std(0), 1)
+        hazard = np.maximum(expected[:, 1], np.median(expected[:, 1]).clip(min=1 / len(episodes)))
+
+        def score(rows: Flags) -> float:
+            return max(_mean_score(residuals[rows], unit[rows]), _count_score(outcomes[rows, 1], hazard[rows]))
+
+        least_score = -ndtri(_FALSE_ALARM / (_SCORES * 2 * len(_TAILS) * width))
+        matters = [max(map(score, _tails(*column))) > least_score for column in zip(averages.T, ordered.T, strict=True)]
+        # Every episode starts from 0, so that is never new.
+        return cls(np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0), np.array(matters))
+
+    def is_unseen(self, averages: Floats) -> Flags:
+        """[S, M]: beyond all but a few of the logged rows."""
+        margin = 0.02 * (self.high - self.low)  # an average nears its limit without reaching it
+        return (averages < self.low - margin) | (averages > self.high + margin)
+
+
+def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) -> Floats:
+    """[N, T]: the `outcomes` that a model expects which knows no past action, each by members that didn't see it."""
+    inputs = sample.logged_inputs
+    start = inputs.shape[1] - sample.codes.shape[1] - sample.past.shape[1]
+    inputs = torch.cat([inputs[:, :start], inputs[:, start + width :]], 1)
+    return sample.held_out_mean(RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True).outcomes(inputs))
+
+
+def _tails(values: Floats, ordered: Floats) -> list[Flags]:
+    edges = [int(share * len(values)) for share in _TAILS]
+    return [*(values < ordered[edge] for edge in edges), *(values > ordered[-1 - edge] for edge in edges)]
+
+
+def _mean_score(residuals: Floats, unit: Integers) -> float:
+    """Of the mean's distance from 0, less the least effect, with errors by unit. A rare outcome may be absent."""
+    if len(residuals) < _ROWS_AT_THE_EDGE:
+        return 0.0
+    variance = [max(np.square(np.bincount(unit, column - column.mean())).sum(), len(unit)) for column in residuals.T]
+    return float(((np.abs(residuals.sum(0)) - _LEAST_EFFECT * len(unit)) / np.sqrt(variance)).max())
+
+
+def _count_score(ended: Floats, hazard: Floats) -> float:
+    """Of more ends than expected, by the root of the Poisson deviance, which has power where they are rare."""
+    seen, due = ended.sum(), _LEAST_HAZARD_RATIO * hazard.sum()
+    return float(np.sqrt(2 * (seen * np.log(seen / due) - seen + due))) if seen > due else 0.0

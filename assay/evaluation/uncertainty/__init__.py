@@ -1,0 +1,1 @@
+"""Intervals, and the terms that make them up."""

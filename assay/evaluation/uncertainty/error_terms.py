@@ -1,0 +1,60 @@
+"""Every term that widens an interval beyond its sampling error, and the one constant among them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from assay.features.states import Floats
+from assay.nets.fitted import MEMBERS
+
+Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults"]
+
+UNSEEN_HISTORY_LOSS = 1 / 3
+"""What a policy may lose of its earnings after a run of actions longer than any in the log, where shorter runs show no
+effect. A heuristic: no log bounds that loss, and with 1 no policy that repeats an action could ever pass."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorTerms:
+    """What the scatter between episodes doesn't show. Pairs are how far down, and how far up."""
+
+    members: Floats = field(default_factory=lambda: np.zeros(MEMBERS))
+    """[K]: each member's distance from their mean. Fits to halves vary as a fit to all does (McCarthy, 1969)."""
+    model_error: float = 0.0
+    """A standard deviation for what all members get wrong, as measured on held-out rows."""
+    rare_event: Floats = field(default_factory=lambda: np.zeros(2))
+    """How far one more decision, with the lowest or the highest reward, would move the value (Wilson, 1927)."""
+    bias_bounds: Mapping[Bias, Floats] = field(default_factory=dict)
+    """Where the log says nothing, the worst and the best case (Manski, 1990). More such data doesn't shrink them."""
+
+    @property
+    def bias_bound(self) -> Floats:
+        return sum(self.bias_bounds.values(), np.zeros(2))
+
+    @property
+    def model_variance(self) -> float:
+        return float(np.square(self.members).mean() + self.model_error**2)
+
+    def with_bias_bounds(self, bounds: Mapping[Bias, Floats]) -> "ErrorTerms":
+        added = {name: self.bias_bounds.get(name, 0) + bound for name, bound in bounds.items()}
+        return replace(self, bias_bounds={**self.bias_bounds, **added})
+
+    def __sub__(self, other: "ErrorTerms") -> "ErrorTerms":
+        """Model errors count as independent, which overstates what one model gets wrong of both policies alike."""
+        terms = ErrorTerms(
+            members=self.members - other.members,
+            model_error=math.hypot(self.model_error, other.model_error),
+            rare_event=np.hypot(self.rare_event, other.rare_event[::-1]),
+            bias_bounds=self.bias_bounds,
+        )
+        return terms.with_bias_bounds({name: bound[::-1] for name, bound in other.bias_bounds.items()})
+
+
+def trimming_bound(values: Floats, share: float) -> float:
+    """The most that a mean moves if that `share` of rows like its highest or lowest was lost or added (Lee, 2009)."""
+    ordered = np.sort(values) - values.mean()
+    count = math.ceil(share * len(values))
+    return share * float(max(ordered[-count:].mean(), -ordered[:count].mean())) if count else 0.0
