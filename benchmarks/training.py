@@ -44,6 +44,7 @@ def random_setup(kind, folder):
     rng, row = np.random.default_rng(0), np.arange(ROWS)
     table = {f"x_{index}": rng.normal(size=ROWS) for index in range(FEATURES)}
     table |= {"mdp_id": row // EPISODE_ROWS, "sequence_number": row % EPISODE_ROWS, "reward": rng.random(ROWS)}
+    table["terminal"] = row % EPISODE_ROWS == EPISODE_ROWS - 1
     columns = {"state_features": ["x_*"]}
     if kind == "continuous":
         columns["action"] = [f"action_{index}" for index in range(ACTION_SIZE)]

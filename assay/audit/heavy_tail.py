@@ -17,23 +17,26 @@ _FINITE_VARIANCE = 2.0
 _UNSTEADY = 1 / 0.65
 """Hill's estimator puts a skewed tail of finite variance, such as a wide lognormal one, between this and 2."""
 _LEAST_ROWS_IN_THE_VARIANCE = 30
+_STANDARD_ERRORS = 2.0
 
 
 def check_heavy_tail(log: AuditedLog) -> Iterator[Fault]:
     reward = log.episodes.reward
     sizes = np.sort(np.abs(reward[reward != 0]))[::-1]
-    depth = int(min(len(sizes) / 10, 3 * math.sqrt(len(sizes))))
+    # Above the mean, so that the tail of rare sales doesn't take in the small costs of all other rows.
+    depth = int(min(len(sizes) / 10, 3 * math.sqrt(len(sizes)), np.sum(sizes > sizes.sum() / max(len(sizes), 1)) - 1))
     if depth < _LEAST_TAIL:
         return
     squares = np.square(sizes / sizes[0])
     if squares.sum() ** 2 / np.square(squares).sum() >= _LEAST_ROWS_IN_THE_VARIANCE:
         return
-    # Under a Pareto tail these are independent and exponential. The largest may be the step from costs to sales.
-    spacings = np.sort(np.arange(1, depth + 1) * np.log(sizes[:depth] / sizes[1 : depth + 1]))
-    total = spacings[:-1].sum() + spacings[-2]
-    if total * _FINITE_VARIANCE <= gammaincinv(depth - 1, 1 - FALSE_ALARM):
+    # Under a Pareto tail these are exponential. The bulk of a lognormal varies less (Malevergne et al., 2011).
+    excess = np.log(sizes[:depth] / sizes[depth])
+    if excess.sum() * _FINITE_VARIANCE <= gammaincinv(depth, 1 - FALSE_ALARM):
         return
-    index, largest = (depth - 1) / total, np.argsort(-np.abs(reward))[:3]
+    if excess.std() / excess.mean() < 1 - _STANDARD_ERRORS / math.sqrt(depth):
+        return
+    index, largest = 1 / excess.mean(), np.argsort(-np.abs(reward))[:3]
     yield Fault(
         kind="heavy_tail",
         blocks=bool(index < _UNSTEADY),

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault
-from assay.audit.residuals import Scan, commonest_actions, residuals_of
-from assay.core.wording import figure, percent
+from assay.audit.residuals import Scan, commonest_actions, floor_of, floored, residuals_of
+from assay.core.wording import percent
 from assay.data.support import CERTAIN
-from assay.features.states import Floats, Integers
+from assay.features.states import Integers
 
 _ACTIONS_TESTED = 32
-_LEAST_VALUES_ABOVE_A_FLOOR = 10
 
 
 def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
@@ -31,7 +29,7 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
         )
         return
     actions = commonest_actions(log, _ACTIONS_TESTED if log.schema.kind == "discrete" else 0)
-    found = residuals_of(log, propensity, actions)
+    found = residuals_of(log, propensity, actions, within_support=True)
     # Rounding a constant propensity up leaves a deficit with no scatter, which a pooled column would prove.
     scan = Scan(found.single if len(actions) else found.others + TRIFLE / 10, unit)
     scores = scan.deficits()
@@ -42,15 +40,9 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     share = float(-scan.values[:, worst].sum() / rows)
     subject = f"'{log.schema.actions[actions[worst]]}' was" if len(actions) else "Some candidates were"
     finding = f"{subject} taken {percent(round(share, 3))} less often than the propensities imply, in {rows:,} rows."
-    if floor := _floor(propensity):
-        yield Fault(
-            kind="floored_propensities",
-            blocks=share > TRIFLE,
-            message=(
-                f"{finding} They pile up at {figure(floor)}{log.examples(propensity == floor)}, so smaller ones were "
-                "probably floored, clipped or rounded up to that. Log the chances that were used, however small."
-            ),
-        )
+    if floor := floor_of(propensity):
+        message = f"{finding} {floored(log, propensity, floor)}"
+        yield Fault(kind="floored_propensities", blocks=share > TRIFLE, message=message)
     else:
         yield Fault(
             kind="missing_actions",
@@ -60,13 +52,3 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
                 "actions as possible_actions. Or the propensities are too large: log the chances that were used."
             ),
         )
-
-
-def _floor(propensity: Floats) -> float | None:
-    """The least propensity, if it is far commoner than those just above it, or all lie on a grid of its size."""
-    values, counts = np.unique(propensity, return_counts=True)
-    piles_up = (
-        len(values) > _LEAST_VALUES_ABOVE_A_FLOOR and counts[0] > 3 * counts[1:_LEAST_VALUES_ABOVE_A_FLOOR].mean()
-    )
-    on_grid = len(values) > 3 and np.allclose(values / values[0], np.round(values / values[0]), atol=1e-4)
-    return float(values[0]) if piles_up or on_grid else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
-from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, residuals_of, runs_of
+from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of, runs_of
 from assay.core.wording import figure, percent
 from assay.features.states import Flags, Floats, Integers
 
@@ -114,6 +114,8 @@ def _causes(
         yield "chance_of_treatment", None, f"{found} {cause}. There, log 1 less that: the chance of the action taken."
     if grid := _rounding(test, failed):
         yield "rounded_propensities", None, f"{found} They seem to be rounded to {figure(grid)}. Log all their digits."
+    if (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(failed):
+        yield "floored_propensities", None, f"{found} {floored(log, test.propensity, floor)}"
     values = test.scan.values
     centred = Scan(values - (values != 0) * values.sum(0) / np.count_nonzero(values, 0).clip(min=1), test.unit)
     varying = [(centred.excess(partition.bins), partition) for partition in failed if partition.bins.any()]
@@ -188,6 +190,14 @@ def _rounding(test: _Test, failed: list[_Partition]) -> float | None:
         return None
     highest = np.where(test.propensity < 1, np.minimum(test.propensity + grid / 2, 1), 1)
     return grid if _Test(test.log, highest, test.unit).is_sound(failed) else None
+
+
+def _without_extremes(test: _Test) -> _Test:
+    """Rows at the least and the greatest propensity count as certain, which leaves them out."""
+    propensity = test.propensity
+    return _Test(
+        test.log, np.where((propensity.min() < propensity) & (propensity < propensity.max()), propensity, 1), test.unit
+    )
 
 
 def _change_point(time: NDArray[Any], centred: Floats) -> str:

@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.audit.log import AuditedLog, codes
+from assay.core.wording import figure
 from assay.data.support import CERTAIN
 from assay.features.states import Flags, Floats, Integers
 
 _LARGEST_WEIGHT = 1 / (1 - CERTAIN)
+_VALUES_ABOVE_A_FLOOR = 10
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,14 @@ def commonest_actions(log: AuditedLog, most: int) -> Integers:
     return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
 
 
-def residuals_of(log: AuditedLog, propensity: Floats, actions: Integers) -> Residuals:
-    """With no `actions`, as for candidates, `others` has one column for all of them together."""
+def residuals_of(log: AuditedLog, propensity: Floats, actions: Integers, within_support: bool = False) -> Residuals:
+    """With no `actions`, as for candidates, `others` has one column for all of them together.
+
+    Gaps in the support are found where actions fell short, so leaving them out suits only a search for more deficits.
+    """
     episodes = log.episodes
     drawn = (propensity >= 1 - CERTAIN) & (propensity <= CERTAIN)
-    possible = episodes.states.allowed[: len(log)] & ~log.unsupported & drawn[:, None]
+    possible = episodes.states.allowed[: len(log)] & ~(log.unsupported & within_support) & drawn[:, None]
     if log.time is not None:  # an action may have been added or retired
         for action in actions:
             possible[:, action] &= _in_service(log.time, episodes.action == action)
@@ -102,6 +107,21 @@ class Scan:
             scores.append(_score(sums[last + 1] - sums[first], variance, jump))
         column, run = np.unravel_index(np.argmax(scores), np.shape(scores))
         return Excess(float(scores[column][run]), int(column), int(first[run]), int(last[run]))
+
+
+def floor_of(propensity: Floats) -> float | None:
+    """The least propensity, if it is far commoner than those just above it, or all lie on a grid of its size."""
+    values, counts = np.unique(propensity, return_counts=True)
+    piles_up = len(values) > _VALUES_ABOVE_A_FLOOR and counts[0] > 3 * counts[1:_VALUES_ABOVE_A_FLOOR].mean()
+    on_grid = len(values) > 3 and np.allclose(values / values[0], np.round(values / values[0]), atol=1e-4)
+    return float(values[0]) if piles_up or on_grid else None
+
+
+def floored(log: AuditedLog, propensity: Floats, floor: float) -> str:
+    return (
+        f"They pile up at {figure(floor)}{log.examples(propensity == floor)}, so smaller ones were probably floored, "
+        "clipped or rounded up to that. Log the chances that were used, however small."
+    )
 
 
 def runs_of(bins: Integers) -> int:
