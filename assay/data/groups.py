@@ -48,8 +48,11 @@ def _name(column: Column, table: Table) -> str:
 
 
 def _names_groups(column: Column, name: str) -> str:
-    """An aggregate: the column has two values or more, and none is a fraction."""
+    """An aggregate: the column has two values or more, and no fraction unless it is called an id."""
     if column.is_text:
-        return f"min({name}) < max({name}) AND NOT bool_or({spellings.matches(name, _FRACTION)})"
-    number = f"nullif({column.sql}, {sql.NAN})" if pa.types.is_floating(column.type) else column.sql
-    return f"min({number}) < max({number}) AND NOT bool_or({number} <> floor({number}))"
+        value, is_fraction = name, spellings.matches(name, _FRACTION)
+    else:
+        value = f"nullif({column.sql}, {sql.NAN})" if pa.types.is_floating(column.type) else column.sql
+        is_fraction = f"{value} <> floor({value})"
+    varies = f"min({value}) < max({value})"
+    return varies if _ID_WORDS.search(column.name) else f"{varies} AND NOT bool_or({is_fraction})"
