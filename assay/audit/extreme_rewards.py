@@ -22,12 +22,15 @@ def check_extreme_rewards(log: AuditedLog) -> Iterator[Fault]:
     gaps = np.flatnonzero(distance[order[:_MOST_ROWS]] > _GAP * distance[order[1 : _MOST_ROWS + 1]])
     if len(gaps):
         extreme, others = order[: gaps[-1] + 1], np.delete(reward, order[: gaps[-1] + 1])
+        capped = "least(reward, LIMIT)" if reward[extreme].min() > others.max() else "greatest(reward, LIMIT)"
+        if reward[extreme].min() < others.min() and reward[extreme].max() > others.max():
+            capped = "greatest(least(reward, LIMIT), -LIMIT)"
         yield Fault(
             kind="extreme_reward",
             message=(
                 f"Extreme rewards{log.examples(extreme)} outweigh the whole log: "
                 f"{', '.join(figure(value) for value in reward[extreme])}, where the others go from "
                 f"{figure(others.min())} to {figure(others.max())}. That is often a placeholder, a test order or "
-                "another unit. Mend those rows, or cap the reward with custom_reward_expression: least(reward, LIMIT)."
+                f"another unit. Mend those rows, or cap the reward with custom_reward_expression: {capped}."
             ),
         )

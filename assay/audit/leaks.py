@@ -89,7 +89,10 @@ def _gives_away_reward(values: NDArray[Any], reward: Floats, action: Integers | 
     if np.mean(missed**2) > (1 - _NEARLY_ALL) * np.var(reward[tested]):
         return False
     cell = np.unique(np.c_[groups[tested] * 4 // size, action[tested]], axis=0, return_inverse=True)[1]
-    scores = np.bincount(cell, missed - missed.mean()) / np.sqrt(np.bincount(cell, missed**2) + 1e-12)
+    # Centred within each group, so that only a difference between actions counts.
+    own = groups[tested]
+    missed -= (np.bincount(own, missed) / np.bincount(own).clip(1))[own]
+    scores = np.bincount(cell, missed) / np.sqrt(np.bincount(cell, missed**2) + 1e-12)
     return bool(np.abs(scores).max() < _STANDARD_ERRORS)
 
 

@@ -184,8 +184,9 @@ def _rounding(test: _Test, failed: list[_Partition]) -> float | None:
     """The step to which the propensities are rounded, if half of it explains the excess."""
     values = np.unique(test.propensity)
     grid = next((step for step in _GRIDS if np.allclose(values / step, np.round(values / step), atol=1e-4)), None)
-    # An even split is round by design. If it was rounded, no action falls short.
-    by_design = len(values) < _LEAST_ROUNDED_VALUES and test.scan.deficits().max() > 2
+    # An even split is round by design. If it was rounded, the excess shows overall and no action falls short.
+    overall = failed[0].kind == "sample_ratio_mismatch"
+    by_design = len(values) < _LEAST_ROUNDED_VALUES and (not overall or test.scan.deficits().max() > 2)
     if grid is None or by_design:
         return None
     highest = np.where(test.propensity < 1, np.minimum(test.propensity + grid / 2, 1), 1)

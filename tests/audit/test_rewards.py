@@ -18,15 +18,15 @@ def gamble(seed, shape=1.3, rows=3000):
     return log | {"reward": np.where(log["action"], tail, 0.9 * shape / (shape - 1) + 0.1 * log["x"])}
 
 
-@pytest.mark.parametrize("extreme", [1e20, -99_999])
-def test_an_extreme_reward_is_named_by_its_row(extreme):
+@pytest.mark.parametrize(("extreme", "limit"), [(1e20, "5"), (-99_999, "-5")])
+def test_an_extreme_reward_is_named_by_its_row(extreme, limit):
     log = experiment(2001)
     log["reward"][1233] = extreme
     found = findings(log)
     assert blocking(found) == list(found) == ["extreme_reward"]
     assert "(row 1234)" in found["extreme_reward"].message
     advised = re.search(r"custom_reward_expression: (.*)\.$", found["extreme_reward"].message)[1]
-    assert findings(log, reward_options={"custom_reward_expression": advised.replace("LIMIT", "5")}) == {}
+    assert findings(log, reward_options={"custom_reward_expression": advised.replace("LIMIT", limit)}) == {}
 
 
 def test_a_pareto_tail_is_named_and_the_advised_cap_mends_it():
