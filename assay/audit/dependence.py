@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, codes, row_hashes
 from assay.audit.residuals import commonest_actions, residuals_of
+from assay.core.names import words_of
 from assay.core.wording import percent
 from assay.features.states import Floats, Integers
 
@@ -209,4 +210,4 @@ def _subject(grouping: _Grouping) -> str:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return " ".join(words_of(name))

@@ -103,7 +103,7 @@ def features_of(episodes: Episodes) -> dict[str, NDArray[Any]]:
 
 
 def time_of(episodes: Episodes, role_columns: Mapping[str, str]) -> NDArray[Any] | None:
-    return episodes.columns.get(role_columns.get("timestamp", ""))
+    return episodes.columns.get(role_columns.get("timestamp", ""), episodes.decision_time)
 
 
 def written_time(time: Any) -> str:

@@ -74,7 +74,7 @@ class _Test:
             total, error = self.scan.totals(part)
             bound = np.where(np.abs(total) > 2 * error, total + 2 * np.sign(total) * error, 0)
             share += bound.max(initial=0) - bound.min(initial=0)
-        return min(share / len(rows), 1.0)
+        return min(float(share) / len(rows), 1.0)
 
 
 def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
@@ -151,7 +151,7 @@ def _varying(test: _Test, partition: _Partition, centred: Floats, proofs: list[t
     return (
         f"{_finding(test, rows, excess, f' with some values of the feature {partition.column!r}')} That feature was "
         "probably read after the decision, and leaks what came of it: take it out of state_features, or log it as the "
-        "decision saw it. Otherwise a rule overrode the draw for those values: log the chances after that rule."
+        "decision saw it. Otherwise a rule or a ramp changed the draw for those values: log the chances that held."
     )
 
 

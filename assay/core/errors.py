@@ -1,9 +1,9 @@
 """The one family of errors. Each carries the exit status of the command that meets it."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
+from assay.core.names import words_of
 from assay.core.redaction import redact
 
 
@@ -42,7 +42,7 @@ def suggest(word: object, choices: Iterable[str], most_listed: int = 25) -> str:
     typed = str(word).lower()
     # A slip of the finger comes first, then a part of a longer name, and only then a faint likeness.
     nearest = difflib.get_close_matches(typed, by_lower_case, n=1, cutoff=0.8)
-    holding = [choice for choice in by_lower_case.values() if typed in _words(choice)]
+    holding = [choice for choice in by_lower_case.values() if typed in words_of(choice)]
     if not nearest and 0 < len(holding) <= 3:
         return "Did you mean '" + "' or '".join(holding) + "'?"
     if nearest := nearest or difflib.get_close_matches(typed, by_lower_case, n=1):
@@ -52,7 +52,3 @@ def suggest(word: object, choices: Iterable[str], most_listed: int = 25) -> str:
         return "There is nothing to choose from here."
     rest = f" and {len(names) - most_listed} more" if len(names) > most_listed else ""
     return f"Choose from: {', '.join(names[:most_listed])}{rest}."
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

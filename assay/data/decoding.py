@@ -74,6 +74,7 @@ def to_episodes(
         is_start=rows["is_start"].to_numpy().astype(bool)[first],
         columns={name: _kept(rows[column]) for name, column in stored_names("kept", kept_columns).items()},
         groups={name: np.array(rows[column]) for name, column in stored_names("group", group_columns).items()},
+        decision_time=_numbers(rows["decision_time"]) if "decision_time" in rows.schema.names else None,
         row_number=np.array(rows["table_row"]) if is_numbered else None,
     )
 

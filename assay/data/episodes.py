@@ -36,6 +36,8 @@ class Episodes:
     """[N] each: ids and further columns that were asked for, under their names in the table."""
     groups: dict[str, Integers] = field(default_factory=dict)
     """[N] each: hashes of unused columns that could name a group, such as a household; -1 where missing."""
+    decision_time: Floats | None = None
+    """[N]: where no column has the role `timestamp`, one whose name says that it could."""
     row_number: Integers | None = None
     """[N]: the row's place in its table, from 1 below the header. None where rows have no order, as on Spark."""
 
@@ -90,5 +92,6 @@ class Episodes:
             is_start=self.is_start[chosen],
             columns={name: values[rows] for name, values in self.columns.items()},
             groups={name: values[rows] for name, values in self.groups.items()},
+            decision_time=None if self.decision_time is None else self.decision_time[rows],
             row_number=None if self.row_number is None else self.row_number[rows],
         )

@@ -6,6 +6,7 @@ from assay.core.errors import ConfigError, DataError
 from assay.data import sql
 from assay.data.actions import find_actions, fitting_kinds
 from assay.data.agreement import check_files_agree
+from assay.data.decision_time import find_decision_time
 from assay.data.decoding import NEXT, stored_names
 from assay.data.faults import Fault, check_rows
 from assay.data.features import Features, find_features, find_next_features
@@ -121,7 +122,8 @@ class Rows:
     def for_audit(self) -> dict[str, str]:
         """The SQL of the stored columns that have no say in the split, or in what a copy is."""
         groups = {stored: self.groups[name] for name, stored in stored_names("group", list(self.groups)).items()}
-        return groups | {"table_row": ROW}
+        time = None if self.roles.time else find_decision_time(self.roles)
+        return groups | ({"decision_time": time} if time else {}) | {"table_row": ROW}
 
     @property
     def read(self) -> dict[str, str]:

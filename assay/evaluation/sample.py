@@ -134,6 +134,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         unit=renumbered([part.unit for part in parts]),
         is_start=column("is_start"),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
+        decision_time=None if any(part.decision_time is None for part in parts) else column("decision_time"),
     )
 
 
