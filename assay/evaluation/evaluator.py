@@ -180,19 +180,22 @@ class Evaluator:
 
     def _appraise(self, appraiser: Appraiser, policy: Policy) -> Appraisal:
         if (key := (id(appraiser), id(policy))) not in self._appraisals:
-            appraisal = appraiser.appraise(policy)
-            valuations = {name: self._with_log_faults(appraiser, each) for name, each in appraisal.valuations.items()}
-            self._appraisals[key] = policy, replace(appraisal, valuations=valuations)
+            self._appraisals[key] = policy, self._with_log_faults(appraiser, appraiser.appraise(policy))
         return self._appraisals[key][1]
 
-    def _with_log_faults(self, appraiser: Appraiser, valuation: Valuation) -> Valuation:
-        """Each decision that the audit's findings may concern could have had the best or the worst future."""
-        if not self.audit.faulty_share:
-            return valuation
+    def _with_log_faults(self, appraiser: Appraiser, appraisal: Appraisal) -> Appraisal:
+        """Each decision that may be wrong could have had the best or the worst future.
+
+        Weights that average above 1 prove a fault where this policy acts, which the audit of the whole log may miss.
+        """
+        excess = 0 if self.audit.accepted else min(appraisal.overlap.mean_ratio - 1, 1)
+        if not (share := max(self.audit.faulty_share, excess)):
+            return appraisal
         sample = appraiser.sample
         futures = sum_to_come(sample.episodes.reward, sample.episodes.episode, sample.gamma * bool(sample.memory))
-        bound = sample.decisions * trimming_bound(futures, self.audit.faulty_share)
-        return valuation.with_bias_bounds({"log_faults": np.full(2, bound)})
+        bound = np.full(2, sample.decisions * trimming_bound(futures, share))
+        widened = {name: each.with_bias_bounds({"log_faults": bound}) for name, each in appraisal.valuations.items()}
+        return replace(appraisal, valuations=widened)
 
     def _valuation(self, appraiser: Appraiser, policy: Policy, name: str, among: Flags | None) -> Valuation:
         appraisal = self._appraise(appraiser, policy)
