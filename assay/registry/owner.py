@@ -1,7 +1,7 @@
 """Which job a model's name belongs to.
 
 Two jobs under one name would judge each other's policies on the wrong log, and replace them. A job is known by its
-config file, so it may be edited and pointed at any table. Without that proof, it is known by its table.
+config file, so it may be edited and pointed at a newer table. Without that proof, it is known by its table.
 """
 
 import glob
@@ -11,12 +11,13 @@ import os
 import secrets
 import socket
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from assay.core.errors import ConfigError
 from assay.core.records import Record
+from assay.registry.variant import Variant
 
 DEFAULT_NAME = "policy"
 OWNER_FILE = "job.json"
@@ -40,6 +41,7 @@ class Owner(Record):
     goal: str
     """Of the keys that say what is decided, and for which reward."""
     fingerprint: str | None
+    variant: Variant = field(default_factory=Variant)
 
     @classmethod
     def of(cls, config: Mapping[str, Any], job: str | None, home: Path | None, fingerprint: str | None) -> Self:
@@ -54,6 +56,7 @@ class Owner(Record):
             row_filter=_digest(spec["row_filter"]),
             goal=_digest([spec["columns"]["action"], spec["columns"]["reward"], config["reward_options"]]),
             fingerprint=fingerprint,
+            variant=Variant.of(spec, Path(job)) if job and os.path.isabs(job) else Variant(),
         )
 
     @property
@@ -66,7 +69,8 @@ class Owner(Record):
 
     def admit(self, claimant: "Owner", name: str, publisher: str) -> "Owner":
         """The record to keep once `claimant` has published under `name`. Raises unless it is this job."""
-        if self.has_config_of(claimant) or claimant.job == self.id:
+        key = None if self._has_rows_of(claimant) else self.variant.conflict(claimant.variant)
+        if claimant.job == self.id or (self.has_config_of(claimant) and key is None):
             return replace(claimant, id=self.id)
         if self.config_file and os.path.exists(self.config_file):
             if self._has_rows_of(claimant) and self.goal == claimant.goal:
@@ -76,9 +80,10 @@ class Owner(Record):
         ):
             return replace(claimant, id=self.id, job=claimant.job or self.job)
         known_by = ", ".join(filter(None, [self.job, self.table and f"on the table {self.table}"]))
+        cause = f"With another {key} from --set, a config is another job. " * self.has_config_of(claimant)
         raise ConfigError(
             f"The model name '{name}' belongs to another job{f' ({known_by})' if known_by else ''}, whose policy this "
-            f"one would replace. Give this job a name of its own with {publisher}'s `name`. "
+            f"one would replace. {cause}Give this job a name of its own with {publisher}'s `name`. "
             f"If it is the same job, say so beside that key, with job: {self.id}"
         )
 

@@ -9,6 +9,7 @@ from assay.core.run_files import CONFIG_FILE
 from assay.registry.damage import Damaged, read_record
 from assay.registry.owner import OWNER_FILE, Owner
 from assay.registry.registry import Registry
+from assay.registry.variant import Variant
 from assay.registry.version import Version
 
 _PUBLISHER = "FileSystemPublisher"
@@ -47,4 +48,6 @@ def _maker_of(version: Version, name: str) -> Owner:
     settings = next((each for each in listed if each.get("name") == name), None)
     job, home = (settings.get("job"), Path(settings["path"], name)) if settings else (None, None)
     maker = Owner.of(config, job, home, version.data_fingerprint)
-    return replace(maker, id=f"job-{version.workflow_id[:8]}", host=None)
+    return replace(
+        maker, id=f"job-{version.workflow_id[:8]}", host=None, variant=Variant()
+    )  # its file may have changed
