@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,7 @@ from typing import Any
 from unittest import mock
 
 from assay.core.errors import ConfigError
-from assay.core.redaction import redact
+from assay.core.redaction import redact, redact_setting
 from assay.core.resources import ResourceOptions
 from assay.data.session import Session
 
@@ -33,6 +34,7 @@ _QUERY_SETTINGS = {
 }
 _ON_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
 _LOOPBACK_ENVIRONMENT = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+_JAVA_OPTIONS = "spark.driver.extraJavaOptions"
 LEAST_DRIVER_MEGABYTES = 512
 
 
@@ -77,7 +79,9 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         environment = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
     try:
         with mock.patch.dict(os.environ, environment), _private_files():
-            spark = SparkSession.builder.config(map=settings | dict(conf)).master(master).getOrCreate()
+            settings |= {**conf, "spark.master": master}
+            _start_java(settings)
+            spark = SparkSession.builder.config(map=settings).getOrCreate()
     except (PySparkException, Py4JError) as error:
         cause = " ".join(redact(str(error)).splitlines()[:2])
         raise ConfigError(f"Spark did not start ({cause}). Check its master and conf. {_INSTALL_JAVA}") from None
@@ -85,6 +89,19 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         yield spark
     finally:
         spark.stop()
+
+
+def _start_java(settings: Mapping[str, str]) -> None:
+    """PySpark would put every setting on Java's command line, which all users can read. The session gets the rest."""
+    from pyspark import SparkConf, SparkContext
+
+    public = {key: value for key, value in settings.items() if redact_setting(value, key, by_keys=True) == value}
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="assay-") as options:
+        if _JAVA_OPTIONS in settings.keys() - public.keys():  # Java needs them as it starts, and can read a file
+            options.write(settings[_JAVA_OPTIONS])
+            options.flush()
+            public[_JAVA_OPTIONS] = f"@{options.name}"
+        SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(public.items())))
 
 
 @contextmanager
