@@ -43,7 +43,8 @@ def _steps(rows: Rows, timeline: Timeline) -> str:
             columns["since_start"] = f"sum(elapsed) OVER ({IN_ORDER} ROWS UNBOUNDED PRECEDING) - elapsed"
             columns["gap"] = "elapsed"
         if rows.next_features:
-            columns["skips"] = f"has_next AND next_state <> lead(state) OVER ({IN_ORDER})"
+            following = f"lead(CASE WHEN NOT is_first THEN state END) OVER ({IN_ORDER})"
+            columns["skips"] = f"has_next AND next_state <> {following}"
     return f"SELECT *, {sql.select(columns)} FROM {timeline.view}"
 
 

@@ -49,6 +49,7 @@ class Survey:
             if part != TRAIN and part not in self._parts:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
         self._check_spellings()
+        self._check_discount()
 
     @cached_property
     def schema(self) -> LogSchema:
@@ -151,15 +152,25 @@ class Survey:
         if request.gamma and not self.schema.sequential:
             yield f"No row has a next one, so only immediate rewards count. Name the episodes in {KEY}.mdp_id."
         if late := self._total("episodes") - self._total("starts"):
-            where = "before the window or after a gap" if rows.spec.filter_gaps == "cut" else "before the window"
-            yield f"{counted(late, 'episode')} began {where}: they train, and count as no starts."
+            yield f"{counted(late, 'episode')} began before the window or after a gap: they train, and are no starts."
         if skips := self._total("skips"):
-            yield f"After {counted(skips, 'row')} the next row is not the given next state: episodes have gaps."
-        discounts = [figures["mean_discount"] for figures in self._main if figures["mean_discount"] is not None]
-        if request.discount_by_time and request.gamma and discounts and max(discounts) < FAINT_DISCOUNT:
-            yield "Discounting by time leaves almost nothing of the next step's value. Choose a longer unit of time."
+            yield (
+                f"After {counted(skips, 'row')} the next row is not the given next state, which is the one that "
+                "counts. The steps are consecutive, or joined by filter_gaps, so these are taken for no gaps."
+            )
         if rows.spec.split_by_time and self._overlap_in_time():
             yield "Some episodes or units go on into a later split's time. Each stays whole where it began."
+
+    def _check_discount(self) -> None:
+        """The policy and its verdict would both be blind to the future that `gamma` asks for."""
+        request = self._rows.request
+        discounts = [figures["mean_discount"] for figures in self._main if figures["mean_discount"] is not None]
+        if request.discount_by_time and discounts and max(discounts) < FAINT_DISCOUNT <= request.gamma:
+            raise DataError(
+                f"Discounting by {request.gamma:g} for each {request.time_unit:g} of time leaves almost nothing of the "
+                "next step's value. Set the model's rl.time_diff_unit_length to the time that gamma is meant for, such "
+                "as 86400 for a day, or set rl.gamma to 0 if only immediate rewards count."
+            )
 
     def _overlap_in_time(self) -> bool:
         splits = [self._parts[part] for part in (TRAIN, EVAL, TEST) if part in self._parts]
@@ -205,8 +216,8 @@ class Survey:
         if TRAIN in self._parts and (unseen := [row["action"] for row in self._logged_actions if not row["trained"]]):
             yield (
                 f"The train split has no row of {counted(len(unseen), 'logged action')}: "
-                f"{', '.join(sorted(unseen)[:10])}. A policy that is trained on it learns nothing of them, and may "
-                "still choose them. Log more of them, or leave their rows out with row_filter."
+                f"{', '.join(sorted(unseen)[:10])}. A policy that is trained on it learns nothing of them, and is "
+                "judged on any that it still chooses. Log more of them, or leave their rows out with row_filter."
             )
 
 

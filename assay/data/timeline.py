@@ -23,6 +23,8 @@ class Timeline:
         self.ends_unstated = False
         self.all_rows = mark_copies(rows, self._session.define(rows.query()))
         self.view = self._from_episodes() if rows.roles.episode else self._from_single_rows()
+        if rows.roles.episode and rows.next_features and self._spec.filter_gaps != "join":
+            self.view = self._cut_at_missing_steps()
         if rows.roles.decision:
             self._check_tables_apart(f"(SELECT * FROM {self.all_rows} WHERE fate = {KEPT}) AS k", "decision")
 
@@ -82,6 +84,31 @@ class Timeline:
         return self._session.define(
             f"SELECT r.*, e.part, e.draw, {sql.select(columns)} FROM {self._with_gaps() if is_cut else self.all_rows} "
             f"AS r JOIN {self._episodes} AS e ON r.source = e.source AND r.episode = e.episode WHERE r.fate = {KEPT}"
+        )
+
+    def _cut_at_missing_steps(self) -> str:
+        """A row that isn't the next state of the one before it begins a new stretch, unless it is the very next step.
+
+        Joined, the logged return would lack the missing rewards, which an estimate by next states includes.
+        """
+        follows = f"next_state <> lead(state) OVER ({IN_ORDER})"
+        steps = (
+            f"SELECT source, episode, step, lead(step) OVER ({IN_ORDER}) AS resumed, has_next AND {follows} AS skips"
+        )
+        is_gap = "skips AND resumed - step <> 1" if self._rows.roles.step else "skips"
+        query = f"SELECT DISTINCT source, episode, resumed FROM ({steps} FROM {self.view}) AS s WHERE {is_gap}"
+        gaps = self._session.define(query, store=True)
+        if not self._session.fetch(f"SELECT 1 FROM {gaps} LIMIT 1"):
+            return self.view
+        firsts = f"SELECT source, episode, min(resumed) AS resumed FROM {gaps} GROUP BY source, episode"
+        columns = {name: f"r.{sql.quote(name)}" for name in self._session.schema(self.view).names} | {
+            "is_first": "r.is_first OR g.resumed IS NOT NULL",
+            "is_start": "r.is_start AND coalesce(r.step < f.resumed, true)",
+        }
+        return self._session.define(
+            f"SELECT {sql.select(columns)} FROM {self.view} AS r "
+            f"LEFT JOIN {gaps} AS g ON r.source = g.source AND r.episode = g.episode AND r.step = g.resumed "
+            f"LEFT JOIN ({firsts}) AS f ON r.source = f.source AND r.episode = f.episode"
         )
 
     def _with_gaps(self) -> str:
