@@ -62,6 +62,16 @@ class NormalizationData(Record):
         }
         return replace(self, features=self.features | kept)
 
+    def without_personal_data(self, today: Self) -> Self:
+        """These features, but as `today` has any for which these store values that stand for people."""
+        cleared = {
+            name: today.features[name]
+            for name, spec in self.features.items()
+            if name in today.features and _is_personal(spec, today.features[name])
+        }
+        warnings = [text for text in today.warnings if any(f"'{name}'" in text for name in cleared)]
+        return replace(self, features=self.features | cleared, warnings=warnings) if cleared else self
+
     def preprocessor(self) -> "Preprocessor":
         from assay.features.preprocessor import Preprocessor  # here, so that reading a record needs no torch
 
@@ -88,8 +98,13 @@ def split_vectors(numeric: Mapping[str, Floats]) -> dict[str, Floats]:
 
 
 def _may_keep(earlier: FeatureSpec, today: FeatureSpec) -> bool:
-    is_personal = today.is_identifier or any(map(is_contact, set(earlier.categories) - set(today.categories)))
-    return earlier.is_text == today.is_text and bool(earlier.stddev) and not (earlier.is_identifier or is_personal)
+    is_of_people = earlier.is_identifier or _is_personal(earlier, today)
+    return earlier.is_text == today.is_text and bool(earlier.stddev) and not is_of_people
+
+
+def _is_personal(earlier: FeatureSpec, today: FeatureSpec) -> bool:
+    dropped = set(earlier.categories) - set(today.categories)
+    return not earlier.is_identifier and (today.is_identifier or any(map(is_contact, dropped)))
 
 
 def _dense_width(spec: FeatureSpec) -> int:

@@ -9,6 +9,8 @@ from assay.core.config import dump_redacted
 from assay.core.errors import AssayError, ConfigError
 from assay.core.redaction import redact
 from assay.core.results.publishing import Publication, PublishingResult
+from assay.features.normalization import STATE
+from assay.features.personal import is_contact
 from assay.model_managers.base import ModelManager
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import FileSystemPublisher, first_registry
@@ -36,6 +38,7 @@ def publish_all(
         publication = done.get(_digest(publisher))
         if publication is None:
             check_as_judged(output)
+            _check_no_contacts(manager, output)
             publication = _publish(publisher, manager, output, first_registry(publishers))
         detail, location = redact(publication.detail), publication.location and redact(str(publication.location))
         publications.append(
@@ -48,6 +51,18 @@ def publish_all(
 
 def has_work_left(publishers: Sequence[Publisher], earlier: PublishingResult | None) -> bool:
     return any(_digest(publisher) not in _done(earlier) for publisher in publishers or [NoPublishing()])
+
+
+def _check_no_contacts(manager: ModelManager, output: RLTrainingOutput) -> None:
+    """A policy that the first release exported may hold them."""
+    features = output.setup_data.normalization_data_map[STATE].features if output.setup_data else {}
+    for name, spec in features.items():
+        if name not in manager.preprocessing_options.feature_overrides and any(map(is_contact, spec.categories)):
+            raise ConfigError(
+                f"The policy holds values of '{name}' that look like personal data, so it is not published. Train "
+                "again, which stores none. If they may be published, set the feature's type in the model's "
+                "preprocessing_options.feature_overrides."
+            )
 
 
 def _done(result: PublishingResult | None) -> dict[str | None, Publication]:

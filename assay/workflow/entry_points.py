@@ -35,7 +35,7 @@ from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
 from assay.workflow.judging import judge, store
 from assay.workflow.preparation import Given
-from assay.workflow.provenance import needs_new_verdict
+from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring_options import RecurringOptions
 from assay.workflow.run import Folder, choose_folder, exported_policy, open_run, run
 from assay.workflow.run_record import RunRecord
@@ -163,7 +163,7 @@ def run_validator(
         raise ConfigError("This output has a validation_result already, and the test split decides once.")
     require_registry(publishers, validators)
     record = _record_of(training_output)
-    return store(judge(_with_setup(training_output), validators, publishers, record))
+    return store(judge(_with_setup(without_idle_publishing(training_output)), validators, publishers, record))
 
 
 def run_publisher(

@@ -31,6 +31,9 @@ from assay.workflow.run_record import RunRecord
 LOCK_FILE = ".lock"
 REPLACED = ".replaced-run"
 """Holds the run that `--reset` replaces, until the new one is known to be valid."""
+MOVING = f"{REPLACED}.moving"
+"""Its name while the run is partly here and partly there. After a kill, that is moved back."""
+DOOMED = f"{REPLACED}.doomed"
 ROWS = "rows"
 _PART = r"part-\d+(-[\da-f-]{36}[-.]c\d+)?(\.[a-z\d]+)?\.parquet|_SUCCESS"
 STORED_ROWS: Layout = {SPLITS: {ROWS: {rf"{_PART}|\.({_PART})\.crc": None}}}
@@ -150,8 +153,8 @@ def discard(folder: Path) -> None:
     if folder.is_symlink() or not (has_record(folder) or fold_folders(folder) or _holds_only_a_lock(folder)):
         return
     with hold(folder):
-        for earlier in folder.glob(f"{REPLACED}*"):
-            remove(earlier)
+        for earlier in (REPLACED, MOVING, DOOMED):
+            remove(folder / earlier)
         clear_folds(folder)
         clear(folder)
     remove(folder / LOCK_FILE)

@@ -223,7 +223,8 @@ def _features(
             f"not {list(features)}."
         )
     require_features(features, log.schema)
-    return dict(features)
+    today = identify(log, manager.preprocessing_options, config.seed)[STATE]
+    return {**features, STATE: features[STATE].without_personal_data(today)}
 
 
 def _check_options_hold(

@@ -10,6 +10,7 @@ from assay.core.redaction import redact
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.run_files import RESULT_FILE
 from assay.publishers.base import Publisher
+from assay.publishers.no_publishing import NoPublishing
 from assay.publishers.publish import has_work_left
 from assay.registry.version import checksum
 from assay.training.output import RLTrainingOutput
@@ -46,6 +47,13 @@ def needs_new_verdict(output: RLTrainingOutput, publishers: Sequence[Publisher])
         return False
     lacks_gate = bool(missing_defaults([check.name for check in verdict.checks]))
     return lacks_gate or has_work_left(publishers, output.publishing_result)
+
+
+def without_idle_publishing(output: RLTrainingOutput) -> RLTrainingOutput:
+    """For a new verdict. What the earlier one led to stays on record only if the policy went somewhere."""
+    tried = output.publishing_result.publications if output.publishing_result else ()
+    went_out = any(each.success and each.name != NoPublishing.__name__ for each in tried)
+    return output if went_out else replace(output, publishing_result=None)
 
 
 def _earlier_refusals(output: RLTrainingOutput) -> list[Check]:

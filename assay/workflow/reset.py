@@ -8,11 +8,7 @@ from assay.core.files import remove
 from assay.core.layout import own_files, remove_empty_folders
 from assay.core.run_files import SETUP_FILE
 from assay.workflow import folder as folders
-from assay.workflow.folder import REPLACED
-
-_MOVING = f"{REPLACED}.moving"
-"""Its name while the run is partly here and partly there. After a kill, that is moved back."""
-_DOOMED = f"{REPLACED}.doomed"
+from assay.workflow.folder import DOOMED, MOVING, REPLACED
 
 
 def set_aside(folder: Path) -> None:
@@ -22,10 +18,10 @@ def set_aside(folder: Path) -> None:
             stack.enter_context(folders.hold(fold))
             drop_earlier(fold)
         drop_earlier(folder)
-        _move(list(own_files(folder, layout)), folder, folder / _MOVING)
+        _move(list(own_files(folder, layout)), folder, folder / MOVING)
     remove_empty_folders(folder, layout)
-    if (folder / _MOVING).exists():
-        (folder / _MOVING).rename(folder / REPLACED)
+    if (folder / MOVING).exists():
+        (folder / MOVING).rename(folder / REPLACED)
 
 
 def is_set_aside(folder: Path) -> bool:
@@ -37,21 +33,21 @@ def bring_back(folder: Path) -> None:
     if is_set_aside(folder):
         folders.clear_folds(folder)
         folders.clear(folder)
-        (folder / REPLACED).rename(folder / _MOVING)
-    moving = folder / _MOVING
+        (folder / REPLACED).rename(folder / MOVING)
+    moving = folder / MOVING
     _move([path for path in sorted(moving.rglob("*")) if path.is_file()], moving, folder)
     remove(moving)
 
 
 def drop_earlier(folder: Path) -> None:
     if is_set_aside(folder):
-        (folder / REPLACED).rename(folder / _DOOMED)
-    remove(folder / _DOOMED)
+        (folder / REPLACED).rename(folder / DOOMED)
+    remove(folder / DOOMED)
 
 
 def recover(folder: Path) -> None:
     """After any accident: a new run that hasn't got its rows yet gives way to the earlier one."""
-    remove(folder / _DOOMED)
+    remove(folder / DOOMED)
     has_rows = any((run / SETUP_FILE).exists() for run in (folder, *folders.fold_folders(folder)))
     if not (is_set_aside(folder) and has_rows):
         bring_back(folder)

@@ -13,7 +13,6 @@ from assay.core.signals import interruptible
 from assay.data.setup import SetupData
 from assay.data.spec import Fold
 from assay.nets.threads import limited_threads
-from assay.publishers.no_publishing import NoPublishing
 from assay.publishers.publish import publish_all
 from assay.training.output import RLTrainingOutput
 from assay.training.progress import LAST
@@ -25,7 +24,7 @@ from assay.workflow.judging import judge, store
 from assay.workflow.learning import train_and_export
 from assay.workflow.predict import write_decisions
 from assay.workflow.preparation import Given, check_settings, prepare_setup
-from assay.workflow.provenance import needs_new_verdict
+from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.resume import begin
 from assay.workflow.row_copies import admit_readers, narrow_readers, rows_of_policy
@@ -122,10 +121,8 @@ def finish_publishing(config: RunConfig, folder: Path) -> RLTrainingOutput:
 def _publish(config: RunConfig, output: RLTrainingOutput) -> RLTrainingOutput:
     if needs_new_verdict(output, config.publisher):
         note("The stored verdict lacks checks that publishing needs, so the policy is judged again.")
-        output = judge(output, config.validator, config.publisher, RunRecord.load(output.run_folder / RUN_FILE))
-        tried = output.publishing_result.publications if output.publishing_result else ()
-        if not any(each.success and each.name != NoPublishing.__name__ for each in tried):
-            output = replace(output, publishing_result=None)
+        record = RunRecord.load(output.run_folder / RUN_FILE)
+        output = judge(without_idle_publishing(output), config.validator, config.publisher, record)
     store(output)  # a publisher may copy the report
     if not (output.validation_result and output.validation_result.should_publish):
         return output
