@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,14 +18,18 @@ def init(
         typer.Option(metavar="COLUMN", help="What was done. Repeat it for each number of a continuous action."),
     ] = None,
     reward: Annotated[str | None, typer.Option(metavar="COLUMN", help="What a decision earned.")] = None,
+    better: Annotated[
+        Literal["higher", "lower"] | None,
+        typer.Option(help="Which way the reward's column is better. The default goes by its name."),
+    ] = None,
     file_settings: FileSettings = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Propose roles, features and a model from a look at a table, and write a commented config."""
+    """Propose roles, features and a model for a table, audit it under them, and write a commented config."""
     from assay.workflow.init import command
 
     refuse_to_replace(out, overwrite, table)
     with file_options(file_settings) as options:
-        proposal = command.init(table, out, options, action or (), reward)
+        proposal = command.init(table, out, options, action or (), reward, better)
     typer.echo("\n".join(command.describe(proposal)))
     typer.echo(f"\nWrote {out}. Read it, then run: assay check {shlex.quote(str(out))}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from assay.core.errors import DataError
@@ -17,7 +18,7 @@ from assay.data.duckdb_session import DuckDBSession, connect
 from assay.data.files import FileOptions
 from assay.data.table import BARE_KEYS, Column, Table
 from assay.data.values import Kind, Value, Values
-from assay.features.states import Flags
+from assay.features.states import Flags, Integers
 
 _MOST_ROWS = 50_000
 _MOST_VALUES = 2**22
@@ -50,6 +51,15 @@ class SampledColumn:
         return len(set(self.present.tolist()))
 
     @cached_property
+    def codes(self) -> Integers:
+        """Counted from 0. Missing counts as a value."""
+        return np.asarray(pd.factorize(self.values, use_na_sentinel=False)[0])
+
+    def settles(self, other: "SampledColumn") -> bool:
+        """Whether the sampled rows that agree in this column agree in the other too."""
+        return len(np.unique(self.codes * len(self.codes) + other.codes)) == self.codes.max() + 1
+
+    @cached_property
     def is_whole(self) -> bool:
         return self.is_number and bool((self.present == np.round(self.present)).all())
 
@@ -74,6 +84,15 @@ class Profile:
     def distinct(self, *columns: SampledColumn) -> int:
         """The combinations of their values in the whole table. Missing counts as a value."""
         return self._count(f"SELECT DISTINCT {self._listed(columns)} FROM {self.table.view}")
+
+    def varying_within(self, key: SampledColumn) -> list[SampledColumn]:
+        """The columns in which some rows with one value of `key` differ, in the whole table."""
+        hashes = [f"hash({self._listed([column])})" for column in self.columns]
+        spans = sql.select({f"c{i}": f"min({each}) < max({each})" for i, each in enumerate(hashes)})
+        groups = f"SELECT {spans} FROM {self.table.view} GROUP BY {self._listed([key])}"
+        anywhere = sql.select({f"any{i}": f"bool_or(c{i})" for i in range(len(hashes))})
+        found = self._session.fetch_one(f"SELECT {anywhere} FROM ({groups})")
+        return [column for column, varies in zip(self.columns, found.values(), strict=True) if varies]
 
     @cached_property
     def constant(self) -> set[SampledColumn]:
@@ -104,11 +123,10 @@ class Profile:
         """The decimal mark, where the table's own cells show it."""
         return self._values.proven_mark
 
-    def doubts(self) -> Iterator[str]:
-        """Why a run would ask for `decimal_mark`, for each column that makes it."""
-        for value in self._typed.values():
-            if value.is_number and self._values.is_mark_unclear(value.column):
-                yield f"A point in '{value.column.name}' may mark thousands. State file_options.decimal_mark."
+    @property
+    def unclear(self) -> list[SampledColumn]:
+        """The numbers whose points may mark thousands, for which a run asks for `decimal_mark`."""
+        return [c for c in self.columns if c.is_number and self._values.is_mark_unclear(self._typed[c.name].column)]
 
     def _entries(self, column: Column) -> list[Column]:
         if column.has_entries and column.name.lower() not in _KEPT_WHOLE:

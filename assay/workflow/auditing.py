@@ -17,20 +17,22 @@ _OUTCOME_ROLES = ("action", "action_probability", "reward", "terminal")
 
 
 def audit_log(setup: SetupData, validators: Sequence[Validator], config: Mapping[str, Any], seed: int) -> Audit:
-    """Of all three splits or, in a huge log, of a fair sample of their units. `config` is a run's, as it is dumped."""
+    return audit(audited_log(setup, validators, config, seed))
+
+
+def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mapping[str, Any], seed: int) -> AuditedLog:
+    """All three splits or, in a huge log, a fair sample of their units. `config` is a run's, as it is dumped."""
     log = setup.log
     cells = 10 + len(setup.normalization_data_map[STATE].features) + len(log.schema.actions) + log.train.most_candidates
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // cells), seed)
     accepting = (validator for validator in validators if isinstance(validator, PolicyImprovement))
-    return audit(
-        AuditedLog(
-            episodes=episodes,
-            schema=log.schema,
-            role_columns=log.summary.role_columns,
-            unsupported=unsupported_actions(episodes, setup.gaps, setup.normalization_data_map[STATE], log.schema),
-            outcome_columns=_outcome_columns(config, log.schema.sequential) if config else {},
-            accepted=frozenset(name for validator in accepting for name in validator.accept_findings),
-        )
+    return AuditedLog(
+        episodes=episodes,
+        schema=log.schema,
+        role_columns=log.summary.role_columns,
+        unsupported=unsupported_actions(episodes, setup.gaps, setup.normalization_data_map[STATE], log.schema),
+        outcome_columns=_outcome_columns(config, log.schema.sequential) if config else {},
+        accepted=frozenset(name for validator in accepting for name in validator.accept_findings),
     )
 
 

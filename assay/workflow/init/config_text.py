@@ -3,14 +3,16 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from assay.data.files import FileOptions
 from assay.workflow.init.features import ProposedFeatures
 from assay.workflow.init.roles import ProposedRoles
 
 _MEANINGS = {
+    "decision_id": "copies of a row count once",
     "mdp_id": "the episode",
     "unit_id": "rows that share it stay together in the splits",
     "sequence_number": "the order within an episode",
@@ -32,8 +34,12 @@ class Proposal:
     file_options: FileOptions
     roles: ProposedRoles
     features: ProposedFeatures
-    namesakes: list[str]
-    """Roles whose own name is that of a column which doesn't have the role."""
+    own_names: list[str]
+    """The roles that would default to a column of their own name."""
+    lower_is_better: bool
+    registry_name: str
+    questions: list[str] = field(default_factory=list)
+    """What only the user can settle. They head the config, so they quote no cell of the table."""
 
     @property
     def is_sequential(self) -> bool:
@@ -57,17 +63,22 @@ class Proposal:
         columns["action"] = [column.name for column in self.roles.action]
         return {role: columns[role] for role in _MEANINGS if role in columns}
 
+    @property
+    def state_features(self) -> list[str]:
+        return [self.features.stand_in] if self.features.stand_in else self.features.kept
+
 
 def config_text(proposal: Proposal) -> str:
     lines = [
         "# Proposed by `assay init` from the table's names and values. Read it, then run `assay check` on it.",
+        *_questions(proposal.questions),
         "input_table_spec:",
         f"  table_name: {_scalar(proposal.table_name)}",
         *_file_options(proposal.file_options),
-        *_episode_end(proposal),
         "  columns:",
         *(f"    {line}" for line in (*_roles(proposal), *_features(proposal.features))),
         "",
+        *_reward_options(proposal),
         *_model(proposal),
         "",
         *_further(proposal),
@@ -76,24 +87,36 @@ def config_text(proposal: Proposal) -> str:
 
 
 def _file_options(options: FileOptions) -> Iterator[str]:
-    values = {field.name: getattr(options, field.name) for field in fields(options)}
+    values = {each.name: getattr(options, each.name) for each in fields(options)}
     if given := {key: value for key, value in values.items() if value != getattr(FileOptions, key)}:
         yield "  file_options:"
         yield from (f"    {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
 
 
-def _episode_end(proposal: Proposal) -> Iterator[str]:
-    if proposal.is_sequential and "terminal" not in proposal.roles.single and not proposal.features.has_next_states:
-        yield "  # No column says where episodes ended, so each is taken to end at its last row. If they went on:"
-        yield "  # episode_end: cutoff"
+def _questions(questions: list[str]) -> Iterator[str]:
+    if questions:
+        yield "# Left to settle:"
+    for question in questions:
+        printable = "".join(letter if letter.isprintable() else " " for letter in question)
+        yield from textwrap.wrap(printable, 120, initial_indent="# - ", subsequent_indent="#   ")
+
+
+def _reward_options(proposal: Proposal) -> Iterator[str]:
+    if proposal.lower_is_better:
+        yield "# Lower is better, so the reward is the column's negative."
+        yield "reward_options:"
+        yield f"  metric_reward_values: {{{_scalar(proposal.roles.single['reward'].name)}: -1}}"
+        yield ""
 
 
 def _roles(proposal: Proposal) -> Iterator[str]:
     for role, columns in proposal.role_columns.items():
         value = _scalar(columns[0]) if len(columns) == 1 else f"[{', '.join(map(_scalar, columns))}]"
-        yield f"{f'{role}: {value}':<40}  # {_MEANINGS[role]}"
-    for role in proposal.namesakes:
-        yield f'{role}: ""'.ljust(40) + "  # the column of this name doesn't fit the role"
+        if not (role == "reward" and proposal.lower_is_better):
+            yield f"{f'{role}: {value}':<40}  # {_MEANINGS[role]}"
+    for role in proposal.own_names:
+        if role not in proposal.roles.single:
+            yield f'{role}: ""'.ljust(40) + "  # the column of this name doesn't fit the role"
     if proposal.features.has_next_states:
         yield 'next_state_features: "next_*"'.ljust(40) + "  # each row holds its next state"
 
@@ -102,6 +125,8 @@ def _features(features: ProposedFeatures) -> Iterator[str]:
     yield "# What the policy sees. Keep only what is known before the decision is made."
     yield "state_features:"
     yield from (f"  - {_scalar(name)}" for name in features.kept)
+    if features.stand_in:
+        yield f"  - {_scalar(features.stand_in):<34}  # never varies: with no feature, one action is found for all"
     if features.left_out:
         yield "  # Left out:"
         yield from (f"  # - {_scalar(name):<32}  # {reason}" for name, reason in features.left_out.items())
@@ -141,7 +166,10 @@ def _further(proposal: Proposal) -> Iterator[str]:
     yield "# Search the model's settings:"
     yield "# tuning: {}"
     yield "# Publish a policy that passes:"
-    yield "# publisher: {FileSystemPublisher: {path: registry, name: policy}}"
+    yield f"# publisher: {{FileSystemPublisher: {{path: registry, name: {_scalar(proposal.registry_name)}}}}}"
+    if "timestamp" in proposal.roles.single:
+        yield '# Retrain each night. No table shows how long a reward takes to arrive, so say it, as in 24h or "0":'
+        yield '# recurring: {schedule: "0 3 * * *", reward_delay: }'
 
 
 def _scalar(text: str) -> str:

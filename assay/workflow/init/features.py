@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assay.audit.leaks import find_leaks
+from assay.core.names import words_of
 from assay.data.profile import Profile, SampledColumn
+from assay.features.personal import identifies_people
 from assay.workflow.init import names
+from assay.workflow.init.lateness import Lateness
 from assay.workflow.init.roles import ProposedRoles
 
 _FEW_VALUES = 10
@@ -22,7 +25,17 @@ class ProposedFeatures:
     codes: list[str] = field(default_factory=list)
     """Kept numbers that stand for categories."""
     has_next_states: bool = False
+    stand_in: str | None = None
+    """Where nothing is kept: a column that never varies, since a config must list a feature."""
     warnings: list[str] = field(default_factory=list)
+
+    def remove(self, name: str) -> None:
+        self.kept, self.codes = ([each for each in listed if each != name] for listed in (self.kept, self.codes))
+        self.left_out.pop(name, None)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.remove(name)
+        self.left_out[name] = reason
 
 
 def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures:
@@ -32,6 +45,8 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
     for column in free:
         if has_map:
             reason = None if column.name.lower() == "state_features" else "it is not in state_features"
+        elif column in roles.of_delivery:
+            reason = "it differs between copies of one decision"
         elif column.kind == "text" and (cause := profile.misreading(column)):
             reason = "its numbers or times can't be read as they are written"
             proposal.warnings.append(cause)
@@ -47,12 +62,10 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
             proposal.left_out[column.name] = reason
     for name, reason in _leaks([c for c in free if c.name not in proposal.left_out], free, roles).items():
         proposal.left_out.setdefault(name, f"it looks like an outcome: {reason}")
+    for column, reason in Lateness(profile, roles).evident([c for c in free if c.name not in proposal.left_out]):
+        proposal.left_out[column.name] = f"it looks like an outcome: {reason}"
     kept = [column for column in free if column.name not in proposal.left_out]
     proposal.kept = [column.name for column in kept]
-    if unclear := [name for name in proposal.kept if names.is_outcome(name) and not names.has_word(name, names.PAST)]:
-        proposal.warnings.append(
-            f"Kept as known beforehand: {', '.join(unclear[:10])}. Remove any that is measured after the decision."
-        )
     proposal.codes = [column.name for column in kept if _is_code(column)]
     proposal.has_next_states = _has_next_states(proposal.kept, profile, roles)
     if proposal.has_next_states:
@@ -73,6 +86,8 @@ def _is_propensity_in_percent(column: SampledColumn, roles: ProposedRoles) -> bo
 
 def _by_name(column: SampledColumn) -> str | None:
     name = column.name
+    if names.LAST_ROW.is_sure(column):
+        return "it is known only once the episode is over"
     if names.is_of_the_past(name):
         return None
     if names.has_word(name, names.LATER) and not names.has_word(name, names.CODES):
@@ -95,6 +110,8 @@ def _by_values(column: SampledColumn, profile: Profile, roles: ProposedRoles) ->
         return "it looks like free text"
     if _is_id(column, profile.rows, roles):
         return "it looks like an id"
+    if column.kind != "vector" and identifies_people(column.name, column.present):
+        return "it looks like personal data"
     time = roles.single.get("timestamp")
     if time and column.kind == "time" and (column.values >= time.values).sum() > 0.9 * len(column.present):
         return "its times are not before the decision's"
@@ -102,13 +119,14 @@ def _by_values(column: SampledColumn, profile: Profile, roles: ProposedRoles) ->
 
 
 def _is_id(column: SampledColumn, table_rows: int, roles: ProposedRoles) -> bool:
-    rows, words = len(column.present), names.words_of(column.name)
-    if column.kind != "text" and not (column.is_whole and column.kind != "time"):
+    rows, words = len(column.present), words_of(column.name)
+    is_named_so = words[-1:] in (("id",), ("uuid",), ("guid",))
+    if column.kind in ("time", "vector") or not (column.kind == "text" or column.is_whole or is_named_so):
         return False
     unnamed = re.fullmatch(r"column\d+|", column.name.strip()) or words[:1] == ("unnamed",)
-    if (unnamed or names.has_word(" ".join(words[-1:]), names.IDS)) and column.distinct == rows:
+    if (unnamed or names.ends_with(column.name, names.IDS)) and column.distinct == rows:
         return True
-    if words[-1:] in (("id",), ("uuid",), ("guid",)):  # one with many rows to a value, as a shop's, is a category
+    if is_named_so:  # one with many rows to a value, as a shop's, is a category
         return column.distinct > max(rows / _ROWS_TO_A_CATEGORY, 2)
     if rows < 20:
         return False
@@ -129,8 +147,7 @@ def _mean_spaces(column: SampledColumn) -> float:
 
 
 def _is_code(column: SampledColumn) -> bool:
-    is_named_so = names.has_word(" ".join(names.words_of(column.name)[-1:]), names.CODES)
-    return is_named_so and column.is_whole and column.distinct > _FEW_VALUES
+    return names.ends_with(column.name, names.CODES) and column.is_whole and column.distinct > _FEW_VALUES
 
 
 def _leaks(kept: list[SampledColumn], free: list[SampledColumn], roles: ProposedRoles) -> dict[str, str]:

@@ -3,15 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
+from assay.core.names import words_of
 from assay.data.profile import SampledColumn
-
-
-@cache
-def words_of(name: str) -> tuple[str, ...]:
-    """`userID`, `User ID` and `user_id` are all (user, id)."""
-    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def has_word(name: str, words: Iterable[str]) -> bool:
@@ -36,11 +30,32 @@ AMOUNTS = _list("price bid dose dosage amount budget discount torque force power
 GAINS = _list(
     "reward payoff utility profit margin revenue outcome converted conversion conversions purchased purchase bought "
     "ordered sold booked subscribed renewed retained accepted redeemed clicked click clicks success won responded "
-    "response engaged opened sales gmv"
+    "response engaged opened sales gmv voted"
+)
+LOSSES = _list(
+    "cost costs loss losses regret penalty expense expenses latency delay wait waiting downtime churn churned "
+    "attrition defaulted fraud error errors failed failure failures defect defects waste complaints complaint "
+    "complained unsubscribed unsubscribe unsubscribes cancelled canceled cancellation cancellations refund refunds "
+    "refunded chargeback bounced bounce abandoned dropout readmitted readmission mortality died death deaths "
+    "crashed crashes incidents lost lateness cpa cpc cac"
+)
+TRAITS = _list(
+    "age birth born yob gender sex country region state city zip postcode market locale language device platform os "
+    "browser tenure signup tier segment plan vip income risk"
+)
+"""What a customer is rather than does. Rules go by these, and a decision seldom changes them."""
+ACTIVITY = _list(
+    "visit visits visited session sessions view views viewed pageviews pages open opens opened click clicks clicked "
+    "login logins order orders purchases engagement activity active used usage redemptions minutes seconds"
+)
+DELIVERY = _list("attempt retry retries delivery offset partition batch file source received ingested loaded")
+GROUPS = _list(
+    "school class classroom household family village cluster site clinic hospital store shop branch office team "
+    "company district city geo"
 )
 OTHER_OUTCOMES = _list(
     "unsubscribe unsubscribed unsub churn churned cancelled canceled refund refunded returned complained complaint "
-    "bounced dismissed cost dwell regret label target result truncated timeout done terminal terminated "
+    "bounced dismissed cost loss dwell regret label target result truncated timeout done terminal terminated "
     "metrics advantage"
 )
 
@@ -53,6 +68,10 @@ def is_outcome(name: str) -> bool:
     words = [word for word in words_of(name) if word not in _MEASURES and not any(map(str.isdigit, word))]
     said = [word for word in words if word in GAINS + OTHER_OUTCOMES]
     return any(word == words[-1] or word.endswith("ed") or word in ("reward", "outcome") for word in said)
+
+
+def ends_with(name: str, words: Iterable[str]) -> bool:
+    return not set(words_of(name)[-1:]).isdisjoint(words)
 
 
 def is_of_the_past(name: str) -> bool:
@@ -105,14 +124,17 @@ LEVER = Vocabulary(
     sure=(),
     words=(
         *_list("recommendation offer promo promotion coupon creative banner ad item article product template"),
-        *_list("notification nudge sent message campaign channel"),
+        *_list("notification nudge sent message campaign channel segment group condition bucket cell"),
         *AMOUNTS,
     ),
     unless=_NO_ACTION,
 )
 """What one team decides is what another observes."""
 REWARD = Vocabulary(
-    sure=_list("reward rewards"), likely=_list("r y"), words=GAINS, unless=(*CHANCE, *IDS, "at", "time")
+    sure=_list("reward rewards"), likely=_list("r y"), words=GAINS + LOSSES, unless=(*CHANCE, *IDS, "at", "date")
+)
+DECISION = Vocabulary(
+    sure=("decision_id",), likely=_with_ids("event request impression exposure assignment message send log")
 )
 PROPENSITY = Vocabulary(
     sure=_list("action_probability propensity action_prob action_propensity propensity_score pscore"),
@@ -146,7 +168,9 @@ TIME = Vocabulary(
 )
 TERMINAL = Vocabulary(
     sure=_list("terminal terminals is_terminal terminated done dones is_done"),
-    likely=_list("episode_end is_last last_step"),
+    likely=("episode_end",),
     words=_list("ended end finished final over churned churn unsubscribed cancelled canceled died discharged left"),
 )
+LAST_ROW = Vocabulary(sure=_list("is_last last_step is_last_step"))
+"""True where an episode ended, and also where it was cut off."""
 VERSION = Vocabulary(sure=("policy_version",))

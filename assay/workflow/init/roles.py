@@ -7,14 +7,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.core.names import words_of
 from assay.data.day_numbers import day_numbers
 from assay.data.profile import Profile, SampledColumn
 from assay.data.schema import ActionKind
 from assay.workflow.init import names
+from assay.workflow.init.direction import is_loss
 from assay.workflow.init.names import Vocabulary
 
 MOST_NAMED_AMOUNTS = 20
 """Numbers with more values than this are amounts rather than names."""
+_MOST_COPIES = 20
+"""Of one decision, on average. A value with more rows is a category."""
 
 
 @dataclass
@@ -25,6 +29,8 @@ class ProposedRoles:
     """The other roles that have a column, by their keys in the config."""
     episode_length: float = 1.0
     """The mean."""
+    of_delivery: list[SampledColumn] = field(default_factory=list)
+    """Columns that differ between copies of one decision, such as the time at which each arrived."""
 
     @property
     def taken(self) -> list[SampledColumn]:
@@ -46,13 +52,15 @@ def time_in_days(column: SampledColumn) -> str | None:
 class _Search:
     def __init__(self, profile: Profile) -> None:
         self._profile, self._roles = profile, ProposedRoles([])
+        self._decisions = profile.rows
 
     def run(self, action: Sequence[str], reward: str | None) -> ProposedRoles:
         roles = self._roles
         roles.action = [self._named(name, "--action") for name in action]
-        self._give("reward", self._named(reward, "--reward") if reward else self._first(names.REWARD, _could_be_reward))
+        self._give("reward", self._named(reward, "--reward") if reward else self._find_reward())
         roles.action = roles.action or self._find_action()
         self._require_action_and_reward()
+        self._find_decision()
         self._give("possible_actions", self._find_possible_actions())
         roles.kind = self._kind()
         self._give("action_probability", self._find_propensity())
@@ -66,7 +74,8 @@ class _Search:
 
     @property
     def _free(self) -> list[SampledColumn]:
-        return [column for column in self._profile.columns if column not in self._roles.taken]
+        used = {*self._roles.taken, *self._roles.of_delivery}
+        return [column for column in self._profile.columns if column not in used]
 
     def _give(self, role: str, column: SampledColumn | None) -> None:
         if column:
@@ -90,6 +99,30 @@ class _Search:
             if table.is_text and len(table.columns) > 1:
                 advice += " If the header is not the file's first line, set file_options.skip_rows."
             raise DataError(f"No column looks like the {' or the '.join(lacking)}. Say which with {flags}. {advice}")
+
+    def _find_reward(self) -> SampledColumn | None:
+        """One that stands after the action comes first: `clicks` before it is likelier a feature than `cost` after."""
+        columns = self._profile.columns
+        action = next(iter(self._roles.action), None) or self._first(names.ACTION, _could_be_action)
+        found = [c for c in names.REWARD.matches(self._free) if names.REWARD.is_sure(c) or _could_be_reward(c)]
+        later = columns[columns.index(action) :] if action else columns
+        return next((c for c in found if names.REWARD.is_sure(c) or c in later), next(iter(found), None))
+
+    def _find_decision(self) -> None:
+        """An id whose rows are copies. Only under a name such as `event_id` may they differ in how they arrived."""
+        roles, profile, named = self._roles, self._profile, names.DECISION.matches(self._free)
+        decided = [*roles.action, roles.single["reward"]]
+        ids = [c for c in self._free if _is_name(c) and (c.kind == "text" or names.ends_with(c.name, names.IDS))]
+        for key in dict.fromkeys([*named, *ids]):
+            is_fine = _is_name(key) and key.distinct > len(key.values) / _MOST_COPIES and self._is_complete(key)
+            if not (is_fine and all(map(key.settles, decided))):
+                continue
+            if (count := profile.distinct(key)) == profile.rows and not names.DECISION.is_sure(key):
+                continue
+            varying = profile.varying_within(key) if count < profile.rows else []
+            if all(c not in decided and _could_be_of_delivery(c, key in named) for c in varying):
+                roles.single["decision_id"], roles.of_delivery, self._decisions = key, varying, count
+                return
 
     def _find_action(self) -> list[SampledColumn]:
         numbered = [c for c in self._free if re.fullmatch(r"action[_. ]?\d+", c.name.lower()) and c.is_number]
@@ -129,7 +162,7 @@ class _Search:
             if not column.is_number:
                 return self._profile.misreading(column) is not None
             # `prob_a` and `prob_b` are each action's chance, and neither is that of the logged one.
-            of_one_action = set(names.words_of(column.name)) & _action_words(self._roles.action[0])
+            of_one_action = set(words_of(column.name)) & _action_words(self._roles.action[0])
             return not of_one_action and bool(((column.values > 0) & (is_density | (column.values <= 1))).mean() > 0.9)
 
         found = self._first(names.PROPENSITY, fits)
@@ -150,7 +183,7 @@ class _Search:
                 self._give("mdp_id", key)
                 self._give("sequence_number", step)
                 self._give("terminal", terminal)
-                self._roles.episode_length = self._profile.rows / self._profile.distinct(key)
+                self._roles.episode_length = self._decisions / self._profile.distinct(key)
                 if unit and unit is not key and self._profile.distinct(key, unit) == self._profile.distinct(key):
                     self._give("unit_id", unit)
                 return
@@ -182,13 +215,13 @@ class _Search:
         return None
 
     def _orders(self, key: SampledColumn, order: SampledColumn) -> bool:
-        return order.is_number and self._profile.distinct(key, order) == self._profile.rows
+        return order.is_number and self._profile.distinct(key, order) == self._decisions
 
     def _repeats(self, column: SampledColumn) -> bool:
         """An id has many values, unlike `customer: new | returning`, and is in every row."""
         many = column.distinct > 10 or names.has_word(column.name, names.IDS)
         is_id = _is_name(column) and many and self._is_complete(column)
-        return is_id and 1 < self._profile.distinct(column) < self._profile.rows
+        return is_id and 1 < self._profile.distinct(column) < self._decisions
 
     def _is_time(self, column: SampledColumn) -> bool:
         """Or seconds since 1970, from 2001 to 2096; or numbers of days, which put rows in order."""
@@ -207,11 +240,19 @@ def _is_name(column: SampledColumn) -> bool:
 
 
 def _could_be_reward(column: SampledColumn) -> bool:
-    if len(names.words_of(column.name)) > 1 and not names.is_outcome(column.name):
+    if len(words_of(column.name)) > 1 and not (names.is_outcome(column.name) or is_loss(column.name)):
+        return False
+    if names.has_word(column.name, ["time"]) and not is_loss(column.name):
         return False
     if column.kind == "text":  # a number in a currency's or a country's dress, whose message says what to do
         return len(column.present) > 0 and all(re.fullmatch(r"\W*\d[\d\W]*", text) for text in column.present[:100])
     return column.is_number and column.kind != "time" and column.distinct > 1
+
+
+def _could_be_of_delivery(column: SampledColumn, of_named_id: bool) -> bool:
+    """A row's own number always could. Another time may be that of a customer's next visit."""
+    is_row_id = _is_name(column) and column.distinct == len(column.values)
+    return is_row_id or (of_named_id and (column.kind == "time" or names.has_word(column.name, names.DELIVERY)))
 
 
 def _is_flag(column: SampledColumn) -> bool:
@@ -228,7 +269,7 @@ def _action_names(action: SampledColumn) -> list[str]:
 
 
 def _action_words(action: SampledColumn) -> set[str]:
-    return {word for name in _action_names(action) for word in names.words_of(name)}
+    return {word for name in _action_names(action) for word in words_of(name)}
 
 
 def _lists_the_action(column: SampledColumn, action: SampledColumn) -> bool:
