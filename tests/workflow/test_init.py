@@ -115,15 +115,15 @@ def test_rows_that_hold_their_next_state_are_sequential_without_ids(init):
 
 
 def test_the_parts_of_a_reward_are_left_out_whatever_they_are_called(init):
-    rows = visits(who="episode", order="step", last="done").assign(a=lambda rows: rows.index % 7 / 2)
+    rows = visits()[["weight", "action", "reward"]].assign(a=lambda rows: rows.index % 7 / 2)
     rows["b"] = (rows["reward"] - rows["a"]) / -5
     assert init(rows)[0]["state_features"] == ["weight"]
 
 
-def test_a_guess_and_a_name_that_could_be_an_outcomes_are_pointed_out(assay, tmp_path):
-    campaign().rename(columns={"clicks_last_30d": "revenue_7d"}).to_parquet(tmp_path / "log.parquet")
+def test_a_guessed_action_is_pointed_out(assay, tmp_path):
+    campaign().to_parquet(tmp_path / "log.parquet")
     warnings = assay("init", tmp_path / "log.parquet", "--out", tmp_path / "job.yaml").err
-    assert "'Variant' as the action is a guess" in warnings and "Kept as known beforehand: revenue_7d." in warnings
+    assert "'Variant' as the action is a guess" in warnings
 
 
 def test_odd_names_stay_names_and_flags_say_what_can_not_be_guessed(assay, init):
@@ -136,13 +136,67 @@ def test_odd_names_stay_names_and_flags_say_what_can_not_be_guessed(assay, init)
     assert (columns["state_features"], model) == (odd, {"IQL": {"trainer_param": {"rl": {"gamma": 0}}}})
 
 
-def test_a_decimal_comma_is_asked_for_and_then_written_into_the_config(assay, init):
-    rows, dress = campaign(), {"sep": ";", "decimal": ",", "index": False}
-    rows.to_csv("log.csv", **dress)
-    finished = assay("init", "log.csv")
-    assert (finished.status, "decimal_mark" in finished.err, "--file-option" in finished.err) == (2, True, True)
-    columns, _ = init(rows, "--file-option", "decimal_mark=,", name="log.csv", **dress)
+def test_a_decimal_comma_that_the_table_proves_is_written_into_the_config(init):
+    columns, _ = init(campaign(), name="log.csv", sep=";", decimal=",", index=False)
     assert columns["action_probability"] == "Assignment Prob"
+    assert read_config_file(Path("configs/job.yaml"))["input_table_spec"]["file_options"] == {"decimal_mark": ","}
+
+
+@pytest.mark.parametrize(
+    ("whole", "other", "mark"), [("850", "7", None), ("850", "0.5", None), ("850", "0,5", ","), ("1", "0.5", ".")]
+)
+def test_a_point_that_may_mark_thousands_is_asked_about_unless_the_table_shows_it(assay, tmp_path, whole, other, mark):
+    rows = [f"{row % 7};{other};{'ab'[row % 2]};{whole if row % 3 else f'1.{101 + row}'}" for row in range(90)]
+    table, config = tmp_path / "log.csv", tmp_path / "job.yaml"
+    table.write_text("\n".join(["x;rate;action;reward", *rows]))
+    finished = assay("init", table, "--out", config)
+    if mark is None:
+        assert (finished.status, "decimal_mark" in finished.err, "--file-option" in finished.err) == (2, True, True)
+        assert assay("init", table, "--out", config, "--file-option", "decimal_mark=,").status == 0
+    assert read_config_file(config)["input_table_spec"]["file_options"] == {"decimal_mark": mark or ","}
+
+
+@pytest.mark.parametrize("last", [None, "is_last"])
+def test_what_follows_an_episode_is_asked_and_not_guessed(assay, tmp_path, last):
+    rows, config = visits(who="episode", order="step"), tmp_path / "job.yaml"
+    (rows.rename(columns={"last": last}) if last else rows.drop(columns="last")).to_parquet(tmp_path / "log.parquet")
+    assert "episode_end" in assay("init", tmp_path / "log.parquet", "--out", config).out
+    assert read_config_file(config)["input_table_spec"]["columns"]["state_features"] == ["weight"]
+    refused = assay("check", config)
+    assert (refused.status, "episode_end" in refused.err) == (2, True)
+    assert assay("check", config, "--set", "input_table_spec.episode_end=cutoff").status == 0
+
+
+def test_actions_that_differ_only_in_case_are_asked_about(assay, tmp_path):
+    campaign().replace({"Variant": {"sms": "Email"}}).to_parquet(tmp_path / "log.parquet")
+    finished = assay("init", tmp_path / "log.parquet", "--out", tmp_path / "job.yaml")
+    assert (finished.status, "action_aliases" in finished.err, "could not be audited" in finished.out) == (
+        0,
+        True,
+        True,
+    )
+    assert "action_aliases" not in read_config_file(tmp_path / "job.yaml")["input_table_spec"]
+
+
+def test_each_job_gets_a_registry_name_of_its_own_and_no_reward_delay(assay, tmp_path):
+    names = set()
+    for country in ("de", "fr"):
+        (folder := tmp_path / country).mkdir()
+        campaign().to_parquet(folder / "log.parquet")
+        assay("init", folder / "log.parquet", "--out", folder / "job.yaml")
+        text = (folder / "job.yaml").read_text()
+        (folder / "job.yaml").write_text(text.replace("# publisher:", "publisher:"))
+        names.add(load_run_config(folder / "job.yaml").publisher[0].name)
+    assert len(names) == 2
+    (folder / "job.yaml").write_text(text.replace("# recurring:", "recurring:"))
+    refused = assay("tick", folder / "job.yaml")
+    assert (refused.status, "reward_delay" in refused.err) == (2, True)
+
+
+def test_personal_columns_are_no_features_even_with_few_values(init):
+    who = np.arange(ROWS) % 12
+    people = {"contact": [f"p{n}@example.org" for n in who], "phone": 4915100000000 + 7919 * who}
+    assert init(visits()[["weight", "action", "reward"]].assign(**people))[0]["state_features"] == ["weight"]
 
 
 def test_an_existing_config_is_kept(assay, init):
@@ -161,6 +215,8 @@ def test_a_simulators_log_gets_its_own_features_and_a_fitting_manager(assay, tmp
     config, schema = load_run_config(tmp_path / "job.yaml"), simulator.schema
     assert sorted(config.input_table_spec.columns.state_features) == sorted(schema.numeric + schema.categorical)
     assert config.model.tag == manager
+    checked = assay("check", tmp_path / "job.yaml")
+    assert checked.status == 0, checked.err
 
 
 def test_a_propensity_in_percent_is_no_feature(init):

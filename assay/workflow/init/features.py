@@ -167,4 +167,4 @@ def _has_next_states(features: list[str], profile: Profile, roles: ProposedRoles
 
     possible = roles.single.get("possible_actions")
     masks_follow = not possible or has_next(possible.name) or profile.table.own("possible_next_actions") is not None
-    return masks_follow and all(map(has_next, features))
+    return bool(features) and masks_follow and all(map(has_next, features))

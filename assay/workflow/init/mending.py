@@ -9,7 +9,6 @@ from assay.audit.auditor import audit
 from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.propensities import check_propensities
 from assay.core.config import dump
-from assay.core.errors import ConfigError, DataError
 from assay.data.profile import Profile, SampledColumn
 from assay.features.states import Flags, Integers
 from assay.workflow.auditing import audited_log
@@ -37,14 +36,13 @@ _EPISODE_END = (
 
 
 class Mender:
-    """The table is prepared again only for a new `unit_id`. Features are taken out in memory."""
+    """The table is prepared once. Each change is then made to the audited rows in memory."""
 
     def __init__(self, proposal: Proposal, profile: Profile, table: str) -> None:
         self._proposal, self._table = proposal, table
         self._roles, self._features = proposal.roles, proposal.features
         self._columns = {column.name: column for column in profile.columns}
         self._lateness = Lateness(profile, proposal.roles)
-        self._tried_units = {column.name for column in proposal.roles.taken}
 
     def run(self) -> list[Fault]:
         """Changes the proposal, and gives the findings that are left. It raises what `assay check` would."""
@@ -52,7 +50,7 @@ class Mender:
         while self._features.kept or self._features.stand_in:
             # Accepting the late features makes the audit name them all at once.
             found = audit(replace(log, accepted=frozenset(f"late_feature:{name}" for name in log.features)))
-            if regrouped := self._set_unit(list(found.faults)):
+            if regrouped := self._set_unit(log, list(found.faults)):
                 log = regrouped
             elif dropped := self._leaks(list(found.faults)) or self._late(log, [*found.faults, *found.accepted]):
                 for name, reason in dropped.items():
@@ -73,33 +71,28 @@ class Mender:
         if prepared.summary.ends_unstated and _EPISODE_END not in self._proposal.questions:
             self._proposal.questions.append(_EPISODE_END)
         # The audit looks for groups chiefly among unused columns, and a school may have been proposed as a feature.
-        groups = {name: _group(log, name) for name in self._features.kept if self._may_be_assigned(name)}
+        named = [name for name in self._features.kept if name in log.features and _names_groups(self._columns[name])]
+        groups = {name: _group(log, name) for name in named if _shares_actions(log, name)}
         return replace(log, episodes=replace(log.episodes, groups=log.episodes.groups | groups))
 
-    def _may_be_assigned(self, name: str) -> bool:
-        column = self._columns[name]
-        is_group = _names_groups(column) and (column.settles(self._roles.action[0]) or _is_called_a_group(name))
-        return is_group and self._roles.kind == "discrete"
-
-    def _set_unit(self, faults: list[Fault]) -> AuditedLog | None:
+    def _set_unit(self, log: AuditedLog, faults: list[Fault]) -> AuditedLog | None:
         fault = next((fault for fault in faults if fault.kind in ("assigned_groups", "dependent_rows")), None)
-        column = self._columns.get(fault.column or "") if fault else None
-        if column is None or column.name in self._tried_units:
+        if fault is None or (column := self._columns.get(fault.column or "")) is None:
             return None
-        if column.name in self._features.kept and not _names_groups(column):
+        name, episodes = column.name, log.episodes
+        if column in self._roles.taken or (name in self._features.kept and not _names_groups(column)):
             return None
-        self._tried_units.add(column.name)
-        single, features = dict(self._roles.single), replace(self._features, left_out=dict(self._features.left_out))
-        if earlier := single.get("unit_id"):
+        group = episodes.groups[name] if name in episodes.groups else _group(log, name)
+        of_units = group[np.unique(log.unit, return_index=True)[1]]
+        if (group == -1).any() or (of_units[log.unit] != group).any():  # a run would refuse it as the unit
+            return None
+        if earlier := self._roles.single.get("unit_id"):
             self._features.leave_out(earlier.name, "it looks like an id")
         self._roles.single["unit_id"] = column
-        self._features.remove(column.name)
-        try:
-            return self._prepared()
-        except (ConfigError, DataError):  # as where it has gaps, or changes within an episode
-            self._roles.single = single
-            vars(self._features).update(vars(features))
-            return None
+        self._features.remove(name)
+        others = {key: values for key, values in episodes.groups.items() if key != name}
+        episodes = replace(episodes, unit=codes(group[episodes.first_row]), groups=others)
+        return _without(replace(log, episodes=episodes, role_columns={**log.role_columns, "unit_id": name}), {name})
 
     def _leaks(self, faults: list[Fault]) -> dict[str, str]:
         leaking = {fault.column for fault in faults if fault.kind == "leak"}
@@ -123,12 +116,19 @@ class Mender:
 
 
 def _names_groups(column: SampledColumn) -> bool:
-    return column.kind == "text" or (column.is_whole and _is_called_a_group(column.name))
+    """As text, `school` and `shop_id` do, unlike `school_size`."""
+    is_called_so = names.ends_with(column.name, names.GROUPS + names.IDS + names.CODES)
+    return column.kind == "text" or (column.is_whole and is_called_so)
 
 
-def _is_called_a_group(name: str) -> bool:
-    """As `school` and `shop_id` are, unlike `school_size`."""
-    return names.ends_with(name, names.GROUPS + names.IDS + names.CODES)
+def _shares_actions(log: AuditedLog, name: str) -> bool:
+    """Whether rows with one value of the feature differ in their action at most half as often as any two rows do."""
+    if log.schema.kind != "discrete":
+        return False
+    group, action = codes(log.features[name]), log.episodes.action
+    order = np.lexsort((np.random.default_rng(0).random(len(log)), group))
+    differs = (np.diff(action[order]) != 0)[np.diff(group[order]) == 0]
+    return bool(differs.size and differs.mean() < (1 - np.square(np.bincount(action) / len(log)).sum()) / 2)
 
 
 def _group(log: AuditedLog, name: str) -> Integers:
