@@ -142,7 +142,30 @@ def _read_csv(session: Session, files: list[Path], options: FileOptions) -> Iter
     for run in runs_of(keys):
         dialect = forms[run.start][0]
         view, rows = _stored(session, _csv(files[run.start : run.stop], dialect, "header = true"), run, rows)
+        _refuse_swallowed_rows(session, view, files, dialect.separator or ",")
         yield Part(view, run, separator=dialect.separator)
+
+
+def _refuse_swallowed_rows(session: Session, view: str, files: list[Path], separator: str) -> None:
+    """Rows between two stray quotes read as one cell, which has a whole row's separators for each line break."""
+    names = [name for name in session.schema(view).names if name not in (FILE, ROW)]
+    broken = {name: f"contains({sql.quote(name)}, chr(10))" for name in names}
+    if not session.fetch(f"SELECT 1 FROM {view} WHERE {sql.combine('OR', list(broken.values()))} LIMIT 1"):
+        return
+    for name, has_lines in broken.items():
+        lines, fields = (
+            f"(len(string_split({sql.quote(name)}, {mark})) - 1)" for mark in ("chr(10)", sql.text(separator))
+        )
+        found = session.fetch_one(
+            f"SELECT bool_and({fields} = {lines} * {len(names) - 1}) AND max({lines}) > 1 AS are_rows, "
+            f"sum({lines}) AS lost, min({FILE}) AS file, arg_min({sql.quote(name)}, {ROW}) AS cell "
+            f"FROM {view} WHERE {has_lines}"
+        )
+        if found["are_rows"] and names[1:]:
+            raise DataError(
+                f"In {files[found['file']]}, a quote before {found['cell'].splitlines()[0][:80]!r} isn't closed on its "
+                f"line, so {found['lost']:,} rows would be read as a part of '{name}'. Remove that quote, or double it."
+            )
 
 
 def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tuple[str, ...]]:

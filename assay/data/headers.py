@@ -11,6 +11,7 @@ from assay.core.errors import DataError
 LEAST_COLUMNS = 3
 """A log has a feature, an action and a reward. A title fills fewer cells, as in `Exported,2025-03-01`."""
 MOST_TITLE_ROWS = 50
+_SEPARATORS = ",;\t|"
 
 
 def rows_above_header(file: Path, separator: str, narrower: int) -> int:
@@ -22,7 +23,10 @@ def rows_above_header(file: Path, separator: str, narrower: int) -> int:
         for row in itertools.islice(reader, min(narrower, MOST_TITLE_ROWS) + MOST_TITLE_ROWS):
             rows.append([cell.strip() for cell in row])
             lines.append(reader.line_num + 1)
-    if narrower > MOST_TITLE_ROWS or _holds_a_table(rows[:narrower], rows[narrower : narrower + 1]):
+    above, below = rows[:narrower], rows[narrower : narrower + 1]
+    # An export with another separator reads as a title of one cell to a line.
+    readings = [above, *([row[0].split(other) for row in above if row] for other in _SEPARATORS)]
+    if narrower > MOST_TITLE_ROWS or any(_holds_a_table(reading, below) for reading in readings):
         line = lines[narrower] if narrower < len(lines) else narrower + 1
         raise DataError(
             f"Line {line} of {file} has more fields than the lines above it, which look like rows of data. Were two "

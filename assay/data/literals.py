@@ -12,9 +12,10 @@ from assay.data import spellings, sql
 from assay.data.expressions import columns_in, compile_expression, parse_expression
 from assay.data.table import Column
 from assay.data.values import Values
-from assay.features.look_alikes import misspelt, spelled_out
+from assay.features.look_alikes import respellings, spelled_out
 
 _MOST_TEXTS = 100_000
+_LONGEST_FLAG = len("false")
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Nullif)
 
 
@@ -30,7 +31,7 @@ class Literal:
     def near(self, values: Collection[str]) -> Iterable[str]:
         """The values that it would match, but for case or the like."""
         if self.pattern is None:
-            return misspelt(values, [self.text])
+            return respellings(values, [self.text])
         return [value for value in values if re.fullmatch(self.pattern, value, re.DOTALL | re.IGNORECASE)]
 
 
@@ -58,8 +59,9 @@ def check_literals(expression: str, key: str, values: Values, exact: Collection[
         if (value := compile_expression(subject, key, values)).kind != "text":
             continue
         # Only to keep the result small: Unicode has more ways to spell a word than SQL can fold.
-        similar = [f"contains(lower(held), {sql.text(_longest_word(literal.text))})" for literal in literals]
-        among = sql.combine("OR", [spellings.matches("held", "[^ -~]"), *similar])
+        letters = "regexp_replace(lower(held), '[^a-z]', '', 'g')"
+        similar = [f"contains({letters}, {sql.text(_longest_word(literal.text))})" for literal in literals]
+        among = sql.combine("OR", [spellings.matches("held", f"[^ -~]|^.{{0,{_LONGEST_FLAG}}}$"), *similar])
         query = f"SELECT DISTINCT held FROM (SELECT {value.sql} AS held FROM {table.view}) AS h WHERE {among}"
         if pair := near_miss(literals, [row["held"] for row in table.session.fetch(f"{query} LIMIT {_MOST_TEXTS}")]):
             raise DataError(

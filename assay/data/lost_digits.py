@@ -23,10 +23,14 @@ def check_digits(table: Table, column: Column, among: str) -> None:
         "If they are exact as they stand, list the column in input_table_spec.exact_columns."
     )
     check_rows(table, [Fault(lost, column.name, column.sql, "has lost digits", remedy)], among, None)
+    if column.type in _EXACT_BITS:
+        long = f"abs({column.sql}) >= {2 ** _EXACT_BITS[column.type]} AND NOT isnan({column.sql})"
+        problem = "would lose digits, since another file holds it as floats,"
+        check_rows(table, [Fault(long, column.name, column.sql, problem, remedy)], among, None)
 
 
 def _in_floats(table: Table, column: Column) -> str | None:
-    """Of whole numbers that were read as floats along with another file's, only that file's are to blame."""
+    """Of whole numbers that were read as floats along with another file's, that file's are blamed first."""
     if column.type not in _EXACT_BITS:
         return None
     tests = [

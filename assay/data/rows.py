@@ -53,9 +53,10 @@ class Rows:
         episode = roles.episode.sql if roles.episode else None
         if key_faults := roles.key_faults(needs_time=needs_time):
             check_rows(self.table, key_faults, roles.passes_filter, episode)
-        for ids in filter(None, [roles.decision, roles.episode, roles.unit]):
-            if ids.column not in roles.exact:
-                check_digits(self.table, ids.column, f"{self.fate} = {KEPT}")
+        ids = [value.column for value in (roles.decision, roles.episode, roles.unit) if value]
+        for column in (*ids, *(roles.action_columns if self.kind == "discrete" else ())):
+            if column not in roles.exact:
+                check_digits(self.table, column, f"{self.fate} = {KEPT}")
         check_rows(self.table, faults, f"{self.fate} = {KEPT}", episode)
 
     @cached_property

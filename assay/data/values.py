@@ -11,6 +11,7 @@ from assay.core.errors import DataError
 from assay.data import spellings, sql
 from assay.data.agreement import check_spellings_agree, check_types_agree
 from assay.data.faults import Fault, refuse
+from assay.data.session import FILE
 from assay.data.spellings import Spelling
 from assay.data.table import Column, Table
 
@@ -19,6 +20,7 @@ Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "m
 _NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
 _WHOLE = {Spelling.INTEGER, Spelling.PADDED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
+_BY_CHANCE = 1e-6
 MOSTLY = 0.9
 """Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 
@@ -188,7 +190,21 @@ class Values:
         found = self._counts.get(column, {}).keys()
         if found == {Spelling.GROUPED}:  # semicolons are what spreadsheets write where the comma marks decimals
             return any(piece.part.separator == ";" for piece in self.table.pieces) and self.proven_mark != "."
-        return Spelling.GROUPED in found and found <= _WHOLE | {Spelling.GROUPED}
+        return Spelling.GROUPED in found and (
+            found <= _WHOLE | {Spelling.GROUPED} or self._is_unclear_in_a_file(column)
+        )
+
+    def _is_unclear_in_a_file(self, column: Column) -> bool:
+        """Decimals in other files prove nothing of one that has too many such points, and no other, for chance."""
+        if len(self.table.files) == 1:
+            return False
+        spelled = f"SELECT {FILE}, {spellings.spelling(self._text(column), self._options)} AS s FROM {self.table.view}"
+        kinds = {"points": Spelling.GROUPED, "decimals": Spelling.DECIMAL, "whole": Spelling.INTEGER}
+        counts = sql.select({name: sql.count_where(f"s = {kind}") for name, kind in kinds.items()})
+        files = self.table.session.fetch(f"SELECT {counts} FROM ({spelled}) AS t GROUP BY {FILE}")
+        points, decimals = (sum(file[name] for file in files if file["decimals"]) for name in ("points", "decimals"))
+        usual = (points + 1) / (points + decimals + 2)
+        return any(file["whole"] and not file["decimals"] and usual ** file["points"] < _BY_CHANCE for file in files)
 
     @cached_property
     def proven_mark(self) -> str | None:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.records import Record
+from assay.features.look_alikes import respellings
 from assay.features.normalization import split_vectors
-from assay.features.respellings import respellings
 from assay.features.spec import FeatureSpec, present_values
 from assay.features.states import Floats, States
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.data.sources import TableReader
-from assay.features.look_alikes import spelled_out
-from assay.features.respellings import respellings
+from assay.features.look_alikes import respellings, spelled_out
 from assay.features.states import Floats, States
 from assay.serving.baseline import Baseline, feature_columns
 from assay.serving.description import Description
