@@ -37,6 +37,9 @@ def check_heavy_tail(log: AuditedLog) -> Iterator[Fault]:
     if excess.std() / excess.mean() < 1 - _STANDARD_ERRORS / math.sqrt(depth):
         return
     index, largest = 1 / excess.mean(), np.argsort(-np.abs(reward))[:3]
+    limit, tail = sizes[depth // 4], reward[np.abs(reward) >= sizes[depth // 4]]
+    capped = f"least(reward, {limit:.3g})" if tail.max() > 0 else "reward"
+    capped = f"greatest({capped}, {-limit:.3g})" if tail.min() < 0 else capped
     yield Fault(
         kind="heavy_tail",
         blocks=bool(index < _UNSTEADY),
@@ -44,6 +47,6 @@ def check_heavy_tail(log: AuditedLog) -> Iterator[Fault]:
             f"The reward has a heavy tail, of index about {figure(round(index, 1))}: the three largest"
             f"{log.examples(largest)} are {percent(round(sizes[:3].sum() / sizes.sum(), 2))} of the whole. Below an "
             "index of 2, the mean depends on rewards larger than any in the log. Cap the reward at what you would "
-            f"count, as in custom_reward_expression: least(reward, {figure(sizes[depth // 4])})."
+            f"count, as in custom_reward_expression: {capped}."
         ),
     )

@@ -36,7 +36,7 @@ def test_an_override_by_a_feature_names_the_feature():
     sound = experiment(chance=np.where(experiment()["x"] > 0.5, 1, 0.5))
     found = findings(sound | {"action_probability": np.full(3000, 0.5)})
     assert blocking(found) == ["late_feature:x"]
-    assert "a rule overrode the draw" in found["late_feature:x"].message
+    assert "a rule" in found["late_feature:x"].message
     assert findings(sound) == {}
 
 

@@ -8,10 +8,6 @@ import pytest
 from tests.audit.logs import blocking, experiment, faults, findings
 
 
-def capped(limit):
-    return {"reward_options": {"custom_reward_expression": f"least(reward, {limit})"}}
-
-
 def gamble(seed, shape=1.3, rows=3000):
     """Action 1 has a Pareto tail, and action 0 steadily earns nine tenths of its mean."""
     log, tail = experiment(rows, seed=seed), 1 + np.random.default_rng(seed + 100).pareto(shape, rows)
@@ -29,12 +25,15 @@ def test_an_extreme_reward_is_named_by_its_row(extreme, limit):
     assert findings(log, reward_options={"custom_reward_expression": advised.replace("LIMIT", limit)}) == {}
 
 
-def test_a_pareto_tail_is_named_and_the_advised_cap_mends_it():
-    found = findings(gamble(0))
+@pytest.mark.parametrize("scale", [1, -1000, np.resize([1, -1], 3000)], ids=["gains", "large losses", "both"])
+def test_a_pareto_tail_is_named_and_the_advised_cap_mends_it(scale):
+    log = gamble(0)
+    log["reward"] *= scale
+    found = findings(log)
     assert blocking(found) == list(found) == ["heavy_tail"]
-    index, limit = re.search(r"about ([\d.]+):.*least\(reward, (.+)\)", found["heavy_tail"].message).groups()
+    index, cap = re.search(r"about ([\d.]+):.*custom_reward_expression: (.+)\.$", found["heavy_tail"].message).groups()
     assert float(index) == pytest.approx(1.3, abs=0.3)
-    assert findings(gamble(0), **capped(limit)) == {}
+    assert findings(log, reward_options={"custom_reward_expression": cap}) == {}
 
 
 def test_at_most_one_log_in_twenty_with_such_a_tail_gets_by():
