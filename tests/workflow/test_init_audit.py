@@ -141,6 +141,13 @@ def test_copies_without_an_id_are_reported(init, rng):
     assert "decision_id" not in found.columns and "copies (blocks)" in found.out
 
 
+def test_a_segment_is_the_action_only_where_it_has_a_control(init, rng):
+    rows = offers(rng).rename(columns={"tier": "channel", "action": "segment"})
+    assert init(rows.replace({"segment": {"none": "No Mail"}})).columns["action"] == "segment"
+    rows = offers(rng).rename(columns={"tier": "segment", "action": "coupon"})
+    assert init(rows[["age", "coupon", "segment", "propensity", "reward"]]).columns["action"] == "coupon"
+
+
 def test_a_cost_is_minimised_even_with_no_feature(init, rng):
     action = rng.integers(1, 5, 400)
     rows = pd.DataFrame({"action": action, "cost": np.where(action == 3, 0.1, 1), "probability": 0.25})

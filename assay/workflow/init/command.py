@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from assay.audit.log import Fault
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files import write_text
@@ -49,7 +50,7 @@ def init(
         warn(f"The log could not be audited, since a run would refuse it: {error}")
         proposal.questions.append("The log could not be audited. `assay check` says why, and which key settles it.")
     else:
-        proposal.questions.extend(f"{fault.name}{' (blocks)' * fault.blocks}: {fault.message}" for fault in findings)
+        proposal.questions.extend(map(_question, findings))
     _require_features(proposal.features, constant)
     write_text(out, config_text(proposal))
     return proposal
@@ -90,6 +91,13 @@ def _guesses(roles: ProposedRoles, action: Sequence[str], reward: str | None) ->
             yield f"'{column.name}' as the {role} is a guess from its name. If it is another column, give --{role}."
     if (time := roles.single.get("timestamp")) and (cause := time_in_days(time)):
         yield cause
+
+
+def _question(fault: Fault) -> str:
+    text = f"{fault.name}{' (blocks)' * fault.blocks}: {fault.message}"
+    if fault.kind == "late_feature":
+        text += " It was kept, since leaving out a feature that the logger went by would only hide the fault."
+    return text
 
 
 def _require_features(features: ProposedFeatures, constant: list[str]) -> None:

@@ -39,7 +39,7 @@ class Proposal:
     lower_is_better: bool
     registry_name: str
     questions: list[str] = field(default_factory=list)
-    """What only the user can settle. They head the config, so they quote no cell of the table."""
+    """What only the user can settle. They head the config."""
 
     @property
     def is_sequential(self) -> bool:

@@ -7,7 +7,10 @@ from assay.core.names import words_of
 from assay.workflow.init.names import GAINS, LOSSES
 
 _QUALIFIERS = {"per", "after", "before", "minus", "less", "of", "to", "until", "from", "by", "without", "with"}
-_REVERSALS = {"no", "not", "non", "neg", "negative", "saved", "saving", "savings", "avoided", "prevented", "reduction"}
+_REVERSALS = {
+    *("no", "not", "non", "neg", "negative", "free", "efficiency"),
+    *("saved", "saving", "savings", "avoided", "prevented", "recovered", "reduction"),
+}
 _LOSS_PHRASES = {
     *((word, "time") for word in ("response", "load", "delivery", "resolution", "handle", "handling", "lead")),
     *((word, "time") for word in ("travel", "processing", "queue", "repair", "cycle")),

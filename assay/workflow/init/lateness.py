@@ -25,7 +25,11 @@ class Lateness:
         self._action, self._reward = roles.action[0], roles.single["reward"]
         place, taken = self._columns.index(self._action), set(roles.taken)
         self._before = [column for column in self._columns[:place] if column not in taken]
-        self._after = [column for column in self._columns[place:] if column not in taken]
+        after = [column for column in self._columns[place:] if column not in taken]
+        # A place counts only in a table that goes from what was known, over what was done, to what came of it.
+        unnamed = sum(not names.is_outcome(column.name) for column in after)
+        in_order = self._columns.index(self._reward) > place and unnamed <= len(self._before)
+        self._standing_late = set(after) if in_order else set()
 
     def evident(self, columns: Sequence[SampledColumn]) -> Iterator[tuple[SampledColumn, str]]:
         """Those that need no audit, or can have none since the log lacks propensities; each with its sign."""
@@ -37,7 +41,8 @@ class Lateness:
         for column in columns:
             if column.kind == "vector" or names.has_word(column.name, names.TRAITS):
                 continue
-            stands_late, is_moved = self._stands_late(column), not is_audited and self._goes_with_action(column)
+            stands_late = column in self._standing_late
+            is_moved = not is_audited and self._goes_with_action(column)
             if (stands_late or is_moved) and self._leads_to_reward(column):
                 yield column, "no reward comes without it"
             elif is_moved and self.follows_reward(column):
@@ -50,7 +55,7 @@ class Lateness:
         if names.has_word(column.name, names.TRAITS):
             return False
         is_activity = names.has_word(column.name, names.ACTIVITY) or names.is_outcome(column.name)
-        return is_activity or self._stands_late(column)
+        return is_activity or column in self._standing_late
 
     def follows_reward(self, column: SampledColumn) -> bool:
         """Whether its link to the action is gone among rows of one reward, as where it counts the purchase itself."""
@@ -62,12 +67,6 @@ class Lateness:
         within = [commonest] if commonest.mean() >= 0.5 else [strata == each for each in np.unique(strata)]
         (overall, _), (rest, chance) = self._link(column), self._link(column, within)
         return rest < overall / 4 and chance > FALSE_ALARM
-
-    def _stands_late(self, column: SampledColumn) -> bool:
-        """Its place counts only in a table that goes from what was known, over what was done, to what came of it."""
-        outcomes_follow = self._columns.index(self._reward) > self._columns.index(self._action)
-        unnamed = [each for each in self._after if not names.is_outcome(each.name)]
-        return outcomes_follow and column in self._after and len(unnamed) <= len(self._before)
 
     def _leads_to_reward(self, column: SampledColumn) -> bool:
         """As a visit leads to a purchase: it is set in every rewarded row, and far too often unset in the others."""

@@ -55,7 +55,7 @@ GROUPS = _list(
 )
 OTHER_OUTCOMES = _list(
     "unsubscribe unsubscribed unsub churn churned cancelled canceled refund refunded returned complained complaint "
-    "bounced dismissed cost loss dwell regret label target result truncated timeout done terminal terminated "
+    "bounced dismissed cost dwell regret label target result truncated timeout done terminal terminated "
     "metrics advantage"
 )
 
@@ -124,12 +124,15 @@ LEVER = Vocabulary(
     sure=(),
     words=(
         *_list("recommendation offer promo promotion coupon creative banner ad item article product template"),
-        *_list("notification nudge sent message campaign channel segment group condition bucket cell"),
+        *_list("notification nudge sent message campaign channel"),
         *AMOUNTS,
     ),
     unless=_NO_ACTION,
 )
 """What one team decides is what another observes."""
+ARM = Vocabulary(sure=(), words=_list("group segment condition bucket cell cohort"), unless=_NO_ACTION)
+"""These name an experiment's arms only where one of their values is a control."""
+CONTROLS = _list("control holdout placebo treatment treated no")
 REWARD = Vocabulary(
     sure=_list("reward rewards"), likely=_list("r y"), words=GAINS + LOSSES, unless=(*CHANCE, *IDS, "at", "date")
 )

@@ -129,7 +129,7 @@ class _Search:
         first = self._first(names.ACTION, _could_be_action)
         if len(numbered) > 1 and not (first and names.ACTION.is_sure(first)):
             return numbered
-        if first:
+        if first := first or self._first(names.ARM, _has_control):
             return [first]
         # Logs tend to go from what was known, over what was done, to what came of it.
         places = {column: place for place, column in enumerate(self._profile.columns)}
@@ -262,6 +262,10 @@ def _is_flag(column: SampledColumn) -> bool:
 def _could_be_action(column: SampledColumn) -> bool:
     is_row_id = _is_name(column) and len(column.values) > 20 and column.distinct > len(column.values) / 2
     return column.kind not in ("time", "list", "other") and column.distinct > 1 and not is_row_id
+
+
+def _has_control(column: SampledColumn) -> bool:
+    return _could_be_action(column) and not _action_words(column).isdisjoint(names.CONTROLS)
 
 
 def _action_names(action: SampledColumn) -> list[str]:
