@@ -21,7 +21,7 @@ def init(assay, tmp_path):
     def run(frame, *flags):
         table, config = tmp_path / "log.csv", tmp_path / "job.yaml"
         frame.to_csv(table, index=False)
-        finished = assay("init", table, "--out", config, *flags)
+        finished = assay("init", table, "--out", config, "--overwrite", *flags)
         assert finished.status == 0, finished.err
         checked = assay("check", config, "--json")
         assert checked.status == 0, checked.err
