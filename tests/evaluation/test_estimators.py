@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from assay.evaluation import bandit, sequential
-from assay.evaluation.uncertainty.intervals import Doubt, Valuation
 from assay.evaluation.scans import sum_so_far, sum_to_come
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import Valuation
 from assay.nets.fitted import MEMBERS, hold_out_halves
 
 GAMMA = 0.8
@@ -86,8 +87,10 @@ def test_logarithmic_smoothing_lies_a_little_below_ips():
     assert 0 < bandit.ips(weight, reward).mean() - bandit.logarithmic_smoothing(weight, reward, 0, 1).mean() < 0.01
 
 
-def valuation(totals, unit=None, doubt=None):
-    return Valuation(totals, np.ones(len(totals)), np.arange(len(totals)) if unit is None else unit, doubt or Doubt())
+def valuation(totals, unit=None, terms=None):
+    return Valuation(
+        totals, np.ones(len(totals)), np.arange(len(totals)) if unit is None else unit, terms or ErrorTerms()
+    )
 
 
 def test_the_error_is_that_of_resampling_whole_units():
@@ -106,7 +109,8 @@ def test_shared_luck_cancels_in_a_difference():
 def test_intervals_on_rare_rewards_hold_the_truth():
     rewards = np.random.default_rng(0).random((500, 300)) < 0.005
     found = [
-        valuation(row * 1.0, doubt=Doubt(surprise=np.array([0, 1 / 300]))).mean().interval(0.95) for row in rewards
+        valuation(row * 1.0, terms=ErrorTerms(rare_event=np.array([0, 1 / 300]))).mean().interval(0.95)
+        for row in rewards
     ]
     assert np.mean([each.lower <= 0.005 <= each.upper for each in found]) >= 0.95
 
