@@ -12,7 +12,7 @@ _SHORTEST_KNOWN = 6
 """A shorter secret is hidden only in its place, since it would match ordinary words elsewhere."""
 _SECRET_WORD = re.compile(
     r"(?:pass(?:word|wd|phrase|code)|secret|token|credential|webhook|(?:api|access|account|secret|private)key)s?$"
-    r"|^(?:pass|pwd|key|auth|authorization|bearer|cookie|sas|sig|signature|dsn|jaas)$"
+    r"|^(?:pass|pwd?|pat|key|auth|authorization|bearer|cookie|sas|sig|signature|dsn|jaas)$"
 )
 _ABOUT_A_SECRET = {"provider", "type", "class", "enabled", "algorithm", "file", "path", "dir", "env", "column"}
 _NO_SECRET_KEY = {"sort", "partition", "primary", "join", "cache", "group", "map", "public"}
@@ -25,8 +25,11 @@ _IN_A_URI = (
     re.compile(r"^(?:\w+\+)?https?://(?P<secret>[^/:]+)(?=@)", re.IGNORECASE),  # elsewhere this names a container
     re.compile(r"^https?://(?=[^?]*hook)[^/]+/(?P<secret>[^'\"]+)", re.IGNORECASE),  # a webhook's path is its key
 )
+_ENCODED_PARAMETER = re.compile(r"(?:(?<=%3[Bb])|(?<==))(?P<name>[\w.-]+)%3[Dd](?P<secret>(?:(?!%3[Bb])[^&'\"])+)")
+"""An ODBC connection string is one parameter, with its own inside."""
 _PARAMETER = re.compile(r"(?<=[?&;])(?P<name>[\w.-]+)=(?P<secret>[^&;'\"]+)")
-_ASSIGNMENT = re.compile(r"(?<![\w.-])(?P<name>[\w.-]+)=(?P<secret>\"[^\"]*\"|'[^']*'|[^\s&;]+)")
+_ASSIGNMENT = re.compile(r"(?<![\w.-])(?P<name>[\w.-]+)(?:=|\":\s*)(?P<secret>\"[^\"]*\"|'[^']*'|[^\s&;]+)")
+_ORACLE_LOGIN = re.compile(r"jdbc:oracle:\w+:\w+/(?P<secret>.+)(?=@)")
 
 _known: set[str] = set()
 
@@ -41,7 +44,7 @@ def redact(text: str) -> str:
 def redact_setting(value: Any, name: str = "", *, by_keys: bool = False, remember: bool = True) -> Any:
     """Plain values without the secrets in their URIs, and without any text if `name` is a secret's.
 
-    With `by_keys`, the keys of mappings and of `key=value` in text are names too. That is wrong where they are columns.
+    With `by_keys`, the keys of mappings and those within text are names too. That is wrong where they are columns.
     With `remember`, `redact` hides the secrets that were found from now on.
     """
     within = partial(redact_setting, by_keys=by_keys, remember=remember)
@@ -57,7 +60,7 @@ def redact_setting(value: Any, name: str = "", *, by_keys: bool = False, remembe
     text = _hide_in_uri(value, hide) if _URI.match(value) else _URI.sub(lambda uri: _hide_in_uri(uri[0], hide), value)
     if is_secret_name(name):
         return hide(value)
-    return _hide(_ASSIGNMENT, text, hide) if by_keys else text
+    return _hide(_ORACLE_LOGIN, _hide(_ASSIGNMENT, text, hide), hide) if by_keys else text
 
 
 def remember_secret(secret: str) -> str:
@@ -80,7 +83,7 @@ def _forget(secret: str) -> str:
 
 
 def _hide_in_uri(uri: str, hide: Callable[[str], str]) -> str:
-    for pattern in (_PARAMETER, *_IN_A_URI):
+    for pattern in (_ENCODED_PARAMETER, _PARAMETER, *_IN_A_URI):
         uri = _hide(pattern, uri, hide)
     return uri
 

@@ -17,7 +17,7 @@ _FEW_VALUES = 10
 _MANY_VALUES = 20
 
 _CONTACT = re.compile(
-    r"""[^\s@]@[\w-]+\.[^\W\d]{2}                          # an e-mail address, anywhere in the text
+    r"""[^\s@](?:@|%40)[\w-]+\.[^\W\d]{2}                  # an e-mail address, anywhere in a text or a URL
     | (?<![\w+])\+\d(?:[\s().-]{0,2}\d){7,14}(?!\d)        # an international phone number
     | (?<!\d)\(?\d{3}\)?[\s.-]\d{3}[\s.-]\d{4}(?!\d)       # a North American one
     | (?<!\d)\d{3}-\d\d-\d{4}(?!\d)                        # a social security number
@@ -26,7 +26,8 @@ _CONTACT = re.compile(
     re.VERBOSE,
 )
 _OPAQUE = re.compile(
-    r"""\D{0,8}(?:[\s()./-]{0,3}\d){7,}\D?                 # a phone, card or account number, or an IPv4 address
+    r"""\D{0,8}(?:[\s()./-]{0,3}\d){7,}\D?                 # a phone, card or account number
+    | \d{1,3}(?:\.\d{1,3}){3}                              # an IPv4 address
     | \w{0,8}[_-]?(?=.*\d)[\da-fA-F:-]{12,}                # a UUID, a hash, or an IPv6 or MAC address
     | (?:[a-z]{1,8}_)?(?=.*\d.*\d)[A-Za-z\d+/=]{14,}       # a token
     | @\w+                                                 # a handle
