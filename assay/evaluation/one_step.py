@@ -125,7 +125,8 @@ class OneStepAppraiser:
         if not overlap.untried:
             return valuation
         # What the model expects of the decisions that no logged row stands for may be wrong all the way.
-        unchecked = (direct.mean() - (weight * self._predicted).mean()) / overlap.untried
+        checked = np.average(self._predicted, weights=weight) if weight.any() else 0.0
+        unchecked = (direct.mean() - (1 - overlap.untried) * checked) / overlap.untried
         room = np.maximum(self.possible.room(unchecked), self.possible.room(direct.mean()))
         return valuation.with_bias_bounds({"unsupported_actions": overlap.untried * room})
 
