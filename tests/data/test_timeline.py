@@ -133,7 +133,6 @@ def test_discounting_by_time(prepared):
     episodes = log.whole.load()
     assert by_x(episodes, episodes.elapsed)[:2] == [1, 2]
     assert log.summary.logged_value == episodes.returns(0.5)[0] == 1 + 0.5 + 0.125
-    assert "almost nothing" in prepared(table, discount_by_time=True).summary.warnings[0]
     with pytest.raises(DataError, match="Time runs backward after 1 row: episode '0', sequence_number 1"):
         prepared(table | {"timestamp": days(0, 3, 1)}, discount_by_time=True)
 

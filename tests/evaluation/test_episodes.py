@@ -129,11 +129,12 @@ def test_a_policy_that_drifts_out_of_the_log_is_not_believed():
     moves = (2 * action - 1) * rng.uniform(0.9, 1.1, action.shape)
     x = moves.cumsum(1) - moves
     evaluator = evaluator_of(episodes_of(action.ravel(), action.ravel(), x=x.ravel(), length=20, ended=False), 0.97)
-    evaluation = evaluator.evaluate(takes_b(1))
-    assert evaluation.primary == "rollouts"
+    evaluation = evaluator.evaluate(policy := takes_b(1))
+    assert evaluation.primary != "rollouts"
     assert "states that the log hardly or never reached" in said(evaluation)
     # It could earn 33. The log vouches for the first dozen steps or so.
-    assert primary(evaluation).lower < 22
+    assert max(primary(evaluation).lower, evaluation.estimates["rollouts"].lower) < 22
+    assert not shows_lift(evaluator, policy)
 
 
 def walk_between_places(count, length, rng):

@@ -186,7 +186,11 @@ def test_the_best_config_trains_the_winner_again(tmp_path, assay):
     assert (swept.status, again.status) == (0, 0)
     assert holding("s3cr3t", tmp_path / "swept") == []
     assert (swept.json["tuning_result"]["best_trial"], again.json["tuning_result"]) == ("trial_002", None)
-    assert again.json["evaluation"]["lift"] == swept.json["evaluation"]["lift"]
+    # A sweep changes which rows the estimators' models learn from, so only an estimate without a model stays the same.
+    assert (
+        again.json["evaluation"]["estimates"]["ips"]["value"] == swept.json["evaluation"]["estimates"]["ips"]["value"]
+    )
+    assert again.json["evaluation"]["lift"] == pytest.approx(swept.json["evaluation"]["lift"], abs=0.01)
 
 
 def test_rays_own_objects_are_used_until_the_time_is_up(plan, tmp_path, capfd):

@@ -21,7 +21,8 @@ def test_every_row_is_in_exactly_one_segment(values):
         (np.array([90000001.0, 90000002.0, np.nan]), ["x = 90000001", "x = 90000002", "x is missing"]),
         (np.arange(100.0), ["x < 25", "25 <= x < 50", "50 <= x < 75", "x >= 75"]),
         (np.arange(12), ["x < 3", "3 <= x < 6", "6 <= x < 9", "x >= 9"]),
-        (np.array(["b", "", "a"], object), ["x = a", "x = b", "x is missing"]),
+        (np.array(["b", "", "a"] * 5, object), ["x = a", "x = b", "x is missing"]),
+        (np.array(["b"] * 5 + ["a"] * 4, object), ["x = b", "x has another value"]),
         (np.array(["2025-03-01", "NaT"], "datetime64[D]"), ["x = 2025-03-01", "x is missing"]),
     ],
 )
@@ -30,9 +31,9 @@ def test_segments_have_names_that_a_person_can_read(values, names):
 
 
 def test_rare_texts_are_pooled():
-    towns = np.array([f"town {number}" for number in [*range(20), *range(50)]], object)
+    towns = np.array([f"town {number}" for number in [*range(20), *range(50)] * 5], object)
     segments = segments_by_value("town", towns)
-    assert len(segments) == 21 and segments["town has another value"].sum() == 30
+    assert len(segments) == 21 and segments["town has another value"].sum() == 30 * 5
 
 
 def test_a_row_where_the_condition_is_null_is_no_member():

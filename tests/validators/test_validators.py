@@ -23,6 +23,7 @@ from assay.validators import (
     Validator,
 )
 from assay.validators.union import AnyValidator
+from assay.workflow.config import make_run_config
 from assay.workflow.rules import constant_action
 from tests.validators.hearings import Hearing
 
@@ -92,9 +93,10 @@ class TestWithoutPropensities:
         assert check.passed and "all that the logger saw" in check.reason
 
     def test_another_estimating_validator_is_no_way_round_the_consent(self, without_propensities):
-        verdict = without_propensities.verdict([SegmentCheck(columns=("tier",))], EXPERT)
-        assert [check.passed for check in verdict.checks] == [True, False] and not verdict.should_publish
-        assert without_propensities.verdict([ActionShift(max_share=1.0)], EXPERT).should_publish
+        listed = make_run_config(OFFERS.config("log.csv") | {"validator": {"SegmentCheck": {"columns": ["tier"]}}})
+        verdict = without_propensities.verdict(listed.validator, EXPERT)
+        assert [check.name for check in verdict.checks if not check.passed] == ["PolicyImprovement"]
+        assert not verdict.should_publish
 
     def test_a_logged_density_is_no_way_round_it_since_no_estimate_uses_one(self, tmp_path):
         heating = Heating()

@@ -28,7 +28,7 @@ def test_a_sound_log_is_described_without_warnings_and_nothing_is_left_behind(as
         "x": "CONTINUOUS",
         "colour": "ENUM",
     }
-    assert result["warnings"] == []
+    assert result["warnings"] == result["audit"] == []
     assert result["smallest_lift"] == pytest.approx(1.96 * 0.5 / np.sqrt(result["splits"]["test"]["rows"]), rel=0.05)
     assert "ENUM of 2" in text and "could show a lift of about 0.05" in text
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["job.json", "log.parquet", "staging"]
@@ -46,7 +46,7 @@ def test_a_log_too_small_to_train_on_is_still_described(check):
     assert "fewer than 30 rows" in " ".join(result["warnings"]) and "no propensities" in " ".join(result["warnings"])
 
 
-def test_features_that_come_after_the_decision_are_warned_of(check):
+def test_features_that_come_after_the_decision_block_a_verdict(check):
     log, rng = bandit_log(), np.random.default_rng(1)
     reward, went_left = log["reward"].to_numpy(), log["action"].to_numpy() == "left"
     later = {
@@ -54,17 +54,17 @@ def test_features_that_come_after_the_decision_are_warned_of(check):
         "score": reward + rng.normal(0, 0.05, 2000),
         "page": np.where(went_left, "a.html", "b.html"),
     }
-    warnings = check(with_columns(log, **later), ["x", "colour", "action_probability", *later])["warnings"]
-    assert {text.split("'")[1] for text in warnings if "may leak" in text} == {"action_probability", *later}
+    audit = check(with_columns(log, **later), ["x", "colour", "action_probability", *later])["audit"]
+    assert {found["name"] for found in audit if found["blocks"]} == {"leak:basket", "leak:score", "late_feature:page"}
 
 
 @pytest.mark.parametrize(
-    ("propensity", "warning"),
-    [(1.0, "no overlap"), (0.25, "imply 4 actions to a row, and 2 are allowed"), (0.9, "seldom or never tried")],
+    ("propensity", "name", "blocks"),
+    [(1.0, "no_overlap", True), (0.25, "sample_ratio_mismatch", True), (0.9, "missing_actions", False)],
 )
-def test_propensities_that_show_thin_coverage_or_a_mistake_are_warned_of(check, propensity, warning):
-    [found] = check(with_columns(bandit_log(), action_probability=np.full(2000, propensity)))["warnings"]
-    assert warning in found
+def test_propensities_that_show_thin_coverage_or_a_mistake_are_found(check, propensity, name, blocks):
+    [found] = check(with_columns(bandit_log(), action_probability=np.full(2000, propensity)))["audit"]
+    assert (found["name"], found["blocks"]) == (name, blocks)
 
 
 def test_what_a_run_would_refuse_is_refused(assay, project):

@@ -73,18 +73,19 @@ def test_a_constant_action_that_is_no_better_is_refused_in_plain_words(assay, pr
     assert "300 episodes" in finished.out and "Verdict: refused" in finished.out
 
 
-def test_a_runs_own_file_gets_the_runs_estimates_and_a_warning_on_all_rows(assay, project, tmp_path):
+def test_a_runs_own_file_gets_the_runs_estimates_and_is_not_judged_on_all_rows(assay, project, tmp_path):
     config = project(bandit_log(300))
     run = assay("run", config, "--out", tmp_path / "run", "--json")
     arguments = ("evaluate", config, "--policy", tmp_path / "run/default_model.torchscript", "--json")
     assert assay(*arguments).json["evaluation"] == run.json["evaluation"]
-    assert "too hopeful" in assay(*arguments, "--split", "all").json["evaluation"]["warnings"][0]
+    refused = assay(*arguments, "--split", "all")
+    assert refused.status == 2 and "--split test" in refused.err
 
 
 def test_four_rows_give_the_textbook_figures_and_cannot_tell(assay, project, policy_file):
     log = log_of(x=[1.0, -1, 0, 0], action=["a"] * 4, action_probability=[0.5, 0.5, 0.25, 0.25], reward=[1, 0, 1, 0])
     finished = assay("evaluate", project(log), "--policy", policy_file(["a", "b"]), "--split", "all", "--json")
-    evaluation, [check] = finished.json["evaluation"], finished.json["validation_result"]["checks"]
+    evaluation, [_, check] = finished.json["evaluation"], finished.json["validation_result"]["checks"]
     assert [evaluation["estimates"][name]["value"] for name in ("ips", "snips")] == pytest.approx([1, 2 / 3])
     assert (evaluation["effective_sample_size"], evaluation["logged"]["value"]) == pytest.approx((3, 0.5))
     assert finished.status == 3 and "cannot tell" in check["reason"]
@@ -148,7 +149,10 @@ def test_a_hidden_confounder_fools_the_estimate_without_propensities_but_never_t
         (["--policy", "absent.torchscript"], "no policy file at absent.torchscript"),
         (["--action", "lfet"], "Did you mean 'left'?"),
         (["--rule", "left_"], "single quotes"),
-        (["--action", "left", "--split", "all", "--set", "validator=BeatsLive"], "BeatsLive needs"),
+        (
+            ["--action", "left", "--split", "all", "--set", "validator=BeatsLive"],
+            "BeatsLive compares with the live version",
+        ),
         (["--action", "left", "--set", "input_table_spec.table_sample=100"], "Use --split all"),
         (["--action", "left", "--set", "validator={SegmentCheck: {columns: color}}"], "Did you mean 'colour'?"),
     ],

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from assay.core.results.cross_validation import FoldEstimate
-from assay.core.results.evaluation import Interval
+from assay.core.results.evaluation import Interval, Margin
 from assay.workflow.folds import pool
 from tests.logs import bandit_log
 from tests.victims import signalled
@@ -39,13 +39,21 @@ def test_a_nested_run_tests_every_episode_once_and_resumes_in_mid_fold(assay, pr
     assert result["publishing_result"]["success"]
 
 
-def test_pooling_narrows_over_outer_folds_and_not_over_inner_ones():
+@pytest.mark.parametrize(("shared", "margin"), [(Margin(0, 0), 0.5), (Margin(0.6, 0.6), 0.8), (None, 1)])
+def test_pooling_narrows_only_the_sampling_error_and_only_over_outer_folds(shared, margin):
     def fold(outer, inner):
         interval = Interval(1.0 + outer, outer, 2.0 + outer)
         return FoldEstimate(
-            outer=outer, inner=inner, folder="", episodes=10, value=interval, logged=interval, lift=interval
+            outer=outer,
+            inner=inner,
+            folder="",
+            episodes=10,
+            value=interval,
+            logged=interval,
+            lift=interval,
+            shared_margin=shared,
         )
 
     pooled = pool([fold(outer, inner) for outer in range(4) for inner in range(3)]).lift
 
-    assert (pooled.lower, pooled.value, pooled.upper) == pytest.approx((2.0, 2.5, 3.0))
+    assert (pooled.lower, pooled.value, pooled.upper) == pytest.approx((2.5 - margin, 2.5, 2.5 + margin))
