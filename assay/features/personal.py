@@ -68,6 +68,8 @@ def is_contact(text: str) -> bool:
 
 def identifies_people(column: str, present: NDArray[Any]) -> bool:
     """Whether a column's values, which are text or numbers, look like names, addresses or ids of people."""
+    if present.dtype.kind in "mM":  # times
+        return False
     distinct = set(present.tolist())
     name = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower()))
     is_named_so = bool(_OF_A_PERSON.search(name)) and not re.search(r" (of|per) ", name)  # unlike `type_of_user`
