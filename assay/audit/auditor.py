@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from assay.audit.copies import check_copies, originals
+from assay.audit.copies import check_copies, originals, start_hashes
 from assay.audit.dependence import check_dependence, group_of
 from assay.audit.extreme_rewards import check_extreme_rewards
 from assay.audit.heavy_tail import check_heavy_tail
@@ -77,6 +77,8 @@ def audit(log: AuditedLog) -> Audit:
 def _faults(log: AuditedLog) -> Iterator[Fault]:
     """Each check sees the log without what the earlier ones explain, so that one fault gives one finding."""
     for fault in list(check_copies(log)):
+        if _has_late_feature(log):
+            break
         yield fault
         if fault.name not in log.accepted:
             kept = originals(log.episodes, log.role_columns)
@@ -95,3 +97,9 @@ def _faults(log: AuditedLog) -> Iterator[Fault]:
     if not mismatches:
         yield from check_overlap(log, unit)
     yield from list(check_extreme_rewards(log)) or check_heavy_tail(log)
+
+
+def _has_late_feature(log: AuditedLog) -> bool:
+    """Such a feature makes alike rows agree in action, as copies do. Real copies count once in this test."""
+    faults = check_propensities(log, codes(start_hashes(log.episodes, log.role_columns))[log.episodes.episode])
+    return any(fault.kind == "late_feature" and fault.blocks and fault.name not in log.accepted for fault in faults)

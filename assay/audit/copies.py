@@ -55,11 +55,11 @@ def originals(episodes: Episodes, role_columns: Mapping[str, str], seen: Iterabl
 
     Only what was known before the decision counts, so leaving the others out favours no action.
     """
-    starts = _starts(episodes, role_columns)
+    starts = start_hashes(episodes, role_columns)
     first = np.zeros(len(starts), bool)
     first[np.unique(starts, return_index=True)[1]] = True
     for others in seen:
-        first &= ~np.isin(starts, _starts(others, role_columns))
+        first &= ~np.isin(starts, start_hashes(others, role_columns))
     return first
 
 
@@ -69,7 +69,7 @@ def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
     if episodes.propensity is not None and log.schema.kind != "continuous":
         # An action's share guards against propensities that are too small, which another check finds.
         chance = np.maximum(episodes.propensity, (np.bincount(episodes.action) / len(log))[episodes.action])
-        return codes(_starts(episodes, log.role_columns)), np.multiply.reduceat(chance, first)
+        return codes(start_hashes(episodes, log.role_columns)), np.multiply.reduceat(chance, first)
     if log.time is None:
         return None
     moment = codes(log.time[first])
@@ -78,7 +78,7 @@ def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
     return alike, np.maximum(np.bincount(moment)[moment] / len(moment), 0.5)
 
 
-def _starts(episodes: Episodes, role_columns: Mapping[str, str]) -> Integers:
+def start_hashes(episodes: Episodes, role_columns: Mapping[str, str]) -> Integers:
     return row_hashes(*features_of(episodes).values(), time_of(episodes, role_columns))[episodes.first_row]
 
 

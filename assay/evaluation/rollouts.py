@@ -34,6 +34,8 @@ class Rollouts:
     """The part of `inside` that follows a run of actions unlike any in the log."""
     decisions: Floats
     """Their discounted number."""
+    decisions_past_edges: Floats
+    """[2M]: the mean of that number, up to the fence, after each average of past actions has left the log."""
 
 
 @one_thread
@@ -55,7 +57,8 @@ def roll_out(
     assert memory is not None
     rows = np.tile(starts, MEMBERS)
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
-    weight, (escaped, unfamiliar) = np.ones(len(rows)), np.zeros((2, len(rows)), bool)
+    weight, escaped, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edges))
+    unfamiliar = np.zeros((len(rows), len(history.edges)), bool)
     inside, outside, escape, after_unseen, count = np.zeros((5, len(rows)))
     action: NDArray[Any]
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):
@@ -71,17 +74,21 @@ def roll_out(
         move = dynamics.advance(states, inputs, rng)
         reward, onward = outcomes.step_rewards(inputs, move.hazard), sample.gamma * (1 - move.hazard)
         last = (weight * onward).mean() < rest or step == MOST_STEPS - 1
+        steps = 1.0
         if last and memory.time_limit is None:
-            reward = reward / max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)
+            steps /= max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)
+        reward = reward * steps
         inside += weight * reward * ~escaped
         outside += weight * reward * escaped
-        after_unseen += weight * reward * (unfamiliar & ~escaped)
+        after_unseen += weight * reward * (unfamiliar.any(1) & ~escaped)
+        past_edges += steps * (weight * ~escaped) @ unfamiliar / len(rows)
         count += weight
         weight, states, averages = weight * onward, move.states, memory.after(averages, codes)
-        unseen = history.is_unseen(averages.numpy())  # [K * R, M]
-        past_fence = move.past_fence | (unseen & history.matters).any(1)
+        unseen = history.is_unseen(averages.numpy())  # [K * R, 2M]
+        past_fence = move.past_fence | (unseen & np.tile(history.matters, 2)).any(1)
         escape += weight * (past_fence & ~escaped)
         if last and (memory.time_limit is None or weight.mean() < rest**2):
             break
-        escaped, unfamiliar = escaped | past_fence, unfamiliar | unseen.any(1)
-    return Rollouts(*(total.reshape(MEMBERS, -1) for total in (inside, outside, escape, after_unseen, count)))
+        escaped, unfamiliar = escaped | past_fence, unfamiliar | unseen
+    totals = np.reshape([inside, outside, escape, after_unseen, count], (5, MEMBERS, -1))
+    return Rollouts(totals[0], totals[1], totals[2], totals[3], totals[4], past_edges)

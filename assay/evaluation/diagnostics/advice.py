@@ -37,7 +37,7 @@ def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
     """What would help, where the log cannot tell."""
     if not appraisal.doubts and (lift.lower > 0 or lift.upper <= 0):
         return []
-    found, overlap = [], appraisal.overlap
+    found, overlap, bounds = [], appraisal.overlap, appraisal.valuation.terms.bias_bounds
     bias = float(appraisal.valuation.terms.bias_bound[0])
     if overlap.units < overlap.least_units:
         found.append("Log more episodes: a verdict needs dozens at the very least, and usually thousands.")
@@ -51,6 +51,12 @@ def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
         )
     elif lift.value <= 0 and not appraisal.doubts:
         found.append("The estimate shows no lift, so more episodes would help only by training a better policy.")
+    unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
+    if unseen > appraisal.valuation.mean().standard_error:
+        found.append(
+            "The policy goes on where no logged episode went. Add a feature for how often each action was used lately, "
+            "and log longer runs of what the policy does."
+        )
     if overlap.untried or bias > abs(lift.value) / 2 or overlap.effective_rows < _SELDOM * overlap.rows:
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "

@@ -99,7 +99,8 @@ class ModelBasedEstimator:
         totals, starts = (np.bincount(chosen, each, episodes.count) for each in (returns.mean(0), np.ones(len(chosen))))
         # A model can't tell a chance of ending of 0 from one of once in all its rows.
         at_stake = returns.mean() * decisions / len(self.outcomes.sample.episodes) * self.outcomes.can_end
-        loss = UNSEEN_HISTORY_LOSS * found.after_unseen_history.mean()
+        effects = self.history.edge_effects(self.outcomes.sample, self.sample.gamma * returns.mean())
+        least_loss = UNSEEN_HISTORY_LOSS * abs(found.after_unseen_history.mean())
         terms = ErrorTerms(
             members=returns.mean(1) - returns.mean(),
             model_error=self.logger_error,
@@ -108,7 +109,7 @@ class ModelBasedEstimator:
                 "unseen_states": np.array(
                     [beyond.mean() - worst.mean(), max(escape * seen.high, guess) - beyond.mean()]
                 ),
-                "unseen_history": np.full(2, abs(loss)),
+                "unseen_history": (effects * found.decisions_past_edges).max(1, initial=least_loss),
             },
         )
         return Played(Valuation(totals.astype(float), starts.astype(float), episodes.unit, terms), escape, decisions)

@@ -12,6 +12,7 @@ from assay.features.states import Flags, Floats, Integers
 from assay.nets.fitted_reward import RewardModel
 
 _ROWS_AT_THE_EDGE = 10
+_EDGE_SHARE = 0.01
 _SCORES = 5
 """For each tail: the reward and the end, either way, and the count of ends."""
 _TAILS = (0.001, 0.005, 0.02, 0.1, 0.3)
@@ -28,6 +29,9 @@ class History:
     high: Floats
     matters: Flags
     """The average predicts the reward or the end beyond the features and the action: they hide part of the state."""
+    edges: list[Floats]
+    """2M of [R, 2]: the residuals of the reward and the end, in standard deviations, where an average is lowest; then
+    where it is highest."""
 
     @classmethod
     def fit(cls, sample: Sample, seed: int) -> Self:
@@ -45,13 +49,28 @@ class History:
 
         least_score = -ndtri(_FALSE_ALARM / (_SCORES * 2 * len(_TAILS) * width))
         matters = [max(map(score, _tails(*column))) > least_score for column in zip(averages.T, ordered.T, strict=True)]
+        order, count = np.argsort(averages, 0).T, max(int(_EDGE_SHARE * len(episodes)), _ROWS_AT_THE_EDGE)
+        edges = [*residuals[order[:, :count]], *residuals[order[:, -count:]]]
         # Every episode starts from 0, so that is never new.
-        return cls(np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0), np.array(matters))
+        return cls(np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0), np.array(matters), edges)
 
     def is_unseen(self, averages: Floats) -> Flags:
-        """[S, M]: beyond all but a few of the logged rows."""
+        """[S, 2M]: below all but a few of the logged rows; then above."""
         margin = 0.02 * (self.high - self.low)  # an average nears its limit without reaching it
-        return (averages < self.low - margin) | (averages > self.high + margin)
+        return np.hstack([averages < self.low - margin, averages > self.high + margin])
+
+    def edge_effects(self, sample: Sample, future: float) -> Floats:
+        """[2, 2M]: the most that a step at each edge may lose and gain unseen, where an end loses that `future`.
+
+        These are confidence limits, so a log that is too small to show an effect can't rule one out.
+        """
+        episodes, z = sample.episodes, ndtri(0.975)
+        units = np.array([episodes.reward.std(), -future * episodes.terminal.std()])
+        effects = np.stack(self.edges) @ units  # [2M, R]
+        rows, mean = effects.shape[1], effects.mean(1)
+        one_more_end = abs(future) * episodes.terminal.any() / rows
+        margin = np.hypot(z * effects.std(1) / np.sqrt(rows), z**2 * one_more_end)
+        return np.stack([margin - mean, margin + mean])
 
 
 def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) -> Floats:

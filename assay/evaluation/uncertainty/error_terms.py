@@ -13,8 +13,8 @@ from assay.nets.fitted import MEMBERS
 Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults"]
 
 UNSEEN_HISTORY_LOSS = 1 / 3
-"""What a policy may lose of its earnings after a run of actions longer than any in the log, where shorter runs show no
-effect. A heuristic: no log bounds that loss, and with 1 no policy that repeats an action could ever pass."""
+"""What a policy may lose of its earnings after a run of actions longer than any in the log, however harmless shorter
+runs were. A heuristic: no log bounds that loss, and with 1 no policy that repeats an action could ever pass."""
 
 
 @dataclass(frozen=True, kw_only=True)
