@@ -13,6 +13,7 @@ from assay.audit.leaks import check_leaks
 from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.overlap import check_overlap
 from assay.audit.propensities import check_propensities
+from assay.audit.switchbacks import check_switchbacks
 from assay.core.results.audit import Finding
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
@@ -44,6 +45,10 @@ class Audit:
     def faulty_share(self) -> float:
         """Of the rows, the most that may be wrong."""
         return min(sum(fault.share for fault in self.faults), 1.0)
+
+    @property
+    def weight_error(self) -> float:
+        return sum(fault.weight_error for fault in self.faults)
 
     @property
     def has_deficit(self) -> bool:
@@ -86,7 +91,10 @@ def _faults(log: AuditedLog) -> Iterator[Fault]:
                 log, episodes=log.episodes.select(kept), unsupported=log.unsupported[kept[log.episodes.episode]]
             )
     unit = log.unit
-    for fault in check_dependence(log):
+    grouped = list(check_dependence(log))
+    if not any(fault.blocks and fault.name not in log.accepted for fault in grouped):
+        grouped += check_switchbacks(log)
+    for fault in grouped:
         yield fault
         if fault.groups is not None and fault.name not in log.accepted:
             unit = fault.groups

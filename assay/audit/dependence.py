@@ -15,7 +15,10 @@ from assay.features.states import Floats, Integers
 
 _ASSIGNED = 0.5
 """Groups explain this share of the actions' variance where one draw decided for each."""
-_LEAST_GROUPS = 6
+_LEAST_GROUPS = 4
+_LEAST_THINGS = 12
+"""Fewer things that differ in reward are parts of the actions, as a page in three languages is."""
+_REWARDS_DIFFER = 0.01
 _MOST_VISITS = 50
 """On average. Larger groups with no common draw are kinds of customer, not customers."""
 _MOST_FEATURES = 30
@@ -24,9 +27,10 @@ _ACTIONS_TESTED = 4
 # No statistic tells forty schools that were assigned from forty templates that came with the action. Names must.
 _COMES_OF_THE_ACTION = re.compile(
     r"\b(action|arm|variant|variation|treatment|offer|coupon|promo|voucher|creative|template|subject|message|banner|"
-    r"ad|item|product|sku|content|campaign|model|policy|version|price|discount|amount|cost|revenue|spend|value|total|"
-    r"paid|cents|seconds|ms|duration|latency|count|score)s?\b"
+    r"model|version|price|discount|amount|cost|revenue|spend|value|total|paid|cents|seconds|ms|duration|latency|count|"
+    r"score)s?\b"
 )
+_SHOWN_OR_ASSIGNED = re.compile(r"\b(ad|item|product|sku|content|campaign|policy|page|url|listing)s?\b")
 _NAMES_SOMEONE = re.compile(
     r"id\b|\b(key|user|customer|client|member|visitor|account|household|person|patient|player|session|device)s?\b"
 )
@@ -62,7 +66,12 @@ def check_dependence(log: AuditedLog) -> Iterator[Fault]:
     assigned, dependent = [], []
     for each in groupings:
         agreement = max((_correlation(each.group, column, alarm) for column in actions.T), default=0.0)
-        if agreement >= _ASSIGNED and each.repeats > TRIFLE:
+        if agreement >= _ASSIGNED and each.sizes.mean() > _MOST_VISITS and _may_be_ignored(each, rewards[:, 0]):
+            continue
+        if _SHOWN_OR_ASSIGNED.search(_words(each.column or "")):
+            if agreement >= _ASSIGNED and each.is_unused:
+                dependent.append(each)
+        elif agreement >= _ASSIGNED and each.repeats > TRIFLE:
             assigned.append((agreement, each))
         elif each.is_unused and each.sizes.mean() <= _MOST_VISITS and _are_customers(log, each, first):
             if agreement or _correlation(each.group, rewards[:, 0], alarm):
@@ -106,6 +115,14 @@ def _follows_the_action(log: AuditedLog, group: Integers) -> bool:
         return False
     own = (group[log.episodes.action == action] for action in commonest_actions(log, _ACTIONS_TESTED))
     return any(len(values) > _MOST_VISITS and np.bincount(values).max() > 0.9 * len(values) for values in own)
+
+
+def _may_be_ignored(grouping: _Grouping, rewards: Floats) -> bool:
+    """Large groups that each have one action do no harm if they are alike in `rewards` [U], or are part of it."""
+    name = _words(grouping.column or "")
+    if _SHOWN_OR_ASSIGNED.search(name):
+        return len(grouping.sizes) < _LEAST_THINGS or not _correlation(grouping.group, rewards, _REWARDS_DIFFER)
+    return grouping.is_unused and not name.endswith("id") and not _correlation(grouping.group, rewards, _REWARDS_DIFFER)
 
 
 def _are_customers(log: AuditedLog, grouping: _Grouping, first: Integers) -> bool:
@@ -199,8 +216,9 @@ def _dependent(log: AuditedLog, grouping: _Grouping) -> Fault:
         blocks=False,
         groups=grouping.group[log.unit],
         message=(
-            f"{found}, as where customers return. The intervals count each of these {len(grouping.sizes):,} groups "
-            f"once. Set columns.unit_id to '{grouping.column}' to keep each in one split too."
+            f"{found}, as where customers return or share a draw. The intervals count each of these "
+            f"{len(grouping.sizes):,} groups once. Set columns.unit_id to '{grouping.column}' to keep each in one "
+            "split too."
         ),
     )
 

@@ -19,6 +19,7 @@ Kind = Literal[
     "copies",
     "assigned_groups",
     "dependent_rows",
+    "switchback",
     "chance_of_treatment",
     "rounded_propensities",
     "floored_propensities",
@@ -49,6 +50,8 @@ class Fault:
     blocks: bool = True
     share: float = 0.0
     """Of the rows that may be wrong, for the intervals to allow for."""
+    weight_error: float = 0.0
+    """The most by which any importance weight is wrong, as a share of it."""
     groups: Integers | None = None
     """[N]: rows with one value are not independent."""
 

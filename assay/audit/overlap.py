@@ -46,7 +46,8 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     else:
         yield Fault(
             kind="missing_actions",
-            blocks=False,
+            # Gaps in the support seldom concern every action at once, and with two they leave a propensity of 1.
+            blocks=bool(share > TRIFLE and (options.max() == 2 or (len(scores) > 1 and scores.min() > 2))),
             message=(
                 f"{finding} Either it had no chance in some rows, and nothing in the log says which: log the allowed "
                 "actions as possible_actions. Or the propensities are too large: log the chances that were used."

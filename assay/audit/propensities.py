@@ -1,7 +1,7 @@
 """Actions that were taken more often than their propensities allow: overall, over time, or against a feature."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,18 @@ from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
 from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of, runs_of
+from assay.core.names import words_of
 from assay.core.wording import figure, percent
 from assay.features.states import Flags, Floats, Integers
 
 _ACTIONS_TESTED = 8
-_FEATURE_BINS, _TIME_BINS = 12, 32
+_FEATURE_BINS, _TEXT_BINS, _TIME_BINS, _CHANCE_BINS = 12, 48, 32, 10
+# Any other unused column may be an outcome, with which the action rightly varies.
+_KNOWN_BEFORE = {
+    *("platform", "os", "device", "browser", "country", "region", "market", "locale", "language", "lang", "city"),
+    *("store", "site", "shop", "branch", "gender", "sex", "geo", "timezone", "datacenter", "server"),
+}
+_FILLERS = {"id", "code", "name", "type", "user", "customer", "client"}
 _GRIDS = (0.1, 0.05, 0.01, 0.001)
 _LEAST_ROUNDED_VALUES = 4
 _LAST_DIGIT = 0.005
@@ -87,6 +94,8 @@ def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     share = max(test.share(partition.rows(excess)) for partition, excess in proofs)
     for kind, column, message in _causes(test, [partition for partition, _ in proofs], proofs):
         fault = Fault(kind=kind, column=column, message=message, blocks=share > TRIFLE, share=share)
+        if kind == "rounded_propensities" and (error := _rounding_error(test)) <= TRIFLE:
+            fault = replace(fault, blocks=False, share=0.0, weight_error=error)  # no row was lost or added
         yield fault
         if fault.name not in log.accepted or column is None:
             return
@@ -100,7 +109,26 @@ def _partitions(log: AuditedLog) -> Iterator[_Partition]:
         before = np.where(log.episodes.step > 0, np.roll(log.episodes.action, 1), -1)
         yield _Partition("repeated_action", bins_of(before.astype(object), _FEATURE_BINS), FALSE_ALARM)
     for name, values in log.features.items():
-        yield _Partition("late_feature", bins_of(values, _FEATURE_BINS), FALSE_ALARM / len(log.features), name)
+        bins = bins_of(values, _TEXT_BINS if values.dtype == object else _FEATURE_BINS)
+        yield _Partition("late_feature", bins, FALSE_ALARM / len(log.features), name)
+    strata = _strata(log)
+    for name, bins in strata.items():
+        yield _Partition("sample_ratio_mismatch", bins, FALSE_ALARM / len(strata), name)
+
+
+def _strata(log: AuditedLog) -> dict[str | None, Integers]:
+    """What else was known before the draw: unused columns whose names say so, and either of two actions' chance."""
+    episodes = log.episodes
+    strata: dict[str | None, Integers] = {
+        name: bins_of(values.astype(object), _TEXT_BINS)
+        for name, values in episodes.groups.items()
+        if (words := set(words_of(name))) & _KNOWN_BEFORE and words <= _KNOWN_BEFORE | _FILLERS and -1 not in values
+    }
+    if episodes.propensity is not None and log.schema.kind == "discrete" and len(log.schema.actions) == 2:
+        chance = np.where(episodes.action, episodes.propensity, 1 - episodes.propensity)
+        # No rounded chance lies on an edge, where the two actions' rows could fall on different sides.
+        strata[None] = np.floor(chance * _CHANCE_BINS + 1 / np.pi).astype(int)
+    return strata
 
 
 def _causes(
@@ -125,8 +153,8 @@ def _causes(
     if failed[0].kind == "sample_ratio_mismatch" or not log.accepted:
         causes = (
             "This is a sample ratio mismatch. Either a person or a rule overrode some draws, or rows of one action "
-            "were lost or filtered out, or action_probability is not the chance that was used. Log the final action "
-            "with its true chance, and keep every row."
+            "were lost, filtered out or copied by a join, or action_probability is not the chance that was used. Log "
+            "the final action with its true chance, and keep every row once."
         )
         partition, excess = proofs[0]
         yield "sample_ratio_mismatch", None, f"{_finding(test, partition.rows(excess), excess, '')} {causes}"
@@ -142,6 +170,12 @@ def _varying(test: _Test, partition: _Partition, centred: Floats, proofs: list[t
             f"{_finding(test, rows, excess, period)} The split moved over time, most of all around "
             f"{_change_point(log.time, centred)}, as in a ramp, and action_probability didn't follow. Log the chance "
             "that held at each decision, or keep one steady period with row_filter."
+        )
+    if partition.kind == "sample_ratio_mismatch":
+        where = f" with some values of {partition.column!r}" if partition.column else " with similar propensities"
+        return (
+            f"{_finding(test, rows, excess, where)} The split differs between such rows, and action_probability "
+            "doesn't say so: another rule drew there, or rows were lost. Log the chance that held in each row."
         )
     if partition.kind == "repeated_action":
         return (
@@ -182,15 +216,24 @@ def _treated_action(test: _Test, failed: list[_Partition]) -> str | None:
 
 def _rounding(test: _Test, failed: list[_Partition]) -> float | None:
     """The step to which the propensities are rounded, if half of it explains the excess."""
-    values = np.unique(test.propensity)
-    grid = next((step for step in _GRIDS if np.allclose(values / step, np.round(values / step), atol=1e-4)), None)
+    values, grid = np.unique(test.propensity), _grid(test.propensity)
     # An even split is round by design. If it was rounded, the excess shows overall and no action falls short.
     overall = failed[0].kind == "sample_ratio_mismatch"
     by_design = len(values) < _LEAST_ROUNDED_VALUES and (not overall or test.scan.deficits().max() > 2)
-    if grid is None or by_design:
+    if not grid or by_design:
         return None
     highest = np.where(test.propensity < 1, np.minimum(test.propensity + grid / 2, 1), 1)
     return grid if _Test(test.log, highest, test.unit).is_sound(failed) else None
+
+
+def _grid(propensity: Floats) -> float:
+    """The coarsest step of which all are multiples, or 0."""
+    values = np.unique(propensity)
+    return next((step for step in _GRIDS if np.allclose(values / step, np.round(values / step), atol=1e-4)), 0.0)
+
+
+def _rounding_error(test: _Test) -> float:
+    return _grid(test.propensity) / 2 / float(test.propensity.min())
 
 
 def _without_extremes(test: _Test) -> _Test:

@@ -17,12 +17,14 @@ from assay.evaluation.appraisers import new_appraiser
 from assay.evaluation.choices import choices_of
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics import advice
-from assay.evaluation.diagnostics.drift import Reversal, find_reversal
+from assay.evaluation.diagnostics.carry_over import carry_over_bound, consecutive_rows
+from assay.evaluation.diagnostics.drift import Claim, Drift, find_drift
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evidence import Evidence
 from assay.evaluation.references import always, calmer_logger
+from assay.evaluation.sample import Sample
 from assay.evaluation.scans import sum_to_come
-from assay.evaluation.uncertainty.error_terms import trimming_bound
+from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
 from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Flags, Floats
 from assay.serving.policy import Policy
@@ -111,7 +113,7 @@ class Evaluator:
             share_beyond_log=self._evidence.judged.share_beyond_log,
             best_constant_action=self._best_constant_action(confidence),
             warnings=self._warnings(appraisal, estimates),
-            advice=[] if self.audit.blocks else advice.advice(lift, appraisal, self.episodes.count),
+            advice=[] if self.audit.blocks else advice.advice(lift, appraisal, self._evidence, self.audit.role_columns),
         )
 
     def compare(
@@ -162,16 +164,16 @@ class Evaluator:
             baseline_by_episode=total.baseline_by_episode / count.possible.clip(count.baseline.value),
         )
 
-    def reversal(self, policy: Policy, baseline_policy: Policy | None, least: float) -> Reversal | None:
-        """The log's latest stretch, if it shows that the lift has since fallen below `least`."""
-        evidence, sample = self._evidence, self._evidence.everything
+    def drift(self, claim: Claim, policy: Policy, baseline_policy: Policy | None = None) -> Drift | None:
+        """The log's latest stretch, if the world has changed and that stretch doesn't bear out the `claim`."""
+        sample = self._evidence.everything
         if (time := time_of(sample.episodes, self.audit.role_columns)) is None:
             return None
+        baseline = self._ratios(baseline_policy, sample) if baseline_policy else 1
+        return find_drift(sample, time, self._ratios(policy, sample) - baseline, claim)
 
-        def ratios(some: Policy) -> Floats:
-            return evidence.ratios(choices_of(some, sample, evidence.seed), sample)
-
-        return find_reversal(sample, time, ratios(policy) - (ratios(baseline_policy) if baseline_policy else 1), least)
+    def _ratios(self, policy: Policy, sample: Sample) -> Floats:
+        return self._evidence.ratios(choices_of(policy, sample, self._evidence.seed), sample)
 
     def _appraiser_of(self, reward: Floats, possible: Range | None) -> Appraiser:
         if (key := (reward.tobytes(), possible)) not in self._other_appraisers:
@@ -180,22 +182,32 @@ class Evaluator:
 
     def _appraise(self, appraiser: Appraiser, policy: Policy) -> Appraisal:
         if (key := (id(appraiser), id(policy))) not in self._appraisals:
-            self._appraisals[key] = policy, self._with_log_faults(appraiser, appraiser.appraise(policy))
+            appraisal = appraiser.appraise(policy)
+            bounds = self._of_log_faults(appraiser.sample, appraisal) | self._of_carry_over(appraiser.sample, policy)
+            valuations = {name: each.with_bias_bounds(bounds) for name, each in appraisal.valuations.items()}
+            self._appraisals[key] = policy, replace(appraisal, valuations=valuations)
         return self._appraisals[key][1]
 
-    def _with_log_faults(self, appraiser: Appraiser, appraisal: Appraisal) -> Appraisal:
+    def _of_log_faults(self, sample: Sample, appraisal: Appraisal) -> dict[Bias, Floats]:
         """Each decision that may be wrong could have had the best or the worst future.
 
         Weights that average above 1 prove a fault where this policy acts, which the audit of the whole log may miss.
         """
         excess = 0 if self.audit.accepted else min(appraisal.overlap.mean_ratio - 1, 1)
-        if not (share := max(self.audit.faulty_share, excess)):
-            return appraisal
-        sample = appraiser.sample
+        share, error = max(self.audit.faulty_share, excess - self.audit.weight_error), self.audit.weight_error
+        if not share and not error:
+            return {}
         futures = sum_to_come(sample.episodes.reward, sample.episodes.episode, sample.gamma * bool(sample.memory))
-        bound = np.full(2, sample.decisions * trimming_bound(futures, share))
-        widened = {name: each.with_bias_bounds({"log_faults": bound}) for name, each in appraisal.valuations.items()}
-        return replace(appraisal, valuations=widened)
+        bound = trimming_bound(futures, share) + error * np.abs(futures - futures.mean()).mean()
+        return {"log_faults": np.full(2, sample.decisions * bound)}
+
+    def _of_carry_over(self, sample: Sample, policy: Policy) -> dict[Bias, Floats]:
+        if self._evidence.sequential:
+            return {}
+        pairs = consecutive_rows(sample.episodes, time_of(sample.episodes, self.audit.role_columns))
+        return (
+            {"carry_over": carry_over_bound(sample.episodes, pairs, self._ratios(policy, sample))} if pairs.size else {}
+        )
 
     def _valuation(self, appraiser: Appraiser, policy: Policy, name: str, among: Flags | None) -> Valuation:
         appraisal = self._appraise(appraiser, policy)

@@ -12,7 +12,7 @@ from assay.evaluation.diagnostics.contradictions import contradictions
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.evidence import Evidence
 from assay.evaluation.sample import Sample
-from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.error_terms import SELECTION_LEFT, ErrorTerms, rare_deviations
 from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
 from assay.features.states import Flags, Floats, Integers
 from assay.nets.fitted_reward import RewardModel
@@ -30,8 +30,11 @@ class OneStepAppraiser:
     def __init__(self, evidence: Evidence, judged: Sample, unseen: Sample, everything: Sample, rewards: Range) -> None:
         self.possible = rewards
         self._evidence, self._judged, self._unseen, self.sample = evidence, judged, unseen, everything
-        reward = judged.episodes.reward
-        self.logged = judged.valuation(reward, ErrorTerms(rare_event=rewards.room(reward.mean()) / len(reward)))
+        reward, known = judged.episodes.reward, everything.episodes.reward
+        self._rare = rewards
+        if everything is not judged:
+            self._rare = Range.of(known.mean() + np.array([-1, 1]) * rare_deviations(known, len(reward)))
+        self.logged = judged.valuation(reward, ErrorTerms(rare_event=self._rare.room(reward.mean()) / len(reward)))
 
     def fit_models(self) -> object:
         return self._predicted, self._evidence.propensities(self._judged)
@@ -116,12 +119,12 @@ class OneStepAppraiser:
 
     def _doubly_robust(self, weight: Floats, direct: Floats, overlap: Overlap) -> Valuation:
         residual = self._judged.episodes.reward - self._predicted
+        terms = bandit.doubly_robust(weight, direct, residual)
         errors = ErrorTerms(
-            rare_event=self.possible.room(direct.mean()) / max(overlap.effective_rows, 1),
-            # Estimated propensities undo only part of the model's error. What they do find shows its size.
-            model_error=abs(float((weight * residual).mean())) * self._evidence.estimates_propensities,
+            rare_event=self._rare.room(direct.mean()) / max(overlap.effective_rows, 1),
+            model_error=SELECTION_LEFT * self._selection_undone(weight, float(terms.mean())),
         )
-        valuation = self._judged.valuation(bandit.doubly_robust(weight, direct, residual), errors)
+        valuation = self._judged.valuation(terms, errors)
         if not overlap.untried:
             return valuation
         # What the model expects of the decisions that no logged row stands for may be wrong all the way.
@@ -129,6 +132,13 @@ class OneStepAppraiser:
         unchecked = (direct.mean() - (1 - overlap.untried) * checked) / overlap.untried
         room = np.maximum(self.possible.room(unchecked), self.possible.room(direct.mean()))
         return valuation.with_bias_bounds({"unsupported_actions": overlap.untried * room})
+
+    def _selection_undone(self, weight: Floats, value: float) -> float:
+        """How far estimated propensities moved `value` from the plain mean of the rows that agree with the policy."""
+        if not (self._evidence.estimates_propensities and weight.any()):
+            return 0.0
+        chance = weight * self._evidence.propensities(self._judged)
+        return abs(float(np.average(self._judged.episodes.reward, weights=chance)) - value)
 
     def _by_member(self, model: RewardModel, choices: Choices) -> Floats:
         """[K, N]: the reward that each member expects under the choices."""

@@ -57,8 +57,8 @@ def roll_out(
     assert memory is not None
     rows = np.tile(starts, MEMBERS)
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
-    weight, escaped, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edges))
-    unfamiliar = np.zeros((len(rows), len(history.edges)), bool)
+    weight, escaped, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edge_means))
+    unfamiliar = np.zeros((len(rows), len(history.edge_means)), bool)
     inside, outside, escape, after_unseen, count = np.zeros((5, len(rows)))
     action: NDArray[Any]
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):

@@ -18,4 +18,5 @@ MARGINS = {
     "unseen_states": "states beyond the log",
     "unseen_history": "runs beyond the log",
     "log_faults": "the audit's findings",
+    "carry_over": "the next decision's reward",
 }

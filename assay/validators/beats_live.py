@@ -14,6 +14,7 @@ from assay.core.run_files import SETUP_FILE
 from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.data.setup import SetupData
+from assay.evaluation.diagnostics.drift import Claim
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.training.output import RLTrainingOutput
@@ -57,8 +58,8 @@ class BeatsLive(Validator):
         sentences = [self._finding(f"live version {live.version}", lift, confidence), *doubts]
         if unlogged and (not passed or share > _MOST_UNLOGGED):
             passed, sentences = False, [_cannot_value(live, unlogged)]
-        elif passed and (reversal := context.evaluator.reversal(context.policy, champion, min(self.min_lift, 0))):
-            passed, sentences = False, [*sentences, reversal.message]
+        elif passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy, champion)):
+            passed, sentences = False, [*sentences, drift.message("the lift")]
         if context.error_share < 1:
             sentences.append(
                 f"Attempts share one error budget, so this one needs more than {percent(self.confidence)}."

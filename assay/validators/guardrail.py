@@ -1,6 +1,7 @@
 """A second metric that the policy must not pay for its lift with."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from assay.core.wording import figure, with_interval
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.evaluation.appraisal import Range
+from assay.evaluation.diagnostics.drift import Claim
 from assay.features.states import Floats
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
@@ -60,23 +62,30 @@ class Guardrail(Validator):
             )
 
         level, change = comparison.value(confidence), comparison.lift(confidence)
+        claim = partial(
+            Claim, at_most=self.direction == "at_most", column=self.metric, per_decision=self.per == "decision"
+        )
         findings = []
         if self.bound is not None:
-            findings.append(self._finding(f"The policy's {subject}", level, self.bound, confidence))
+            findings.append(
+                self._finding(f"The policy's {subject}", level, claim(limit=self.bound, of_level=True), context)
+            )
         if self.margin is not None:
             limit = self.margin if self.direction == "at_most" else -self.margin
-            findings.append(self._finding(f"The change in {subject}", change, limit, confidence))
+            findings.append(self._finding(f"The change in {subject}", change, claim(limit=limit), context))
         passed, sentences = zip(*findings, strict=True)
         return Check(self.tag, all(passed), " ".join(sentences), {"value": level, "change": change})
 
-    def _finding(self, subject: str, interval: Interval, limit: float, confidence: float) -> tuple[bool, str]:
+    def _finding(self, subject: str, interval: Interval, claim: Claim, context: ValidationContext) -> tuple[bool, str]:
+        limit, confidence = claim.limit, context.budgeted(self.confidence)
         ends_within = [
             end <= limit if self.direction == "at_most" else end >= limit for end in (interval.lower, interval.upper)
         ]
         found = f"{subject} is {with_interval(interval, confidence)}"
         rule = f"the limit of {self.direction.replace('_', ' ')} {figure(limit)}"
         if all(ends_within):
-            return True, f"{found}, which keeps {rule}."
+            drift = context.evaluator.drift(claim, context.policy)
+            return not drift, " ".join([f"{found}, which keeps {rule}.", *([drift.message("it")] if drift else [])])
         if any(ends_within):
             return False, f"{found}, so the log cannot tell whether it keeps {rule}. More episodes would narrow that."
         return False, f"{found}, which breaks {rule}. Put the metric into the reward, so that training heeds it."

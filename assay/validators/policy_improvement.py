@@ -13,6 +13,7 @@ from assay.core.results.evaluation import Interval
 from assay.core.results.validation import Check
 from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
+from assay.evaluation.diagnostics.drift import Claim
 from assay.training.output import RLTrainingOutput
 from assay.validators.base import Confidence, ValidationContext, Validator
 
@@ -51,8 +52,11 @@ class PolicyImprovement(Validator):
         confidence = context.budgeted(self.confidence)
         lift, doubts = context.comparison.lift(confidence), _doubts(output, context)
         passed, sentences = lift.lower > self.min_lift and not doubts, [self._finding(lift, confidence, doubts)]
-        if passed and (reversal := context.evaluator.reversal(context.policy, None, min(self.min_lift, 0))):
-            passed, sentences = False, [f"Over the whole log the lift is {figure(lift.value)}.", reversal.message]
+        if passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy)):
+            passed, sentences = (
+                False,
+                [f"Over the whole log the lift is {figure(lift.value)}.", drift.message("the lift")],
+            )
         elif not passed and not doubts and lift.upper > self.min_lift:
             sentences += [fault.message for fault in context.evaluator.audit.faults[:MOST_CAUSES]]
         if context.error_share < 1:

@@ -119,3 +119,11 @@ def test_fatigue_that_the_log_shows_passes_nothing():
     assert not passed(judgement) and not judgement.audit
     assert evaluation.primary != "rollouts" and holds(evaluation.lift, truth)
     assert "runs of actions" in " ".join(evaluation.warnings)
+    assert "how often each action was used lately" in " ".join([refusal(judgement), *evaluation.advice])
+
+
+def test_fatigue_that_a_small_log_cannot_rule_out_passes_nothing():
+    world = Fatigue(0.8)
+    judgement = world.judge("nudge", seed=2)
+    assert not passed(judgement) and holds(judgement.evaluation.lift, world.true_lift("nudge"))
+    assert "how often each action was used lately" in " ".join(judgement.evaluation.advice)

@@ -1,8 +1,15 @@
 """Flags, warnings and advice on a whole evaluation, in plain words."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
+from assay.audit.log import time_of, written_time
 from assay.core.results.evaluation import Estimate, Interval
 from assay.core.wording import figure, percent
+from assay.data.support import CERTAIN
 from assay.evaluation.appraisal import Appraisal
+from assay.evaluation.evidence import Evidence
 
 ESTIMATED_PROPENSITIES = (
     "The log has no propensities, so they were estimated. "
@@ -15,6 +22,7 @@ _POWER = 1.43
 """A lift this many times its margin of error is shown four times in five."""
 _MOST_GROWTH = 100
 _SELDOM = 0.1
+_ROWS_THAT_SHOW_A_START = 30
 
 
 def about_estimates(estimates: dict[str, Estimate]) -> list[str]:
@@ -33,11 +41,12 @@ def about_cut_offs(share_beyond_log: float) -> list[str]:
     ]
 
 
-def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
+def advice(lift: Interval, appraisal: Appraisal, evidence: Evidence, role_columns: Mapping[str, str]) -> list[str]:
     """What would help, where the log cannot tell."""
     if not appraisal.doubts and (lift.lower > 0 or lift.upper <= 0):
         return []
     found, overlap, bounds = [], appraisal.overlap, appraisal.valuation.terms.bias_bounds
+    episodes, error = evidence.judged.episodes.count, appraisal.valuation.mean().standard_error
     bias = float(appraisal.valuation.terms.bias_bound[0])
     if overlap.units < overlap.least_units:
         found.append("Log more episodes: a verdict needs dozens at the very least, and usually thousands.")
@@ -52,14 +61,52 @@ def advice(lift: Interval, appraisal: Appraisal, episodes: int) -> list[str]:
     elif lift.value <= 0 and not appraisal.doubts:
         found.append("The estimate shows no lift, so more episodes would help only by training a better policy.")
     unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
-    if unseen > appraisal.valuation.mean().standard_error:
+    if unseen > error:
         found.append(
             "The policy goes on where no logged episode went. Add a feature for how often each action was used lately, "
             "and log longer runs of what the policy does."
         )
-    if overlap.untried or bias > abs(lift.value) / 2 or overlap.effective_rows < _SELDOM * overlap.rows:
+    if "carry_over" in bounds and bounds["carry_over"][0]:
+        found.append(
+            "What the policy does costs something at the same unit's next decision, so decisions don't stand alone. "
+            "Name the unit as columns.mdp_id, add a feature for its latest action, and use a manager of episodes."
+        )
+    if overlap.untried and (gap := _closed_period(evidence, role_columns) or _certain_rows(evidence)):
+        found.append(gap)
+    elif overlap.untried or overlap.effective_rows < _SELDOM * overlap.rows:
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "
             "or train a more cautious policy, which stays nearer to the logger."
         )
     return found
+
+
+def _closed_period(evidence: Evidence, role_columns: Mapping[str, str]) -> str | None:
+    """Of a common action that the log's first rows lack."""
+    episodes, schema = evidence.everything.episodes, evidence.problem.schema
+    if schema.kind != "discrete" or (time := time_of(episodes, role_columns)) is None:
+        return None
+    order = np.argsort(time)
+    actions, first, counts = np.unique(episodes.action[order], return_index=True, return_counts=True)
+    due = first * counts / (len(order) - first)  # before its first row, at its later rate
+    if due.max() < _ROWS_THAT_SHOW_A_START:
+        return None
+    action, since = schema.actions[actions[due.argmax()]], written_time(time[order[first[due.argmax()]]])
+    return (
+        f"'{action}' had no chance before {since}, so the interval allows the worst for it in the earlier rows. "
+        "Keep only the rows since then, with row_filter."
+    )
+
+
+def _certain_rows(evidence: Evidence) -> str | None:
+    episodes = evidence.everything.episodes
+    if episodes.propensity is None or evidence.continuous:
+        return None
+    certain = (episodes.propensity > CERTAIN) & (episodes.states.allowed[: len(episodes)].sum(1) > 1)
+    if not 0 < certain.mean() < 1:
+        return None
+    return (
+        f"In {percent(round(certain.mean(), 3))} of the rows the propensity is 1, so the interval allows the worst for "
+        "any other action there. If the policy won't decide for such rows, as for a holdout group, leave them out "
+        "with row_filter. Otherwise add the feature that marks them, and the policy will keep to their action."
+    )

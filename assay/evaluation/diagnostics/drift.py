@@ -1,4 +1,4 @@
-"""Whether the end of the log shows a policy to be harmful that the whole shows to be better.
+"""Whether the log shows a change, after which it no longer shows what the whole does.
 
 A row's advantage is the difference of two policies' importance ratios, times the return that followed. For single
 decisions its mean is the lift; over episodes it is the lift's first-order term (Kakade and Langford, 2002). All three
@@ -23,40 +23,59 @@ _LEAST_UNITS = 30
 _FALSE_ALARM = 0.01
 
 
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """What a validator has found of the whole log."""
+
+    limit: float
+    at_most: bool = False
+    of_level: bool = False
+    """The limit is on the policy's own value. Otherwise it is on the lift."""
+    column: str | None = None
+    """The metric, if it is not the reward."""
+    per_decision: bool = False
+
+
 @dataclass(frozen=True)
-class Reversal:
+class Drift:
     since: str
     rows: int
-    lift: float
-    earlier_lift: float
+    latest: float
+    earlier: float
 
-    @property
-    def message(self) -> str:
+    def message(self, subject: str) -> str:
         return (
-            f"But the world has changed: in the latest {self.rows:,} rows, since {self.since}, the policy does harm. "
-            f"The lift is about {figure(self.lift)} there, and was {figure(self.earlier_lift)} before. "
+            f"But the world has changed: the latest {self.rows:,} rows, since {self.since}, don't show that. There "
+            f"{subject} is about {figure(self.latest)}, and before it was {figure(self.earlier)}. "
             "Train on the recent rows alone, with row_filter or a shorter window."
         )
 
 
-def find_reversal(sample: Sample, time: NDArray[Any], ratio: Floats, least: float) -> Reversal | None:
-    """The stretch that lies most clearly below both `least` and the rows before it. `ratio` [N] is the difference."""
-    episodes, ripe = sample.episodes, _ripe(sample, time)
-    future = sum_to_come(episodes.reward, episodes.episode, sample.gamma * bool(sample.memory))
+def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) -> Drift | None:
+    """The stretch that is most clearly worse than the rows before it, unless it keeps the limit by itself.
+
+    `ratio` [N] is the policy's importance ratio less the baseline's.
+    """
+    episodes, ripe, sign = sample.episodes, _ripe(sample, time), -1 if claim.at_most else 1
+    values = episodes.reward if claim.column is None else episodes.columns[claim.column].astype(float)
+    future = sum_to_come(values, episodes.episode, sample.gamma * bool(sample.memory))
     unit, ordered = episodes.unit[episodes.episode], np.sort(time[ripe])
 
-    def lift(rows: Flags) -> tuple[float, float]:
+    def estimate(rows: Flags) -> tuple[float, float]:
         if len(np.unique(unit[rows])) < _LEAST_UNITS:
             return 0.0, np.inf
-        terms = sample.decisions * ratio[rows] * (future[rows] - future[rows].mean())
+        terms = ratio[rows] * (future[rows] - future[rows].mean()) + claim.of_level * values[rows]
+        terms *= 1 if claim.per_decision else sample.decisions
         return float(terms.mean()), float(np.linalg.norm(np.bincount(unit[rows], terms - terms.mean())) / len(terms))
 
     found, score = None, -ndtri(_FALSE_ALARM / len(_LATEST_SHARES))
     for share in _LATEST_SHARES if len(ordered) else ():
         since = ordered[int((1 - share) * len(ordered))]
-        (late, error), (early, early_error) = lift(ripe & (time >= since)), lift(ripe & (time < since))
-        if error > 0 and (clear := min((least - late) / error, (early - late) / np.hypot(error, early_error))) > score:
-            found, score = Reversal(written_time(since), int((ripe & (time >= since)).sum()), late, early), clear
+        latest = ripe & (time >= since)
+        (late, error), (early, early_error) = estimate(latest), estimate(ripe & ~latest)
+        keeps_limit = sign * (late - claim.limit) > ndtri(0.975) * error
+        if error > 0 and not keeps_limit and (fall := sign * (early - late) / np.hypot(error, early_error)) > score:
+            found, score = Drift(written_time(since), int(latest.sum()), late, early), fall
     return found
 
 

@@ -29,9 +29,11 @@ class History:
     high: Floats
     matters: Flags
     """The average predicts the reward or the end beyond the features and the action: they hide part of the state."""
-    edges: list[Floats]
-    """2M of [R, 2]: the residuals of the reward and the end, in standard deviations, where an average is lowest; then
-    where it is highest."""
+    edge_means: Floats
+    """[2M, 2]: the mean residuals of the reward and the end, in standard deviations, in the rows where an average is
+    lowest; then in those where it is highest."""
+    edge_errors: Floats
+    """[2]: their standard errors, if history has no effect."""
 
     @classmethod
     def fit(cls, sample: Sample, seed: int) -> Self:
@@ -50,9 +52,10 @@ class History:
         least_score = -ndtri(_FALSE_ALARM / (_SCORES * 2 * len(_TAILS) * width))
         matters = [max(map(score, _tails(*column))) > least_score for column in zip(averages.T, ordered.T, strict=True)]
         order, count = np.argsort(averages, 0).T, max(int(_EDGE_SHARE * len(episodes)), _ROWS_AT_THE_EDGE)
-        edges = [*residuals[order[:, :count]], *residuals[order[:, -count:]]]
+        edge_means = residuals[np.vstack([order[:, :count], order[:, -count:]])].mean(1)
         # Every episode starts from 0, so that is never new.
-        return cls(np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0), np.array(matters), edges)
+        low, high = np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0)
+        return cls(low, high, np.array(matters), edge_means, residuals.std(0) / np.sqrt(count))
 
     def is_unseen(self, averages: Floats) -> Flags:
         """[S, 2M]: below all but a few of the logged rows; then above."""
@@ -62,14 +65,10 @@ class History:
     def edge_effects(self, sample: Sample, future: float) -> Floats:
         """[2, 2M]: the most that a step at each edge may lose and gain unseen, where an end loses that `future`.
 
-        These are confidence limits, so a log that is too small to show an effect can't rule one out.
+        These are one-sided 95% limits, so a log that is too small to show an effect can't rule one out.
         """
-        episodes, z = sample.episodes, ndtri(0.975)
-        units = np.array([episodes.reward.std(), -future * episodes.terminal.std()])
-        effects = np.stack(self.edges) @ units  # [2M, R]
-        rows, mean = effects.shape[1], effects.mean(1)
-        one_more_end = abs(future) * episodes.terminal.any() / rows
-        margin = np.hypot(z * effects.std(1) / np.sqrt(rows), z**2 * one_more_end)
+        units = np.array([sample.episodes.reward.std(), -future * sample.episodes.terminal.std()])
+        mean, margin = self.edge_means @ units, ndtri(0.95) * np.linalg.norm(self.edge_errors * units)
         return np.stack([margin - mean, margin + mean])
 
 

@@ -1,4 +1,4 @@
-"""Every term that widens an interval beyond its sampling error, and the one constant among them."""
+"""Every term that widens an interval beyond its sampling error, and the two constants among them."""
 
 import math
 from collections.abc import Mapping
@@ -10,11 +10,15 @@ import numpy as np
 from assay.features.states import Floats
 from assay.nets.fitted import MEMBERS
 
-Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults"]
+Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over"]
 
 UNSEEN_HISTORY_LOSS = 1 / 3
 """What a policy may lose of its earnings after a run of actions longer than any in the log, however harmless shorter
 runs were. A heuristic: no log bounds that loss, and with 1 no policy that repeats an action could ever pass."""
+
+SELECTION_LEFT = 0.1
+"""The share of the logger's selection that remains where a fitted logger and a reward model blur the same sharp edge.
+A heuristic: residuals can't show that bias, which is a product of both models' errors."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +55,16 @@ class ErrorTerms:
             bias_bounds=self.bias_bounds,
         )
         return terms.with_bias_bounds({name: bound[::-1] for name, bound in other.bias_bounds.items()})
+
+
+def rare_deviations(rewards: Floats, judged: int) -> Floats:
+    """[2]: the root mean square, below and above the mean, of the `rewards` so rare that `judged` rows hold four.
+
+    Wilson's interval leaves room for about four such rows. One that the whole log holds once is not that likely.
+    """
+    count = math.ceil(4 * len(rewards) / judged)
+    ordered = np.sort(rewards - rewards.mean())
+    return np.sqrt([np.square(ordered[:count].clip(max=0)).mean(), np.square(ordered[-count:].clip(min=0)).mean()])
 
 
 def trimming_bound(values: Floats, share: float) -> float:
