@@ -1,6 +1,6 @@
 """Actions that were taken more often than their propensities allow: overall, over time, or against a feature."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -66,12 +66,12 @@ class _Test:
         pooled = found.others[:, : 0 if few else None] - _LAST_DIGIT * (found.others[:, :1] != 0)
         return Scan(np.hstack([found.single, pooled]), self.unit)
 
-    def proofs(self, partitions: list[_Partition]) -> Iterator[tuple[_Partition, Excess]]:
+    def proofs(self, partitions: Iterable[_Partition]) -> Iterator[tuple[_Partition, Excess]]:
         for partition in partitions:
             if partition.shows(excess := self.scan.excess(partition.bins), self.scan.values.shape[1]):
                 yield partition, excess
 
-    def is_sound(self, partitions: list[_Partition]) -> bool:
+    def is_sound(self, partitions: Iterable[_Partition]) -> bool:
         return next(self.proofs(partitions), None) is None
 
     def share(self, rows: Flags) -> float:
@@ -88,8 +88,8 @@ def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     """At most one finding that isn't accepted, since one fault shows in many ways. `unit` [N] clusters the errors."""
     if log.episodes.propensity is None or log.schema.kind == "continuous":
         return
-    test, partitions = _Test(log, log.episodes.propensity, unit), list(_partitions(log))
-    if not (proofs := list(test.proofs(partitions))):
+    test = _Test(log, log.episodes.propensity, unit)
+    if not (proofs := list(test.proofs(_partitions(log, test.propensity)))):
         return
     share = max(test.share(partition.rows(excess)) for partition, excess in proofs)
     for kind, column, message in _causes(test, [partition for partition, _ in proofs], proofs):
@@ -101,7 +101,7 @@ def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
             return
 
 
-def _partitions(log: AuditedLog) -> Iterator[_Partition]:
+def _partitions(log: AuditedLog, propensity: Floats) -> Iterator[_Partition]:
     yield _Partition("sample_ratio_mismatch", np.zeros(len(log), int), FALSE_ALARM)
     if log.time is not None:
         yield _Partition("moved_split", bins_of(log.time, _TIME_BINS), FALSE_ALARM)
@@ -111,12 +111,12 @@ def _partitions(log: AuditedLog) -> Iterator[_Partition]:
     for name, values in log.features.items():
         bins = bins_of(values, _TEXT_BINS if values.dtype == object else _FEATURE_BINS)
         yield _Partition("late_feature", bins, FALSE_ALARM / len(log.features), name)
-    strata = _strata(log)
+    strata = _strata(log, propensity)
     for name, bins in strata.items():
         yield _Partition("sample_ratio_mismatch", bins, FALSE_ALARM / len(strata), name)
 
 
-def _strata(log: AuditedLog) -> dict[str | None, Integers]:
+def _strata(log: AuditedLog, propensity: Floats) -> dict[str | None, Integers]:
     """What else was known before the draw: unused columns whose names say so, and either of two actions' chance."""
     episodes = log.episodes
     strata: dict[str | None, Integers] = {
@@ -124,8 +124,8 @@ def _strata(log: AuditedLog) -> dict[str | None, Integers]:
         for name, values in episodes.groups.items()
         if (words := set(words_of(name))) & _KNOWN_BEFORE and words <= _KNOWN_BEFORE | _FILLERS and -1 not in values
     }
-    if episodes.propensity is not None and log.schema.kind == "discrete" and len(log.schema.actions) == 2:
-        chance = np.where(episodes.action, episodes.propensity, 1 - episodes.propensity)
+    if log.schema.kind == "discrete" and len(log.schema.actions) == 2:
+        chance = np.where(episodes.action, propensity, 1 - propensity)
         # No rounded chance lies on an edge, where the two actions' rows could fall on different sides.
         strata[None] = np.floor(chance * _CHANCE_BINS + 1 / np.pi).astype(int)
     return strata
@@ -137,12 +137,14 @@ def _causes(
     """The likeliest first: a repair that makes every test pass, then what the excess varies with most."""
     log, (strongest, excess) = test.log, max(proofs, key=lambda proof: proof[1].score)
     found = _finding(test, strongest.rows(excess), excess, "")
-    if treated := _treated_action(test, failed):
+    if treated := _treated_action(test):
         cause = f"The column holds the chance of treatment, '{treated}', on the other rows too"
         yield "chance_of_treatment", None, f"{found} {cause}. There, log 1 less that: the chance of the action taken."
-    if grid := _rounding(test, failed):
+    # These two repairs leave the actions' chances in different bins, so bins of those chances can't test them.
+    others = [each for each in failed if each.column or each.kind != "sample_ratio_mismatch" or not each.bins.any()]
+    if others and (grid := _rounding(test, others)):
         yield "rounded_propensities", None, f"{found} They seem to be rounded to {figure(grid)}. Log all their digits."
-    if (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(failed):
+    if (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(others):
         yield "floored_propensities", None, f"{found} {floored(log, test.propensity, floor)}"
     values = test.scan.values
     centred = Scan(values - (values != 0) * values.sum(0) / np.count_nonzero(values, 0).clip(min=1), test.unit)
@@ -153,8 +155,8 @@ def _causes(
     if failed[0].kind == "sample_ratio_mismatch" or not log.accepted:
         causes = (
             "This is a sample ratio mismatch. Either a person or a rule overrode some draws, or rows of one action "
-            "were lost, filtered out or copied by a join, or action_probability is not the chance that was used. Log "
-            "the final action with its true chance, and keep every row once."
+            "were lost or filtered out, or copied by a join, or action_probability is not the chance that was used. "
+            "Log the final action with its true chance, and keep every row once."
         )
         partition, excess = proofs[0]
         yield "sample_ratio_mismatch", None, f"{_finding(test, partition.rows(excess), excess, '')} {causes}"
@@ -203,13 +205,13 @@ def _finding(test: _Test, rows: Flags, excess: Excess, where: str) -> str:
     )
 
 
-def _treated_action(test: _Test, failed: list[_Partition]) -> str | None:
+def _treated_action(test: _Test) -> str | None:
     """The action whose chance stands on every row, if reading it so mends the log."""
     log, propensity = test.log, test.propensity
     for action in test.actions[:2] if len(test.actions) > 1 else ():
         mended = np.where(log.episodes.action == action, propensity, 1 - propensity)
         repaired = _Test(log, mended, test.unit)
-        if repaired.is_sound(failed) and repaired.scan.deficits().max() < -ndtri(FALSE_ALARM):
+        if repaired.is_sound(_partitions(log, mended)) and repaired.scan.deficits().max() < -ndtri(FALSE_ALARM):
             return log.schema.actions[action]
     return None
 

@@ -30,8 +30,11 @@ class Rollouts:
     """What the model, which can only guess there, expects past the fence."""
     escape: Floats
     """The discounted chance of passing the fence."""
-    after_unseen_history: Floats
-    """The part of `inside` that follows a run of actions unlike any in the log."""
+    doubtful: Floats
+    """The part of `inside` that a longer run of actions than any in the log may lose.
+
+    By Laplace's rule of succession, what held for L steps holds until step t with the chance (L + 1) / (t + 1).
+    """
     decisions: Floats
     """Their discounted number."""
     decisions_past_edges: Floats
@@ -59,7 +62,7 @@ def roll_out(
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
     weight, escaped, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edge_means))
     unfamiliar = np.zeros((len(rows), len(history.edge_means)), bool)
-    inside, outside, escape, after_unseen, count = np.zeros((5, len(rows)))
+    inside, outside, escape, doubtful, count, logged_steps = np.zeros((6, len(rows)))
     action: NDArray[Any]
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):
         decisions = policy(states)
@@ -80,7 +83,8 @@ def roll_out(
         reward = reward * steps
         inside += weight * reward * ~escaped
         outside += weight * reward * escaped
-        after_unseen += weight * reward * (unfamiliar.any(1) & ~escaped)
+        logged_steps += ~unfamiliar.any(1)
+        doubtful += weight * reward * ~escaped * (1 - (logged_steps + 1) / (step + 2))
         past_edges += steps * (weight * ~escaped) @ unfamiliar / len(rows)
         count += weight
         weight, states, averages = weight * onward, move.states, memory.after(averages, codes)
@@ -90,5 +94,5 @@ def roll_out(
         if last and (memory.time_limit is None or weight.mean() < rest**2):
             break
         escaped, unfamiliar = escaped | past_fence, unfamiliar | unseen
-    totals = np.reshape([inside, outside, escape, after_unseen, count], (5, MEMBERS, -1))
+    totals = np.reshape([inside, outside, escape, doubtful, count], (5, MEMBERS, -1))
     return Rollouts(totals[0], totals[1], totals[2], totals[3], totals[4], past_edges)

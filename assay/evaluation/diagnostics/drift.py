@@ -21,6 +21,7 @@ from assay.features.states import Flags, Floats
 _LATEST_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 _LEAST_UNITS = 30
 _FALSE_ALARM = 0.01
+_NEARER = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,13 +69,18 @@ def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) 
         terms *= 1 if claim.per_decision else sample.decisions
         return float(terms.mean()), float(np.linalg.norm(np.bincount(unit[rows], terms - terms.mean())) / len(terms))
 
-    found, score = None, -ndtri(_FALSE_ALARM / len(_LATEST_SHARES))
+    least_score = -ndtri(_FALSE_ALARM / len(_LATEST_SHARES))
+    found, score = None, least_score
     for share in _LATEST_SHARES if len(ordered) else ():
         since = ordered[int((1 - share) * len(ordered))]
         latest = ripe & (time >= since)
         (late, error), (early, early_error) = estimate(latest), estimate(ripe & ~latest)
-        keeps_limit = sign * (late - claim.limit) > ndtri(0.975) * error
-        if error > 0 and not keeps_limit and (fall := sign * (early - late) / np.hypot(error, early_error)) > score:
+        if not 0 < np.hypot(error, early_error) < np.inf:
+            continue
+        fall, room = sign * (early - late) / np.hypot(error, early_error), sign * (late - claim.limit)
+        # A lift also shrinks as the logger comes nearer to the policy. Then only proven harm counts.
+        is_nearer = np.abs(ratio[latest]).mean() < _NEARER * np.abs(ratio[ripe & ~latest]).mean()
+        if fall > score and room < (-least_score if is_nearer and not claim.of_level else ndtri(0.975)) * error:
             found, score = Drift(written_time(since), int(latest.sum()), late, early), fall
     return found
 

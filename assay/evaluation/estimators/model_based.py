@@ -13,7 +13,7 @@ from assay.evaluation.models.history import History
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.rollouts import MOST_STEPS, roll_out
 from assay.evaluation.sample import Sample
-from assay.evaluation.uncertainty.error_terms import UNSEEN_HISTORY_LOSS, ErrorTerms
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import Valuation
 from assay.features.states import Flags, Floats
 from assay.nets.fitted import MEMBERS
@@ -100,7 +100,6 @@ class ModelBasedEstimator:
         # A model can't tell a chance of ending of 0 from one of once in all its rows.
         at_stake = returns.mean() * decisions / len(self.outcomes.sample.episodes) * self.outcomes.can_end
         effects = self.history.edge_effects(self.outcomes.sample, self.sample.gamma * returns.mean())
-        least_loss = UNSEEN_HISTORY_LOSS * abs(found.after_unseen_history.mean())
         terms = ErrorTerms(
             members=returns.mean(1) - returns.mean(),
             model_error=self.logger_error,
@@ -109,7 +108,7 @@ class ModelBasedEstimator:
                 "unseen_states": np.array(
                     [beyond.mean() - worst.mean(), max(escape * seen.high, guess) - beyond.mean()]
                 ),
-                "unseen_history": (effects * found.decisions_past_edges).max(1, initial=least_loss),
+                "unseen_history": (effects * found.decisions_past_edges).max(1, initial=abs(found.doubtful.mean())),
             },
         )
         return Played(Valuation(totals.astype(float), starts.astype(float), episodes.unit, terms), escape, decisions)

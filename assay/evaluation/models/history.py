@@ -53,8 +53,9 @@ class History:
         matters = [max(map(score, _tails(*column))) > least_score for column in zip(averages.T, ordered.T, strict=True)]
         order, count = np.argsort(averages, 0).T, max(int(_EDGE_SHARE * len(episodes)), _ROWS_AT_THE_EDGE)
         edge_means = residuals[np.vstack([order[:, :count], order[:, -count:]])].mean(1)
-        # Every episode starts from 0, so that is never new.
-        low, high = np.minimum(ordered[edge], 0), np.maximum(ordered[-1 - edge], 0)
+        # Every episode starts from 0, so that is never new. Nor is what an average lacks of its limit when they stop.
+        filled = 1 - np.repeat(sample.memory.decays, width // 2) ** max(episodes.step.max(), 1)
+        low, high = np.minimum(ordered[edge], 0) / filled, np.maximum(ordered[-1 - edge], 0) / filled
         return cls(low, high, np.array(matters), edge_means, residuals.std(0) / np.sqrt(count))
 
     def is_unseen(self, averages: Floats) -> Flags:

@@ -1,4 +1,4 @@
-"""Every term that widens an interval beyond its sampling error, and the two constants among them."""
+"""Every term that widens an interval beyond its sampling error, and the one constant among them."""
 
 import math
 from collections.abc import Mapping
@@ -11,10 +11,6 @@ from assay.features.states import Floats
 from assay.nets.fitted import MEMBERS
 
 Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over"]
-
-UNSEEN_HISTORY_LOSS = 1 / 3
-"""What a policy may lose of its earnings after a run of actions longer than any in the log, however harmless shorter
-runs were. A heuristic: no log bounds that loss, and with 1 no policy that repeats an action could ever pass."""
 
 SELECTION_LEFT = 0.1
 """The share of the logger's selection that remains where a fitted logger and a reward model blur the same sharp edge.
