@@ -3,7 +3,7 @@
 import re
 
 from assay.simulators import Offers
-from benchmarks import managers
+from benchmarks import calibration, managers
 
 
 def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys):
@@ -11,3 +11,8 @@ def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys
     managers.measure("Offers", 1, tmp_path)
     score = re.search(r"\| Offers \| LinUCB \| (\S+) \|", capsys.readouterr().out)[1]
     assert 0.3 < float(score) < 1.1
+
+
+def test_the_calibration_study_judges_a_learned_policy_against_the_truth(tmp_path):
+    found = calibration.trial(calibration.CASES["protected_segment"], 0, tmp_path / "run")
+    assert calibration.table_row("Logs", [found]) == "| Logs | 0 of 1 | 1 of 1 |  | 1 of 1 |"
