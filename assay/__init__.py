@@ -8,7 +8,8 @@ from assay.core.release import VERSION
 
 if TYPE_CHECKING:
     from assay.core.resources import ResourceOptions
-    from assay.data.module import ReaderOptions
+    from assay.core.results.output import RLTrainingOutput
+    from assay.data.batches.module import ReaderOptions
     from assay.data.setup import SetupData
     from assay.data.spec import Columns, RewardOptions, TableSpec
     from assay.features.normalization import NormalizationData
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from assay.serving.load import load_policy
     from assay.serving.options import ServingOptions
     from assay.training.options import TrainerOptions
-    from assay.training.output import RLTrainingOutput
     from assay.tuning.options import TuningOptions
     from assay.workflow import identify_and_train_network, query_and_train, run_publisher, run_validator, train_workflow
 
@@ -50,7 +50,7 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "assay.core.resources": ["ResourceOptions"],
-        "assay.data.module": ["ReaderOptions"],
+        "assay.data.batches.module": ["ReaderOptions"],
         "assay.data.setup": ["SetupData"],
         "assay.data.spec": ["Columns", "RewardOptions", "TableSpec"],
         "assay.features.normalization": ["NormalizationData"],
@@ -59,7 +59,7 @@ __getattr__ = lazy_attributes(
         "assay.serving.load": ["load_policy"],
         "assay.serving.options": ["ServingOptions"],
         "assay.training.options": ["TrainerOptions"],
-        "assay.training.output": ["RLTrainingOutput"],
+        "assay.core.results.output": ["RLTrainingOutput"],
         "assay.tuning.options": ["TuningOptions"],
         "assay.workflow": [
             "identify_and_train_network",

@@ -18,9 +18,9 @@ from assay.core.console import console
 from assay.serving.load import load_policy
 from assay.validators import PolicyImprovement
 from assay.workflow.config import make_run_config
-from assay.workflow.judging import judge
-from assay.workflow.preparation import Given
-from assay.workflow.run import exported_policy, open_run
+from assay.workflow.pipeline import exported_policy, open_run
+from assay.workflow.stages.judging import judge
+from assay.workflow.stages.preparation import Given
 from benchmarks import random_bandits as bandits
 from benchmarks import random_episodes as episodes
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import duckdb
 
 from assay.core.config import parse
-from assay.data.prepare import prepare
-from assay.data.request import Request
+from assay.data.engines.sql import text
+from assay.data.prepare.preparation import prepare
+from assay.data.prepare.request import Request
 from assay.data.spec import TableSpec
-from assay.data.sql import text
 from benchmarks.wide_log import EPISODE_COLUMNS, write_wide_log
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from assay.features.states import Floats, Integers, States
-from assay.serving.policy import Policy
+from assay.core.arrays import Floats, Integers
+from assay.policy.policy import Policy
+from assay.policy.states import States
 
 Rng = np.random.Generator
 

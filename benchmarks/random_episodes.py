@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from assay.features.states import Floats
-from assay.serving.policy import Policy
+from assay.core.arrays import Floats
+from assay.policy.policy import Policy
 from benchmarks.random_bandits import Log, Rng, draw, states_of
 
 EPISODES, STEPS, GAMMA = 800, 15, 0.85

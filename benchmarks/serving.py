@@ -19,8 +19,8 @@ from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.features.identify import identify_features
 from assay.features.options import PreprocessingOptions
-from assay.features.states import States
 from assay.nets.networks import FullyConnected
+from assay.policy.states import States
 from assay.serving.calls import arguments
 from assay.serving.export import export
 from assay.serving.modules import discrete_policy

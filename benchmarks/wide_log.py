@@ -2,7 +2,7 @@
 
 import duckdb
 
-from assay.data.sql import text
+from assay.data.engines.sql import text
 
 FEATURES, ACTIONS, EPISODE_ROWS = 32, 8, 20
 EPISODE_COLUMNS = {"mdp_id": "episode", "sequence_number": "step", "terminal": "done"}

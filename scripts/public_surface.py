@@ -13,6 +13,7 @@ import typer
 
 import assay
 from assay.cli.main import app
+from assay.commands.evaluate import Judgement
 from assay.core.config import adapter
 from assay.core.results.check import CheckResult
 from assay.registry.history import PeriodRecord
@@ -21,7 +22,6 @@ from assay.registry.version import Version
 from assay.serving.description import Description
 from assay.tuning.overview import Info
 from assay.workflow.config import RunConfig
-from assay.workflow.evaluate import Judgement
 
 PINNED = Path(__file__).parent.parent / "tests" / "release" / "surface.txt"
 DOCUMENTS = {

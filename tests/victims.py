@@ -11,7 +11,7 @@ from assay.cli.main import main
 
 # A fork server imports torch once, so that each victim starts in a moment.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["assay.core.own_process", "assay.workflow.run", "torch._dynamo"])
+PROCESSES.set_forkserver_preload(["assay.core.own_process", "assay.workflow.pipeline", "torch._dynamo"])
 
 
 def signalled(arguments, number, before_writing, occurrence=1):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, codes, features_of, row_hashes, time_of
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.wording import percent
 from assay.data.episodes import Episodes
-from assay.features.states import Flags, Floats, Integers
 
 _MOST_ALIKE = 20
 """More episodes than this that start alike are an ordinary kind of customer."""

@@ -9,9 +9,9 @@ from scipy.special import chdtrc
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, codes, row_hashes
 from assay.audit.residuals import commonest_actions, residuals_of
+from assay.core.arrays import Floats, Integers
 from assay.core.names import words_of
 from assay.core.wording import percent
-from assay.features.states import Floats, Integers
 
 _ASSIGNED = 0.5
 """Groups explain this share of the actions' variance where one draw decided for each."""

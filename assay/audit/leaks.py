@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.audit.log import AuditedLog, Fault
+from assay.core.arrays import Flags, Floats, Integers
 from assay.features.spec import present_values
-from assay.features.states import Flags, Floats, Integers
 
 LEAST_ROWS = 100
 _MOST_ROWS = 50_000

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from assay.core.arrays import Flags, Integers
 from assay.core.wording import figure
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.features.normalization import split_vectors
-from assay.features.states import Flags, Integers
 
 Kind = Literal[
     "copies",

@@ -6,9 +6,9 @@ from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault
 from assay.audit.residuals import Scan, commonest_actions, floor_of, floored, residuals_of
+from assay.core.arrays import Integers
 from assay.core.wording import percent
 from assay.data.support import CERTAIN
-from assay.features.states import Integers
 
 _ACTIONS_TESTED = 32
 

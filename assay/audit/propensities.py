@@ -11,9 +11,9 @@ from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
 from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of, runs_of
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.names import words_of
 from assay.core.wording import figure, percent
-from assay.features.states import Flags, Floats, Integers
 
 _ACTIONS_TESTED = 8
 _FEATURE_BINS, _TEXT_BINS, _TIME_BINS, _CHANCE_BINS = 12, 48, 32, 10
@@ -112,8 +112,8 @@ def _partitions(log: AuditedLog, propensity: Floats) -> Iterator[_Partition]:
         bins = bins_of(values, _TEXT_BINS if values.dtype == object else _FEATURE_BINS)
         yield _Partition("late_feature", bins, FALSE_ALARM / len(log.features), name)
     strata = _strata(log, propensity)
-    for name, bins in strata.items():
-        yield _Partition("sample_ratio_mismatch", bins, FALSE_ALARM / len(strata), name)
+    for column, bins in strata.items():
+        yield _Partition("sample_ratio_mismatch", bins, FALSE_ALARM / len(strata), column)
 
 
 def _strata(log: AuditedLog, propensity: Floats) -> dict[str | None, Integers]:

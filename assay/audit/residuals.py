@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.audit.log import AuditedLog, codes
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.wording import figure
 from assay.data.support import CERTAIN
-from assay.features.states import Flags, Floats, Integers
 
 _LARGEST_WEIGHT = 1 / (1 - CERTAIN)
 _VALUES_ABOVE_A_FLOOR = 10

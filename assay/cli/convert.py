@@ -17,8 +17,8 @@ def convert(
     if out:
         refuse_to_replace(out, overwrite, file)
 
+    from assay.commands.convert import command
     from assay.core.files import write_text
-    from assay.workflow.convert import command
 
     converted = command.convert(file, out.parent if out else Path())
     if out:

@@ -14,7 +14,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Make a sample log and run the whole workflow on it, sweep included."""
-    from assay.workflow.demo import run_demo
+    from assay.commands.demo import run_demo
 
     output, truth = run_demo(out)
     finish(output, as_json, f"\n\n{truth}")

@@ -30,8 +30,8 @@ def evaluate(
     if sum(bool(given) for given in (policy, action, rule)) != 1:
         raise ConfigError("Say what to judge with exactly one of --policy FILE, --action NAME and --rule SQL.")
 
+    from assay.commands import evaluate as evaluations
     from assay.reporting.summary import summarize_judgement
-    from assay.workflow import evaluate as evaluations
     from assay.workflow.config import load_run_config
 
     run_config = load_run_config(config, settings or ())

@@ -26,7 +26,7 @@ def init(
     overwrite: Overwrite = False,
 ) -> None:
     """Propose roles, features and a model for a table, audit it under them, and write a commented config."""
-    from assay.workflow.init import command
+    from assay.commands.init import command
 
     refuse_to_replace(out, overwrite, table)
     with file_options(file_settings) as options:

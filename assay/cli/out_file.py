@@ -32,7 +32,7 @@ def refuse_to_replace(out: Path, overwrite: bool, *inputs: str | Path) -> None:
 
 
 def _would_join(out: Path, table: Path) -> bool:
-    from assay.data.files import FORMATS, plain_suffix  # it imports Arrow, which `--help` shouldn't wait for
+    from assay.data.io.files import FORMATS, plain_suffix  # it imports Arrow, which `--help` shouldn't wait for
 
     pattern = glob.escape(str(table.resolve())) if table.exists() else str(table.resolve())
     return plain_suffix(out) in FORMATS and _reaches(Path(pattern).parts, out.resolve().parts)

@@ -31,7 +31,7 @@ def predict(
     """Write a policy's decision on each row of a table."""
     refuse_to_replace(out, overwrite, table, policy)
 
-    from assay.workflow import predict as predictions
+    from assay.commands import predict as predictions
 
     with file_options(file_settings) as options:
         rows = predictions.predict(

@@ -8,7 +8,7 @@ import typer
 from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, print_json
 
 if TYPE_CHECKING:
-    from assay.training.output import RLTrainingOutput
+    from assay.core.results.output import RLTrainingOutput
 
 
 def run(
@@ -21,7 +21,7 @@ def run(
 ) -> None:
     """Train a policy, judge it on held-out episodes, and publish it if it passes."""
     from assay.workflow import config as configs
-    from assay.workflow import run as runs
+    from assay.workflow import pipeline as runs
 
     finish(runs.run(configs.load_run_config(config, settings or ()), out=out, resume=resume, reset=reset), as_json)
 

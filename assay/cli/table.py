@@ -9,7 +9,7 @@ import typer
 from assay.core.errors import ConfigError, DataError
 
 if TYPE_CHECKING:
-    from assay.data.files import FileOptions
+    from assay.data.io.files import FileOptions
 
 TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A Parquet, CSV or JSON lines file, folder or glob.")]
 FileSettings = Annotated[
@@ -37,7 +37,7 @@ def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
 def _parsed(settings: list[str] | None) -> "FileOptions":
     """Values are taken as typed, since `,` and `|` are no YAML. A key that takes a list may be repeated."""
     from assay.core.config import parse
-    from assay.data.files import FileOptions
+    from assay.data.io.files import FileOptions
 
     values: dict[str, object] = {}
     lists: dict[str, list[str]] = {}

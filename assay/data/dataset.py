@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from assay.core.records import Record
-from assay.data.decoding import to_episodes
 from assay.data.episodes import Episodes
+from assay.data.io.from_arrow import to_episodes
+from assay.data.io.stored_rows import StoredRows
 from assay.data.schema import LogSchema
-from assay.data.stored_rows import StoredRows
 
 PIECES_IN_A_SAMPLE = 16
 

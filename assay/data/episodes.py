@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.features.states import Flags, Floats, Integers, States
+from assay.core.arrays import Flags, Floats, Integers
+from assay.policy.states import States
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,10 @@
 """What a log holds, whatever its columns were called and whichever engine read it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from assay.core.records import Record
-
-ActionKind = Literal["discrete", "continuous", "parametric"]
+from assay.policy.action_spaces.base import ActionKind, ActionSpace
+from assay.policy.action_spaces.union import ACTION_SPACES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +23,7 @@ class LogSchema(Record):
     action_low: list[float] = field(default_factory=list)
     """The logged range of continuous actions, with `action_high`."""
     action_high: list[float] = field(default_factory=list)
+
+    @property
+    def action_space(self) -> ActionSpace:
+        return ACTION_SPACES[self.kind](self.actions, self.action_low, self.action_high)

@@ -12,9 +12,9 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 from assay.core.config import Config
 from assay.core.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
 from assay.core.union import ONE_OR_MANY
-from assay.data.engines import AnyEngine, DuckDB, Engine, Spark
-from assay.data.files import FORMATS, FileOptions, plain_suffix
-from assay.data.frames import is_spark_frame
+from assay.data.engines.union import AnyEngine, DuckDB, Engine, Spark
+from assay.data.io.files import FORMATS, FileOptions, plain_suffix
+from assay.data.io.frames import is_spark_frame
 
 DEFAULT_SHARES = (70.0, 15.0, 15.0)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from assay.core.records import Record
-from assay.data import sql
+from assay.data.engines import sql
 from assay.data.spec import Fold, Folds, TableSpec
 
 TRAIN, EVAL, TEST, FIRST_FURTHER = range(4)

@@ -5,12 +5,12 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.core.results.evaluation import Interval
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.sample import Sample
 from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
-from assay.features.states import Flags, Floats
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _CAUTIOUS_CONFIDENCE = 0.68
 

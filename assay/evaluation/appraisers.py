@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from assay.core.arrays import Floats
 from assay.evaluation.appraisal import Appraiser, Range
 from assay.evaluation.evidence import Evidence
 from assay.evaluation.many_steps import ManyStepsAppraiser
 from assay.evaluation.one_step import OneStepAppraiser
-from assay.features.states import Floats
 
 
 def new_appraiser(evidence: Evidence, reward: Floats | None = None, possible: Range | None = None) -> Appraiser:

@@ -6,7 +6,7 @@ expects under the policy, and its mean is the direct method. `residual` is the l
 
 import numpy as np
 
-from assay.features.states import Floats
+from assay.core.arrays import Floats
 
 
 def ips(weight: Floats, reward: Floats) -> Floats:

@@ -5,11 +5,12 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from assay.core.arrays import Floats
 from assay.evaluation.choices import Choices, blocks
+from assay.evaluation.models.behaviour_networks import ChoiceModel, GaussianModel
 from assay.evaluation.sample import Sample
-from assay.features.states import Floats, States
-from assay.nets.fitted_behaviour import ChoiceModel, GaussianModel
-from assay.serving.policy import Decisions, Policy
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
 
 _LEAST_PROPENSITY = 1e-4
 _PROBE_ROWS = 2000

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from assay.core.arrays import Floats, Integers
 from assay.data.schema import LogSchema
+from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.sample import Sample
-from assay.features.states import Floats, Integers, States
-from assay.nets.fitted_reward import RewardModel
-from assay.serving.policy import Decisions, Policy
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
 
 _CELLS_A_BLOCK = 2**17
 _PROBE_ROWS = 500

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
-from assay.features.states import Flags, Floats, Integers, States
+from assay.policy.states import States
 
 MOST_CLASSES = 64
 _ROWS_A_LEVEL = 10

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from assay.core.arrays import Floats
 from assay.core.results.evaluation import Interval, Margin
 from assay.evaluation.appraisal import Range
 from assay.evaluation.uncertainty.intervals import Uncertain
-from assay.features.states import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

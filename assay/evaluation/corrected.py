@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.evaluation import sequential
 from assay.evaluation.choices import choices_of, logged_choices, logger_choices
 from assay.evaluation.diagnostics.overlap import Overlap
@@ -16,8 +17,7 @@ from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import Sample
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.features.states import Floats
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _FOCUS = (0.05, 10.0)
 _CAP_SHARE = 0.1

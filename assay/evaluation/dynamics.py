@@ -11,11 +11,12 @@ from scipy.special import expit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.evaluation.choices import pick
 from assay.evaluation.columns import Column, Limits, moving_columns
+from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
 from assay.evaluation.sample import Sample
-from assay.features.states import Flags, Floats, Integers, States
-from assay.nets.fitted import MEMBERS, Ensemble, fit_ensemble
+from assay.policy.states import States
 
 _MOST_UPDATES = 1100
 _MOST_OUTPUTS = 400

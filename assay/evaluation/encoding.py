@@ -8,11 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.scans import sum_so_far
 from assay.features.shape import InputShape
-from assay.features.states import Floats, Integers, States
+from assay.policy.states import States
 
 _CATEGORY_CODE_WIDTH = 16
 _ACTION_CODE_WIDTH = 64

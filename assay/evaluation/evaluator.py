@@ -8,6 +8,7 @@ import numpy as np
 
 from assay.audit.auditor import Audit
 from assay.audit.log import time_of
+from assay.core.arrays import Flags, Floats
 from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, Interval
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
@@ -26,8 +27,7 @@ from assay.evaluation.sample import Sample
 from assay.evaluation.scans import sum_to_come
 from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.features.states import Flags, Floats
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _MOST_CELLS = 40_000_000
 """Rows times the numbers that are held for each: a few hundred megabytes."""

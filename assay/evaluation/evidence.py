@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.data.support import CERTAIN
@@ -14,13 +15,12 @@ from assay.evaluation.columns import stepping_levels
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.dynamics import Dynamics, fit_dynamics
 from assay.evaluation.encoding import Encoder, Memory
+from assay.evaluation.models.ensemble import hold_out_halves
 from assay.evaluation.models.history import History
 from assay.evaluation.models.support import unsupported_actions
 from assay.evaluation.sample import Sample, joined
 from assay.features.normalization import STATE
-from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted import hold_out_halves
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _ROWS_THAT_SHOW_AN_ACTION = 100
 _MOST_STABILIZED_WEIGHT = 10.0

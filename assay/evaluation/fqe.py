@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.evaluation.choices import Choices
 from assay.evaluation.encoding import fading_average, shortened
+from assay.evaluation.models.ensemble import MEMBERS
+from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.sample import Sample
-from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted import MEMBERS
-from assay.nets.fitted_reward import RewardModel
 from assay.nets.threads import one_thread
 
 _RIDGE = 10.0

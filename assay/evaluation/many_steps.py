@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.core.wording import percent
 from assay.evaluation.appraisal import Appraisal, Range, Score
 from assay.evaluation.choices import choices_of, mean_rewards
@@ -19,8 +20,7 @@ from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.primary import Candidates, choose_primary
 from assay.evaluation.sample import Sample
 from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
-from assay.features.states import Flags, Floats
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _NOTABLE_ESCAPE = 0.02
 _UNSETTLED = "FQE didn't settle: fits to different halves of the episodes give very different or impossible values."

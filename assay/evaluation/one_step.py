@@ -5,18 +5,18 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.evaluation import bandit
 from assay.evaluation.appraisal import Appraisal, Range, Score
 from assay.evaluation.choices import Choices, choices_of, logged_choices, mean_rewards
 from assay.evaluation.diagnostics.contradictions import contradictions
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.evidence import Evidence
+from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.sample import Sample
 from assay.evaluation.uncertainty.error_terms import SELECTION_LEFT, ErrorTerms, rare_deviations
 from assay.evaluation.uncertainty.intervals import Uncertain, Valuation
-from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted_reward import RewardModel
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _REASON = (
     "For single decisions the doubly robust estimate always counts: "

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from assay.core.arrays import Floats
 from assay.evaluation.appraisal import Range
 from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.sample import Sample
 from assay.evaluation.scans import sum_to_come
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.features.states import Floats
-from assay.nets.fitted_reward import RewardModel
 
 _LEAST_FADING = 1e-4
 _NEAR_DECAY = 0.7

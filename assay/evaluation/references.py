@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.evaluation.evidence import Evidence
-from assay.features.states import Flags, Floats, States
-from assay.serving.policy import Decisions, Policy
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
 
 _PROBE_ROWS = 1000
 _NEARLY_UNIFORM = 0.15

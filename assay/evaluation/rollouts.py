@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from assay.core.arrays import Floats, Integers
 from assay.evaluation.choices import explored, pick
 from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.models.history import History
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import Sample
-from assay.features.states import Floats, Integers
-from assay.nets.fitted import MEMBERS
 from assay.nets.threads import one_thread
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 MOST_STEPS = 1000
 

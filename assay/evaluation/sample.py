@@ -9,12 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
 from assay.evaluation.encoding import Encoder, Memory
 from assay.evaluation.sequential import Timeline
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.features.states import Flags, Floats, Integers, States
+from assay.policy.states import States
 
 _ROWS_A_BLOCK = 2048
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from assay.features.states import Floats, Integers
+from assay.core.arrays import Floats, Integers
 
 
 def sum_so_far(values: Floats, step: Integers, decay: float = 1.0) -> Floats:

@@ -6,7 +6,7 @@ from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.appraisers import new_appraiser
 from assay.evaluation.evidence import Evidence
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 METRICS = {
     "cautious_value": ("max", "The value on the eval split, less what the log can't vouch for."),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.evaluation.scans import sum_so_far
-from assay.features.states import Flags, Floats, Integers
 
 _LARGEST_LOG_WEIGHT = 80.0
 _MAGIC_LENGTHS = 8

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.features.options import PreprocessingOptions
 from assay.features.spec import FeatureSpec, FeatureType
-from assay.features.states import Flags, Floats
 
 _MOST_SKEW = 1.5
 _MOST_KURTOSIS = 10.0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Floats, Integers
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.features.fitting import coarsened, far_values, fit_number, is_well_shaped
 from assay.features.look_alikes import look_alikes, spelled_out
@@ -15,7 +16,6 @@ from assay.features.normalization import NormalizationData, element_names, split
 from assay.features.options import PreprocessingOptions
 from assay.features.personal import identifies_people, shared_texts
 from assay.features.spec import FeatureSpec, FeatureType, present_values
-from assay.features.states import Floats, Integers
 
 _DECILES = np.linspace(0.1, 0.9, 9)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
+from assay.core.arrays import Floats
 from assay.core.records import Record
 from assay.features.personal import is_contact
 from assay.features.shape import InputShape
 from assay.features.spec import FeatureSpec
-from assay.features.states import Floats
 
 if TYPE_CHECKING:
     from assay.features.preprocessor import Preprocessor

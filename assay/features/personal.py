@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.features.states import Integers
+from assay.core.arrays import Integers
 
 _FEW_VALUES = 10
 _MANY_VALUES = 20

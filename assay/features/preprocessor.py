@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from assay.core.arrays import Floats
 from assay.features.normalization import NormalizationData
-from assay.features.states import Floats, States
 from assay.features.transforms import MISSING, Indicators, Rows, Slot, Standardised, join
+from assay.policy.states import States
 
 _VALUES_AT_ONCE = 2**16  # small enough for the intermediate tensors to stay in the cache
 

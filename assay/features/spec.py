@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Floats
 from assay.core.records import Record
-from assay.features.states import Floats
 
 FeatureType = Literal["BINARY", "PROBABILITY", "ENUM", "CONTINUOUS", "BOXCOX", "QUANTILE"]
 

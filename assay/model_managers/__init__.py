@@ -1,7 +1,7 @@
 """The algorithms, one file each, and what another one is written with."""
 
 from assay.core.fields import Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Horizon, Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from assay.data.problem import Problem
-from assay.data.schema import ActionKind
 from assay.features.shape import InputShape
 from assay.model_managers.sequential import (
     RLParameters,
@@ -18,6 +17,7 @@ from assay.model_managers.sequential import (
 from assay.model_managers.value_scale import RestoredQ, ValueLearner, ValueScale
 from assay.nets.networks import AnyNetBuilder, FullyConnected, NetBuilder
 from assay.nets.optimizers import AdamW, AnyOptimizer
+from assay.policy.action_spaces.base import ActionKind
 from assay.serving.modules import ServingModule, continuous_policy, critic_module
 from assay.serving.options import ServingOptions
 

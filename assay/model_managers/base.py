@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Protocol
 from assay.core.config import Config, Member, dump
 from assay.core.fields import Flag
 from assay.data.problem import Horizon, Problem
-from assay.data.schema import ActionKind, LogSchema
+from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.features.normalization import ACTION, STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.nets.learner import Learner
+from assay.policy.action_spaces.base import ActionKind
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 

@@ -7,15 +7,15 @@ from typing import ClassVar, Literal
 import torch.nn.functional as F
 from torch import Tensor
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.data.schema import ActionKind
 from assay.model_managers.actor_critic import deterministic_actor
 from assay.model_managers.losses import forbid
 from assay.model_managers.sequential import SequentialManager, SequentialTrainerParameters
 from assay.nets.learner import Learner, replayable
 from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.nets.optimizers import AdamW, AnyOptimizer
+from assay.policy.action_spaces.base import ActionKind
 from assay.serving.modules import ServingModule, continuous_policy, discrete_policy
 from assay.serving.options import ServingOptions
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from assay.core.errors import ConfigError
 from assay.core.fields import Count, Number, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from assay.core.fields import Name, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import advantage_weights, forbid, log_likelihood, pick
 from assay.model_managers.sequential import RLParameters, SequentialManager, SequentialTrainerParameters

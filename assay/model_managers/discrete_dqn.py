@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from assay.core.fields import Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bcq import BCQConfig, FilteredPolicy, FilteredQ
 from assay.model_managers.losses import forbid, pick

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from assay.core.fields import Count, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import DiscreteQManager, DiscreteQParameters, QLearner

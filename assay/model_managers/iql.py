@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from assay.core.fields import Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.actor_critic import (
     BRISK_OPTIMIZER,

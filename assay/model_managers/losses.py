@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.model_managers.value_scale import ValueScale
 from assay.nets.layers import DuelingHead
 

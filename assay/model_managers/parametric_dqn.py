@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.data.schema import ActionKind
 from assay.model_managers.losses import pick
 from assay.model_managers.q_learning import QLearner, QLearningManager
 from assay.model_managers.value_scale import RestoredQ
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyNetBuilder, FullyConnected
+from assay.policy.action_spaces.base import ActionKind
 from assay.serving.modules import ServingModule, parametric_policy
 from assay.serving.options import ServingOptions
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from assay.core.fields import Flag, Fraction, Name, NonNegative, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import conservative_penalty, forbid, pick, sparsity_penalty
 from assay.model_managers.sequential import RLParameters, SequentialManager, SequentialTrainerParameters

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from assay.core.fields import Count, NonNegative, Number, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.actor_critic import ActorCriticLearner, ActorCriticManager, ActorCriticParameters
 from assay.nets.learner import frozen, replayable

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from assay.core.errors import ConfigError
 from assay.core.union import OpenUnion
-from assay.data.schema import ActionKind, LogSchema
+from assay.data.schema import LogSchema
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.base import ModelManager
 from assay.model_managers.behavior_cloning import BehaviorCloning
@@ -17,6 +17,7 @@ from assay.model_managers.iql import IQL
 from assay.model_managers.parametric_dqn import ParametricDQN
 from assay.model_managers.sac import SAC
 from assay.model_managers.td3 import TD3
+from assay.policy.action_spaces.base import ActionKind
 
 BUILT_IN = (
     ContextualBandit,

@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.nets.gradients import Differentiator
 from assay.nets.means import RowMeans
 from assay.nets.stepper import Follower, Goal, OptimizerConfig, Stepper, StepSettings

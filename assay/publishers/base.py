@@ -13,9 +13,9 @@ from assay.core.results.publishing import Publication
 from assay.registry.registry import check_model_name
 
 if TYPE_CHECKING:  # `assay models` reads a config's publishers, and must not wait for torch
+    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
-    from assay.training.output import RLTrainingOutput
 
 ModelName = Annotated[Name, AfterValidator(check_model_name)]
 

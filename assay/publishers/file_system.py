@@ -19,9 +19,9 @@ from assay.registry.registry import Registry
 from assay.registry.version import Version
 
 if TYPE_CHECKING:
+    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
-    from assay.training.output import RLTrainingOutput
 
 
 @dataclass(frozen=True, kw_only=True)

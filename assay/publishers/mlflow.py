@@ -25,9 +25,9 @@ from assay.registry.version import copy_results, publication_key
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
-    from assay.training.output import RLTrainingOutput
 
 _SQLITE = "sqlite:///"
 _KEY_TAG = "assay_publication"

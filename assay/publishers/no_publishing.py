@@ -8,9 +8,9 @@ from assay.core.results.publishing import Publication
 from assay.publishers.base import Publisher
 
 if TYPE_CHECKING:
+    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
-    from assay.training.output import RLTrainingOutput
 
 
 @dataclass(frozen=True, kw_only=True)

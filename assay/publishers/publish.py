@@ -8,6 +8,7 @@ from datetime import datetime
 from assay.core.config import dump_redacted
 from assay.core.errors import AssayError, ConfigError
 from assay.core.redaction import redact
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication, PublishingResult
 from assay.features.normalization import STATE
 from assay.features.personal import is_contact
@@ -18,7 +19,6 @@ from assay.publishers.mlflow import MLflowPublisher
 from assay.publishers.no_publishing import NoPublishing
 from assay.registry.registry import Registry
 from assay.registry.version import check_as_judged
-from assay.training.output import RLTrainingOutput
 
 
 def publish_all(

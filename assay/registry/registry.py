@@ -28,7 +28,7 @@ from assay.registry.recovery import caught_up, rebuilt
 from assay.registry.version import Version, copy_version, publication_key, write_version
 
 if TYPE_CHECKING:
-    from assay.training.output import RLTrainingOutput
+    from assay.core.results.output import RLTrainingOutput
 
 _LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 

@@ -28,7 +28,7 @@ from assay.registry.clock import now
 from assay.registry.damage import read_record
 
 if TYPE_CHECKING:
-    from assay.training.output import RLTrainingOutput
+    from assay.core.results.output import RLTrainingOutput
 
 _KEPT_OF_A_RUN = (CONFIG_FILE, BEST_CONFIG_FILE, SETUP_FILE, REPORT_FILE, BEST_WEIGHTS_FILE)
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH

@@ -8,13 +8,13 @@ from assay.core.config_file import read_config_file
 from assay.core.files import write_text
 from assay.core.release import VERSION
 from assay.core.results.explanation import Explanation
+from assay.core.results.output import RLTrainingOutput
 from assay.core.run_files import CONFIG_FILE, EXPLANATION_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, SETUP_FILE
 from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
 from assay.reporting.axis import Axis
 from assay.reporting.curves import learning_curves, read_metrics, resources_used
 from assay.reporting.sentences import MARGINS, RESTS_ON
-from assay.training.output import RLTrainingOutput
 
 
 def write_report(folder: Path) -> Path:

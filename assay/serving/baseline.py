@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Floats
 from assay.core.records import Record
 from assay.features.look_alikes import respellings
 from assay.features.normalization import split_vectors
 from assay.features.spec import FeatureSpec, present_values
-from assay.features.states import Floats, States
+from assay.policy.states import States
 
 QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 _FEWEST_NUMBERS = 20

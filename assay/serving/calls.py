@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from assay.features.states import States
+from assay.policy.policy import Decisions
+from assay.policy.states import States
 from assay.serving.description import Description
-from assay.serving.policy import Decisions
 
 Outputs = dict[str, Tensor]
 Call = tuple[list[Any], Outputs]

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from assay.core.arrays import Flags, Floats
 from assay.core.errors import ConfigError
-from assay.features.states import Flags, Floats
 from assay.serving.calls import Outputs
 from assay.serving.description import Description
 

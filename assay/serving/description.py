@@ -11,7 +11,7 @@ from assay.core.records import Record, check_format_version
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.features.normalization import STATE
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.baseline import Baseline
 
 DESCRIPTION_FILE = "policy.json"

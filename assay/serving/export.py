@@ -12,7 +12,7 @@ from assay.core.errors import AssayError
 from assay.core.files import atomic
 from assay.core.records import to_json
 from assay.core.run_files import DEFAULT_MODEL, PARITY_FILE
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.baseline import baselines_of, feature_columns, seldom_allowed
 from assay.serving.calls import Call, Outputs, arguments
 from assay.serving.contract import difference

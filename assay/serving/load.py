@@ -18,17 +18,17 @@ import torch
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.run_files import SETUP_FILE, VERSION_FILE
+from assay.data.io.sources import TableReader, open_table
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
-from assay.data.sources import TableReader, open_table
 from assay.features.normalization import STATE
-from assay.features.states import States
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
 from assay.serving.baseline import Baseline
 from assay.serving.calls import Outputs, arguments, as_decisions, in_pieces
 from assay.serving.contract import breach, last_line
 from assay.serving.decisions import decision_columns
 from assay.serving.description import DESCRIPTION_FILE, Description
-from assay.serving.policy import Decisions, Policy
 from assay.serving.raw_rows import as_table
 from assay.serving.skew.survey import SkewSurvey
 

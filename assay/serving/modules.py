@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 from assay.data.problem import Problem
 from assay.features.normalization import ACTION, STATE
-from assay.features.states import States
+from assay.policy.policy import Policy
+from assay.policy.states import States
 from assay.serving.calls import as_decisions, further_inputs, in_pieces
 from assay.serving.description import Description, ModuleKind
 from assay.serving.options import ServingOptions
-from assay.serving.policy import Policy
 from assay.serving.support import Unsupported
 
 

@@ -8,7 +8,8 @@ from assay.core.config import Config
 from assay.core.errors import ConfigError
 from assay.core.fields import Flag, Fraction, Positive
 from assay.core.union import ONE_OR_MANY
-from assay.data.schema import ActionKind, LogSchema
+from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import ActionKind
 
 Format = Literal["torchscript", "onnx", "torch_export"]
 

@@ -14,7 +14,7 @@ import torch
 from assay.core.errors import DataError
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.core.run_files import PARITY_FILE
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.calls import Call, arguments
 from assay.serving.contract import breach, difference, last_line
 from assay.serving.description import Description

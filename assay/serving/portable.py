@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.calls import Outputs, further_inputs
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule

@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from assay.core.arrays import Flags, Floats
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
-from assay.features.states import Flags, Floats, States
-from assay.serving.policy import Decisions, Policy
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
 from assay.simulators.recording import Step, to_episodes, to_table
 
 World = dict[str, NDArray[Any]]

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Floats
 from assay.data.schema import LogSchema
-from assay.features.states import Floats, States
+from assay.policy.states import States
 from assay.simulators.base import Outcome, Simulator, World
 
 ACTIONS = ["free_shipping", "no_offer", "ten_off", "twenty_off"]

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from assay.core.arrays import Flags, Floats
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
-from assay.features.states import Flags, Floats, States
+from assay.policy.states import States
 
 
 class Step(NamedTuple):

@@ -1,11 +1,11 @@
 """What is measured of a learner after an epoch: its losses, its policy's actions and that policy's value."""
 
 from assay.core.run_files import DEFAULT_MODEL
-from assay.data.module import TrainingData
+from assay.data.batches.module import TrainingData
 from assay.evaluation.selection import Selector
 from assay.nets.learner import Learner
 from assay.nets.means import RowMeans
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 from assay.training.loading import new_learner, seed_torch
 from assay.training.plan import TrainingPlan
 from assay.training.progress import Row

@@ -10,7 +10,7 @@ from time import perf_counter
 import torch
 
 from assay.core.errors import AssayError
-from assay.data.module import TrainingData
+from assay.data.batches.module import TrainingData
 from assay.training.examiner import measure_losses, watched_loss
 from assay.training.loading import Feed, ready_learner
 from assay.training.plan import TrainingPlan

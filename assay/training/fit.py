@@ -14,7 +14,7 @@ from lightning.pytorch.profilers import AdvancedProfiler, Profiler, PyTorchProfi
 from assay.core import console
 from assay.core.errors import AssayError
 from assay.core.results.training import TrainingReport
-from assay.data.module import StepModule, TrainingData
+from assay.data.batches.module import StepModule, TrainingData
 from assay.evaluation.selection import METRICS, Selector
 from assay.nets.learner import Learner
 from assay.training.choice import Choice

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from assay.data.batch import Batch
-from assay.data.module import Shard, TrainingData
+from assay.data.batches.batch import Batch
+from assay.data.batches.module import Shard, TrainingData
 from assay.nets.learner import Learner
 from assay.nets.stepper import StepSettings
 from assay.training.options import TrainerOptions

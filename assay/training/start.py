@@ -2,7 +2,7 @@
 
 from assay.core.console import note
 from assay.core.errors import ConfigError
-from assay.data.module import TrainingData
+from assay.data.batches.module import TrainingData
 from assay.training.finders import find_batch_size, find_learning_rate
 from assay.training.loading import new_learner
 from assay.training.options import TrainerOptions

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from lightning.pytorch import Callback
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.nets.learner import Learner
 from assay.training.loading import Feed
 from assay.training.progress import Progress

@@ -9,7 +9,7 @@ from assay.core.config import dump, dump_redacted
 from assay.core.errors import ConfigError, suggest
 from assay.core.redaction import redact
 from assay.core.resources import ResourceOptions
-from assay.data.module import ReaderOptions
+from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.training.hardware import choose_hardware

@@ -12,7 +12,7 @@ from ray import cloudpickle
 
 from assay.core.layout import own_files
 from assay.core.run_files import BEST_WEIGHTS_FILE, SETUP_FILE
-from assay.data.module import TrainingData
+from assay.data.batches.module import TrainingData
 from assay.data.problem import Horizon
 from assay.evaluation.selection import Selector
 from assay.training.loading import load_data

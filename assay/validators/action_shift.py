@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.core.errors import ConfigError
 from assay.core.fields import Fraction
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.wording import percent
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.evaluation.choices import blocks
-from assay.features.states import Floats
-from assay.serving.policy import Policy
-from assay.training.output import RLTrainingOutput
+from assay.policy.policy import Policy
 from assay.validators.base import ValidationContext, Validator
 
 DEFAULT_TOLERANCE = 0.1

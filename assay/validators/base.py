@@ -10,13 +10,13 @@ from typing import Annotated
 from pydantic import Field
 
 from assay.core.config import Member
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.evaluator import Comparison, Evaluator
+from assay.policy.policy import Policy
 from assay.registry.version import Version
-from assay.serving.policy import Policy
-from assay.training.output import RLTrainingOutput
 
 Confidence = Annotated[float, Field(strict=True, ge=0.5, le=0.999)]
 

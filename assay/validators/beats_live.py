@@ -9,6 +9,7 @@ import numpy as np
 from assay.core.errors import DataError
 from assay.core.fields import Name, Number
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.run_files import SETUP_FILE
 from assay.core.union import ONE_OR_MANY
@@ -17,7 +18,6 @@ from assay.data.setup import SetupData
 from assay.evaluation.diagnostics.drift import Claim
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, load_policy
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
 
 _MOST_UNLOGGED = 0.05

@@ -7,15 +7,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from assay.core.arrays import Floats
 from assay.core.errors import ConfigError, suggest
 from assay.core.fields import Name
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.run_files import SETUP_FILE
 from assay.core.wording import percent
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE, split_vectors
-from assay.features.states import Floats
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext, Validator
 
 MOST_ROWS = 100_000

@@ -6,17 +6,17 @@ from typing import Literal
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.core.errors import DataError
 from assay.core.fields import Name, NonNegative, Number
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.evaluation.appraisal import Range
 from assay.evaluation.diagnostics.drift import Claim
-from assay.features.states import Floats
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
 from assay.validators.columns import column_of
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.core.errors import DataError
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.data.schema import LogSchema
-from assay.features.states import Floats
+from assay.policy.policy import Decisions
 from assay.registry.version import Version
 from assay.serving.load import load_policy
-from assay.serving.policy import Decisions
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext, Validator
 
 NEAR = 0.25

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext, Validator
 
 NOTHING_CHECKED = Check("NoValidation", True, "Nothing was checked, as the config asks.")

@@ -10,11 +10,11 @@ from assay.audit.log import Kind
 from assay.core.errors import suggest
 from assay.core.fields import Flag, Number
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.evaluation.diagnostics.drift import Claim
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import Confidence, ValidationContext, Validator
 
 _ASSUMPTION = "assumes that the features hold all that the logger saw"

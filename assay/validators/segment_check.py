@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from assay.core.arrays import Flags
 from assay.core.errors import ConfigError
 from assay.core.fields import Name, NonNegative
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
+from assay.data.columns.expressions import columns_in
 from assay.data.episodes import Episodes
-from assay.data.expressions import columns_in
 from assay.data.setup import PreparedLog
 from assay.data.spec import Names
 from assay.features.personal import identifies_people
 from assay.features.spec import present_values
-from assay.features.states import Flags
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
 from assay.validators.columns import column_of
 from assay.validators.segments import segment_by_condition, segments_by_value

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.core.arrays import Flags
 from assay.core.errors import ConfigError
 from assay.core.wording import figure
-from assay.data.expressions import columns_in, evaluate_expression
+from assay.data.columns.expressions import columns_in, evaluate_expression
 from assay.features.personal import identifies_people, shared_texts
-from assay.features.states import Flags
 
 MOST_NAMED_VALUES = 20
 MOST_DISTINCT_NUMBERS = 8

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.serving.parity import check_serving
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext, Validator
 
 

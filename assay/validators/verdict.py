@@ -7,8 +7,8 @@ import numpy as np
 
 from assay.core.errors import AssayError
 from assay.core.redaction import redact
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
-from assay.training.output import RLTrainingOutput
 from assay.validators.base import ValidationContext, Validator
 
 

@@ -14,7 +14,7 @@ from assay.core.errors import ConfigError
 from assay.core.fields import Count, Flag, Location, Seed
 from assay.core.resources import ResourceOptions
 from assay.core.union import ONE_OR_MANY
-from assay.data.module import ReaderOptions
+from assay.data.batches.module import ReaderOptions
 from assay.data.spec import RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
@@ -28,7 +28,7 @@ from assay.validators.beats_live import BeatsLive
 from assay.validators.feature_drift import FeatureDrift
 from assay.validators.no_validation import NoValidation
 from assay.validators.union import DEFAULT_VALIDATORS, AnyValidator, missing_defaults
-from assay.workflow.recurring_options import RecurringOptions
+from assay.workflow.recurring.options import RecurringOptions
 
 
 def _with_defaults(listed: tuple[Validator, ...]) -> tuple[Validator, ...]:

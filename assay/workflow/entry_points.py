@@ -15,9 +15,10 @@ from assay.core.config import parse
 from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.resources import ResourceOptions
+from assay.core.results.output import RLTrainingOutput
 from assay.core.run_files import RUN_FILE, SETUP_FILE
+from assay.data.batches.module import ReaderOptions
 from assay.data.dataset import Dataset
-from assay.data.module import ReaderOptions
 from assay.data.setup import SetupData
 from assay.data.spec import RewardOptions, TableSpec
 from assay.data.splits import SplitRule
@@ -29,17 +30,16 @@ from assay.publishers.publish import publish_all
 from assay.publishers.union import Publishers
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
-from assay.training.output import RLTrainingOutput
 from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
-from assay.workflow.judging import judge, store
-from assay.workflow.preparation import Given
-from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
-from assay.workflow.recurring_options import RecurringOptions
-from assay.workflow.run import Folder, choose_folder, exported_policy, open_run, run
-from assay.workflow.run_record import RunRecord
-from assay.workflow.stored_secrets import redact_stored
+from assay.workflow.pipeline import Folder, choose_folder, exported_policy, open_run, run
+from assay.workflow.recurring.options import RecurringOptions
+from assay.workflow.run_folder.run_record import RunRecord
+from assay.workflow.run_folder.stored_secrets import redact_stored
+from assay.workflow.stages.judging import judge, store
+from assay.workflow.stages.preparation import Given
+from assay.workflow.stages.provenance import needs_new_verdict, without_idle_publishing
 
 T = TypeVar("T")
 Option: TypeAlias = T | Mapping[str, Any] | None

@@ -5,10 +5,10 @@ import pyarrow as pa
 
 from assay.audit.auditor import audit
 from assay.audit.log import AuditedLog
+from assay.commands.check import check
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
-from assay.features.states import States
-from assay.workflow.check import check
+from assay.policy.states import States
 from assay.workflow.config import make_run_config
 
 DAY = 86_400

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from assay.core.config import parse
 from assay.core.resources import ResourceOptions
-from assay.data.prepare import prepare
-from assay.data.request import Request
+from assay.data.prepare.preparation import prepare
+from assay.data.prepare.request import Request
 from assay.data.spec import RewardOptions, TableSpec
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from assay.core.errors import DataError
 from assay.core.resources import ResourceOptions
-from assay.data.duckdb_session import SHARE_OF_MEMORY
-from assay.data.prepare import count_episodes, fingerprint
+from assay.data.engines.duckdb_session import SHARE_OF_MEMORY
+from assay.data.prepare.preparation import count_episodes, fingerprint
 from assay.data.setup import SetupData
 from tests.data.tables import as_plain, episode_columns, prepare_in, shuffled, spec_of
 

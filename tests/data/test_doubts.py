@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.prepare import count_episodes
-from assay.data.request import Window
+from assay.data.prepare.preparation import count_episodes
+from assay.data.prepare.request import Window
 from tests.data.tables import by_x, episode_columns, next_x, single_rows, spec_of
 
 COMPOSED, DECOMPOSED = "caf\xe9", "cafe\u0301"

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.expressions import evaluate_expression
+from assay.data.columns.expressions import evaluate_expression
 from tests.data.tables import by_x, episode_columns, next_x, single_rows
 
 METRICS = pa.array([{"spend": 4.0}, {}, {"spend": 1.0, "refund": 1.0}], pa.map_(pa.string(), pa.float64()))

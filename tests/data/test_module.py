@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from assay.core.errors import DataError
+from assay.data.batches.module import Shard, TrainingData
 from assay.data.dataset import Dataset
-from assay.data.module import Shard, TrainingData
 from assay.data.problem import Horizon
 from tests.logs import spec_for
 from tests.training.plans import setup_for

@@ -16,9 +16,9 @@ import pytest
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.resources import ResourceOptions
-from assay.data.identify import identify
-from assay.data.request import Window
-from assay.data.spark_start import own_session
+from assay.data.engines.spark_start import own_session
+from assay.data.prepare.identify import identify
+from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 

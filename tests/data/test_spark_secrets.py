@@ -11,7 +11,7 @@ pytestmark = pytest.mark.xdist_group("spark")
 SCRIPT = """
 import json, psutil
 from assay.core.resources import ResourceOptions
-from assay.data.spark_start import own_session
+from assay.data.engines.spark_start import own_session
 
 conf = {
     "spark.hadoop.fs.s3a.secret.key": "s3cr3t-one",

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.request import Window
+from assay.data.prepare.request import Window
 from assay.data.setup import TooFewEpisodes
 from tests.data.tables import as_plain, by_x, episode_columns, next_x, prepare_in, shuffled, single_rows
 

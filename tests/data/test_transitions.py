@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from assay.data.batches.transitions import link
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon
-from assay.data.transitions import link
-from assay.features.states import States
+from assay.policy.states import States
 
 
 def log_of(*episodes, elapsed=None):

@@ -8,8 +8,8 @@ from assay.data.schema import LogSchema
 from assay.evaluation.evaluator import Evaluator
 from assay.features.identify import identify_features
 from assay.features.options import PreprocessingOptions
-from assay.features.states import States
-from assay.serving.policy import Decisions
+from assay.policy.policy import Decisions
+from assay.policy.states import States
 
 
 def episodes_of(reward, action=0, propensity=0.5, x=0.0, length=1, ended=True):

@@ -7,10 +7,10 @@ from assay.data.schema import LogSchema
 from assay.evaluation.appraisal import Range
 from assay.evaluation.columns import Limits, moving_columns
 from assay.evaluation.evidence import Evidence
+from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.sample import joined
-from assay.nets.fitted import MEMBERS
-from assay.serving.policy import Decisions
+from assay.policy.policy import Decisions
 from assay.simulators.heating import Heating
 from assay.simulators.messages import Messages
 from tests.evaluation.cases import (

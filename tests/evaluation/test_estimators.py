@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from assay.evaluation import bandit, sequential
+from assay.evaluation.models.ensemble import MEMBERS, hold_out_halves
 from assay.evaluation.scans import sum_so_far, sum_to_come
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.nets.fitted import MEMBERS, hold_out_halves
 
 GAMMA = 0.8
 

@@ -15,7 +15,7 @@ def test_the_better_policy_wins_here_and_in_another_process(simulator, count, mo
     problem = problem_of(trained_on, simulator.schema)
     selector = Selector(simulator.episodes(count), problem, simulator.gamma, 0, trained_on=trained_on)
     shipped = pickle.loads(pickle.dumps(selector))
-    monkeypatch.setattr("assay.nets.fitted.Ensemble.__init__", None)  # scoring must fit nothing
+    monkeypatch.setattr("assay.evaluation.models.ensemble.Ensemble.__init__", None)  # scoring must fit nothing
     poor, good = (shipped.score(simulator.policy(skill)) for skill in (0, 1))
     assert good.keys() == METRICS.keys()
     assert poor["cautious_value"] < good["cautious_value"] <= good["value"]

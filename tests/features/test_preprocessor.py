@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from assay.features.identify import identify_features
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
-from assay.features.states import States
+from assay.policy.states import States
 from tests.serving.policies import mixed_states, problem_for
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from assay.core.errors import DataError
 from assay.features.reagent import read_reagent_normalization
-from assay.features.states import States
+from assay.policy.states import States
 
 
 def written(folder, **entries):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.nets.learner import Learner, frozen, replayable
 from assay.nets.optimizers import SGD, Adam, AdamW
 from assay.nets.stepper import StepSettings

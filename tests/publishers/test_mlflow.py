@@ -12,9 +12,9 @@ from assay import load_policy, run_publisher
 from assay.cli.main import main
 from assay.core.config import parse
 from assay.core.errors import ConfigError
+from assay.core.results.output import RLTrainingOutput
 from assay.publishers import MLflowPublisher
 from assay.publishers.union import AnyPublisher
-from assay.training.output import RLTrainingOutput
 from tests.logs import bandit_log
 from tests.registry.outputs import finished_run, publish
 from tests.workflow.recurring.jobs import CONFIG

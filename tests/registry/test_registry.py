@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from assay.core.errors import ConfigError, DataError
+from assay.core.results.output import RLTrainingOutput
 from assay.registry.registry import Registry
-from assay.training.output import RLTrainingOutput
 from tests.registry.outputs import UNCHECKED, finished_run, judged, served
 
 

@@ -12,10 +12,10 @@ from assay.model_managers.union import BUILT_IN
 from assay.training.loading import new_learner
 from assay.training.progress import read_best
 from assay.training.warm_start import carry_weights
-from assay.workflow import folder as folders
 from assay.workflow.config import load_run_config
-from assay.workflow.learning import training_plan
-from assay.workflow.preparation import prepare_setup
+from assay.workflow.run_folder import folder as folders
+from assay.workflow.stages.learning import training_plan
+from assay.workflow.stages.preparation import prepare_setup
 from tests.folders import contents, holding, plant
 from tests.release.stored import lost, read
 

@@ -11,16 +11,16 @@ from playwright.sync_api import sync_playwright
 from assay import identify_and_train_network
 from assay.core.results.cross_validation import CrossValidation, FoldEstimate
 from assay.core.results.evaluation import Estimate, Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication, PublishingResult
 from assay.core.results.tuning import Trial, TuningResult
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.wording import span
 from assay.reporting.html import write_report
 from assay.simulators import Catalogue, Heating
-from assay.training.output import RLTrainingOutput
 from assay.workflow.config import make_run_config
-from assay.workflow.explain import explain
-from assay.workflow.preparation import prepare_setup
+from assay.workflow.stages.explain import explain
+from assay.workflow.stages.preparation import prepare_setup
 from tests.logs import bandit_log, spec_for
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"

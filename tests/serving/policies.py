@@ -7,8 +7,8 @@ from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.features.identify import identify_features
 from assay.features.options import PreprocessingOptions
-from assay.features.states import States
 from assay.nets.networks import Dueling, FullyConnected
+from assay.policy.states import States
 from assay.serving.export import export
 from assay.serving.modules import continuous_policy, discrete_policy, parametric_policy
 from assay.serving.options import ServingOptions

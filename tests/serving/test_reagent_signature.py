@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from assay.core.errors import ConfigError
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.calls import arguments
 from assay.serving.export import export
 from assay.serving.options import ServingOptions

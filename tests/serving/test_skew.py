@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from assay import load_policy
 from assay.core.errors import DataError
 from assay.features.look_alikes import is_typo, respellings
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.baseline import Baseline
 from assay.serving.export import export
 from assay.serving.options import ServingOptions

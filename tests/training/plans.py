@@ -7,10 +7,10 @@ import torch
 
 from assay.core.config import parse
 from assay.core.resources import ResourceOptions
-from assay.data.identify import identify
-from assay.data.module import ReaderOptions
-from assay.data.prepare import prepare
-from assay.data.request import Request
+from assay.data.batches.module import ReaderOptions
+from assay.data.prepare.identify import identify
+from assay.data.prepare.preparation import prepare
+from assay.data.prepare.request import Request
 from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.features.options import PreprocessingOptions

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.features.states import States
+from assay.policy.states import States
 from assay.training.fit import fit, load_best
 from assay.training.loading import new_learner
 from assay.training.warm_start import carry_weights

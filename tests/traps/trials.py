@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
+from assay.commands.evaluate import Candidate, evaluate
 from assay.workflow.config import make_run_config
-from assay.workflow.evaluate import Candidate, evaluate
 from tests.logs import spec_for
 
 

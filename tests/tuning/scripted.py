@@ -14,7 +14,7 @@ from assay.core.config import parse
 from assay.core.fields import Fraction, Tunable
 from assay.core.files import write_text
 from assay.core.resources import ResourceOptions
-from assay.data.module import ReaderOptions
+from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.nets.learner import Learner
@@ -27,7 +27,7 @@ from assay.tuning.check import check_sweep
 from assay.tuning.options import TuningOptions
 from assay.tuning.sweep import sweep
 from assay.workflow.config import make_run_config
-from assay.workflow.preparation import prepare_setup
+from assay.workflow.stages.preparation import prepare_setup
 from tests.logs import bandit_log, spec_for
 
 PEAK = (0.6, 0.9, 0.5)

@@ -1,11 +1,11 @@
 """A prepared log with its real evaluator, on which validators are asked about policies."""
 
+from assay.core.results.output import RLTrainingOutput
 from assay.evaluation.evaluator import Evaluator
-from assay.training.output import RLTrainingOutput
 from assay.validators import ValidationContext
 from assay.validators.verdict import reach_verdict
 from assay.workflow.config import make_run_config
-from assay.workflow.preparation import prepare_setup
+from assay.workflow.stages.preparation import prepare_setup
 
 NO_OUTPUT = RLTrainingOutput(workflow_id="", named_model_ids={}, output_paths={})
 

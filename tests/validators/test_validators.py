@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from assay.commands.rules import constant_action
 from assay.core.config import parse
 from assay.core.errors import ConfigError, DataError
-from assay.serving.policy import Decisions
+from assay.policy.policy import Decisions
 from assay.simulators import Heating, Messages, Offers
 from assay.validators import (
     ActionShift,
@@ -24,7 +25,6 @@ from assay.validators import (
 )
 from assay.validators.union import AnyValidator
 from assay.workflow.config import make_run_config
-from assay.workflow.rules import constant_action
 from tests.validators.hearings import Hearing
 
 OFFERS = Offers()

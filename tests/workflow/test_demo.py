@@ -1,6 +1,6 @@
 import re
 
-from assay.workflow import demo
+from assay.commands import demo
 
 
 def test_the_demo_sweeps_publishes_and_shows_the_truth(assay, tmp_path, monkeypatch, quick_workers):

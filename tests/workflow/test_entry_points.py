@@ -13,7 +13,7 @@ from assay.publishers import Publisher
 from assay.validators import Validator
 from assay.workflow import identify_and_train_network, query_and_train, run_publisher, run_validator, train_workflow
 from assay.workflow.config import RunConfig, make_run_config
-from assay.workflow.preparation import Given, prepare_setup
+from assay.workflow.stages.preparation import Given, prepare_setup
 from tests.logs import bandit_log, spec_for, two_step_log
 
 QUICK = {"num_epochs": 2, "trainer_options": {"updates_per_epoch": 40}}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import torch
 
-from assay.workflow.evaluate import Candidate
+from assay.commands.evaluate import Candidate
 from tests.logs import bandit_log
 
 BEST_RULE = "CASE WHEN x > 0 THEN 'right' ELSE 'left' END"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from assay.commands.init.direction import is_loss
 from assay.core.config_file import read_config_file
-from assay.workflow.init.direction import is_loss
 
 ROWS = 4000
 KNOWN = ["age", "basket", "tier"]

@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 from assay import AssayError, load_policy
 from assay.core.access import mode_for_copy
-from assay.features.states import States
+from assay.policy.states import States
 from assay.serving.export import export
 from assay.serving.load import LoadedPolicy
 from assay.serving.options import ServingOptions

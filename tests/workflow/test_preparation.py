@@ -3,7 +3,7 @@ import pytest
 
 from assay import ConfigError
 from assay.workflow.config import make_run_config
-from assay.workflow.preparation import Given, prepare_setup
+from assay.workflow.stages.preparation import Given, prepare_setup
 from tests.data.tables import episode_columns, spec_of
 
 BY_TIME = {"use_seq_num_diff_as_time_diff": True, "time_diff_unit_length": 2}

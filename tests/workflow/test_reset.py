@@ -10,7 +10,7 @@ import pytest
 from assay import ConfigError, RLTrainingOutput, train_workflow
 from assay.cli.main import main
 from assay.data.setup import SetupData
-from assay.workflow import folder as folders
+from assay.workflow.run_folder import folder as folders
 from tests.folders import contents, plant
 from tests.logs import bandit_log, spec_for
 from tests.victims import signalled

@@ -12,7 +12,7 @@ from assay.core.errors import ConfigError
 from assay.core.results.publishing import Publication, PublishingResult
 from assay.core.results.validation import Check, ValidationResult
 from assay.registry.registry import Registry
-from assay.workflow.folder import discard
+from assay.workflow.run_folder.folder import discard
 from tests.folders import holding, plant
 from tests.logs import bandit_log, spec_for
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from assay import load_policy
-from assay.workflow.folder import hold
+from assay.workflow.run_folder.folder import hold
 from tests.logs import bandit_log
 
 REGISTRY = {"FileSystemPublisher": {"path": "registry", "name": "offers"}}

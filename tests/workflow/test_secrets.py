@@ -16,8 +16,8 @@ from assay.core import redaction
 from assay.core.config import dump, dump_redacted
 from assay.publishers import Publisher
 from assay.workflow.config import make_run_config
-from assay.workflow.config_changes import changes_since
-from assay.workflow.stored_secrets import without_secrets
+from assay.workflow.run_folder.config_changes import changes_since
+from assay.workflow.run_folder.stored_secrets import without_secrets
 from tests.folders import holding
 from tests.logs import bandit_log, spec_for
 
@@ -116,7 +116,7 @@ def test_an_unforeseen_error_is_printed_without_secrets(assay, project, monkeypa
     def fail(*_, **__):
         raise KeyError("http://assay:" + "s3cr3t".upper() + "@host")
 
-    monkeypatch.setattr("assay.workflow.run.run", fail)
+    monkeypatch.setattr("assay.workflow.pipeline.run", fail)
     finished = assay("run", project())
 
     assert (finished.status, "KeyError" in finished.err, "S3CR3T" in finished.err) == (1, True, False)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
-from assay.features.states import Floats, Integers
 
 _LEAST_PAIRS = 100
 _FALSE_ALARM = 0.005

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.core.wording import figure, percent
 from assay.evaluation.bandit import effective_sample_size
 from assay.evaluation.sample import Sample
-from assay.features.states import Floats
 
 LEAST_UNITS = 10
 _LEAST_EPISODES = 30

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from assay.core.arrays import Floats
 from assay.evaluation.bandit import effective_sample_size
 from assay.evaluation.sample import Sample
-from assay.features.states import Floats
 
 _MOST_STEPS = 6
 _LEAST_EFFECTIVE_ROWS = 50

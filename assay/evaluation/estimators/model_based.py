@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.core.wording import figure
 from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.models.history import History
 from assay.evaluation.outcomes import Outcomes
 from assay.evaluation.rollouts import MOST_STEPS, roll_out
 from assay.evaluation.sample import Sample
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import Valuation
-from assay.features.states import Flags, Floats
-from assay.nets.fitted import MEMBERS
-from assay.serving.policy import Policy
+from assay.policy.policy import Policy
 
 _MOST_DECISIONS = 60_000
 """For each member, in one valuation."""

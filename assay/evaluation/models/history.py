@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 
+from assay.core.arrays import Flags, Floats, Integers
+from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.sample import Sample
-from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted_reward import RewardModel
 
 _ROWS_AT_THE_EDGE = 10
 _EDGE_SHARE = 0.01

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from assay.core.arrays import Flags, Floats
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
 from assay.evaluation.choices import blocks
 from assay.features.normalization import NormalizationData
-from assay.features.states import Flags, Floats
 from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000

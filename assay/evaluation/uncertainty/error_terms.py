@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from assay.features.states import Floats
-from assay.nets.fitted import MEMBERS
+from assay.core.arrays import Floats
+from assay.evaluation.models.ensemble import MEMBERS
 
 Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over"]
 

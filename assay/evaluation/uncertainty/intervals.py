@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import stdtrit
 
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.results.evaluation import Interval, Margin
+from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.uncertainty.error_terms import Bias, ErrorTerms
-from assay.features.states import Flags, Floats, Integers
-from assay.nets.fitted import MEMBERS
 
 
 @dataclass(frozen=True)

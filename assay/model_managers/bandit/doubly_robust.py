@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from assay.core.fields import NonNegative, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod
 from assay.model_managers.losses import forbid, pick

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from assay.core.fields import Number, Positive, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.features.shape import InputShape
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod

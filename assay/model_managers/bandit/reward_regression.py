@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from assay.core.fields import NonNegative, Tunable
-from assay.data.batch import Batch
+from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod
 from assay.model_managers.losses import conservative_penalty, pick, sparsity_penalty

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.data import day_numbers
-from assay.data.files import MISSING_WORDS
+from assay.core.arrays import Flags, Floats
+from assay.data.columns import day_numbers
+from assay.data.io.files import MISSING_WORDS
 from assay.features.look_alikes import spelled_out
 from assay.features.spec import present_values
-from assay.features.states import Flags, Floats
 from assay.serving.baseline import Baseline, magnitudes_of
 
 FEWEST_ROWS = 20

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.data.sources import TableReader
+from assay.core.arrays import Floats
+from assay.data.io.sources import TableReader
 from assay.features.look_alikes import respellings, spelled_out
-from assay.features.states import Floats, States
+from assay.policy.states import States
 from assay.serving.baseline import Baseline, feature_columns
 from assay.serving.description import Description
 from assay.serving.skew import distribution, masks

@@ -1,7 +1,7 @@
 """Rows whose rewards may not have arrived yet. They make an action that pays late look worse than it is."""
 
-from assay.data.prepare import count_episodes
-from assay.data.request import Window
+from assay.data.prepare.preparation import count_episodes
+from assay.data.prepare.request import Window
 from assay.registry.clock import now
 from assay.workflow.config import RunConfig
 

@@ -20,10 +20,10 @@ from assay.registry.history import PERIOD_NAMES, History, period_name
 from assay.registry.owner import OWNER_FILE, Owner
 from assay.registry.ownership import check_owner, claim_name
 from assay.registry.registry import Registry
-from assay.workflow import folder as folders
 from assay.workflow.config import RunConfig, load_run_config
+from assay.workflow.recurring.options import RecurringOptions
 from assay.workflow.recurring.timetable import Timetable
-from assay.workflow.recurring_options import RecurringOptions
+from assay.workflow.run_folder import folder as folders
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,23 @@ from datetime import datetime
 from pathlib import Path
 
 from assay.core.console import note
+from assay.core.results.output import RLTrainingOutput
 from assay.core.run_files import CONFIG_FILE, RESULT_FILE
-from assay.data.prepare import count_episodes
-from assay.data.request import Window
+from assay.data.prepare.preparation import count_episodes
+from assay.data.prepare.request import Window
 from assay.registry.clock import now
 from assay.registry.history import PeriodRecord
 from assay.registry.registry import Registry
 from assay.registry.version import Version
 from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
-from assay.training.output import RLTrainingOutput
 from assay.workflow.config import load_run_config
-from assay.workflow.preparation import Given
+from assay.workflow.pipeline import finish_publishing, run
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import Job
 from assay.workflow.recurring.promise import check_promise
-from assay.workflow.resume import CannotResume
-from assay.workflow.run import finish_publishing, run
+from assay.workflow.run_folder.resume import CannotResume
+from assay.workflow.stages.preparation import Given
 
 _REFUSED = 3
 

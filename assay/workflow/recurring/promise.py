@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from assay.core.results.output import RLTrainingOutput
 from assay.core.run_files import RUN_FILE
 from assay.data.episodes import Episodes
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
@@ -9,8 +10,7 @@ from assay.evaluation.evaluator import Evaluator
 from assay.registry.history import Promise
 from assay.registry.version import Version
 from assay.serving.load import load_policy
-from assay.training.output import RLTrainingOutput
-from assay.workflow.run_record import RunRecord
+from assay.workflow.run_folder.run_record import RunRecord
 
 MOST_ROWS = 200_000
 

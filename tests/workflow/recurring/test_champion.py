@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from assay.commands.rules import constant_action
 from assay.core.errors import ConfigError
 from assay.validators import BeatsLive, Check, FeatureDrift, NoValidation, PolicyImprovement, Validator
-from assay.workflow.champion import open_contest
-from assay.workflow.preparation import Given, prepare_setup
 from assay.workflow.recurring.job import Job
 from assay.workflow.recurring.tick import tick
-from assay.workflow.rules import constant_action
+from assay.workflow.stages.champion import open_contest
+from assay.workflow.stages.preparation import Given, prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 
 

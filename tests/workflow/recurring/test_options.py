@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from assay.commands.rules import constant_action
 from assay.validators import BeatsLive, FeatureDrift, ValidationContext
-from assay.workflow.judging import evaluator_of_test_split
-from assay.workflow.preparation import Given, prepare_setup
 from assay.workflow.recurring.job import Job
-from assay.workflow.rules import constant_action
+from assay.workflow.stages.judging import evaluator_of_test_split
+from assay.workflow.stages.preparation import Given, prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, end_of
 
 

@@ -7,13 +7,13 @@ import pytest
 
 from assay import load_policy
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text
-from assay.training.output import RLTrainingOutput
-from assay.workflow.preparation import Given, prepare_setup
 from assay.workflow.recurring.job import Job
 from assay.workflow.recurring.promise import check_promise
-from assay.workflow.run_record import RunRecord
+from assay.workflow.run_folder.run_record import RunRecord
+from assay.workflow.stages.preparation import Given, prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from assay import load_policy
-from assay.workflow.preparation import prepare_log
 from assay.workflow.recurring.job import Job
+from assay.workflow.stages.preparation import prepare_log
 from tests.victims import PROCESSES, signalled
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of, tick_together
 

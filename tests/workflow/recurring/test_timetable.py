@@ -5,8 +5,8 @@ import pytest
 
 from assay.core.config import parse
 from assay.core.errors import ConfigError
+from assay.workflow.recurring.options import RecurringOptions, duration
 from assay.workflow.recurring.timetable import Timetable
-from assay.workflow.recurring_options import RecurringOptions, duration
 
 # Each zone's two changes of 2025. Santiago's are at midnight, and Lord Howe's are of half an hour.
 CLOCK_CHANGES = [

@@ -1,0 +1,125 @@
+"""Writes the proposed config, and says what it proposed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from assay.audit.log import Fault
+from assay.commands.init import names
+from assay.commands.init.config_text import Proposal, config_text
+from assay.commands.init.decimal_mark import needed_mark
+from assay.commands.init.direction import lower_is_better
+from assay.commands.init.features import ProposedFeatures, propose_features
+from assay.commands.init.mending import Mender
+from assay.commands.init.roles import ProposedRoles, propose_roles, time_in_days
+from assay.commands.job_name import job_name
+from assay.core.console import warn
+from assay.core.errors import ConfigError, DataError
+from assay.core.files import write_text
+from assay.data.columns.profile import Profile, profile
+from assay.data.io.files import FileOptions
+
+_MOST_LISTED = 12
+_OPTIONAL_ROLES = ("mdp_id", "unit_id", "sequence_number", "timestamp", "action_probability", "terminal")
+
+
+def init(
+    table: str, out: Path, options: FileOptions, action: Sequence[str], reward: str | None, better: str | None
+) -> Proposal:
+    with _profile(table, options) as found:
+        roles = propose_roles(found, action, reward)
+        proposal = Proposal(
+            table_name=_seen_from(out, table),
+            file_options=found.table.options,
+            roles=roles,
+            features=propose_features(found, roles),
+            own_names=[role for role in _OPTIONAL_ROLES if found.table.own(role)],
+            lower_is_better=lower_is_better(roles.single["reward"].name, better),
+            registry_name=job_name(table, out.resolve(), Path(table).resolve()),
+        )
+        constant = [column.name for column in found.columns if column in found.constant and column.distinct]
+        mender = Mender(proposal, found, table)
+    for text in (*_guesses(roles, action, reward), *proposal.features.warnings):
+        warn(text)
+    _require_features(proposal.features, constant)
+    try:
+        findings = mender.run()
+    except (ConfigError, DataError) as error:
+        warn(f"The log could not be audited, since a run would refuse it: {error}")
+        proposal.questions.append("The log could not be audited. `assay check` says why, and which key settles it.")
+    else:
+        proposal.questions.extend(map(_question, findings))
+    _require_features(proposal.features, constant)
+    write_text(out, config_text(proposal))
+    return proposal
+
+
+def describe(proposal: Proposal) -> Iterator[str]:
+    rows = {role: _listed(columns) for role, columns in proposal.role_columns.items()}
+    rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
+    rows |= {"state_features": _listed(proposal.state_features), "model": proposal.manager}
+    yield from (f"{key:<20}{value}" for key, value in rows.items())
+    left_out: dict[str, list[str]] = {}
+    for name, reason in proposal.features.left_out.items():
+        left_out.setdefault(reason, []).append(name)
+    yield from (f"Left out {_listed(columns)}: {reason}." for reason, columns in left_out.items())
+    if proposal.questions:
+        yield "\nLeft to settle:"
+        yield from (f"- {question}" for question in proposal.questions)
+
+
+@contextmanager
+def _profile(table: str, options: FileOptions) -> Iterator[Profile]:
+    with profile(table, options) as found:
+        if not found.rows:
+            raise DataError(f"{table} has no rows. It needs one for each logged decision.")
+        if not (mark := needed_mark(found)):
+            yield found
+            return
+    with profile(table, replace(options, decimal_mark=mark)) as found:
+        yield found
+
+
+def _guesses(roles: ProposedRoles, action: Sequence[str], reward: str | None) -> Iterator[str]:
+    for role, vocabulary, column, given in (
+        ("action", names.ACTION, roles.action[0], action or roles.action[1:]),
+        ("reward", names.REWARD, roles.single["reward"], reward),
+    ):
+        if not (given or vocabulary.is_sure(column)):
+            yield f"'{column.name}' as the {role} is a guess from its name. If it is another column, give --{role}."
+    if (time := roles.single.get("timestamp")) and (cause := time_in_days(time)):
+        yield cause
+
+
+def _question(fault: Fault) -> str:
+    text = f"{fault.name}{' (blocks)' * fault.blocks}: {fault.message}"
+    if fault.kind == "late_feature":
+        text += " It was kept, since leaving out a feature that the logger went by would only hide the fault."
+    return text
+
+
+def _require_features(features: ProposedFeatures, constant: list[str]) -> None:
+    if features.kept or features.stand_in:
+        return
+    if not constant:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in features.left_out.items())
+        raise ConfigError(
+            "No column is left as a feature. A policy needs what was known before a decision. To find one action for "
+            f"all, add a column that holds 1 in every row.{reasons}"
+        )
+    features.stand_in = constant[0]
+    features.remove(constant[0])
+
+
+def _seen_from(config: Path, table: str) -> str:
+    """A config's paths start at its folder."""
+    if Path(table).is_absolute() and not Path(table).is_relative_to(config.absolute().parent):
+        return table
+    return os.path.relpath(Path(table).parent.resolve() / Path(table).name, config.parent.resolve())
+
+
+def _listed(columns: Sequence[str]) -> str:
+    rest = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
+    return ", ".join(columns[:_MOST_LISTED]) + rest

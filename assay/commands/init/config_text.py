@@ -1,0 +1,179 @@
+"""A proposal as a commented config."""
+
+import json
+import math
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+
+from assay.commands.init.features import ProposedFeatures
+from assay.commands.init.roles import ProposedRoles
+from assay.data.io.files import FileOptions
+
+_MEANINGS = {
+    "decision_id": "copies of a row count once",
+    "mdp_id": "the episode",
+    "unit_id": "rows that share it stay together in the splits",
+    "sequence_number": "the order within an episode",
+    "timestamp": "when the decision was made",
+    "action": "what was done",
+    "action_probability": "the chance that the logging policy gave that action",
+    "possible_actions": "what was allowed",
+    "reward": "what the decision earned; more is better",
+    "terminal": "true where the episode ended",
+    "policy_version": "the published version that made the decision",
+}
+_GAMMAS = (0.9, 0.95, 0.98, 0.99)
+_YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    table_name: str
+    file_options: FileOptions
+    roles: ProposedRoles
+    features: ProposedFeatures
+    own_names: list[str]
+    """The roles that would default to a column of their own name."""
+    lower_is_better: bool
+    registry_name: str
+    questions: list[str] = field(default_factory=list)
+    """What only the user can settle. They head the config."""
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.roles.episode_length > 1 or self.features.has_next_states
+
+    @property
+    def manager(self) -> str:
+        discrete = "DiscreteDQN" if self.is_sequential else "ContextualBandit"
+        return {"discrete": discrete, "continuous": "IQL", "parametric": "ParametricDQN"}[self.roles.kind]
+
+    @property
+    def gamma(self) -> float:
+        """Whose horizon is nearest to the length of an episode."""
+        if not self.is_sequential:
+            return 0
+        return min(_GAMMAS, key=lambda gamma: abs(math.log(self.roles.episode_length * (1 - gamma))))
+
+    @property
+    def role_columns(self) -> dict[str, list[str]]:
+        columns = {role: [column.name] for role, column in self.roles.single.items()}
+        columns["action"] = [column.name for column in self.roles.action]
+        return {role: columns[role] for role in _MEANINGS if role in columns}
+
+    @property
+    def state_features(self) -> list[str]:
+        return [self.features.stand_in] if self.features.stand_in else self.features.kept
+
+
+def config_text(proposal: Proposal) -> str:
+    lines = [
+        "# Proposed by `assay init` from the table's names and values. Read it, then run `assay check` on it.",
+        *_questions(proposal.questions),
+        "input_table_spec:",
+        f"  table_name: {_scalar(proposal.table_name)}",
+        *_file_options(proposal.file_options),
+        "  columns:",
+        *(f"    {line}" for line in (*_roles(proposal), *_features(proposal.features))),
+        "",
+        *_reward_options(proposal),
+        *_model(proposal),
+        "",
+        *_further(proposal),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _file_options(options: FileOptions) -> Iterator[str]:
+    values = {each.name: getattr(options, each.name) for each in fields(options)}
+    if given := {key: value for key, value in values.items() if value != getattr(FileOptions, key)}:
+        yield "  file_options:"
+        yield from (f"    {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+
+
+def _questions(questions: list[str]) -> Iterator[str]:
+    if questions:
+        yield "# Left to settle:"
+    for question in questions:
+        printable = "".join(letter if letter.isprintable() else " " for letter in question)
+        yield from textwrap.wrap(printable, 120, initial_indent="# - ", subsequent_indent="#   ")
+
+
+def _reward_options(proposal: Proposal) -> Iterator[str]:
+    if proposal.lower_is_better:
+        yield "# Lower is better, so the reward is the column's negative."
+        yield "reward_options:"
+        yield f"  metric_reward_values: {{{_scalar(proposal.roles.single['reward'].name)}: -1}}"
+        yield ""
+
+
+def _roles(proposal: Proposal) -> Iterator[str]:
+    for role, columns in proposal.role_columns.items():
+        value = _scalar(columns[0]) if len(columns) == 1 else f"[{', '.join(map(_scalar, columns))}]"
+        if not (role == "reward" and proposal.lower_is_better):
+            yield f"{f'{role}: {value}':<40}  # {_MEANINGS[role]}"
+    for role in proposal.own_names:
+        if role not in proposal.roles.single:
+            yield f'{role}: ""'.ljust(40) + "  # the column of this name doesn't fit the role"
+    if proposal.features.has_next_states:
+        yield 'next_state_features: "next_*"'.ljust(40) + "  # each row holds its next state"
+
+
+def _features(features: ProposedFeatures) -> Iterator[str]:
+    yield "# What the policy sees. Keep only what is known before the decision is made."
+    yield "state_features:"
+    yield from (f"  - {_scalar(name)}" for name in features.kept)
+    if features.stand_in:
+        yield f"  - {_scalar(features.stand_in):<34}  # never varies: with no feature, one action is found for all"
+    if features.left_out:
+        yield "  # Left out:"
+        yield from (f"  # - {_scalar(name):<32}  # {reason}" for name, reason in features.left_out.items())
+
+
+def _model(proposal: Proposal) -> Iterator[str]:
+    settings = []
+    if proposal.manager != "ContextualBandit":
+        meaning = (
+            f"about {1 / (1 - proposal.gamma):.0f} steps count" if proposal.gamma else "only the next reward counts"
+        )
+        settings += ["trainer_param:", f"  rl: {{gamma: {proposal.gamma}}}  # {meaning}"]
+    if codes := proposal.features.codes:
+        settings += ["preprocessing_options:", "  feature_overrides:  # numbers that stand for categories"]
+        settings += [f"    {_scalar(name)}: ENUM" for name in codes]
+    if (length := proposal.roles.episode_length) > 1:
+        yield f"# The actions are {proposal.roles.kind}, and an episode has about {length:.0f} steps."
+    elif not proposal.is_sequential:
+        yield f"# The actions are {proposal.roles.kind}, and each row is taken as a decision by itself."
+        if proposal.manager == "ContextualBandit" and {"unit_id", "timestamp"} <= proposal.roles.single.keys():
+            yield "# If a decision changes what later ones earn, make unit_id the mdp_id and choose DiscreteDQN."
+    yield "model:"
+    yield f"  {proposal.manager}:" + ("" if settings else " {}")
+    yield from (f"    {line}" for line in settings)
+
+
+def _further(proposal: Proposal) -> Iterator[str]:
+    is_continuous = proposal.roles.kind == "continuous"
+    if is_continuous or "action_probability" not in proposal.roles.single:
+        if is_continuous:
+            yield "# Continuous actions are judged without propensities."
+        else:
+            yield "# No column looks like the logged action's probability. If one is, name it as action_probability."
+        yield "# Without them, a lift is accepted only if you say that the features hold all that the logger saw:"
+        yield "# validator: [ServingCheck, {PolicyImprovement: {require_propensities: false}}]"
+        yield ""
+    yield "# Search the model's settings:"
+    yield "# tuning: {}"
+    yield "# Publish a policy that passes:"
+    yield f"# publisher: {{FileSystemPublisher: {{path: registry, name: {_scalar(proposal.registry_name)}}}}}"
+    if "timestamp" in proposal.roles.single:
+        yield '# Retrain each night. No table shows how long a reward takes to arrive, so say it, as in 24h or "0":'
+        yield '# recurring: {schedule: "0 3 * * *", reward_delay: }'
+
+
+def _scalar(text: str) -> str:
+    """Quoted wherever YAML could take it for anything but this text, and always on one line."""
+    if re.fullmatch(r"([^\W\d]|\.\.?/|/)[\w./-]*", text) and text.lower() not in _YAML_WORDS:
+        return text
+    return json.dumps(text, ensure_ascii=not text.isprintable())

@@ -1,0 +1,38 @@
+"""The decimal mark of a text file, where its own cells prove one that it needs."""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from assay.commands.init import names
+from assay.data.columns.profile import Profile, SampledColumn
+
+_WITH_COMMA = re.compile(r"[-+]?[\d.]*\d(,\d+)?")
+
+
+def needed_mark(profile: Profile) -> Literal[".", ","] | None:
+    if not profile.table.is_text or profile.table.options.decimal_mark:
+        return None
+    # `0,1` may list two actions.
+    lists = names.POSSIBLE_ACTIONS.matches(profile.columns)
+    if any(_has_commas(column) for column in profile.columns if column not in lists):
+        return "," if profile.proven_mark == "," else None
+    if profile.unclear and profile.proven_mark == "." and all(map(_fits_a_point, profile.unclear)):
+        return "."
+    return None
+
+
+def _has_commas(column: SampledColumn) -> bool:
+    if column.kind != "text":
+        return False
+    texts = set(column.present.tolist())
+    numbers = [text for text in texts if _WITH_COMMA.fullmatch(text)]
+    return len(numbers) > len(texts) / 2 and any("," in text for text in numbers)
+
+
+def _fits_a_point(column: SampledColumn) -> bool:
+    """Columns may be of different tools. Where `850` stands beside `1.788`, another column's point proves little."""
+    sizes = np.abs(column.present)
+    is_whole = sizes == np.round(sizes)
+    return bool(sizes[is_whole].max(initial=0) <= np.ceil(sizes[~is_whole].max(initial=0)))

@@ -1,0 +1,50 @@
+"""A policy's decisions on a table, written a piece at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from assay.core.access import mode_for_copy
+from assay.core.console import progress
+from assay.data.io.files import FileOptions, format_of
+from assay.data.io.listing import list_files
+from assay.data.io.sources import open_table
+from assay.data.io.table_writer import check_suffix, write_table
+from assay.serving.load import load_policy
+
+
+def predict(
+    policy_path: Path,
+    table_name: str,
+    out: Path,
+    file_options: FileOptions,
+    *,
+    possible_actions: str | None,
+    keep: Sequence[str],
+    sample: bool,
+    seed: int | None,
+    insist: bool,
+) -> int:
+    """Write the decisions on each of the table's rows, and return their number."""
+    check_suffix(out)
+    policy, files = load_policy(policy_path), list_files(table_name)
+    own = policy.description
+    if (
+        file_options.missing_words is None
+        and own.missing_words is not None
+        and format_of(files, file_options) != "parquet"
+    ):
+        file_options = replace(file_options, missing_words=tuple(own.missing_words))
+    features = [*own.numeric, *own.categorical]
+    with open_table(table_name, file_options, features) as table, progress("Deciding", table.rows) as advance:
+        kept = table.columns if "*" in keep else list(dict.fromkeys(keep))
+
+        def pieces() -> Iterator[pa.Table]:
+            for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist):
+                advance(len(decisions))
+                yield decisions
+
+        write_table(pieces(), out, mode_for_copy(files, out.parent))
+    return table.rows

@@ -1,0 +1,129 @@
+"""The ideas that a team has already, as policies: one constant action, or a rule in SQL."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.arrays import Integers
+from assay.core.config import parse
+from assay.core.console import warn
+from assay.core.errors import ConfigError, suggest
+from assay.core.fields import Name
+from assay.data.columns.expressions import columns_in, evaluate_expression
+from assay.data.columns.literals import Literal, literals_in, near_miss
+from assay.data.schema import LogSchema
+from assay.features.look_alikes import spelled_out
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
+
+Answer = Callable[[States], NDArray[Any]]
+"""[S]: each state's action, or one number of a continuous action."""
+
+
+def constant_action(values: Sequence[str], schema: LogSchema) -> Policy:
+    """Always the same action: its name, or a number for each of a continuous action's columns."""
+
+    def answer(text: str) -> Answer:
+        value = text if text in schema.actions else _number_or_text(text)
+        return lambda states: np.full(len(states), value)
+
+    return _policy([answer(text) for text in values], schema, "--action")
+
+
+def sql_rule(expressions: Sequence[str], schema: LogSchema) -> Policy:
+    """The action that an expression over the features gives; for a continuous action, one for each column."""
+    features = [*schema.numeric, *schema.categorical]
+    known = {name.lower() for name in features}
+
+    def answer(expression: str) -> Answer:
+        for column in sorted(columns_in(expression, "--rule")):
+            if column.lower() not in known:
+                raise ConfigError(
+                    f"--rule reads '{column}', which is not among the state_features, and a policy sees only those. "
+                    f"{suggest(column, features)} An action's name goes in 'single quotes'."
+                )
+        literals, read = literals_in(expression, "--rule"), {name.lower() for name in columns_in(expression, "--rule")}
+        seen: set[tuple[str, str]] = set()
+
+        def answers(states: States) -> NDArray[Any]:
+            columns = states.numeric | states.categorical
+            texts = {(name, text) for name in states.categorical if name.lower() in read for text in set(columns[name])}
+            if not texts <= seen:
+                for subject, sought in literals.items():
+                    _check_texts(subject, sought, evaluate_expression(subject, columns, "--rule"), is_first=not seen)
+                seen.update(texts)
+            return evaluate_expression(expression, columns, "--rule")
+
+        return answers
+
+    return _policy([answer(expression) for expression in expressions], schema, "--rule")
+
+
+def _check_texts(subject: str, literals: list[Literal], values: NDArray[Any], *, is_first: bool) -> None:
+    """A misspelt category is valid SQL, and makes a good rule look useless."""
+    if values.dtype != object:
+        return
+    found = set(values.tolist())
+    if pair := near_miss(literals, found):
+        raise ConfigError(
+            f"{spelled_out(pair)} count as different: --rule has the first, and {subject} the second. Write the "
+            "table's spelling, or name each: with IN if they mean the same, and in a test of its own if they don't."
+        )
+    for literal in literals if is_first else ():
+        if not any(map(literal.matches, found)):
+            advice = suggest(literal.text, sorted(found - {""}))
+            warn(f"--rule looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}")
+
+
+def _policy(answers: list[Answer], schema: LogSchema, flag: str) -> Policy:
+    if schema.kind == "parametric":
+        raise ConfigError(f"{flag} names an action, and this log's candidates differ by row. Judge a --policy file.")
+    if schema.kind == "discrete":
+        if len(answers) > 1:
+            raise ConfigError(f"Give {flag} once: one policy is judged at a time.")
+        return lambda states: _choose(_positions(answers[0](states), schema.actions, flag), states)
+    if len(answers) != len(schema.actions):
+        raise ConfigError(f"Give {flag} once for each of the action's columns, in order: {', '.join(schema.actions)}.")
+    return lambda states: Decisions(action=np.stack([_amounts(answer(states), flag) for answer in answers], axis=1))
+
+
+def _choose(positions: Integers, states: States) -> Decisions:
+    """Where its action is forbidden, a rule takes an allowed one at random."""
+    chosen = states.allowed & (positions[:, None] == np.arange(states.allowed.shape[1]))
+    options = np.where(chosen.any(1, keepdims=True), chosen, states.allowed)
+    return Decisions(probabilities=options / np.maximum(options.sum(1, keepdims=True), 1))
+
+
+def _positions(answers: NDArray[Any], actions: list[str], flag: str) -> Integers:
+    distinct, of_row = np.unique(answers, return_inverse=True)
+    positions = []
+    for value in distinct.tolist():
+        if value == "" or (isinstance(value, float) and math.isnan(value)):
+            raise _no_answer(flag)
+        name = parse(Name, value)
+        if name not in actions:
+            raise ConfigError(f"{flag} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
+        positions.append(actions.index(name))
+    return np.array(positions, int)[of_row]
+
+
+def _amounts(answers: NDArray[Any], flag: str) -> NDArray[Any]:
+    if answers.dtype.kind not in "iuf":
+        raise ConfigError(f"{flag} gives '{answers[0]}', and this log's actions are continuous. Give a number.")
+    if not np.isfinite(answers).all():
+        raise _no_answer(flag)
+    return answers.astype(float)
+
+
+def _no_answer(flag: str) -> ConfigError:
+    return ConfigError(f"{flag} gives no action for some rows. End a CASE with ELSE, and coalesce what can be missing.")
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

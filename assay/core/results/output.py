@@ -1,0 +1,57 @@
+"""Everything that a run produced, and its stored form, `result.json`."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from dataclasses_json import config
+
+from assay.core.records import Record
+from assay.core.results.audit import Finding
+from assay.core.results.cross_validation import CrossValidation
+from assay.core.results.evaluation import Evaluation
+from assay.core.results.publishing import PublishingResult
+from assay.core.results.training import TrainingReport
+from assay.core.results.tuning import TuningResult
+from assay.core.results.validation import ValidationResult
+from assay.core.run_files import DEFAULT_MODEL
+
+_NOT_STORED = config(exclude=lambda _: True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RLTrainingOutput(Record):
+    workflow_id: str
+    named_model_ids: dict[str, str]
+    output_paths: dict[str, str]
+    """Each exported file by name. Absolute here, and relative to the run folder where stored."""
+    evaluation: Evaluation | None = None
+    """None where there was no test split."""
+    audit: list[Finding] = field(default_factory=list)
+    """What the audit of the log found. Empty for a sound log."""
+    validation_result: ValidationResult | None = None
+    publishing_result: PublishingResult | None = None
+    tuning_result: TuningResult | None = None
+    training_report: TrainingReport | None = None
+    cross_validation: CrossValidation | None = None
+    recurring_period: str | None = None
+    """In ISO 8601."""
+    run_folder: Path = field(default=Path(), metadata=_NOT_STORED)
+    setup_data: Any = field(default=None, metadata=_NOT_STORED, repr=False)
+    """The run's `SetupData`, or None. It is stored apart, by a package that this one can't import."""
+
+    @property
+    def policy_path(self) -> Path:
+        return Path(self.output_paths[DEFAULT_MODEL])
+
+    def to_document(self) -> dict[str, Any]:
+        paths = {name: os.path.relpath(path, self.run_folder) for name, path in self.output_paths.items()}
+        return Record.to_document(replace(self, output_paths=paths, setup_data=None))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        output = super().load(path)
+        folder = path.absolute().parent
+        paths = {name: str(folder / relative) for name, relative in output.output_paths.items()}
+        return replace(output, output_paths=paths, run_folder=folder)

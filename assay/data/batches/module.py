@@ -1,0 +1,148 @@
+"""The Lightning data module: an endless, seeded stream of batches, from memory or chunk by chunk."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningDataModule
+
+from assay.core.config import Config
+from assay.core.errors import DataError
+from assay.core.fields import Count, Tunable
+from assay.data.batches.batch import Batch
+from assay.data.batches.transitions import Transitions
+from assay.data.episodes import Episodes
+from assay.data.problem import Horizon
+from assay.data.setup import SetupData
+from assay.policy.states import States
+
+MONITORED_ROWS = 1024
+"""Measuring more after each epoch would cost over 3% of a small network's training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderOptions(Config):
+    """How rows are served to training."""
+
+    minibatch_size: Annotated[Count, Tunable()] = 512
+    """Rows in a batch, in each process that trains. A train split with fewer rows is one batch."""
+
+
+class Shard(NamedTuple):
+    """The episodes that one of several processes trains on."""
+
+    rank: int
+    processes: int
+
+    def of(self, episodes: Episodes) -> Episodes:
+        if self.processes == 1:
+            return episodes
+        return episodes.select(np.arange(episodes.count) % self.processes == self.rank)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A log's transitions, on their device. What it has loaded serves any number of fits."""
+
+    setup: SetupData
+    horizon: Horizon
+    memory_bytes: int
+    device: torch.device
+    dtype: torch.dtype
+    shard: Shard
+
+    @cached_property
+    def monitored(self) -> dict[str, Transitions]:
+        """A fixed sample of each table whose losses are logged."""
+        return {name: self._transitions(episodes) for name, episodes in self._samples.items()}
+
+    @property
+    def probe(self) -> States:
+        """Raw states of the first monitored table."""
+        return next(iter(self._samples.values())).states
+
+    def shuffled(self, size: int, seed: int, start: int = 0) -> Iterator[Batch]:
+        """Batches without end, from number `start` on. Each pass serves every transition, in a new order."""
+        for number in itertools.count():
+            rng = np.random.default_rng([seed, self.shard.rank, number])
+            for part in self._parts(seed=int(rng.integers(2**32))):
+                rows = min(size, len(part))
+                count = -(-len(part) // rows)
+                # The last batch is filled up from the first, since a short one would make a noisy update.
+                order = np.resize(rng.permutation(len(part)), count * rows)
+                if start < count:
+                    # Skipping keeps each batch's alignment in memory, on which a product's last bit can depend.
+                    yield from itertools.islice(part.batches(rows, torch.from_numpy(order)), start, None)
+                start = max(start - count, 0)
+
+    def one_pass(self, size: int) -> Iterator[Batch]:
+        """Every transition exactly once."""
+        for part in self._parts(seed=0):
+            yield from part.batches(size)
+
+    def _parts(self, seed: int) -> Iterator[Transitions]:
+        train = self.setup.log.train
+        if train.rows <= self._most_rows:
+            parts: Iterable[Transitions] = [self._whole]
+        else:
+            parts = map(self._own_transitions, train.chunks(self._most_rows, seed))
+        found = False
+        for part in filter(len, parts):
+            found = True
+            yield part
+        if not found:
+            raise DataError(_nothing_to_learn(self.shard))
+
+    @cached_property
+    def _whole(self) -> Transitions:
+        return self._own_transitions(self.setup.log.train.load())
+
+    @cached_property
+    def _samples(self) -> dict[str, Episodes]:
+        log = self.setup.log
+        first = {"train_sample": log.train} if log.eval is None else {"eval": log.eval}
+        further = {f"eval_{name}": dataset for name, dataset in log.further_eval.items()}
+        return {name: dataset.load(MONITORED_ROWS) for name, dataset in (first | further).items()}
+
+    @cached_property
+    def _most_rows(self) -> int:
+        """Two chunks are alive while one follows the other, and reading one takes about three raw copies."""
+        probe = self.probe
+        raw = [*probe.numeric.values(), *probe.categorical.values(), probe.allowed, probe.candidates]
+        raw_bytes = sum(values.nbytes for values in raw if values is not None) / len(probe)
+        encoded_bytes = next(iter(self.monitored.values())).state_bytes
+        bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
+        return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))
+
+    def _own_transitions(self, episodes: Episodes) -> Transitions:
+        return self._transitions(self.shard.of(episodes))
+
+    def _transitions(self, episodes: Episodes) -> Transitions:
+        return Transitions.of(episodes, self.setup.problem(), self.horizon).to(self.device, self.dtype)
+
+
+class StepModule(LightningDataModule):
+    """Serves each epoch's steps. A step is several batches, which spreads Lightning's cost for a step over them."""
+
+    def __init__(self, steps_of_epoch: Callable[[], Iterator[Iterable[Batch]]]) -> None:
+        super().__init__()
+        self._steps_of_epoch = steps_of_epoch
+
+    def __iter__(self) -> Iterator[Iterable[Batch]]:
+        return self._steps_of_epoch()
+
+    def train_dataloader(self) -> Iterable[Iterable[Batch]]:
+        return self
+
+
+def _nothing_to_learn(shard: Shard) -> str:
+    if shard.processes > 1:
+        return f"The train split has too few episodes for {shard.processes} processes. Lower trainer_options.devices."
+    return (
+        "Every row of the train split is the last of an episode that was cut off, so none has a known future to learn "
+        "from. Give the columns mdp_id and terminal, set input_table_spec.episode_end to terminal, or use gamma 0."
+    )

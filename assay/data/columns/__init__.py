@@ -1,0 +1,1 @@
+"""What a column holds, and users' SQL over columns."""

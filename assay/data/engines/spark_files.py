@@ -1,0 +1,106 @@
+"""Files into Spark, each row with the number of its file."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import functions
+
+from assay.core.errors import ConfigError, DataError
+from assay.data.engines.session import FILE, ROW, Part, Source, runs_of
+from assay.data.io.files import FileOptions, Format, format_of, plain_suffix
+from assay.data.io.frames import check_names
+from assay.data.io.listing import list_files, refuse_table_formats, with_partitions
+
+_SCHEME = r"^[^/]*:/+"
+_PATH = "assay_path"
+
+
+def as_uri(location: str) -> str:
+    """A bare path would be looked for on the cluster's default file system."""
+    return location if "://" in location else f"file://{location}"
+
+
+def read_files(spark: Any, name: str, options: FileOptions, register: Callable[[Any], str]) -> Source:
+    """`register` makes a view of a frame."""
+    files = _list(spark, name) if "://" in name else list(map(str, list_files(name)))
+    format = format_of(list(map(PurePosixPath, files)), options)
+    options.check_fits(format)
+    if options.skip_rows or any(file.lower().endswith(".xz") for file in files):
+        raise ConfigError("Spark reads neither .xz files nor lines above a header. Use the DuckDB engine.")
+    separator = options.separator or ("\t" if plain_suffix(PurePosixPath(files[0])) == ".tsv" else ",")
+    load = partial(_load, spark, format, options.encoding, separator)
+    schema_of = cache(lambda file: load([file]).schema)
+
+    def part(run: range) -> Part:
+        frame = load(files[run.start : run.stop])
+        check_names(frame.columns)
+        numbered = _numbered(spark, frame, files, run)
+        view = register(numbered if format == "parquet" else numbered.persist())
+        if format != "parquet":
+            numbered.count()  # a header that differs shows only now
+        names_in = None if format == "csv" else lambda file: list(schema_of(file).names)
+        return Part(view, run, names_in, leaves_out_nulls=format == "json", separator=separator)
+
+    try:
+        parts = [part(range(len(files)))]
+    except (PySparkException, Py4JJavaError):
+        # Spark takes a job to look at a file by itself, so it does that only where they can't be read as one.
+        if len(runs := runs_of([schema_of(file).json() for file in files])) == 1:
+            raise
+        parts = list(map(part, runs))
+    return Source(with_partitions(name, files), parts, is_text=format != "parquet")
+
+
+def _list(spark: Any, name: str) -> list[str]:
+    """The files' URIs, each with the scheme as `name` writes it."""
+
+    def below(pattern: str) -> list[str]:
+        return list(spark.read.option("recursiveFileLookup", "true").text(pattern).inputFiles())
+
+    def holds(folder: str, pattern: str) -> bool:
+        with suppress(PySparkException, Py4JJavaError):  # it isn't there, or lies above what may be read
+            return "=" not in folder.rpartition("/")[2] and bool(below(f"{_literal(folder)}/{pattern}"))
+        return False
+
+    scheme = name[: len(name) - len(_without_scheme(name))]
+    if not (files := sorted(scheme + _without_scheme(unquote(file)) for file in below(name))):
+        raise DataError(f"There are no files at {name}.")
+    refuse_table_formats(files, holds)
+    return files
+
+
+def _load(spark: Any, format: Format, encoding: str | None, separator: str, files: Sequence[str]) -> Any:
+    # The recursive look-up makes no columns of folders' names.
+    settings = {"recursiveFileLookup": "true", "mergeSchema": "true", "mode": "FAILFAST"}
+    if encoding:
+        settings["encoding"] = encoding
+    if format == "csv":
+        settings |= {"header": "true", "sep": separator, "escape": '"', "multiLine": "true", "enforceSchema": "false"}
+    return spark.read.format(format).options(**settings).load([_literal(as_uri(file)) for file in files])
+
+
+def _numbered(spark: Any, frame: Any, files: Sequence[str], run: range) -> Any:
+    paths = pa.table({_PATH: [_without_scheme(as_uri(files[number])) for number in run], FILE: list(run)})
+    # A path is escaped as in a URI, where a plus is no space.
+    path = functions.url_decode(functions.regexp_replace(frame.metadataColumn("_metadata")["file_path"], r"\+", "%2B"))
+    located = frame.withColumn(_PATH, functions.regexp_replace(path, _SCHEME, ""))
+    joined = located.join(functions.broadcast(spark.createDataFrame(paths)), _PATH, "left").drop(_PATH)
+    unknown = functions.raise_error("A file is not among those that were listed.")
+    return joined.withColumns({FILE: functions.coalesce(FILE, unknown), ROW: functions.lit(None).cast("bigint")})
+
+
+def _without_scheme(uri: str) -> str:
+    return re.sub(_SCHEME, "", uri)
+
+
+def _literal(path: str) -> str:
+    """Spark takes each path for a glob."""
+    return re.sub(r"[*?[\]{}\\]", r"\\\g<0>", path)

@@ -1,0 +1,156 @@
+"""Finding or starting a Spark session, and leaving it as it was."""
+
+import importlib.util
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest import mock
+
+from assay.core.errors import ConfigError
+from assay.core.redaction import redact, redact_setting
+from assay.core.resources import ResourceOptions
+from assay.data.engines.session import Session
+
+_INSTALL_JAVA = "Spark needs Java 17 or newer: install one, such as openjdk-17-jre-headless, or set JAVA_HOME to it."
+_QUERY_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.caseSensitive": "false",
+    # As in DuckDB, what can't be computed is null, which the checks then report by row.
+    "spark.sql.ansi.enabled": "false",
+    "spark.sql.legacy.sizeOfNull": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.legacy.javaCharsets": "true",
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
+    # Users' text stays text: `${env:HOME}` is no variable.
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+_ON_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
+_LOOPBACK_ENVIRONMENT = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+_JAVA_OPTIONS = "spark.driver.extraJavaOptions"
+LEAST_DRIVER_MEGABYTES = 512
+
+
+@contextmanager
+def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOptions) -> Iterator[Session]:
+    if importlib.util.find_spec("pyspark") is None:
+        raise ConfigError("The Spark engine needs PySpark: in a clone of Assay, run pip install '.[spark]'.")
+    from pyspark.sql import SparkSession
+
+    from assay.data.engines.spark_session import SparkSQLSession
+
+    with ExitStack() as stack:
+        stack.enter_context(_quiet())
+        try:
+            spark, settings = SparkSession.active(), dict(conf)
+        except RuntimeError:
+            spark, settings = stack.enter_context(own_session(master, conf, resources)), {}
+        else:
+            _check_fits(spark, master, conf)
+        stack.enter_context(_settings(spark, settings | _QUERY_SETTINGS))
+        session = SparkSQLSession(spark)
+        stack.callback(session.close)
+        with session.plain_errors():
+            yield session
+
+
+@contextmanager
+def own_session(master: str | None, conf: Mapping[str, str], resources: ResourceOptions) -> Iterator[Any]:
+    """A session that is stopped afterwards. Unless `master` is a cluster elsewhere, it listens on loopback only."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+    from pyspark.sql import SparkSession
+
+    if not shutil.which("java", path=os.path.join(home, "bin") if (home := os.environ.get("JAVA_HOME")) else None):
+        raise ConfigError(_INSTALL_JAVA)
+    master = master or conf.get("spark.master") or f"local[{resources.threads}]"
+    settings = {"spark.app.name": "assay", "spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
+    environment = {}
+    if master.startswith(("local", "spark://127.0.0.1:", "spark://localhost:")):
+        megabytes = max(resources.memory_bytes // 2**21, LEAST_DRIVER_MEGABYTES)  # half is for the Python side
+        settings |= _ON_LOOPBACK | {"spark.driver.memory": f"{megabytes}m"}
+        environment = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
+    try:
+        with mock.patch.dict(os.environ, environment), _private_files():
+            settings |= {**conf, "spark.master": master}
+            _start_java(settings)
+            spark = SparkSession.builder.config(map=settings).getOrCreate()
+    except (PySparkException, Py4JError) as error:
+        cause = " ".join(redact(str(error)).splitlines()[:2])
+        raise ConfigError(f"Spark did not start ({cause}). Check its master and conf. {_INSTALL_JAVA}") from None
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _start_java(settings: Mapping[str, str]) -> None:
+    """PySpark would put every setting on Java's command line, which all users can read. The session gets the rest."""
+    from pyspark import SparkConf, SparkContext
+
+    public = {key: value for key, value in settings.items() if redact_setting(value, key, by_keys=True) == value}
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="assay-") as options:
+        if _JAVA_OPTIONS in settings.keys() - public.keys():  # Java needs them as it starts, and can read a file
+            options.write(settings[_JAVA_OPTIONS])
+            options.flush()
+            public[_JAVA_OPTIONS] = f"@{options.name}"
+        SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(public.items())))
+
+
+@contextmanager
+def _private_files() -> Iterator[None]:
+    """Java inherits the mask. Without it, every user could read the rows that Spark spills."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def _check_fits(spark: Any, master: str | None, conf: Mapping[str, str]) -> None:
+    wanted = {"spark.master": master, **conf} if master else conf
+    for key, value in wanted.items():
+        if not spark.conf.isModifiable(key) and spark.conf.get(key, None) != value:
+            raise ConfigError(
+                f"A Spark session is running already, and its {key} can't be changed. "
+                "Stop that session first, or remove the setting from input_table_spec.engine."
+            )
+
+
+@contextmanager
+def _settings(spark: Any, settings: Mapping[str, str]) -> Iterator[None]:
+    before = {key: spark.conf.get(key, None) for key in settings}
+    changed = [key for key, value in settings.items() if before[key] != value]
+    try:
+        for key in changed:
+            spark.conf.set(key, settings[key])
+        yield
+    finally:
+        for key in changed:
+            if before[key] is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, before[key])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """PySpark logs each error with its Java stack before it raises it, and warns of pandas, which we don't use."""
+    from pyspark.logger import PySparkLogger
+
+    logger = PySparkLogger.getLogger("SQLQueryContextLogger")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")
+            yield
+    finally:
+        logger.setLevel(level)

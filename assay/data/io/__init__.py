@@ -1,0 +1,1 @@
+"""Files, folders and frames as tables, and tables as arrays."""

@@ -1,0 +1,112 @@
+"""Any supported table as it stands, typed as in training, to be scored."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import pyarrow as pa
+
+from assay.core.errors import DataError
+from assay.core.resources import ResourceOptions
+from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.values import Values
+from assay.data.engines import sql
+from assay.data.engines.duckdb_session import DuckDBSession, connect
+from assay.data.io.agreement import check_files_agree
+from assay.data.io.files import FileOptions
+from assay.data.io.from_arrow import stored_names, to_states
+from assay.data.io.table import Table
+from assay.data.prepare.actions import MOST_ACTIONS, allowed_candidates, allowed_names, has_candidates
+from assay.data.prepare.features import settled_features
+from assay.data.schema import LogSchema
+from assay.policy.states import States
+
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+@contextmanager
+def open_table(
+    table: object, options: FileOptions | None = None, features: Sequence[str] = ()
+) -> Iterator["TableReader"]:
+    """Open a path, a glob, or a pandas, Polars or Arrow table.
+
+    Where it holds only `features`, a blank row is a state of which nothing is known. Elsewhere it is no row.
+    """
+    with connect(ResourceOptions(), None) as session:
+        opened = Table(session, {0: ("the table", table)}, options or FileOptions())
+        if set(opened.columns) - set(map(opened.own, features)):
+            opened.leave_out_blank_rows()
+        with session.unchanged(opened.view):
+            yield TableReader(session, opened)
+
+
+class TableReader:
+    def __init__(self, session: DuckDBSession, table: Table) -> None:
+        self._session, self._table, self._values = session, table, Values(table)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column in self._table.columns]
+
+    @property
+    def names(self) -> list[str]:
+        return self._table.names
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self._session.fetch_one(f"SELECT count(*) AS n FROM {self._table.view}")["n"])
+
+    def states(
+        self, schema: LogSchema, possible_actions: str | None = None, keep: Sequence[str] = (), most_rows: int = 65_536
+    ) -> Iterator[tuple[States, pa.Table]]:
+        """The features that `schema` names, in the table's order, beside the columns in `keep` as they are."""
+        table = self._table
+        numeric, categorical = (
+            {name: table.get(name, "The policy needs a feature") for name in names}
+            for names in (schema.numeric, schema.categorical)
+        )
+        features = settled_features(numeric, categorical, schema.vector_sizes, self._values)
+        if schema.vector_sizes:
+            check_rows(table, [features.size_fault(name) for name in schema.vector_sizes], "true", None)
+        kept = stored_names("kept", keep)
+        columns = {
+            **features.stored(),
+            **self._allowed(schema, possible_actions),
+            **{stored: table.get(name, "A column to keep").sql for name, stored in kept.items()},
+        }
+        masks = [table.get(possible_actions, "The possible actions")] if possible_actions else []
+        check_files_agree(table, [*self._values.read, *masks])
+        for rows in self._session.stream(f"SELECT {sql.select(columns)} FROM {table.view}", most_rows):
+            yield to_states(rows, schema), rows.select(list(kept.values())).rename_columns(list(kept))
+
+    def listed_actions(self, schema: LogSchema, possible_actions: str) -> list[str]:
+        """The different names in a column of allowed discrete actions."""
+        listed = f"SELECT unnest({self._allowed(schema, possible_actions)['allowed']}) AS name FROM {self._table.view}"
+        found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) WHERE name <> '' LIMIT {2 * MOST_ACTIONS}")
+        return [row["name"] for row in found]
+
+    def doubts(self) -> Iterator[str]:
+        """What was read, and may have been meant otherwise. A log's own checks refuse a row of totals."""
+        first, view = self._table.columns[0], self._table.view
+        if self._table.is_text and first.is_text:
+            totals = f"lower(trim({first.sql})) IN ({sql.texts(_TOTALS)})"
+            if len(self._session.fetch(f"SELECT 1 FROM {view} WHERE {totals} LIMIT 2")) == 1:
+                yield f"One row's '{first.name}' reads like a total, which is no state to decide on. Remove the row."
+
+    def _allowed(self, schema: LogSchema, name: str | None) -> dict[str, str]:
+        column = None if name is None else self._table.get(name, "The possible actions")
+        if schema.kind == "parametric":
+            if column is None or not has_candidates(column):
+                raise DataError("The policy chooses among candidates. Name the column that lists their features.")
+            allowed, size = allowed_candidates(column, schema.actions), len(schema.actions)
+            is_odd = f"option IS NULL OR array_length(option) <> {size}"
+            odd = f"array_length(list_filter({allowed}, lambda option: {is_odd})) > 0"
+            problem, remedy = (
+                f"has a candidate that is not {size} numbers",
+                "Give each the features that the log's had.",
+            )
+            check_rows(self._table, [Fault(odd, column.name, column.sql, problem, remedy)], "true", None)
+            return {"allowed": allowed}
+        if column is None:
+            return {}
+        return {"allowed": allowed_names(column, spaces_separate=not any(" " in name for name in schema.actions))}

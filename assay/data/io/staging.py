@@ -1,0 +1,71 @@
+"""The folders that hold copies of a log's rows. Only their owner can read them, and nothing else is ever removed."""
+
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from assay.core.errors import ConfigError, DataError
+from assay.core.files import PARTIAL_PREFIX, atomic
+from assay.core.redaction import redact_setting
+from assay.data.io.stored_rows import open_location
+
+_STAGED = re.compile(r".*/assay-[0-9a-f]{32}")
+
+
+@contextmanager
+def scratch_folder(folder: Path) -> Iterator[Path]:
+    """Spill beside the splits: the system's temporary folder is often small, or in memory."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f"{PARTIAL_PREFIX}scratch-", dir=folder) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def new_rows_folder(folder: Path, staging_path: str | None) -> Iterator[tuple[str, str]]:
+    """Where to write the rows, and where they lie afterwards. After a failure nothing of them is left."""
+    if staging_path is None:
+        if (final := folder.absolute() / "rows").exists():
+            raise DataError(f"{final} is in the way of the prepared rows. Move it, or choose another folder.")
+        with atomic(final) as partial, _private(partial):
+            yield str(partial), str(final)
+        return
+    if "://" in staging_path and (re.search("[?#]", staging_path) or redact_setting(staging_path) != staging_path):
+        raise ConfigError(
+            "input_table_spec.staging_path must be a plain URI, with no ?query, #fragment or password, which Spark and "
+            "the trainer would read differently. Give credentials in the environment, and in the engine's conf."
+        )
+    # Runs can share a staging path, and none may replace another's rows.
+    location = f"{staging_path.rstrip('/')}/assay-{uuid.uuid4().hex}"
+    try:
+        if "://" in (path := location.removeprefix("file://")):
+            yield location, location
+        else:
+            with _private(Path(path)):
+                yield location, location
+    except BaseException:
+        with suppress(OSError, pa.ArrowException):
+            remove_staged(location)
+        raise
+
+
+def remove_staged(location: str) -> None:
+    """Remove rows that were written below a staging path. Any other folder is left."""
+    is_local = "://" not in (path := location.removeprefix("file://"))
+    system, path = (fs.LocalFileSystem(), path) if is_local else open_location(location)
+    if _STAGED.fullmatch(path):
+        system.delete_dir(path)
+
+
+@contextmanager
+def _private(folder: Path) -> Iterator[None]:
+    folder.mkdir(mode=0o700, parents=True)
+    yield
+    for file in folder.iterdir():
+        with suppress(PermissionError):  # a cluster's executors, or a file system without modes
+            file.chmod(0o600)

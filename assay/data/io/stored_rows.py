@@ -1,0 +1,65 @@
+"""Ranges of rows from a folder of Parquet files, on a disk or in an object store."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from assay.core.arrays import Integers
+from assay.core.errors import DataError
+
+
+def open_location(location: str) -> tuple[fs.FileSystem, str]:
+    """Hadoop's s3a and Arrow's s3 are the same store."""
+    return fs.FileSystem.from_uri(location.replace("s3a://", "s3://", 1))
+
+
+class StoredRows:
+    def __init__(self, location: str) -> None:
+        try:
+            self._system, folder = open_location(location)
+            paths = sorted(info.path for info in self._system.get_file_info(fs.FileSelector(folder)))
+            self._files = {
+                path: pq.read_metadata(path, filesystem=self._system) for path in paths if path.endswith(".parquet")
+            }
+            self._schema = next(iter(self._files.values())).schema.to_arrow_schema()
+        except (OSError, pa.ArrowException, StopIteration) as error:
+            raise DataError(
+                f"The prepared splits at {location} can't be read ({error}). Restore them, or start the run afresh."
+            ) from None
+
+    def read(self, spans: Sequence[tuple[int, int]]) -> pa.Table:
+        tables = [table for start, stop in spans for table in self._scan(start, stop)]
+        return pa.concat_tables(tables) if tables else self._schema.empty_table()
+
+    def cuts(self, start: int, stop: int, most_rows: int) -> list[int]:
+        """From `start` to `stop`, the edges of the longest pieces that hold whole units and fit `most_rows`."""
+        cuts, edges = [start], np.array([start])
+        for more_edges in self._unit_edges(start, stop):
+            edges = np.r_[edges[-1], more_edges]
+            while edges[-1] - cuts[-1] > most_rows:
+                first_ahead, first_too_far = np.searchsorted(edges, [cuts[-1], cuts[-1] + most_rows], side="right")
+                cuts.append(int(edges[max(first_too_far - 1, first_ahead)]))
+        return cuts if cuts[-1] == stop else [*cuts, stop]
+
+    def _unit_edges(self, start: int, stop: int) -> Iterator[Integers]:
+        previous = -1
+        for table in self._scan(start, stop, ["draw"]):
+            draws = table["draw"].to_numpy()
+            yield start + np.flatnonzero(np.diff(draws, prepend=previous))
+            start, previous = start + len(draws), draws[-1]
+        yield np.array([stop])
+
+    def _scan(self, start: int, stop: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """The rows from `start` to `stop`, a row group at a time."""
+        end = 0
+        for path, metadata in self._files.items():
+            for group in range(metadata.num_row_groups):
+                first, end = end, end + metadata.row_group(group).num_rows
+                low, high = max(start, first), min(stop, end)
+                if low < high:
+                    with pq.ParquetFile(path, metadata=metadata, filesystem=self._system) as file:
+                        table = file.read_row_group(group, columns, use_threads=False)
+                    yield table.slice(low - first, high - low)

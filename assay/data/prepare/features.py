@@ -1,0 +1,199 @@
+"""The columns that a policy may see."""
+
+import fnmatch
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from assay.core.errors import ConfigError, DataError
+from assay.data.columns.row_rules import Fault
+from assay.data.columns.values import Value, Values
+from assay.data.engines import sql
+from assay.data.io.from_arrow import stored_names
+from assay.data.io.table import Column, Table
+
+KEY = "input_table_spec.columns.state_features"
+MOST_FEATURES = 5_000
+MOST_VECTOR_SIZE = 16_384
+
+
+@dataclass(frozen=True)
+class Features:
+    """Each by its name, in the order of `LogSchema`."""
+
+    numeric: dict[str, Value]
+    categorical: dict[str, Value]
+    vector_sizes: dict[str, int]
+
+    @property
+    def values(self) -> dict[str, Value]:
+        return self.numeric | self.categorical
+
+    def stored(self, prefix: str = "") -> dict[str, str]:
+        """Their SQL, under the names that `to_states` reads."""
+        names = stored_names("numeric", list(self.numeric)) | stored_names("categorical", list(self.categorical))
+        return {
+            prefix + names[name]: value.number_or_nan if value.is_number else value.sql
+            for name, value in self.values.items()
+        }
+
+    def as_stored(self, prefix: str = "") -> "Features":
+        """The same features, in a query over the stored columns."""
+        numeric, categorical = (
+            {
+                name: Value(values[name].column, "number" if group == "numeric" else "text", prefix + stored)
+                for name, stored in stored_names(group, list(values)).items()
+            }
+            for group, values in (("numeric", self.numeric), ("categorical", self.categorical))
+        )
+        return Features(numeric, categorical, self.vector_sizes)
+
+    def only(self, names: Collection[str]) -> "Features":
+        numeric, categorical = (
+            {name: value for name, value in group.items() if name in names}
+            for group in (self.numeric, self.categorical)
+        )
+        return Features(numeric, categorical, self.vector_sizes)
+
+    def any_given(self) -> str:
+        return sql.combine("OR", [f"{value.sql} IS NOT NULL" for value in self.values.values()])
+
+    def faults(self) -> list[Fault]:
+        faults = []
+        for name, value in self.numeric.items():
+            label, raw = value.column.name, value.column.sql
+            remedy = "Leave such values empty, or leave the rows out with row_filter."
+            if value.kind == "number":
+                faults.append(Fault(f"isinf({value.number_or_nan})", label, raw, "is infinite", remedy))
+            if value.kind == "vector":
+                infinite = f"array_length(list_filter({value.sql}, lambda part: isinf(part))) > 0"
+                faults += [Fault(infinite, label, raw, "is infinite", remedy), self.size_fault(name)]
+        return faults
+
+    def size_fault(self, name: str) -> Fault:
+        value, size = self.numeric[name], self.vector_sizes[name]
+        return Fault(
+            f"array_length({value.sql}) NOT IN (0, {size})",
+            value.column.name,
+            value.column.sql,
+            f"does not have {size} numbers",
+            "A feature vector has one length throughout. Pad it, or leave it out of state_features.",
+        )
+
+    def checksum(self, more_numbers: Sequence[str] = ()) -> str:
+        """The numbers as one weighted sum: the engines print doubles differently, but add them alike."""
+        numbers = list(more_numbers)
+        for name, value in self.numeric.items():
+            size = self.vector_sizes.get(name, 0)
+            numbers += [f"item_at({value.sql}, {i + 1})" for i in range(min(size, 8))] or [value.number_or_nan]
+        terms = [f"{_bounded(number)} * {sql.number(math.sqrt(i + math.pi))}" for i, number in enumerate(numbers)]
+        return sql.combine("+", terms or [sql.number(0)])
+
+    def signature(self, more_numbers: Sequence[str] = ()) -> str:
+        """A text that is the same for the same values on both engines, and seldom for others."""
+        digits = f"CAST(CAST(floor({self.checksum(more_numbers)} % 1e6 * 1e9) AS BIGINT) AS VARCHAR)"
+        texts = [f"coalesce({value.sql}, '')" for value in self.categorical.values()]
+        return f"concat_ws('|', {', '.join([digits, *texts])})"
+
+
+def find_features(listed: Sequence[str] | None, table: Table, values: Values, roles: Collection[Column]) -> Features:
+    """A pattern never matches a column that has a role, so `*` can't take in the reward."""
+    if listed is None and table.own("state_features"):
+        listed = ["state_features"]
+    if not listed:
+        raise ConfigError(f"{KEY} must list the columns that a policy may see. `assay init TABLE` proposes them.")
+    columns: dict[Column, str] = {}
+    for name in listed:
+        for column in _matching(name, table, roles):
+            if column.has_entries:
+                columns |= {entry: entry.name for entry in map(column.entry, table.keys(column))}
+            else:
+                columns.setdefault(column, name if table.own(name) else column.name)
+    if not 0 < len(columns) <= MOST_FEATURES:
+        raise ConfigError(f"{KEY} gives {len(columns):,} features. List from 1 to {MOST_FEATURES:,}.")
+    if table.is_text:
+        values.survey(list(columns))
+    typed = dict(sorted(((name, values.feature(column)) for column, name in columns.items()), key=lambda pair: pair[0]))
+    if len(typed) < len(columns):
+        raise ConfigError(f"{KEY} takes in a column and a map's key of one name. Rename the column.")
+    for name, value in typed.items():
+        if value.kind in ("list", "map", "other"):
+            raise DataError(
+                f"'{name}' holds {value.column.type}, and a feature is a number, a boolean, a time, a text or a list "
+                f"of numbers. Convert it, or leave it out of {KEY}."
+            )
+    return Features(
+        numeric={name: value for name, value in typed.items() if value.kind != "text"},
+        categorical={name: value for name, value in typed.items() if value.kind == "text"},
+        vector_sizes={name: vector_size(value, table) for name, value in typed.items() if value.kind == "vector"},
+    )
+
+
+def find_next_features(pattern: str, features: Features, table: Table, values: Values) -> Features:
+    """The columns that hold each feature's next value."""
+    key = "input_table_spec.columns.next_state_features"
+    if pattern.count("*") != 1 and len({value.column.path[0] for value in features.values.values()}) > 1:
+        raise ConfigError(f"{key} needs one star, which stands for each feature's column, as in 'next_*'.")
+
+    def following(value: Value) -> Column:
+        own, *keys = value.column.path
+        column = table.get(pattern.replace("*", own), key)
+        if bool(keys) != column.has_entries:
+            raise DataError(
+                f"'{column.name}' holds {column.type}, unlike '{own}'. Give the table of single steps: "
+                "the manager's multi_steps looks further ahead."
+            )
+        return column.entry(keys[0]) if keys else column
+
+    numeric, categorical = (
+        {name: following(value) for name, value in group.items()} for group in (features.numeric, features.categorical)
+    )
+    return settled_features(numeric, categorical, features.vector_sizes, values)
+
+
+def settled_features(
+    numeric: dict[str, Column], categorical: dict[str, Column], vector_sizes: dict[str, int], values: Values
+) -> Features:
+    """Columns as features whose kinds are settled already."""
+    values.survey(list(numeric.values()))
+    return Features(
+        numeric={
+            name: values.vector(column) if name in vector_sizes else values.numeric(column, "a numeric feature")
+            for name, column in numeric.items()
+        },
+        categorical={name: values.category(column) for name, column in categorical.items()},
+        vector_sizes=vector_sizes,
+    )
+
+
+def vector_size(value: Value, table: Table) -> int:
+    """The commonest length of a column's lists."""
+    lengths = f"SELECT array_length({value.sql}) AS size FROM {table.view}"
+    found = table.session.fetch(
+        f"SELECT size FROM ({lengths}) AS l WHERE size > 0 GROUP BY size ORDER BY count(*) DESC, size LIMIT 1"
+    )
+    size = int(found[0]["size"]) if found else 1
+    if size > MOST_VECTOR_SIZE:
+        raise DataError(f"'{value.column.name}' holds {size:,} numbers, and the most is {MOST_VECTOR_SIZE:,}.")
+    return size
+
+
+def _bounded(number: str) -> str:
+    """A large term would swallow the others' digits. On both engines NaN is larger than any number."""
+    return (
+        f"CASE WHEN abs({number}) < 1e6 THEN {number} WHEN abs({number}) < 1e308 THEN {number} % 999983 "
+        f"ELSE {sql.number(-math.e)} END"
+    )
+
+
+def _matching(name: str, table: Table, roles: Collection[Column]) -> list[Column]:
+    if table.own(name) or not any(wildcard in name for wildcard in "*?"):
+        return [table.get(name, KEY)]
+    matches = [
+        column
+        for column in table.columns
+        if fnmatch.fnmatchcase(column.name.lower(), name.lower()) and column not in roles
+    ]
+    if not matches:
+        raise ConfigError(f"{KEY}: no column without a role matches '{name}'. {table.advice(name)}")
+    return matches

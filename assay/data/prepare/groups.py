@@ -1,0 +1,59 @@
+"""Unused columns that could name a group, such as a customer or a school. The audit asks whether one was the unit."""
+
+import re
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from assay.data.columns import spellings
+from assay.data.columns.values import name_by_type
+from assay.data.engines import sql
+from assay.data.io.files import MISSING_WORDS
+from assay.data.io.table import Column, Table
+
+MOST_GROUPS = 16
+_MOST_EXAMINED = 4 * MOST_GROUPS
+_ID_WORDS = re.compile(r"(?i:(^|[^a-z])(id|key|code|no|nr|number|uuid|guid|hash)([^a-z]|$))|[a-z](Id|ID)|(?i:id)$")
+_GROUP_WORDS = re.compile(
+    "account|class|client|cluster|company|customer|device|family|group|house|member|patient|person|school|session|"
+    "shop|site|store|student|team|user|visitor",
+    re.IGNORECASE,
+)
+_FRACTION = r"^[-+]?\d*[.,]\d*[1-9]\d*$"
+
+
+def find_groups(table: Table, used: Collection[Column]) -> dict[str, str]:
+    """By column name, the SQL of a hash of its values, which is -1 where one is missing."""
+    unused = [column for column in table.columns if column not in used and _may_hold_names(column)]
+    unused.sort(key=lambda column: (not _ID_WORDS.search(column.name), not _GROUP_WORDS.search(column.name)))
+    names = {column: _name(column, table) for column in unused[:_MOST_EXAMINED]}
+    if not names:
+        return {}
+    tests = {f"c{i}": _names_groups(column, name) for i, (column, name) in enumerate(names.items())}
+    found = table.session.fetch_one(f"SELECT {sql.select(tests)} FROM {table.view}")
+    groups = [column for column, fits in zip(names, found.values(), strict=True) if fits]
+    return {column.name: f"coalesce(hash60({names[column]}), -1)" for column in groups[:MOST_GROUPS]}
+
+
+def _may_hold_names(column: Column) -> bool:
+    numbers = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return column.is_text or any(test(column.type) for test in numbers)
+
+
+def _name(column: Column, table: Table) -> str:
+    name = name_by_type(column)
+    if not table.is_text:
+        return name
+    words = MISSING_WORDS if table.options.missing_words is None else table.options.missing_words
+    return f"CASE WHEN {name} NOT IN ({sql.texts(['', *words])}) THEN {name} END"
+
+
+def _names_groups(column: Column, name: str) -> str:
+    """An aggregate: the column has two values or more, and no fraction unless it is called an id."""
+    if column.is_text:
+        value, is_fraction = name, spellings.matches(name, _FRACTION)
+    else:
+        value = f"nullif({column.sql}, {sql.NAN})" if pa.types.is_floating(column.type) else column.sql
+        is_fraction = f"{value} <> floor({value})"
+    varies = f"min({value}) < max({value})"
+    return varies if _ID_WORDS.search(column.name) else f"{varies} AND NOT bool_or({is_fraction})"

@@ -1,0 +1,110 @@
+"""From a table to checked, sorted and split rows."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from assay.core.errors import ConfigError, DataError
+from assay.core.resources import ResourceOptions
+from assay.data.io.parts import SOURCE
+from assay.data.io.staging import new_rows_folder, scratch_folder
+from assay.data.prepare.request import Request, Window
+from assay.data.prepare.roles import Roles
+from assay.data.prepare.rows import Rows
+from assay.data.prepare.summary import Survey
+from assay.data.prepare.timeline import Timeline
+from assay.data.setup import PreparedLog
+from assay.data.spec import TableSpec
+from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, split_rule
+
+
+def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
+    """Check the table, and write its splits below `folder`, or below the spec's `staging_path`."""
+    with scratch_folder(folder) as scratch, _opened(spec, request.resources, scratch) as roles:
+        session = roles.table.session
+        if not (spec.staging_path or session.is_local):
+            raise ConfigError(
+                "A Spark cluster needs input_table_spec.staging_path: a folder or URI that its executors and this "
+                "machine both reach."
+            )
+        with (
+            new_rows_folder(folder, spec.staging_path) as (target, location),
+            session.unchanged(_content(roles, request.window)),
+        ):
+            rows = Rows(roles, request)
+            rows.check()
+            digests = _digests(roles, request.window)
+            _check_tables_differ(roles, digests)
+            timeline = Timeline(rows)
+            survey = Survey(rows, timeline)
+            summary = survey.summary()
+            session.write(timeline.sorted_rows(), target)
+        train, eval, test = (survey.dataset(part, location) for part in (TRAIN, EVAL, TEST))
+        further = {
+            name: survey.dataset(part, location) for part, name in enumerate(spec.further_eval_tables, FIRST_FURTHER)
+        }
+        return PreparedLog(
+            schema=survey.schema,
+            train=train,
+            eval=eval if eval.rows else None,
+            test=test if test.rows else None,
+            further_eval=further,
+            summary=summary,
+            split_rule=split_rule(spec, rows.split_key, digests),
+            fingerprint=_joined(digests),
+            time_unit=request.time_unit if request.discount_by_time else None,
+        )
+
+
+def fingerprint(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> str:
+    """What `prepare` records of the tables' content. Neither the rows' order nor rows outside the window change it."""
+    with _opened(spec, resources) as roles:
+        return _joined(_digests(roles, window))
+
+
+def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:
+    """The episodes that have a row in the window, without checking them."""
+    with _opened(spec, resources) as roles:
+        count = f"count(DISTINCT {roles.episode.sql})" if roles.episode else "count(*)"
+        among = f"{SOURCE} < {FIRST_FURTHER} AND {roles.passes_filter} AND {roles.inside(window)}"
+        return int(roles.table.session.fetch_one(f"SELECT {count} AS n FROM {roles.table.view} WHERE {among}")["n"])
+
+
+@contextmanager
+def _opened(spec: TableSpec, resources: ResourceOptions | None, scratch: Path | None = None) -> Iterator[Roles]:
+    with spec.chosen_engine.connect(resources or ResourceOptions(), scratch) as session:
+        yield Roles(session, spec)
+
+
+def _columns(roles: Roles) -> str:
+    return ", ".join(sorted(column.sql for column in roles.table.columns))
+
+
+def _content(roles: Roles, window: Window | None) -> str:
+    return f"SELECT {_columns(roles)} FROM {roles.table.view} WHERE {roles.inside(window)}"
+
+
+def _digests(roles: Roles, window: Window | None) -> dict[int, str]:
+    table, columns, rows = roles.table, _columns(roles), _content(roles, window)
+    return {part: _hashed(columns + table.session.digest(f"{rows} AND {SOURCE} = {part}")) for part in table.labels}
+
+
+def _check_tables_differ(roles: Roles, digests: dict[int, str]) -> None:
+    """Without ids, this is the one overlap that can be seen."""
+    seen: dict[str, int] = {}
+    for part, digest in digests.items():
+        if part < FIRST_FURTHER and (first := seen.setdefault(digest, part)) != part:
+            labels = roles.table.labels
+            raise DataError(
+                f"{labels[first]} and {labels[part]} overlap: they hold the same rows. "
+                f"Remove {labels[part]}, and the table will be split."
+            )
+
+
+def _joined(digests: dict[int, str]) -> str:
+    return _hashed(repr(digests))
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,220 @@
+"""The table's columns in their roles, as SQL over one row."""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Literal
+
+from assay.core.errors import ConfigError, DataError
+from assay.data.columns.day_numbers import day_numbers
+from assay.data.columns.row_rules import Fault
+from assay.data.columns.values import Value, Values
+from assay.data.engines import sql
+from assay.data.engines.session import Session
+from assay.data.io.table import Column, Table
+from assay.data.prepare.request import Window
+from assay.data.spec import Columns, RewardOptions, TableSpec
+from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN
+
+KEY = "input_table_spec.columns"
+LARGEST_REWARD = 1e30
+"""Networks work in float32."""
+LATEST_SECOND = 1e11
+"""In the year 5138. A larger number counts something finer than seconds."""
+
+
+class Roles:
+    """Each role is looked up when first asked for, so that a question about one needs no other."""
+
+    def __init__(self, session: Session, spec: TableSpec) -> None:
+        self.spec = spec
+        tables = {
+            TRAIN: ("table_name", spec.table_name),
+            EVAL: ("eval_table", spec.eval_table),
+            TEST: ("test_table", spec.test_table),
+        }
+        for number, (name, table) in enumerate(spec.further_eval_tables.items(), FIRST_FURTHER):
+            tables[number] = (f"further_eval_tables.{name}", table)
+        given = {number: pair for number, pair in tables.items() if pair[1] is not None}
+        self.table = Table(session, given, spec.file_options)
+        self.table.leave_out_blank_rows()
+        self.values = Values(self.table)
+
+    def column(self, role: str) -> Column | None:
+        name = getattr(self.spec.columns, role)
+        if name is None:
+            return None if role == "decision_id" else self.table.own(role)
+        return self.table.get(name, f"{KEY}.{role}") if name else None
+
+    @cached_property
+    def action_columns(self) -> list[Column]:
+        if self.spec.columns.action:
+            return [self.table.get(name, f"{KEY}.action") for name in self.spec.columns.action]
+        return [self._required("action", "")]
+
+    @cached_property
+    def taken(self) -> set[Column]:
+        """The columns that have a role."""
+        single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]
+        return {column for role in single if (column := self.column(role))} | set(self.action_columns)
+
+    @cached_property
+    def exact(self) -> set[Column]:
+        return {self.table.get(name, "input_table_spec.exact_columns") for name in self.spec.exact_columns}
+
+    @cached_property
+    def decision(self) -> Value | None:
+        return self._name("decision_id")
+
+    @cached_property
+    def episode(self) -> Value | None:
+        return self._name("mdp_id")
+
+    @cached_property
+    def unit(self) -> Value | None:
+        return self._name("unit_id")
+
+    @cached_property
+    def version(self) -> Value | None:
+        return self._name("policy_version")
+
+    @cached_property
+    def step(self) -> Value | None:
+        return self._numeric("sequence_number")
+
+    @cached_property
+    def time(self) -> Value | None:
+        return self._numeric("timestamp")
+
+    @cached_property
+    def time_in_days(self) -> str | None:
+        """What to say where the timestamp's numbers look like dates. They still put rows in order."""
+        if self.time is None or self.time.kind == "time":
+            return None
+        span = f"SELECT min({self.time.number}) AS low, max({self.time.number}) AS high FROM {self.table.view}"
+        found = self.table.session.fetch_one(span)
+        return None if found["low"] is None else day_numbers(self.time.column.name, found["low"], found["high"])
+
+    @cached_property
+    def propensity(self) -> Value | None:
+        return self._numeric("action_probability")
+
+    @cached_property
+    def terminal(self) -> Value | None:
+        terminal = self._numeric("terminal")
+        if terminal and self.spec.episode_end:
+            raise ConfigError(
+                f"input_table_spec.episode_end is for tables with no terminal column, and '{terminal.column.name}' "
+                f'is one. Remove episode_end, or set {KEY}.terminal to "".'
+            )
+        return terminal
+
+    @cached_property
+    def passes_filter(self) -> str:
+        if self.spec.row_filter is None:
+            return "true"
+        condition = self._expression(self.spec.row_filter, "input_table_spec.row_filter", "flag")
+        return f"coalesce({condition.sql}, false)"
+
+    def reward(self, options: RewardOptions) -> Value:
+        if options.custom_reward_expression is not None:
+            return self._expression(
+                options.custom_reward_expression, "reward_options.custom_reward_expression", "number"
+            )
+        if options.metric_reward_values is None:
+            return self.values.numeric(self._required("reward", ", or compute it in reward_options"), "the reward")
+        terms = []
+        for name, weight in options.metric_reward_values.items():
+            column = self.table.get(name, "reward_options.metric_reward_values")
+            metric = self.values.numeric(column, "a part of the reward").number
+            # A map holds only the metrics that occurred.
+            terms.append(f"{sql.number(weight)} * {f'coalesce({metric}, 0)' if len(column.path) > 1 else metric}")
+        total = sql.combine("+", terms)
+        return Value(Column(" + ".join(options.metric_reward_values), total, column.type, ()), "number", total)
+
+    def seconds(self, purpose: str) -> str:
+        """The timestamp, which `purpose` can't do without."""
+        if self.time is None:
+            raise ConfigError(f"{purpose} needs the time of each decision. Name its column in {KEY}.timestamp.")
+        if self.time_in_days:
+            raise DataError(f"{purpose} needs the time of each decision. {self.time_in_days}")
+        return self.time.number
+
+    def outside(self, window: Window | None) -> tuple[str, str]:
+        """Whether a row is before the window, and whether it is after it."""
+        if window is None:
+            return "false", "false"
+        time = self.seconds("A recurring run's window")
+        before = f"{time} < {sql.number(window.start.timestamp())}" if window.start else "false"
+        return before, f"{time} >= {sql.number(window.end.timestamp())}"
+
+    def inside(self, window: Window | None) -> str:
+        before, after = self.outside(window)
+        return f"NOT coalesce({before} OR {after}, false)"
+
+    def key_faults(self, *, needs_time: bool) -> list[Fault]:
+        """Faults in what places a row: its ids, its step and its time."""
+        order = self.episode and (self.step or self.time)
+        needed = dict.fromkeys([self.decision, self.episode, self.unit, order, self.time if needs_time else None])
+        remedy = "Fill it in, or leave the rows out with row_filter."
+        faults = [
+            _fault(
+                value, sql.not_finite(value.number) if value.is_number else f"{value.sql} IS NULL", "is missing", remedy
+            )
+            for value in needed
+            if value
+        ]
+        if needs_time and self.time:
+            too_late = f"abs({self.time.number}) > {LATEST_SECOND}"
+            faults.append(_fault(self.time, too_late, "is too large", "Give times, or seconds since 1970."))
+        return faults
+
+    def outcome_faults(self, reward: Value, *, has_density: bool) -> list[Fault]:
+        remedy = (
+            "Mend those rows, or leave them out with row_filter. "
+            "Where empty means 0, say so with a custom_reward_expression, as in coalesce(reward, 0)."
+        )
+        unusable = f"NOT coalesce(abs({reward.number}) <= {LARGEST_REWARD}, false)"
+        faults = [
+            _fault(reward, unusable, f"is a reward that is missing, infinite or beyond {LARGEST_REWARD:g}", remedy)
+        ]
+        if self.propensity:
+            most, meaning = (1e300, "a density above 0") if has_density else (1 + 1e-6, "above 0 and at most 1")
+            sound = f"coalesce({self.propensity.number} > 0 AND {self.propensity.number} <= {most}, false)"
+            remedy = (
+                "It is the chance that the logging policy gave the logged action"
+                f"{'' if has_density else ', so write 30% as 0.3'}. Mend those rows, or leave them "
+                f'out with row_filter. If it was not logged, set {KEY}.action_probability to "".'
+            )
+            faults.append(_fault(self.propensity, f"NOT {sound}", f"is missing or not {meaning}", remedy))
+        if self.terminal:
+            unclear = f"NOT coalesce({self.terminal.number} IN (0, 1), false)"
+            faults.append(_fault(self.terminal, unclear, "is neither true nor false", "Say whether the episode ended."))
+        return faults
+
+    def _required(self, role: str, alternative: str) -> Column:
+        if column := self.table.own(role) if role == "action" else self.column(role):
+            return column
+        raise ConfigError(
+            f"The table has no column '{role}'. Name the {role}'s column in {KEY}.{role}{alternative}. "
+            f"{self.table.advice(role)}"
+        )
+
+    def _name(self, role: str) -> Value | None:
+        column = self.column(role)
+        return self.values.name(column, f"{KEY}.{role}") if column else None
+
+    def _numeric(self, role: str) -> Value | None:
+        column = self.column(role)
+        return self.values.numeric(column, f"{KEY}.{role}") if column else None
+
+    def _expression(self, expression: str, key: str, wanted: Literal["number", "flag"]) -> Value:
+        from assay.data.columns.expressions import compile_expression  # a run without SQL of its own needs no parser
+        from assay.data.columns.literals import check_literals
+
+        value = compile_expression(expression, key, self.values, wanted)
+        check_literals(expression, key, self.values, self.exact)
+        return value
+
+
+def _fault(value: Value, condition: str, problem: str, remedy: str) -> Fault:
+    return Fault(condition, value.column.name, value.column.sql, problem, remedy)

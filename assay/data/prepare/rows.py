@@ -1,0 +1,277 @@
+"""A table's rows in one form, whatever their columns were called."""
+
+from functools import cached_property
+
+from assay.core.errors import ConfigError, DataError
+from assay.data.columns.lost_digits import check_digits
+from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.values import Value
+from assay.data.engines import sql
+from assay.data.engines.session import ROW
+from assay.data.io.agreement import check_files_agree
+from assay.data.io.from_arrow import NEXT, stored_names
+from assay.data.io.parts import SOURCE
+from assay.data.io.table import Column
+from assay.data.prepare.actions import find_actions, fitting_kinds
+from assay.data.prepare.decision_time import find_decision_time
+from assay.data.prepare.features import Features, find_features, find_next_features
+from assay.data.prepare.groups import find_groups
+from assay.data.prepare.request import Request
+from assay.data.prepare.roles import KEY, Roles
+
+KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY = range(6)
+"""What becomes of a row."""
+
+
+class Rows:
+    def __init__(self, roles: Roles, request: Request) -> None:
+        self.roles, self.request, self.spec, self.table = roles, request, roles.spec, roles.table
+        if self.table.is_text:
+            roles.values.survey(sorted(roles.taken, key=lambda column: column.name))
+        self.reward = roles.reward(request.reward_options)
+        self.features = find_features(self.spec.columns.state_features, self.table, roles.values, self._not_features())
+        self.next_features = self._next_features()
+        possible = roles.column("possible_actions")
+        possible_next = self._possible_next(possible) if possible and self.next_features else None
+        kind = request.kind
+        self.kind = kind(fitting_kinds(roles.action_columns, possible, roles.values)) if callable(kind) else kind
+        self.actions = find_actions(
+            self.kind, roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
+        )
+
+    def check(self) -> None:
+        """Rows outside the window need only be placed: their rewards may not have come in yet."""
+        roles, clock = self.roles, self._clock
+        needs_time = bool(self.request.window or self.spec.split_by_time or (clock and clock is roles.time))
+        self._check_files()
+        faults = [
+            *roles.outcome_faults(self.reward, has_density=self.kind == "continuous"),
+            *self.actions.faults,
+            *self.features.faults(),
+            *self._next_faults(),
+        ]
+        episode = roles.episode.sql if roles.episode else None
+        if key_faults := roles.key_faults(needs_time=needs_time):
+            check_rows(self.table, key_faults, roles.passes_filter, episode)
+        ids = [value.column for value in (roles.decision, roles.episode, roles.unit) if value]
+        for column in (*ids, *(roles.action_columns if self.kind == "discrete" else ())):
+            if column not in roles.exact:
+                check_digits(self.table, column, f"{self.fate} = {KEPT}")
+        check_rows(self.table, faults, f"{self.fate} = {KEPT}", episode)
+
+    @cached_property
+    def fate(self) -> str:
+        before, after = self.roles.outside(self.request.window)
+        # In ReAgent's logs a last row with no possible actions is no decision: it shows the state that ended.
+        marks_ends = self.actions.allowed and self.roles.episode and not self.roles.terminal
+        marker = f"array_length({self.actions.allowed}) = 0" if marks_ends else "false"
+        filtered = "false" if self.spec.row_filter is None else f"NOT {self.roles.passes_filter}"
+        tests = {FILTERED: filtered, BEFORE_WINDOW: before, AFTER_WINDOW: after, END_MARKER: marker}
+        cases = " ".join(f"WHEN {test} THEN {fate}" for fate, test in tests.items() if test != "false")
+        return f"CASE {cases} ELSE {KEPT} END" if cases else str(KEPT)
+
+    @cached_property
+    def role_values(self) -> dict[str, Value]:
+        """The roles whose columns are kept beside each row. Ids that are whole numbers stay numbers."""
+        roles = self.roles
+        ids = {"decision_id": roles.decision, "mdp_id": roles.episode, "unit_id": roles.unit}
+        given = {role: value for role, value in ids.items() if value}
+        naturals = {role: roles.values.natural(value.column) for role, value in given.items()}
+        given |= {role: value for role, value in naturals.items() if value.kind == "integer"}
+        others = {"sequence_number": roles.step, "timestamp": roles.time, "policy_version": roles.version}
+        return given | {role: value for role, value in others.items() if value}
+
+    @cached_property
+    def kept(self) -> dict[str, Value]:
+        """What goes to `Episodes.columns`."""
+        kept = {value.column.name: value for value in self.role_values.values()}
+        for name in self.request.keep:
+            value = self.roles.values.feature(self.table.get(name, "A validator or output asks for a column"))
+            if not value.is_number and value.kind != "text":
+                raise DataError(f"'{name}' holds {value.column.type}. Name a column with one value to a row.")
+            kept.setdefault(name, value)
+        return kept
+
+    @cached_property
+    def stored(self) -> dict[str, str]:
+        """The SQL of the stored columns that depend on one row alone."""
+        roles, following = self.roles, self.next_features
+        optional = {
+            "propensity": roles.propensity and roles.propensity.number,
+            "allowed": self.actions.allowed,
+            NEXT + "allowed": self.actions.next_allowed,
+            "has_next": following and self._has_next(following),
+            "clock": self._clock and self._in_time_units(self._clock),
+            "elapsed": self._time_diff and self._in_time_units(self._time_diff),
+        }
+        return {
+            "action": self.actions.action,
+            "reward": self.reward.number,
+            **{name: expression for name, expression in optional.items() if expression},
+            **self.features.stored(),
+            **(following.stored(NEXT) if following else {}),
+            **{stored: self.kept[name].sql for name, stored in stored_names("kept", list(self.kept)).items()},
+        }
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """What goes to `Episodes.groups`."""
+        features = [*self.features.values.values(), *(self.next_features.values.values() if self.next_features else ())]
+        return find_groups(self.table, self._not_features() | {value.column for value in features})
+
+    @cached_property
+    def for_audit(self) -> dict[str, str]:
+        """The SQL of the stored columns that have no say in the split, or in what a copy is."""
+        groups = {stored: self.groups[name] for name, stored in stored_names("group", list(self.groups)).items()}
+        time = None if self.roles.time else find_decision_time(self.roles)
+        return groups | ({"decision_time": time} if time else {}) | {"table_row": ROW}
+
+    @property
+    def read(self) -> dict[str, str]:
+        """The SQL of all that is read of a row, by what a message calls it."""
+        roles, following = self.roles, self.next_features
+        values = [*self.features.values.values(), *(following.values.values() if following else ())]
+        values += [*self.kept.values(), self.reward, *filter(None, [roles.propensity, roles.terminal, self._time_diff])]
+        lists = {"the possible actions": self.actions.allowed, "the next possible actions": self.actions.next_allowed}
+        return {
+            "the action": self.actions.action,
+            **{f"'{value.column.name}'": value.sql for value in values},
+            **{name: listed for name, listed in lists.items() if listed},
+        }
+
+    def query(self) -> str:
+        """The stored columns, beside those that the timeline and the split need."""
+        roles, folds = self.roles, self.spec.folds
+        order = roles.step or roles.time
+        placing = {
+            "source": SOURCE,
+            "fate": self.fate,
+            "decision": roles.decision and roles.decision.sql,
+            "episode": roles.episode and self.role_values["mdp_id"].sql,
+            "unit_id": roles.unit and roles.unit.sql,
+            "step": (order.sql if order.kind == "integer" else order.number) if order else "0",
+            "began": self._began,
+            "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
+            "said_terminal": roles.terminal and f"{roles.terminal.number} = 1",
+        }
+        columns = (
+            {name: expression for name, expression in placing.items() if expression} | self.stored | self.for_audit
+        )
+        typed = f"SELECT {sql.select(columns)} FROM {self.table.view}"
+        signatures = self._signatures()
+        return f"SELECT *, {sql.select(signatures)} FROM ({typed}) AS t" if signatures else typed
+
+    @property
+    def split_key(self) -> list[str]:
+        """The columns whose values say which split a row is in."""
+        roles = self.roles
+        if given := roles.unit or roles.episode or roles.decision:
+            return [given.column.name]
+        columns = [column.name for column in (*roles.action_columns, *([roles.time.column] if roles.time else []))]
+        earlier = list(self.request.earlier_split_key)
+        kept = [*(name for name in self.features.values if name in earlier[: -len(columns)]), *columns]
+        return kept if kept == earlier else [*self.features.values, *columns]
+
+    @property
+    def _began(self) -> str | None:
+        """The time, where it splits the rows or helps to stand in for an id."""
+        if self.spec.split_by_time:
+            return self.roles.seconds("input_table_spec.split_by_time")
+        return self.roles.time.number if self.roles.time and not self.roles.episode else None
+
+    def _signatures(self) -> dict[str, str]:
+        """Over the stored columns, so that text is not parsed again."""
+        state = self.features.as_stored()
+        if self.roles.episode:
+            following = self.next_features and self.next_features.as_stored(NEXT)
+            return {"state": state.signature(), "next_state": following.signature()} if following else {}
+        if self.roles.decision:
+            return {}
+        state = state.only(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
+        # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
+        amounts = "action" if self.kind == "continuous" else "item_at(allowed, CAST(action + 1 AS INTEGER))"
+        numbers = ["began"] if self.roles.time else []
+        numbers += [f"item_at({amounts}, {i + 1})" for i in range(len(self.actions.features))]
+        name = " || '|' || action" if self.kind == "discrete" else ""
+        return {"content": state.signature(numbers) + name, "checksum": state.checksum(numbers)}
+
+    def _check_files(self) -> None:
+        """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""
+        roles, time = self.roles, self.roles.time.number if self.roles.time else None
+        inside = roles.inside(self.request.window)
+        if self.spec.row_filter is not None:
+            from assay.data.columns.expressions import columns_in
+
+            key = "input_table_spec.row_filter"
+            filtering = [self.table.get(name, key) for name in sorted(columns_in(self.spec.row_filter, key))]
+            check_files_agree(self.table, filtering, inside, time)
+        read = [*roles.values.read, *sorted(roles.taken, key=lambda column: column.name)]
+        check_files_agree(self.table, read, f"{inside} AND {roles.passes_filter}", time)
+
+    def _stratum(self, name: str) -> str:
+        key = "input_table_spec.folds.stratify_by"
+        return f"coalesce({self.roles.values.name(self.table.get(name, key), key).sql}, '')"
+
+    def _not_features(self) -> set[Column]:
+        """What a pattern must not match: roles, the parts of the reward, and next states."""
+        options, pattern = self.request.reward_options, self.spec.columns.next_state_features
+        names = list(options.metric_reward_values or ())
+        if options.custom_reward_expression is not None:
+            from assay.data.columns.expressions import columns_in
+
+            names += columns_in(options.custom_reward_expression, "reward_options.custom_reward_expression")
+        if pattern:
+            names += [pattern.replace("*", column.name) for column in self.table.columns]
+        return self.roles.taken | {column for name in names if (column := self.table.own(name))}
+
+    def _next_features(self) -> Features | None:
+        pattern = self.spec.columns.next_state_features
+        if pattern is None and self.table.own("next_state_features"):
+            pattern = "next_*"
+        return find_next_features(pattern, self.features, self.table, self.roles.values) if pattern else None
+
+    def _possible_next(self, possible: Column) -> Column:
+        names = [
+            "possible_next_actions",
+            (self.spec.columns.next_state_features or "next_*").replace("*", possible.name),
+        ]
+        for name in names:
+            if column := self.table.own(name):
+                return column
+        raise ConfigError(
+            f"Rows hold their next state, so they must also say what was allowed there. Add '{names[0]}' or "
+            f"'{names[1]}' to the table, or set {KEY}.next_state_features to \"\"."
+        )
+
+    def _has_next(self, following: Features) -> str:
+        options = self.actions.next_allowed
+        return f"({following.any_given()} AND {f'coalesce(array_length({options}), 0) > 0' if options else 'true'})"
+
+    def _next_faults(self) -> list[Fault]:
+        faults = self.next_features.faults() if self.next_features else []
+        if gap := self._time_diff:
+            unusable = f"{sql.not_finite(gap.number)} OR {gap.number} < 0"
+            faults.append(Fault(unusable, gap.column.name, gap.column.sql, "is missing or negative", "Mend it."))
+        return faults
+
+    @cached_property
+    def _time_diff(self) -> Value | None:
+        """ReAgent's timeline gives the time to the next state beside it."""
+        column = self.table.own("time_diff") if self.request.discount_by_time and self.next_features else None
+        return self.roles.values.numeric(column, "the time to the next state") if column else None
+
+    @cached_property
+    def _clock(self) -> Value | None:
+        if not self.request.discount_by_time or self._time_diff:
+            return None
+        if self.roles.time_in_days:
+            raise DataError(
+                f"The model discounts by time. {self.roles.time_in_days} To discount by the numbers as they are, "
+                f'name the column as {KEY}.sequence_number, and set timestamp to "".'
+            )
+        if clock := self.roles.time or self.roles.step:
+            return clock
+        raise ConfigError(f"The model discounts by time. Name the column of {KEY}.timestamp or sequence_number.")
+
+    def _in_time_units(self, value: Value) -> str:
+        return f"{value.number} / {sql.number(self.request.time_unit)}"

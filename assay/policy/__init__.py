@@ -1,0 +1,1 @@
+"""States, policies, and the mathematics of each kind of action. Nothing here needs torch."""

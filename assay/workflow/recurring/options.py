@@ -1,0 +1,107 @@
+"""When a recurring run is due, and which rows it reads."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator
+
+from assay.core.config import Config
+from assay.core.errors import suggest
+from assay.core.fields import Count, Flag, Location, Name
+from assay.data.prepare.request import Window
+
+_SECONDS = {"w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_AMOUNT = r"(\d{1,6}(?:\.\d+)?)\s*([wdhms])\s*"
+_LONGEST = timedelta(days=100 * 365)
+
+
+def duration(text: str) -> timedelta:
+    """`28d`, `1d12h` and the like. A day is 24 hours."""
+    if not re.fullmatch(f"0|(?:{_AMOUNT})+", text):
+        raise ValueError(
+            f"should be a number and a unit (w, d, h, m for minutes, s), as in 28d or 1d12h, not '{text}'."
+        )
+    span = timedelta(seconds=sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_AMOUNT, text)))
+    if span > _LONGEST:
+        raise ValueError(f"should be at most 100 years, not '{text}'.")
+    return span
+
+
+def _check_duration(text: str) -> str:
+    duration(text)
+    return text
+
+
+def _check_schedule(schedule: str) -> str:
+    form = 'Write minute, hour, day, month and weekday, as in "0 3 * * *" for 03:00 every day.'
+    if len(schedule.split()) != 5:
+        raise ValueError(f"'{schedule}' is no cron schedule of five fields. {form}")
+    try:
+        next(CronSim(schedule, datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"'{schedule}' is no cron schedule ({str(error) or 'it is never due'}). {form}") from None
+    return schedule
+
+
+def _check_timezone(name: str) -> str:
+    if name != "UTC" and name not in available_timezones():
+        # The nearest abbreviation, as EST is to CEST, lies hours away.
+        places = sorted(zone for zone in available_timezones() if "/" in zone)
+        advice = "Name a place, such as Europe/Berlin, or UTC." if name.isupper() else suggest(name, places, 3)
+        raise ValueError(f"unknown time zone '{name}'. {advice}")
+    return name
+
+
+def _require_delay(text: str | None) -> str:
+    if text is None:
+        raise ValueError(
+            "this key is required, since a row whose reward is still to come makes its action look worse. "
+            'Give the longest that a reward takes to arrive, such as 24h, or "0" if every row comes with its reward.'
+        )
+    return text
+
+
+Duration = Annotated[Name, AfterValidator(_check_duration)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecurringOptions(Config):
+    """The schedule of `assay tick` and `assay schedule`. Each time that it names is one period."""
+
+    schedule: Annotated[str, AfterValidator(_check_schedule)]
+    """Cron's five fields: minute, hour, day, month, weekday."""
+    timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
+    """The schedule's time zone, such as `Europe/Berlin`."""
+    window: Duration | None = None
+    """How much of the log a period reads, such as `28d`, back from `reward_delay` before it. The default is all."""
+    reward_delay: Annotated[Duration | None, AfterValidator(_require_delay)] = None
+    """Required: the longest that a reward takes to arrive, such as `24h` or `"0"`. Younger rows are left out."""
+    min_episodes: Count = 100
+    """A period with fewer episodes in its window is skipped."""
+    warm_start: Flag = False
+    """Start from the live version's preprocessing and weights."""
+    webhook: str | None = None
+    """An http(s) address that each period's outcome is posted to, as JSON. `$NAME` is read from the environment."""
+    path: Location | None = None
+    """Where the periods' run folders go. The default is `runs/` and the config file's name, beside that file."""
+    keep_runs: Count = 7
+    """How many of the latest periods keep their run folder, which holds a copy of the window's rows."""
+
+    def check(self) -> None:
+        if self.window is not None and not duration(self.window):
+            raise ValueError("window must be longer than 0. Leave it out to read the whole log.")
+
+    @property
+    def delay(self) -> timedelta:
+        return duration(_require_delay(self.reward_delay))
+
+    def window_of(self, period: datetime) -> Window | None:
+        """None is the whole table, which then needs no timestamp."""
+        end = period.astimezone(UTC) - self.delay
+        if self.window is None:
+            return Window(None, end) if self.delay else None
+        return Window(end - duration(self.window), end)

@@ -1,0 +1,154 @@
+"""Starting a run in a folder, or taking up the one that is there."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from assay.core.config import dump_redacted
+from assay.core.config_file import read_config_file, write_config_file
+from assay.core.errors import ConfigError
+from assay.core.results.output import RLTrainingOutput
+from assay.core.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
+from assay.data.setup import PreparedLog, SetupData
+from assay.features.normalization import STATE
+from assay.publishers.publish import has_work_left
+from assay.training.progress import LAST, Progress
+from assay.workflow.config import RunConfig
+from assay.workflow.run_folder import folder as folders
+from assay.workflow.run_folder import reset as resets
+from assay.workflow.run_folder.config_changes import Changes, changes_since
+from assay.workflow.run_folder.run_record import RunRecord
+from assay.workflow.run_folder.stored_secrets import redact_stored
+from assay.workflow.stages.preparation import Given, setup_of, table_fingerprint, temporary_log, with_gaps
+
+_ROWS_IN_A_CHUNK = 100_000
+
+
+class CannotResume(ConfigError):
+    """The run in a folder began with another config or table."""
+
+
+def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> RunRecord:
+    """The record of the run that goes on in `folder`, which the caller holds."""
+    if resume and reset:
+        raise ConfigError("--resume keeps a run and --reset removes it. Give one of them.")
+    if not (resume or reset) and (folders.has_record(folder) or folders.fold_folders(folder)):
+        raise ConfigError(
+            f"{folder} holds a run already. Go on with --resume, start over with --reset, or give another --out."
+        )
+    record = RunRecord.new(config, given.named_model_ids)
+    if resume and folders.has_record(folder):
+        return _take_up(config, given, folder, record)
+    _refuse_own_inputs(config, given, folder)
+    if reset:
+        resets.set_aside(folder)
+    folders.refuse_foreign_files(folder, record)
+    if config.input_table_spec.folds and not resume:
+        folders.refuse_linked_folds(folder)
+    folders.remove_partial_files(folder, record)
+    _write(config, record, folder)
+    return record
+
+
+def _refuse_own_inputs(config: RunConfig, given: Given, folder: Path) -> None:
+    if config.warmstart_path and Path(config.warmstart_path).resolve().is_relative_to(folder.resolve()):
+        raise ConfigError(f"warmstart_path is in {folder}, where this run would replace it. Give another --out.")
+    rows = given.setup_data and Path(given.setup_data.log.train.location).resolve()
+    if rows and any(rows.is_relative_to(folder.resolve() / name) for name in (SPLITS, FOLDS)):
+        raise ConfigError(
+            f"The rows of setup_data are in {folder}, where this run would replace them. Give another out."
+        )
+
+
+def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) -> RunRecord:
+    record = RunRecord.load(folder / RUN_FILE)
+    earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
+    changes = changes_since(earlier, config)
+    adds_epochs = _check_same_run(config, given, folder, changes, earlier["num_epochs"])
+    if changes.has_newer_keys and (folder / SETUP_FILE).exists():
+        _hold_to_todays_rules(config, given, folder, adds_epochs)
+    folders.remove_partial_files(folder, record)
+    record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
+    record = replace(record, config_json=fresh.config_json)
+    _write(config, record, folder)
+    redact_stored(folder, config)
+    return record
+
+
+def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> RunRecord:
+    """They make another policy, with ids and a verdict of its own."""
+    _require_means_to_train(folder)
+    verdicts = record.earlier_verdicts + (folder / RESULT_FILE).exists()
+    # Counted before the verdict goes, since a kill had better count it twice than never.
+    replace(record, earlier_verdicts=verdicts).save(folder / RUN_FILE)
+    folders.clear_policy(folder, record)
+    return replace(fresh, earlier_verdicts=verdicts)
+
+
+def _check_same_run(config: RunConfig, given: Given, folder: Path, changes: Changes, num_epochs: int | None) -> bool:
+    """Returns whether epochs are added."""
+    epochs, earlier_epochs = (count or config.model.default_epochs for count in (config.num_epochs, num_epochs))
+    fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
+    if changes.firm or fewer:
+        raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
+    if (folder / SETUP_FILE).exists():
+        _check_same_rows(config, given, folder, changes)
+    return epochs > earlier_epochs
+
+
+def _check_same_rows(config: RunConfig, given: Given, folder: Path, changes: Changes) -> None:
+    stored = SetupData.load(folder / SETUP_FILE).log
+    if (changes.of_the_table or changes.has_newer_keys) and not given.setup_data:
+        with temporary_log(config, window=given.window) as (log, _):
+            is_same = _outline(log) == _outline(stored)
+    else:
+        is_same = stored.fingerprint == table_fingerprint(config, given)
+    if not is_same and changes.of_the_table:
+        raise _cannot_resume(
+            folder, "these keys make other rows of the table than it began with:", *changes.of_the_table
+        )
+    if not is_same:
+        cause = f"the table changed: it no longer holds just the {stored.summary.rows:,} rows that the run began with."
+        raise _cannot_resume(folder, cause)
+
+
+def _outline(log: PreparedLog) -> tuple[object, ...]:
+    """The fingerprint covers the cells as they are read, and the counts what is made of them."""
+    summary, chunks = log.summary, log.whole.chunks(_ROWS_IN_A_CHUNK)
+    stretches = sum(chunk.count for chunk in chunks)  # of steps that follow one another
+    return log.fingerprint, summary.rows, summary.episodes, summary.terminals, stretches
+
+
+def _hold_to_todays_rules(config: RunConfig, given: Given, folder: Path, adds_epochs: bool) -> None:
+    """What an earlier release began, and this one would export or publish, gets the checks of a new run."""
+    result = RLTrainingOutput.load(folder / RESULT_FILE) if (folder / RESULT_FILE).exists() else None
+    passed = result and result.validation_result and result.validation_result.should_publish
+    if result and not adds_epochs and not (passed and has_work_left(config.publisher, result.publishing_result)):
+        return
+    stored = SetupData.load(folder / SETUP_FILE)
+    today = setup_of(config, stored.log, given).normalization_data_map[STATE]
+    state = stored.normalization_data_map[STATE]
+    for name, spec in today.keeping(state).features.items():
+        if name in state.features and set(state.features[name].categories) - set(spec.categories):
+            raise _cannot_resume(folder, f"its policy would hold values of '{name}' that look like personal data.")
+    if adds_epochs or not (folder / EXPORTED_FILE).exists():
+        with_gaps(config, stored).save(folder / SETUP_FILE)
+
+
+def _require_means_to_train(folder: Path) -> None:
+    """The policy stays where its rows or its checkpoint are lost."""
+    for run in folders.fold_folders(folder) or [folder]:
+        if (run / SETUP_FILE).exists():
+            SetupData.load(run / SETUP_FILE).log.train.load(1)
+        if (run / LAST).exists():
+            Progress.load(run)
+
+
+def _cannot_resume(folder: Path, cause: str, *lines: str) -> CannotResume:
+    remedy = f"Start over with --reset, or warm start from this run in another --out: --set warmstart_path={folder}"
+    return CannotResume("\n".join([f"The run in {folder} can't resume, since {cause}", *lines, remedy]))
+
+
+def _write(config: RunConfig, record: RunRecord, folder: Path) -> None:
+    record.save(folder / RUN_FILE)
+    write_config_file(folder / CONFIG_FILE, dump_redacted(config))

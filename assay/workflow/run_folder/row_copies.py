@@ -1,0 +1,49 @@
+"""The files of a run folder that hold rows of the log. They are no more readable than the log."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from assay.core.access import OWNER_ONLY, mode_for_copy
+from assay.core.errors import DataError
+from assay.core.layout import Layout, layout_of, own_files
+from assay.core.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
+from assay.data.io.listing import list_files
+from assay.workflow.config import RunConfig
+from assay.workflow.run_folder.folder import STORED_ROWS, fold_folders
+from assay.workflow.stages.preparation import Given
+
+
+def rows_of_policy(config: RunConfig) -> Layout:
+    return layout_of(PARITY_FILE, *(f"{PREDICTIONS}/{split}.parquet" for split in config.prediction_splits))
+
+
+def admit_readers(config: RunConfig, given: Given, folder: Path, copies: Layout) -> None:
+    """Open new copies, which begin as their owner's alone, to those who can read every file of the log."""
+    mode = _widest_mode(config, given, folder) & (folder / RUN_FILE).stat().st_mode  # which shows the umask
+    for copy in own_files(folder, copies):
+        copy.chmod(mode)
+
+
+def narrow_readers(config: RunConfig, given: Given, folder: Path) -> None:
+    """Close a resumed run's copies to those who can't read the log today."""
+    layout = {**STORED_ROWS, **rows_of_policy(config)}
+    copies = [copy for run in (folder, *fold_folders(folder)) for copy in own_files(run, layout) if copy.is_file()]
+    mode = _widest_mode(config, given, folder) if copies else OWNER_ONLY
+    for copy in copies:
+        with suppress(PermissionError):  # it is a colleague's
+            copy.chmod(mode & copy.stat().st_mode)
+
+
+def _widest_mode(config: RunConfig, given: Given, folder: Path) -> int:
+    """The owner's alone, where a table is in memory, in a catalog or at a URI."""
+    spec = config.input_table_spec
+    tables = [spec.table_name, spec.eval_table, spec.test_table, *spec.further_eval_tables.values()]
+    tables = (
+        [given.setup_data.log.train.location] if given.setup_data else [each for each in tables if each is not None]
+    )
+    if not all(isinstance(table, str) for table in tables):
+        return OWNER_ONLY
+    try:
+        return mode_for_copy([file for table in tables for file in list_files(str(table))], folder)
+    except DataError:
+        return OWNER_ONLY

@@ -1,0 +1,1 @@
+"""The stages of a run. `pipeline.py` lists them in order."""

@@ -1,0 +1,112 @@
+"""What a candidate is up against: the live version, and the attempts that came before it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from assay.core.config import dump_redacted
+from assay.core.errors import ConfigError, DataError
+from assay.core.run_files import RUN_FILE, SETUP_FILE
+from assay.data.setup import SetupData
+from assay.publishers.base import Publisher
+from assay.publishers.file_system import FileSystemPublisher, first_registry
+from assay.registry.attempts import count_attempt, error_share
+from assay.registry.clock import now
+from assay.registry.history import period_name
+from assay.registry.interface import check_same_kind
+from assay.registry.owner import Owner
+from assay.registry.ownership import check_owner
+from assay.registry.registry import Registry
+from assay.registry.version import Version
+from assay.validators.base import Validator
+from assay.validators.beats_live import BeatsLive, why_incomparable
+from assay.validators.no_comeback import NoComeback
+from assay.validators.no_validation import NoValidation
+from assay.workflow.config import RunConfig
+from assay.workflow.run_folder.run_record import RunRecord
+from assay.workflow.stages.alike_rows import check_rows_keep_their_split
+
+
+@dataclass(frozen=True)
+class Contest:
+    live: Version | None
+    error_share: float
+    """The part of one verdict's error that this attempt may spend."""
+    validators: tuple[Validator, ...]
+    """The user's, and those that a live version calls for."""
+
+
+def open_contest(
+    publishers: Sequence[Publisher],
+    validators: Sequence[Validator],
+    workflow_id: str,
+    period: datetime | None,
+    run_folder: Path | None = None,
+) -> Contest:
+    """Find the live version and count this run's attempt on it, once however often the run is resumed."""
+    if _opts_out(validators):
+        return Contest(None, 1.0, tuple(validators))
+    registry, live, attempt = first_registry(publishers), None, 1
+    if registry:
+        with registry.locked():
+            live = _rival(registry, workflow_id)
+            attempt = count_attempt(registry.folder, workflow_id, live.version if live else None, period or now())
+    elif period and run_folder and run_folder.name == period_name(period):  # a tick, which holds its job's folder
+        attempt = count_attempt(run_folder.parent, workflow_id, None, period)
+    if run_folder:
+        attempt = max(attempt, 1 + RunRecord.load(run_folder / RUN_FILE).earlier_verdicts)
+    added: list[Validator] = []
+    if live and not any(type(validator) is BeatsLive for validator in validators):
+        added.append(BeatsLive())
+    if registry and live:
+        added += _no_comeback(registry, live)
+    return Contest(live, error_share(attempt), (*validators, *added))
+
+
+def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | None) -> None:
+    """Refuse before training what the registry or `BeatsLive` would refuse after it."""
+    publishers = [publisher for publisher in config.publisher if isinstance(publisher, FileSystemPublisher)]
+    for publisher in publishers:
+        # A mirror that is damaged or out of reach fails alone, when its turn comes.
+        with suppress(*(() if publisher is publishers[0] else (DataError, OSError))):
+            registry = publisher.registry
+            claimant = Owner.of(dump_redacted(config), publisher.job, registry.folder, setup.log.fingerprint)
+            check_owner(registry, claimant)
+            if served := registry.live():
+                check_same_kind(served, setup.log.schema, registry.name)
+    live = publishers[0].registry.live() if publishers and not _opts_out(config.validator) else None
+    if live and (obstacle := why_incomparable(live, setup)):
+        raise ConfigError(obstacle)
+    if warm_start:
+        check_rows_keep_their_split(setup.log, warm_start.log)
+
+
+def live_split_key(publishers: Sequence[Publisher]) -> tuple[str, ...]:
+    """The columns that placed the live version's rows in their splits."""
+    with suppress(DataError):  # `check_contest` says what is wrong
+        if (registry := first_registry(publishers)) and (live := registry.live()):
+            return tuple(SetupData.load(live.folder / SETUP_FILE).log.split_rule.key)
+    return ()
+
+
+def _opts_out(validators: Sequence[Validator]) -> bool:
+    return any(type(validator) is NoValidation for validator in validators)
+
+
+def _rival(registry: Registry, workflow_id: str) -> Version | None:
+    """A policy that is judged again while it is live has to beat the one before it."""
+    live = registry.live()
+    if live and live.workflow_id == workflow_id:
+        return registry.version(live.parent) if live.parent in registry.numbers() else None
+    return live
+
+
+def _no_comeback(registry: Registry, live: Version) -> list[Validator]:
+    journal = registry.journal()
+    withdrawn = {
+        each: registry.policy_path(each) for each in registry.numbers() if journal.status(each) == "rolled_back"
+    }
+    damaged = frozenset(number for change in journal.changes for number in change.damaged)
+    return [NoComeback(live=live, withdrawn=withdrawn, withdrawn_damaged=damaged)] if withdrawn else []

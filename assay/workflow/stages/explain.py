@@ -1,0 +1,128 @@
+"""Working out what the report draws: how the policy differs from the logger, and which features drive it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from assay.core.arrays import Flags, Floats
+from assay.core.errors import AssayError
+from assay.core.results.explanation import Behaviour, Explanation
+from assay.core.run_files import EXPLANATION_FILE
+from assay.data.episodes import Episodes
+from assay.data.schema import LogSchema
+from assay.data.setup import SetupData
+from assay.features.normalization import STATE
+from assay.features.spec import FeatureSpec
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
+from assay.validators.action_shift import changed_decisions
+from assay.validators.base import Validator
+from assay.validators.segment_check import SegmentCheck
+from assay.validators.segments import segments_by_value
+
+MOST_ROWS = 200_000
+MOST_CELLS = 2**24
+"""Of a table of rows by actions."""
+SHUFFLED_ROWS = 40_000
+"""In all, shared between the features."""
+FEWEST_ROWS_A_FEATURE = 200
+SEGMENTING_FEATURES = 2
+
+
+def explain(
+    policy: Policy, episodes: Episodes, setup: SetupData, validators: Sequence[Validator], folder: Path
+) -> Explanation:
+    """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
+    episodes = _sample(episodes)
+    schema, states = setup.log.schema, episodes.states.take(slice(len(episodes)))
+    changed = changed_decisions(policy, episodes, schema)
+    logged, chosen = _actions_as_numbers(policy(states), episodes)
+
+    def behaviour(name: str, rows: Flags) -> Behaviour:
+        return Behaviour(
+            name=name,
+            rows=int(rows.sum()),
+            changed=float(changed[rows].mean()),
+            logged=logged[rows].mean(0).tolist(),
+            policy=chosen[rows].mean(0).tolist(),
+        )
+
+    influence, specs = _influence(policy, states, schema), setup.normalization_data_map[STATE].features
+    segments = _named_segments(validators, episodes) | _feature_segments(states, influence, specs)
+    explanation = Explanation(
+        actions=schema.actions,
+        overall=behaviour("All decisions", np.ones(len(episodes), bool)),
+        segments=[behaviour(name, rows) for name, rows in segments.items() if rows.any()],
+        influence=influence,
+    )
+    explanation.save(folder / EXPLANATION_FILE)
+    return explanation
+
+
+def _sample(episodes: Episodes) -> Episodes:
+    """Episodes are stored in the order of a hash, so the first ones are a fair sample."""
+    most_rows = min(MOST_ROWS, MOST_CELLS // max(episodes.states.allowed.shape[1], 1))
+    return episodes if len(episodes) <= most_rows else episodes.select(episodes.first_row < most_rows)
+
+
+def _actions_as_numbers(decisions: Decisions, episodes: Episodes) -> tuple[Floats, Floats]:
+    """[N, len(schema.actions)] for the logger and for the policy."""
+    if decisions.probabilities is None:
+        assert decisions.action is not None
+        return episodes.action, decisions.action
+    logged = (episodes.action[:, None] == np.arange(decisions.probabilities.shape[1])).astype(float)
+    if episodes.states.candidates is None:
+        return logged, decisions.probabilities
+    candidates = np.nan_to_num(episodes.states.candidates[: len(episodes)])
+    return np.einsum("na,naf->nf", logged, candidates), np.einsum("na,naf->nf", decisions.probabilities, candidates)
+
+
+def _influence(policy: Policy, states: States, schema: LogSchema) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    features = max(len(states.numeric) + len(states.categorical), 1)
+    sample = states.take(rng.permutation(len(states))[: max(SHUFFLED_ROWS // features, FEWEST_ROWS_A_FEATURE)])
+    before = policy(sample)
+    moved = {name: _distance(before, policy(shuffled), schema) for name, shuffled in _shuffles(sample, schema, rng)}
+    return dict(sorted(moved.items(), key=lambda item: -item[1]))
+
+
+def _shuffles(states: States, schema: LogSchema, rng: np.random.Generator) -> Iterator[tuple[str, States]]:
+    for name, numbers in states.numeric.items():
+        yield name, replace(states, numeric=states.numeric | {name: rng.permutation(numbers)})
+    for name, texts in states.categorical.items():
+        yield name, replace(states, categorical=states.categorical | {name: rng.permutation(texts)})
+    if states.candidates is not None:
+        for index, name in enumerate(schema.actions):
+            candidates = states.candidates.copy()
+            candidates[states.allowed, index] = rng.permutation(candidates[states.allowed, index])
+            yield f"{name} (of the action)", replace(states, candidates=candidates)
+
+
+def _distance(before: Decisions, after: Decisions, schema: LogSchema) -> float:
+    if before.probabilities is not None and after.probabilities is not None:
+        return float(np.abs(before.probabilities - after.probabilities).sum(1).mean() / 2)
+    assert before.action is not None and after.action is not None
+    width = np.subtract(schema.action_high, schema.action_low)
+    return float((np.abs(before.action - after.action) / np.where(width > 0, width, 1)).mean())
+
+
+def _named_segments(validators: Sequence[Validator], episodes: Episodes) -> dict[str, Flags]:
+    segments: dict[str, Flags] = {}
+    for validator in validators:
+        if isinstance(validator, SegmentCheck):
+            with suppress(AssayError):  # the validator's own answer says what is wrong
+                segments |= {name: among[episodes.episode] for name, among in validator.members(episodes).items()}
+    return segments
+
+
+def _feature_segments(states: States, influence: dict[str, float], specs: dict[str, FeatureSpec]) -> dict[str, Flags]:
+    """They name only values that the policy stores anyway, since the report is published."""
+    columns = {name: values for name, values in {**states.numeric, **states.categorical}.items() if values.ndim == 1}
+    strongest = [name for name in influence if influence[name] and name in columns and not specs[name].is_identifier]
+    segments: dict[str, Flags] = {}
+    for name in strongest[:SEGMENTING_FEATURES]:
+        segments |= segments_by_value(name, columns[name], specs[name].categories if specs[name].is_text else None)
+    return segments

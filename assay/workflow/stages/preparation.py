@@ -1,0 +1,245 @@
+"""From a config to splits and features, refusing on the way whatever would fail later."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from assay.core.config import dump, hidden_keys
+from assay.core.errors import ConfigError
+from assay.core.files import private_folder
+from assay.core.layout import remove_own
+from assay.core.run_files import SETUP_FILE, SPLITS
+from assay.data.io.staging import remove_staged
+from assay.data.prepare.identify import identify, require_features
+from assay.data.prepare.preparation import fingerprint, prepare
+from assay.data.prepare.request import Request, Window
+from assay.data.setup import PreparedLog, SetupData
+from assay.data.spec import RewardOptions
+from assay.evaluation.models.support import find_gaps
+from assay.features.normalization import STATE, NormalizationData
+from assay.features.options import PreprocessingOptions
+from assay.model_managers.union import choose_kind, require_fit
+from assay.training.hardware import choose_hardware
+from assay.training.warm_start import earlier_weights
+from assay.validators.verdict import required_columns
+from assay.workflow.config import RunConfig
+from assay.workflow.run_folder.folder import ROWS, STORED_ROWS
+from assay.workflow.stages.champion import check_contest, live_split_key
+from assay.workflow.stages.earlier_rows import check_test_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given:
+    """What a caller hands a run beside its config."""
+
+    setup_data: SetupData | None = None
+    saved_setup_data: SetupData | None = None
+    normalization_data_map: Mapping[str, NormalizationData] | None = None
+    named_model_ids: Mapping[str, object] | None = None
+    window: Window | None = None
+    recurring_period: datetime | None = None
+
+    def __post_init__(self) -> None:
+        if self.setup_data and self.normalization_data_map is not None:
+            raise ConfigError("setup_data and normalization_data_map each give the features. Pass one of them.")
+
+    @property
+    def features(self) -> Mapping[str, NormalizationData] | None:
+        """Saved features replace those of `setup_data`, and given ones replace saved ones, key by key."""
+        saved = self.saved_setup_data or self.setup_data
+        if saved is None:
+            return self.normalization_data_map
+        return {**saved.normalization_data_map, **(self.normalization_data_map or {})}
+
+
+def check_settings(config: RunConfig) -> None:
+    """Refuse keys that contradict one another, before the table is read."""
+    for key in hidden_keys(dump(replace(config, recurring=None))):
+        raise ConfigError(f"{key}: its secret was left out when this config was stored. Put it back.")
+    if config.warmstart_path and not (Path(config.warmstart_path) / SETUP_FILE).exists():
+        raise ConfigError(
+            f"warmstart_path: {config.warmstart_path} has no {SETUP_FILE}. "
+            "Give the folder of an earlier run or of a published version."
+        )
+    if config.warmstart_path:
+        earlier_weights(Path(config.warmstart_path), config.model.tag)
+    if config.tuning:
+        from assay.tuning.check import check_sweep  # Ray takes seconds to import
+
+        check_sweep(
+            config.tuning,
+            config.model,
+            reader_options=config.reader_options,
+            trainer_options=config.trainer_options,
+            resource_options=config.resource_options,
+            num_epochs=config.num_epochs,
+            use_gpu=config.use_gpu,
+            warm_start=config.warmstart_path is not None,
+        )
+    else:
+        choose_hardware(config.use_gpu, config.resource_options, config.trainer_options)
+
+
+def prepare_setup(config: RunConfig, folder: Path, given: Given | None = None) -> SetupData:
+    """Write the splits into `folder` and settle the features."""
+    given = given or Given()
+    if given.setup_data:
+        _check_prepared_alike(config, given.window, given.setup_data.log)
+        return setup_of(config, given.setup_data.log, given)
+    log = prepare_log(config, given.window, folder)
+    try:
+        return setup_of(config, log, given)
+    except BaseException:
+        _remove_staged(config, log)
+        raise
+
+
+def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
+    """Refuse a log that doesn't fit the config, and settle its features."""
+    earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
+    _check_fit(config, log)
+    if earlier and (leak := log.split_rule.leak_from(earlier.log.split_rule)):
+        raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
+    if earlier:
+        check_test_table(log, earlier.log, config.input_table_spec, "the policy in warmstart_path")
+    setup = with_gaps(config, SetupData(log, _features(config, log, given, earlier)))
+    check_contest(config, setup, earlier)
+    return setup
+
+
+def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
+    state = setup.normalization_data_map[STATE]
+    return replace(setup, gaps=find_gaps(setup.log, state, config.model.named_actions, config.seed))
+
+
+def table_fingerprint(config: RunConfig, given: Given) -> str:
+    if given.setup_data:
+        return given.setup_data.log.fingerprint
+    return fingerprint(config.input_table_spec, window=given.window, resources=config.resource_options)
+
+
+def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = ()) -> PreparedLog:
+    """`actions` are names to include although the log may lack them."""
+    manager, spec = config.model, config.input_table_spec
+    request = Request(
+        kind=lambda possible: choose_kind(manager, possible),
+        gamma=manager.horizon.gamma,
+        reward_options=config.reward_options,
+        resources=config.resource_options,
+        discount_by_time=manager.discount_by_time,
+        time_unit=manager.time_unit,
+        keep=required_columns(config.validator),
+        actions=(*manager.named_actions, *actions),
+        window=window,
+        earlier_split_key=live_split_key(config.publisher),
+    )
+    rows = folder.absolute() / SPLITS / ROWS
+    remove_own(folder, STORED_ROWS)
+    with private_folder(rows) as private:
+        log = prepare(spec, request, private)
+        if spec.staging_path:
+            return log
+        rows.mkdir(exist_ok=True)
+        for file in Path(log.train.location).iterdir():
+            file.rename(rows / file.name)
+    return log.relocated(lambda _: str(rows))
+
+
+@contextmanager
+def temporary_log(
+    config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None
+) -> Iterator[tuple[PreparedLog, Path]]:
+    """A prepared log and a scratch folder. Neither is kept, not even in `staging_path`."""
+    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+        log = prepare_log(config, window, Path(folder), actions)
+        try:
+            yield log, Path(folder)
+        finally:
+            _remove_staged(config, log)
+
+
+def _remove_staged(config: RunConfig, log: PreparedLog) -> None:
+    """Of a log that was prepared just now, in a folder with a name of its own."""
+    if config.input_table_spec.staging_path:
+        remove_staged(log.train.location)
+
+
+def _check_prepared_alike(config: RunConfig, window: Window | None, log: PreparedLog) -> None:
+    """Refuse what only a new preparation of the table could bring about."""
+    manager = config.model
+    if window or config.reward_options != RewardOptions():
+        raise ConfigError(
+            "setup_data holds its rows and rewards already, so reward_options and a period's window can't change them. "
+            "Leave them out, or pass it as saved_setup_data."
+        )
+    if manager.horizon.gamma and log.summary.ends_unstated:
+        raise ConfigError(
+            "setup_data was prepared for a model that ignores the future, and nothing says where its episodes end. "
+            "Set input_table_spec.episode_end, and pass it as saved_setup_data."
+        )
+    time_unit = manager.time_unit if manager.discount_by_time else None
+    if manager.horizon.gamma and time_unit != log.time_unit:
+        prepared, asked = (
+            "step" if unit is None else f"time, in units of {unit:g}" for unit in (log.time_unit, time_unit)
+        )
+        raise ConfigError(
+            f"setup_data was prepared to discount by {prepared}, and the model discounts by {asked}. Set its "
+            "use_seq_num_diff_as_time_diff and time_diff_unit_length as before, or pass it as saved_setup_data."
+        )
+    if lacking := [name for name in manager.named_actions if name not in log.schema.actions]:
+        raise ConfigError(
+            f"setup_data holds its actions already, and lacks these of the model's: {', '.join(lacking[:10])}. "
+            "Leave them out, or pass it as saved_setup_data."
+        )
+
+
+def _check_fit(config: RunConfig, log: PreparedLog) -> None:
+    require_fit(config.model, log.schema)
+    config.serving_options.check_fits(log.schema.kind)
+    config.serving_options.check_features(log.schema)
+    for validator in config.validator:
+        validator.check_fits(log)
+    if config.tuning and log.eval is None:
+        raise ConfigError("tuning: trials compete on the eval split, and it is empty. Raise eval_table_sample.")
+
+
+def _features(
+    config: RunConfig, log: PreparedLog, given: Given, earlier: SetupData | None
+) -> dict[str, NormalizationData]:
+    manager, features = config.model, given.features
+    if features is not None and manager.preprocessing_options != PreprocessingOptions():
+        _check_options_hold(manager.preprocessing_options, features, log, config.seed)
+    if features is None and not earlier and (data_module := manager.get_data_module()):
+        features = data_module.prepare(log)
+    if features is None:
+        kept = earlier.normalization_data_map if earlier else None
+        return identify(log, manager.preprocessing_options, config.seed, kept)
+    if set(features) != set(manager.required_normalization_keys):
+        raise ConfigError(
+            f"normalization_data_map: {manager.tag} needs the keys {manager.required_normalization_keys}, "
+            f"not {list(features)}."
+        )
+    require_features(features, log.schema)
+    today = identify(log, manager.preprocessing_options, config.seed)[STATE]
+    return {**features, STATE: features[STATE].without_personal_data(today)}
+
+
+def _check_options_hold(
+    options: PreprocessingOptions, given: Mapping[str, NormalizationData], log: PreparedLog, seed: int
+) -> None:
+    """Given features are used as they are, so they must be encoded as the options ask."""
+    asked, usual = (identify(log, each, seed) for each in (options, PreprocessingOptions()))
+    for key in asked.keys() & given.keys():
+        for name, spec in given[key].features.items():
+            wanted = asked[key].features.get(name)
+            if wanted is None or (wanted == usual[key].features.get(name) and name not in options.feature_overrides):
+                continue
+            is_alike = (spec.feature_type, spec.embedded) == (wanted.feature_type, wanted.embedded)
+            if not (spec == wanted if key in options.normalization_files else is_alike):
+                raise ConfigError(
+                    f"The given features encode '{name}' ({spec.feature_type}) otherwise than preprocessing_options "
+                    f"ask ({wanted.feature_type}). Remove those options, or let the features be identified afresh."
+                )

@@ -1,0 +1,65 @@
+"""What ties a verdict to its policy: the files that were judged, by which validators, and over which refusals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from assay.core.config import dump_redacted
+from assay.core.errors import DataError
+from assay.core.redaction import redact
+from assay.core.results.output import RLTrainingOutput
+from assay.core.results.validation import Check, ValidationResult
+from assay.core.run_files import RESULT_FILE
+from assay.publishers.base import Publisher
+from assay.publishers.no_publishing import NoPublishing
+from assay.publishers.publish import has_work_left
+from assay.registry.version import checksum
+from assay.validators.base import Validator
+from assay.validators.no_comeback import NoComeback
+from assay.validators.union import missing_defaults
+
+
+def exported_checksums(output: RLTrainingOutput) -> dict[str, str]:
+    paths = {name: Path(path) for name, path in output.output_paths.items()}
+    for path in paths.values():
+        if not path.is_file():
+            raise DataError(
+                f"The exported file {path} is missing. Restore it from a copy, or train again with --reset."
+            )
+    return {name: checksum(path) for name, path in paths.items()}
+
+
+def with_provenance(
+    verdict: ValidationResult, output: RLTrainingOutput, validators: Sequence[Validator], checksums: dict[str, str]
+) -> ValidationResult:
+    """`checksums` are the `exported_checksums` from before the policy was read."""
+    settings = dump_redacted([validator for validator in validators if not isinstance(validator, NoComeback)])
+    checks = [replace(check, reason=redact(str(check.reason))) for check in verdict.checks]
+    return replace(
+        verdict, checks=checks, validators=settings, checksums=checksums, earlier_refusals=_earlier_refusals(output)
+    )
+
+
+def needs_new_verdict(output: RLTrainingOutput, publishers: Sequence[Publisher]) -> bool:
+    """Whether a stored pass can't be acted on: it lacks a default validator, or doesn't say which files it judged."""
+    verdict = output.validation_result
+    if verdict is None or not verdict.should_publish or verdict.checksums:
+        return False
+    lacks_gate = bool(missing_defaults([check.name for check in verdict.checks]))
+    return lacks_gate or has_work_left(publishers, output.publishing_result)
+
+
+def without_idle_publishing(output: RLTrainingOutput) -> RLTrainingOutput:
+    """For a new verdict. What the earlier one led to stays on record only if the policy went somewhere."""
+    tried = output.publishing_result.publications if output.publishing_result else ()
+    went_out = any(each.success and each.name != NoPublishing.__name__ for each in tried)
+    return output if went_out else replace(output, publishing_result=None)
+
+
+def _earlier_refusals(output: RLTrainingOutput) -> list[Check]:
+    path = output.run_folder / RESULT_FILE
+    stored = RLTrainingOutput.load(path) if path.exists() else None
+    if stored is None or stored.workflow_id != output.workflow_id or stored.validation_result is None:
+        return []
+    verdict = stored.validation_result
+    return [*verdict.earlier_refusals, *(check for check in verdict.checks if not check.passed)]
