@@ -7,7 +7,7 @@ from assay.core.lazy import lazy_attributes
 from assay.core.release import VERSION
 
 if TYPE_CHECKING:
-    from assay.core.resources import ResourceOptions
+    from assay.core.config.resources import ResourceOptions
     from assay.core.results.output import RLTrainingOutput
     from assay.data.batches.module import ReaderOptions
     from assay.data.setup import SetupData
@@ -49,7 +49,7 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     {
-        "assay.core.resources": ["ResourceOptions"],
+        "assay.core.config.resources": ["ResourceOptions"],
         "assay.data.batches.module": ["ReaderOptions"],
         "assay.data.setup": ["SetupData"],
         "assay.data.spec": ["Columns", "RewardOptions", "TableSpec"],

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from assay.core.run_files import SPLITS
+from assay.core.files.run_files import SPLITS
 from benchmarks.wide_log import EPISODE_COLUMNS, write_wide_log
 
 SAMPLE_SECONDS = 0.05

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.data.engines.sql import text
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request

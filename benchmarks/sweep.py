@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from assay.core.run_files import DEFAULT_MODEL
+from assay.core.files.run_files import DEFAULT_MODEL
 from assay.evaluation.selection import Selector
 from assay.simulators.messages import Messages
 from assay.training.fit import fit, load_best

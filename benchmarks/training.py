@@ -13,8 +13,8 @@ import pyarrow as pa
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from assay.core.config import parse
-from assay.core.resources import ResourceOptions
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.data.batches.module import ReaderOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from assay.core.config_file import write_config_file
+from assay.core.config.yaml_file import write_config_file
 from assay.simulators import Messages
 from benchmarks.d3rlpy_peer import fit_seconds
 

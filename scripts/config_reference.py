@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from assay.core.config import Config, Member, adapter, default_of, dump
+from assay.core.config.base import Config, Member, adapter, default_of, dump
 from assay.workflow.config import RunConfig
 
 PAGE = Path(__file__).parent.parent / "docs" / "config.md"

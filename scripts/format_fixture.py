@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 import torch
 
 from assay.cli.main import main
-from assay.core.config_file import write_config_file
+from assay.core.config.yaml_file import write_config_file
 from assay.core.records import FORMAT_VERSION
 from assay.model_managers.union import BUILT_IN
 from tests.logs import bandit_log, spec_for

@@ -14,7 +14,7 @@ import typer
 import assay
 from assay.cli.main import app
 from assay.commands.evaluate import Judgement
-from assay.core.config import adapter
+from assay.core.config.base import adapter
 from assay.core.results.check import CheckResult
 from assay.registry.history import PeriodRecord
 from assay.registry.journal import Journal

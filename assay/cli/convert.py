@@ -18,7 +18,7 @@ def convert(
         refuse_to_replace(out, overwrite, file)
 
     from assay.commands.convert import command
-    from assay.core.files import write_text
+    from assay.core.files.atomic import write_text
 
     converted = command.convert(file, out.parent if out else Path())
     if out:

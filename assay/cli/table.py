@@ -36,7 +36,7 @@ def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
 
 def _parsed(settings: list[str] | None) -> "FileOptions":
     """Values are taken as typed, since `,` and `|` are no YAML. A key that takes a list may be repeated."""
-    from assay.core.config import parse
+    from assay.core.config.base import parse
     from assay.data.io.files import FileOptions
 
     values: dict[str, object] = {}

@@ -1,7 +1,7 @@
 """Checks a config and its table as a run would, and says what the log could show. Nothing is trained or kept."""
 
 from assay.commands.coverage import coverage_warnings, smallest_lift
-from assay.core.config import dump
+from assay.core.config.base import dump
 from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
 from assay.data.setup import SetupData
 from assay.features.normalization import STATE

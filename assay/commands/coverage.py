@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from assay.core.wording import figure, percent
-from assay.data.columns.row_rules import counted
+from assay.core.wording import counted, figure, percent
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from assay.core.config_file import write_config_file
+from assay.core.config.yaml_file import write_config_file
 from assay.core.console import note
 from assay.core.errors import ConfigError
-from assay.core.files import atomic
+from assay.core.files.atomic import atomic
 from assay.core.results.output import RLTrainingOutput
 from assay.core.wording import figure
 from assay.serving.load import load_policy

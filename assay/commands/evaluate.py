@@ -7,15 +7,15 @@ from typing import Literal, Self
 
 from assay.audit.auditor import Audit
 from assay.commands.rules import constant_action, sql_rule
-from assay.core.config import dump
+from assay.core.config.base import dump
 from assay.core.console import note, warn
 from assay.core.errors import ConfigError, DataError
+from assay.core.files.run_files import DEFAULT_MODEL, SETUP_FILE
 from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.evaluation import Evaluation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import ValidationResult
-from assay.core.run_files import DEFAULT_MODEL, SETUP_FILE
 from assay.data.prepare.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.core.access import mode_for_copy
 from assay.core.console import progress
+from assay.core.files.access import mode_for_copy
 from assay.data.io.files import FileOptions, format_of
 from assay.data.io.listing import list_files
-from assay.data.io.sources import open_table
 from assay.data.io.table_writer import check_suffix, write_table
+from assay.data.table_reader import open_table
 from assay.serving.load import load_policy
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Integers
-from assay.core.config import parse
+from assay.core.config.base import parse
+from assay.core.config.fields import Name
 from assay.core.console import warn
 from assay.core.errors import ConfigError, suggest
-from assay.core.fields import Name
 from assay.data.columns.expressions import columns_in, evaluate_expression
 from assay.data.columns.literals import Literal, literals_in, near_miss
 from assay.data.schema import LogSchema

@@ -9,7 +9,7 @@ from typing import Any, Self
 from dataclasses_json import DataClassJsonMixin
 
 from assay.core.errors import DataError
-from assay.core.files import write_text
+from assay.core.files.atomic import write_text
 
 FORMAT_VERSION = 1
 

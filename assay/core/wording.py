@@ -18,6 +18,11 @@ def figure(value: float, within: float = 0.0) -> str:
     return text.rstrip("0").rstrip(".") if float(text.replace(",", "")) == value and "." in text else text
 
 
+def counted(count: int, noun: str) -> str:
+    """As in `1 row` and `2,000 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(share: float) -> str:
     """As in `95%` and `12.3%`. A share near 1 keeps the digits that set it apart: `99.98%`."""
     return f"{figure(round(100 * share, 9), within=100 * (1 - share))}%"

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.core.records import Record
 from assay.data.episodes import Episodes
-from assay.data.io.from_arrow import to_episodes
+from assay.data.from_arrow import to_episodes
 from assay.data.io.stored_rows import StoredRows
 from assay.data.schema import LogSchema
 

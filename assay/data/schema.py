@@ -25,5 +25,10 @@ class LogSchema(Record):
     action_high: list[float] = field(default_factory=list)
 
     @property
+    def noun(self) -> str:
+        """What a message calls one of the log's episodes."""
+        return "episode" if self.sequential else "decision"
+
+    @property
     def action_space(self) -> ActionSpace:
         return ACTION_SPACES[self.kind](self.actions, self.action_low, self.action_high)

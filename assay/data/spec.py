@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
-from assay.core.config import Config
-from assay.core.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
-from assay.core.union import ONE_OR_MANY
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
+from assay.core.config.union import ONE_OR_MANY
 from assay.data.engines.union import AnyEngine, DuckDB, Engine, Spark
 from assay.data.io.files import FORMATS, FileOptions, plain_suffix
 from assay.data.io.frames import is_spark_frame

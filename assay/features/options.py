@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from assay.core.config import Config
-from assay.core.fields import Count, Flag, Location, Name, Whole
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Flag, Location, Name, Whole
 from assay.features.spec import FeatureType
 
 

@@ -1,6 +1,6 @@
 """The algorithms, one file each, and what another one is written with."""
 
-from assay.core.fields import Tunable
+from assay.core.config.fields import Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Horizon, Problem
 from assay.data.schema import LogSchema

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
-from assay.core.config import Config, Member, dump
-from assay.core.fields import Flag
+from assay.core.config.base import Config, Member, dump
+from assay.core.config.fields import Flag
 from assay.data.problem import Horizon, Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog

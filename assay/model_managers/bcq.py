@@ -8,8 +8,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from assay.core.config import Config
-from assay.core.fields import Positive, Tunable
+from assay.core.config.base import Config
+from assay.core.config.fields import Positive, Tunable
 from assay.serving.modules import DiscretePolicy, as_mask, ranked_last
 
 

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
+from assay.core.config.fields import Count, Number, Tunable
 from assay.core.errors import ConfigError
-from assay.core.fields import Count, Number, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import pick

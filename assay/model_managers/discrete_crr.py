@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from assay.core.fields import Name, Positive, Tunable
+from assay.core.config.fields import Name, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import advantage_weights, forbid, log_likelihood, pick

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from assay.core.fields import Tunable
+from assay.core.config.fields import Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bcq import BCQConfig, FilteredPolicy, FilteredQ

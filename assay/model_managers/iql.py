@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from assay.core.fields import Positive, Tunable
+from assay.core.config.fields import Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.actor_critic import (

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from assay.core.fields import Flag, Fraction, Name, NonNegative, Positive, Tunable
+from assay.core.config.fields import Flag, Fraction, Name, NonNegative, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import conservative_penalty, forbid, pick, sparsity_penalty

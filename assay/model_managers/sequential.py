@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from assay.core.config import Config
-from assay.core.fields import Count, Flag, Fraction, Positive, Tunable
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Flag, Fraction, Positive, Tunable
 from assay.data.problem import Horizon
 from assay.model_managers.base import ModelManager
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+from assay.core.config.union import OpenUnion
 from assay.core.errors import ConfigError
-from assay.core.union import OpenUnion
 from assay.data.schema import LogSchema
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.base import ModelManager

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 from torch import nn
 
-from assay.core.config import Member
-from assay.core.fields import Count, Flag, Fraction, Tunable
-from assay.core.union import ONE_OR_MANY, OpenUnion
+from assay.core.config.base import Member
+from assay.core.config.fields import Count, Flag, Fraction, Tunable
+from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.features.shape import InputShape
 from assay.nets.layers import DuelingHead, Embed, PairNetwork
 from assay.nets.learner import per_action

@@ -9,9 +9,9 @@ import torch
 from pydantic import Field
 from torch import nn
 
-from assay.core.config import Member
-from assay.core.fields import Flag, Fraction, NonNegative, Positive, Tunable
-from assay.core.union import ONE_OR_MANY, OpenUnion
+from assay.core.config.base import Member
+from assay.core.config.fields import Flag, Fraction, NonNegative, Positive, Tunable
+from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.nets.schedules import AnySchedule, CosineDecay
 
 Decay = Annotated[Fraction, Field(lt=1)]

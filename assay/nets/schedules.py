@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from assay.core.config import Member
-from assay.core.fields import Count, Fraction, Positive, Tunable
-from assay.core.union import OpenUnion
+from assay.core.config.base import Member
+from assay.core.config.fields import Count, Fraction, Positive, Tunable
+from assay.core.config.union import OpenUnion
 
 
 @dataclass(frozen=True, kw_only=True)

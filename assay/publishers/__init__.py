@@ -1,6 +1,6 @@
 """Publishers take a policy that passed validation to where it is used."""
 
-from assay.core.fields import Location
+from assay.core.config.fields import Location
 from assay.core.results.publishing import Publication
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import FileSystemPublisher

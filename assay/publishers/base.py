@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
 
-from assay.core.config import Member
-from assay.core.fields import Name
+from assay.core.config.base import Member
+from assay.core.config.fields import Name
 from assay.core.results.publishing import Publication
 from assay.registry.registry import check_model_name
 

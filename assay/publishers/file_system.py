@@ -6,11 +6,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.core.config_file import read_config_file
-from assay.core.fields import Count, Flag, Location, Name
+from assay.core.config.fields import Count, Flag, Location, Name
+from assay.core.config.yaml_file import read_config_file
+from assay.core.files.run_files import CONFIG_FILE
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import ValidationResult
-from assay.core.run_files import CONFIG_FILE
 from assay.publishers.base import ModelName, Publisher
 from assay.registry.interface import check_same_kind, new_demands, stored_schema
 from assay.registry.owner import DEFAULT_NAME, Owner

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from assay.core.config import parse
-from assay.core.config_file import read_config_file
+from assay.core.config.base import parse
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import registries

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from assay.core.config import dump_redacted
-from assay.core.config_file import read_config_file
-from assay.core.fields import Name, resolve_location
+from assay.core.config.base import dump_redacted
+from assay.core.config.fields import Name, resolve_location
+from assay.core.config.yaml_file import read_config_file
+from assay.core.files.run_files import CONFIG_FILE
 from assay.core.results.publishing import Publication
-from assay.core.run_files import CONFIG_FILE
 from assay.publishers.base import ModelName, Publisher
 from assay.registry.owner import DEFAULT_NAME, Owner
 from assay.registry.version import copy_results, publication_key

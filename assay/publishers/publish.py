@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from assay.core.config import dump_redacted
+from assay.core.config.base import dump_redacted
 from assay.core.errors import AssayError, ConfigError
 from assay.core.redaction import redact
 from assay.core.results.output import RLTrainingOutput

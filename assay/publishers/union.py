@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from assay.core.union import ONE_OR_MANY, OpenUnion
+from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import FileSystemPublisher
 from assay.publishers.mlflow import MLflowPublisher

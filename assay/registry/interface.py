@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from assay.core.errors import ConfigError
+from assay.core.files.run_files import SETUP_FILE
 from assay.core.records import read_document
-from assay.core.run_files import SETUP_FILE
 from assay.data.schema import LogSchema
 from assay.registry.version import Version
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from assay.core.config_file import read_config_file
-from assay.core.run_files import CONFIG_FILE
+from assay.core.config.yaml_file import read_config_file
+from assay.core.files.run_files import CONFIG_FILE
 from assay.registry.damage import Damaged, read_record
 from assay.registry.owner import OWNER_FILE, Owner
 from assay.registry.registry import Registry

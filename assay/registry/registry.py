@@ -19,8 +19,8 @@ from filelock import FileLock
 
 from assay.core.console import note
 from assay.core.errors import ConfigError
-from assay.core.files import PARTIAL_PREFIX, atomic, remove
-from assay.core.run_files import DEFAULT_MODEL, VERSION_FILE
+from assay.core.files.atomic import PARTIAL_PREFIX, atomic, remove
+from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.registry.clock import now
 from assay.registry.damage import Damaged, read_record
 from assay.registry.journal import Action, Change, Journal, Status, current_user

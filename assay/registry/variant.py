@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from assay.core.config_file import read_config_file
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
 from assay.core.records import Record
 from assay.core.redaction import redact_setting

@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from dataclasses_json import config
 
 from assay.core.errors import DataError
-from assay.core.files import atomic
-from assay.core.records import Record
-from assay.core.results.evaluation import Interval
-from assay.core.results.validation import Check, ValidationResult
-from assay.core.run_files import (
+from assay.core.files.atomic import atomic
+from assay.core.files.run_files import (
     BEST_CONFIG_FILE,
     BEST_WEIGHTS_FILE,
     CONFIG_FILE,
@@ -24,6 +21,9 @@ from assay.core.run_files import (
     SETUP_FILE,
     VERSION_FILE,
 )
+from assay.core.records import Record
+from assay.core.results.evaluation import Interval
+from assay.core.results.validation import Check, ValidationResult
 from assay.registry.clock import now
 from assay.registry.damage import read_record
 

@@ -4,12 +4,12 @@ from pathlib import Path, PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from assay.core.config_file import read_config_file
-from assay.core.files import write_text
+from assay.core.config.yaml_file import read_config_file
+from assay.core.files.atomic import write_text
+from assay.core.files.run_files import CONFIG_FILE, EXPLANATION_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, SETUP_FILE
 from assay.core.release import VERSION
 from assay.core.results.explanation import Explanation
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import CONFIG_FILE, EXPLANATION_FILE, METRICS_FILE, REPORT_FILE, RESULT_FILE, SETUP_FILE
 from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
 from assay.reporting.axis import Axis

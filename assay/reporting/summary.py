@@ -4,12 +4,12 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from assay.core.files.run_files import REPORT_FILE
 from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
 from assay.core.results.evaluation import Evaluation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import ValidationResult
-from assay.core.run_files import REPORT_FILE
 from assay.core.wording import figure, with_interval
 from assay.reporting.sentences import MARGINS, RESTS_ON
 

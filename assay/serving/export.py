@@ -7,11 +7,11 @@ from pathlib import Path
 
 import torch
 
-from assay.core.access import OWNER_ONLY
 from assay.core.errors import AssayError
-from assay.core.files import atomic
+from assay.core.files.access import OWNER_ONLY
+from assay.core.files.atomic import atomic
+from assay.core.files.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.core.records import to_json
-from assay.core.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.policy.states import States
 from assay.serving.baseline import baselines_of, feature_columns, seldom_allowed
 from assay.serving.calls import Call, Outputs, arguments

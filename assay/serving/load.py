@@ -17,10 +17,10 @@ import pyarrow as pa
 import torch
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.run_files import SETUP_FILE, VERSION_FILE
-from assay.data.io.sources import TableReader, open_table
+from assay.core.files.run_files import SETUP_FILE, VERSION_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
+from assay.data.table_reader import TableReader, open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Annotated, Literal
 
-from assay.core.config import Config
+from assay.core.config.base import Config
+from assay.core.config.fields import Flag, Fraction, Positive
+from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import ConfigError
-from assay.core.fields import Flag, Fraction, Positive
-from assay.core.union import ONE_OR_MANY
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind
 

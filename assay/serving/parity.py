@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from assay.core.errors import DataError
+from assay.core.files.run_files import PARITY_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
-from assay.core.run_files import PARITY_FILE
 from assay.policy.states import States
 from assay.serving.calls import Call, arguments
 from assay.serving.contract import breach, difference, last_line

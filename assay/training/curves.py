@@ -11,9 +11,9 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
-from assay.core.files import write_text
-from assay.core.layout import remove_own
-from assay.core.run_files import METRICS_FILE
+from assay.core.files.atomic import write_text
+from assay.core.files.layout import remove_own
+from assay.core.files.run_files import METRICS_FILE
 from assay.training.layout import EVENTS
 from assay.training.progress import Row
 

@@ -1,6 +1,6 @@
 """What is measured of a learner after an epoch: its losses, its policy's actions and that policy's value."""
 
-from assay.core.run_files import DEFAULT_MODEL
+from assay.core.files.run_files import DEFAULT_MODEL
 from assay.data.batches.module import TrainingData
 from assay.evaluation.selection import Selector
 from assay.nets.learner import Learner

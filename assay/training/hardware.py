@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import torch
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
 from assay.training.options import TrainerOptions
 
 

@@ -1,7 +1,7 @@
 """The files that one training writes in its folder."""
 
-from assay.core.layout import Layout, layout_of
-from assay.core.run_files import METRICS_FILE
+from assay.core.files.layout import Layout, layout_of
+from assay.core.files.run_files import METRICS_FILE
 
 CHECKPOINTS: Layout = {
     "training": dict.fromkeys(

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from assay.core.config import Config
-from assay.core.fields import Count, Flag, NonNegative, Positive, Tunable
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Flag, NonNegative, Positive, Tunable
 
 Precision = Literal["32-true", "64-true", "bf16-mixed", "16-mixed"]
 _PRECISION_ALIASES = {"32": "32-true", "64": "64-true", "bf16": "bf16-mixed", "16": "16-mixed"}

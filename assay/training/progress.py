@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from assay.core.errors import DataError
-from assay.core.files import atomic
+from assay.core.files.atomic import atomic
+from assay.core.files.run_files import BEST_WEIGHTS_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.core.results.training import TrainingReport
-from assay.core.run_files import BEST_WEIGHTS_FILE
 from assay.nets.learner import Learner
 from assay.nets.means import Sums
 

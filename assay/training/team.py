@@ -25,7 +25,7 @@ from torch import Tensor
 
 from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
-from assay.core.files import remove
+from assay.core.files.atomic import remove
 from assay.nets.means import RowMeans
 from assay.training.hardware import Hardware
 from assay.training.plan import TrainingPlan

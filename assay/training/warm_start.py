@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from assay.core.errors import ConfigError
-from assay.core.run_files import SETUP_FILE
+from assay.core.files.run_files import SETUP_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
 from assay.features.normalization import ACTION, STATE, NormalizationData

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from assay.core.fields import Tunable
+from assay.core.config.fields import Tunable
 from assay.core.lazy import lazy_attributes
 from assay.tuning.options import Range, TuningOptions
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
 from assay.training.plan import TrainingPlan
 from assay.tuning.options import TuningOptions
 

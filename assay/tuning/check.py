@@ -5,10 +5,10 @@ from typing import Any
 
 from ray.tune.search.sample import Categorical, Domain, Float, Integer
 
-from assay.core.config import dump, dump_redacted
+from assay.core.config.base import dump, dump_redacted
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, suggest
 from assay.core.redaction import redact
-from assay.core.resources import ResourceOptions
 from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager

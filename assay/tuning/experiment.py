@@ -19,7 +19,7 @@ from ray.tune.stopper import NoopStopper
 from rich.text import Text
 
 from assay.core.errors import AssayError
-from assay.core.locations import below
+from assay.core.files.locations import below
 from assay.core.redaction import redact
 from assay.training.signals import HeldSignals
 from assay.tuning.allotment import Allotment

@@ -10,8 +10,8 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
-from assay.core.layout import own_files
-from assay.core.run_files import BEST_WEIGHTS_FILE, SETUP_FILE
+from assay.core.files.layout import own_files
+from assay.core.files.run_files import BEST_WEIGHTS_FILE, SETUP_FILE
 from assay.data.batches.module import TrainingData
 from assay.data.problem import Horizon
 from assay.evaluation.selection import Selector

@@ -2,7 +2,7 @@
 
 import re
 
-from assay.core.layout import Layout
+from assay.core.files.layout import Layout
 from assay.training.layout import TRAINING
 
 SWEEP_FOLDER = "sweep"

@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from assay.core.files import private_folder, remove, write_text
-from assay.core.layout import own_files, remove_own
+from assay.core.files.atomic import private_folder, remove, write_text
+from assay.core.files.layout import own_files, remove_own
 from assay.core.records import Record
 from assay.core.results.tuning import Trial
 from assay.training.fit import restore_outputs

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PlainValidator, ValidationInfo
 
-from assay.core.config import Config, adapter
+from assay.core.config.base import Config, adapter
+from assay.core.config.fields import Count, Flag, Location, Number, Positive
+from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import suggest
-from assay.core.fields import Count, Flag, Location, Number, Positive
 from assay.core.redaction import redact_setting
-from assay.core.union import ONE_OR_MANY
 
 DEFAULT_SAMPLES = 8
 

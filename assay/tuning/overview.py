@@ -12,9 +12,9 @@ from rich import box
 from rich.console import Group
 from rich.table import Table
 
-from assay.core.config import Member, dump, parse
+from assay.core.config.base import Member, dump, parse
+from assay.core.config.resources import ResourceOptions
 from assay.core.records import Record
-from assay.core.resources import ResourceOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import MODEL_MANAGERS, AnyModelManager

@@ -11,7 +11,7 @@ from ray.tune.error import TuneError
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search.sample import Categorical, Domain
 
-from assay.core.config import dump
+from assay.core.config.base import dump
 from assay.core.errors import ConfigError, suggest
 from assay.tuning.domains import nearest
 from assay.tuning.objective import EPOCH, Objective

@@ -10,7 +10,7 @@ from ray import tune
 from ray.tune.search import BasicVariantGenerator, Searcher
 from ray.tune.search.sample import Categorical
 
-from assay.core.config import dump
+from assay.core.config.base import dump
 from assay.core.errors import ConfigError
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions

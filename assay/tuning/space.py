@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from ray.tune.search.sample import Categorical, Domain, Float, Grid
 
-from assay.core.config import Config, dump
+from assay.core.config.base import Config, dump
 from assay.core.errors import ConfigError
 from assay.tuning.domains import middle, stratified, to_domain
 from assay.tuning.options import DEFAULT_SAMPLES, TuningOptions

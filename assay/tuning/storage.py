@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 from pyarrow import fs
 
 from assay.core.errors import ConfigError
-from assay.core.layout import Layout, holds, remove_own
-from assay.core.locations import below
+from assay.core.files.layout import Layout, holds, remove_own
+from assay.core.files.locations import below
 from assay.tuning.layout import RAYS_EXPERIMENT, rays_checkpoints
 from assay.tuning.ledger import Ledger
 from assay.tuning.options import TuningOptions

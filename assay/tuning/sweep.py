@@ -12,7 +12,7 @@ from ray import cloudpickle, tune
 
 from assay.core.console import note
 from assay.core.errors import AssayError
-from assay.core.files import atomic
+from assay.core.files.atomic import atomic
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
 from assay.evaluation.selection import Selector

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args, get_type_hints
 
-from assay.core.config import Config, dump, parse
-from assay.core.fields import Tunable
+from assay.core.config.base import Config, dump, parse
+from assay.core.config.fields import Tunable
 from assay.data.batches.module import ReaderOptions
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import AnyModelManager

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from assay.core.arrays import Floats
+from assay.core.config.fields import Fraction
 from assay.core.errors import ConfigError
-from assay.core.fields import Fraction
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.core.wording import percent

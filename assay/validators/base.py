@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from assay.core.config import Member
+from assay.core.config.base import Member
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
 from assay.data.episodes import Episodes

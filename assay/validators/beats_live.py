@@ -6,13 +6,13 @@ from typing import Annotated
 
 import numpy as np
 
+from assay.core.config.fields import Name, Number
+from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import DataError
-from assay.core.fields import Name, Number
+from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
-from assay.core.run_files import SETUP_FILE
-from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.data.setup import SetupData
 from assay.evaluation.diagnostics.drift import Claim

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from assay.core.arrays import Floats
+from assay.core.config.fields import Name
 from assay.core.errors import ConfigError, suggest
-from assay.core.fields import Name
+from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
-from assay.core.run_files import SETUP_FILE
 from assay.core.wording import percent
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE, split_vectors

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from assay.core.arrays import Floats
+from assay.core.config.fields import Name, NonNegative, Number
 from assay.core.errors import DataError
-from assay.core.fields import Name, NonNegative, Number
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check

@@ -7,12 +7,12 @@ from typing import Annotated, get_args
 from pydantic import AfterValidator
 
 from assay.audit.log import Kind
+from assay.core.config.fields import Flag, Number
+from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import suggest
-from assay.core.fields import Flag, Number
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check
-from assay.core.union import ONE_OR_MANY
 from assay.core.wording import figure, percent, with_interval
 from assay.evaluation.diagnostics.drift import Claim
 from assay.validators.base import Confidence, ValidationContext, Validator

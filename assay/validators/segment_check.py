@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assay.core.arrays import Flags
+from assay.core.config.fields import Name, NonNegative
 from assay.core.errors import ConfigError
-from assay.core.fields import Name, NonNegative
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated
 
-from assay.core.union import OpenUnion
+from assay.core.config.union import OpenUnion
 from assay.validators.action_shift import ActionShift
 from assay.validators.base import Validator
 from assay.validators.beats_live import BeatsLive

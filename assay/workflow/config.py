@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from assay.core.config import Config, parse
-from assay.core.config_file import read_config_file
+from assay.core.config.base import Config, parse
+from assay.core.config.fields import Count, Flag, Location, Seed
+from assay.core.config.resources import ResourceOptions
+from assay.core.config.union import ONE_OR_MANY
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
-from assay.core.fields import Count, Flag, Location, Seed
-from assay.core.resources import ResourceOptions
-from assay.core.union import ONE_OR_MANY
 from assay.data.batches.module import ReaderOptions
 from assay.data.spec import RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager

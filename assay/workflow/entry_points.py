@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from assay.core.config import parse
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.core.console import warn
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
+from assay.core.files.run_files import RUN_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import RUN_FILE, SETUP_FILE
 from assay.data.batches.module import ReaderOptions
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData

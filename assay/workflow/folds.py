@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from assay.core.errors import ConfigError, DataError
+from assay.core.files.run_files import BEST_CONFIG_FILE, BEST_WEIGHTS_FILE, FOLDS, METRICS_FILE, PARITY_FILE, SETUP_FILE
 from assay.core.results.cross_validation import CrossValidation, FoldEstimate
 from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import BEST_CONFIG_FILE, BEST_WEIGHTS_FILE, FOLDS, METRICS_FILE, PARITY_FILE, SETUP_FILE
 from assay.data.spec import Fold, Folds
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.run_record import RunRecord

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from assay.core.console import note, warn
 from assay.core.errors import ConfigError, DataError
+from assay.core.files.run_files import EXPORTED_FILE, FOLDS, PREDICTIONS, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import EXPORTED_FILE, FOLDS, PREDICTIONS, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.core.signals import interruptible
 from assay.data.setup import SetupData
 from assay.data.spec import Fold

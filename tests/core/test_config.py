@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.core.config import Config, Member, adapter, dump, parse
-from assay.core.config_file import read_config_file
+from assay.core.config.base import Config, Member, adapter, dump, parse
+from assay.core.config.fields import Count, Location, Name, Positive
+from assay.core.config.union import ONE_OR_MANY, OpenUnion
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
-from assay.core.fields import Count, Location, Name, Positive
-from assay.core.union import ONE_OR_MANY, OpenUnion
 
 
 @dataclass(frozen=True)

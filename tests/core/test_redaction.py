@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.core import redaction
-from assay.core.config import Member, dump, dump_redacted, hidden_keys, parse
-from assay.core.config_file import read_config_file
+from assay.core.config.base import Member, dump, dump_redacted, hidden_keys, parse
+from assay.core.config.yaml_file import read_config_file
 from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
-from assay.core.locations import below
+from assay.core.files.locations import below
 from assay.core.redaction import HIDDEN, redact, redact_setting
 from assay.workflow.config import make_run_config
 from tests.logs import spec_for

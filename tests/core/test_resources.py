@@ -1,9 +1,9 @@
 import pytest
 
-from assay.core.config import dump, parse
-from assay.core.config_file import read_config_file, write_config_file
+from assay.core.config.base import dump, parse
+from assay.core.config.resources import ResourceOptions
+from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
 
 
 def test_memory_with_a_unit_is_written_as_bytes(tmp_path):

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from assay.core.config import parse
-from assay.core.resources import ResourceOptions
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request
 from assay.data.spec import RewardOptions, TableSpec

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.io.table import MOST_COLUMNS
+from assay.data.columns.features import MOST_FEATURES, MOST_VECTOR_SIZE
+from assay.data.columns.table import MOST_COLUMNS
 from assay.data.prepare.actions import MOST_ACTIONS
-from assay.data.prepare.features import MOST_FEATURES, MOST_VECTOR_SIZE
 from tests.data.tables import by_x, episode_columns, single_rows
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
-from assay.core.resources import ResourceOptions
 from assay.data.engines.duckdb_session import SHARE_OF_MEMORY
 from assay.data.prepare.preparation import count_episodes, fingerprint
 from assay.data.setup import SetupData

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.io.sources import open_table
+from assay.data.table_reader import open_table
 from tests.data.tables import by_x
 
 CLEAN = "x,region,action,reward\n1,NA,a,0.5\n2,Zürich,b,-1\n3,,a,2\n"

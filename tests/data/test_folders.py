@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.io.sources import open_table
 from assay.data.io.staging import remove_staged
 from assay.data.prepare import preparation as prepare
+from assay.data.table_reader import open_table
 from tests.data.tables import by_x, prepare_in, single_rows, write
 
 SUFFIXES = ["parquet", "csv", "jsonl"]

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pyspark
 import pytest
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
-from assay.core.resources import ResourceOptions
 from assay.data.engines.spark_start import own_session
 from assay.data.prepare.identify import identify
 from assay.data.prepare.request import Window

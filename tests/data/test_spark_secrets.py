@@ -10,7 +10,7 @@ pytestmark = pytest.mark.xdist_group("spark")
 
 SCRIPT = """
 import json, psutil
-from assay.core.resources import ResourceOptions
+from assay.core.config.resources import ResourceOptions
 from assay.data.engines.spark_start import own_session
 
 conf = {

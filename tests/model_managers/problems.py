@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from assay.core.config import parse
-from assay.core.resources import ResourceOptions
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.data.batches.batch import Batch
 from assay.data.batches.module import ReaderOptions
 from assay.data.prepare.identify import identify

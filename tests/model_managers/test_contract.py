@@ -7,7 +7,7 @@ import math
 import pytest
 import torch
 
-from assay.core.config import dump, parse
+from assay.core.config.base import dump, parse
 from assay.evaluation.selection import Selector
 from assay.model_managers.bandit.manager import BANDIT_METHODS
 from assay.model_managers.union import BUILT_IN, AnyModelManager

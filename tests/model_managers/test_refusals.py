@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.model_managers.union import AnyModelManager, choose_kind, require_fit
 from tests.model_managers.problems import problem_of

@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 
-from assay.core.config import Config, Member, parse
+from assay.core.config.base import Config, Member, parse
 from assay.model_managers.bandit.method import BanditMethod
 from assay.model_managers.losses import advantage_weights, sparsity_penalty
 from assay.model_managers.union import BUILT_IN, AnyModelManager

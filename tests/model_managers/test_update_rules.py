@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.model_managers.bcq import BCQConfig, FilteredQ
 from assay.model_managers.discrete_c51dqn import Support
 from assay.model_managers.discrete_qrdqn import LowerTailMean

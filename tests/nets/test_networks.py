@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.features.shape import InputShape
 from assay.nets import AdamW, AnyOptimizer, Dueling, FullyConnected
 from assay.nets.layers import DuelingHead

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.publishers import FileSystemPublisher
 from assay.publishers.union import AnyPublisher

@@ -10,7 +10,7 @@ import pytest
 
 from assay import load_policy, run_publisher
 from assay.cli.main import main
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.core.results.output import RLTrainingOutput
 from assay.publishers import MLflowPublisher

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from assay import RLTrainingOutput
-from assay.core.config_file import read_config_file, write_config_file
+from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.model_managers.union import BUILT_IN
 from assay.training.loading import new_learner
 from assay.training.progress import read_best

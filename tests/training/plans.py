@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from assay.core.config import parse
-from assay.core.resources import ResourceOptions
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.data.batches.module import ReaderOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from assay.core.config import parse
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
 from assay.model_managers.union import BUILT_IN
 from assay.training import finders
 from assay.training.fit import fit, load_best

@@ -10,10 +10,10 @@ from typing import Annotated
 import torch
 from torch import nn
 
-from assay.core.config import parse
-from assay.core.fields import Fraction, Tunable
-from assay.core.files import write_text
-from assay.core.resources import ResourceOptions
+from assay.core.config.base import parse
+from assay.core.config.fields import Fraction, Tunable
+from assay.core.config.resources import ResourceOptions
+from assay.core.files.atomic import write_text
 from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager

@@ -8,9 +8,9 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 from ray.tune.search.optuna import OptunaSearch
 
-from assay.core.config import parse
+from assay.core.config.base import parse
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
-from assay.core.resources import ResourceOptions
 from assay.model_managers.base import ModelManager
 from assay.model_managers.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import AnyModelManager

@@ -7,8 +7,8 @@ import pytest
 from ray import tune
 from ray.tune.search import Searcher
 
-from assay.core.config import Config, parse
-from assay.core.fields import Count, Tunable
+from assay.core.config.base import Config, parse
+from assay.core.config.fields import Count, Tunable
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.base import ModelManager
 from assay.model_managers.discrete_dqn import DiscreteDQN

@@ -14,7 +14,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 from assay import load_policy, train_workflow
 from assay.core.errors import AssayError, Interrupted
-from assay.core.layout import holds
+from assay.core.files.layout import holds
 from assay.training.layout import TRAINING
 from assay.training.progress import LAST
 from assay.tuning import result_grid

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from assay.commands.rules import constant_action
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.core.errors import ConfigError, DataError
 from assay.policy.policy import Decisions
 from assay.simulators import Heating, Messages, Offers

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from assay.core.config_file import read_config_file
+from assay.core.config.yaml_file import read_config_file
 
 DQN = """
 env_name: CartPole-v0

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from assay import DataError, load_policy
-from assay.core.run_files import METRICS_FILE
+from assay.core.files.run_files import METRICS_FILE
 from assay.data.prepare.identify import require_features
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.preparation import prepare_setup

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from assay.core.config_file import read_config_file
+from assay.core.config.yaml_file import read_config_file
 from assay.simulators.heating import Heating
 from assay.simulators.messages import Messages
 from assay.simulators.offers import Offers

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from assay.commands.init.direction import is_loss
-from assay.core.config_file import read_config_file
+from assay.core.config.yaml_file import read_config_file
 
 ROWS = 4000
 KNOWN = ["age", "basket", "tier"]

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from assay import train_workflow
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.data.batches.transitions import link
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.training.runtime import training_runtime

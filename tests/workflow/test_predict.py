@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import norm
 
 from assay import AssayError, load_policy
-from assay.core.access import mode_for_copy
+from assay.core.files.access import mode_for_copy
 from assay.policy.states import States
 from assay.serving.export import export
 from assay.serving.load import LoadedPolicy

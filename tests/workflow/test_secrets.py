@@ -13,7 +13,7 @@ import pytest
 
 from assay import identify_and_train_network
 from assay.core import redaction
-from assay.core.config import dump, dump_redacted
+from assay.core.config.base import dump, dump_redacted
 from assay.publishers import Publisher
 from assay.workflow.config import make_run_config
 from assay.workflow.run_folder.config_changes import changes_since

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, get_type_hints
 
-from assay.core.config import Config, Member, dump, parse
+from assay.core.config.base import Config, Member, dump, parse
 from assay.core.errors import ConfigError
 from assay.nets.networks import Dueling, FullyConnected
 from assay.nets.optimizers import Adam, AdamW, Optimizer, RMSprop

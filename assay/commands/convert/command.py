@@ -10,9 +10,9 @@ import sqlglot
 from assay.commands.convert.carrying import Notes, carry, checked, mapping_at, tagged_at, without_empty
 from assay.commands.convert.model import convert_model
 from assay.commands.job_name import job_name
-from assay.core.config_file import as_yaml, read_config_file
+from assay.core.config.fields import Count, Flag
+from assay.core.config.yaml_file import as_yaml, read_config_file
 from assay.core.errors import ConfigError
-from assay.core.fields import Count, Flag
 from assay.data.batches.module import ReaderOptions
 from assay.data.columns.expressions import columns_in
 from assay.data.engines import sql

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from assay.commands.convert.carrying import Notes, carry, checked, mapping_at, tagged_at
+from assay.core.config.fields import Name, Number, Positive
 from assay.core.errors import ConfigError
-from assay.core.fields import Name, Number, Positive
 from assay.features.spec import FeatureType
 from assay.model_managers.union import BUILT_IN
 

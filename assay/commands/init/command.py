@@ -13,12 +13,12 @@ from assay.commands.init.decimal_mark import needed_mark
 from assay.commands.init.direction import lower_is_better
 from assay.commands.init.features import ProposedFeatures, propose_features
 from assay.commands.init.mending import Mender
+from assay.commands.init.profile import Profile, profile
 from assay.commands.init.roles import ProposedRoles, propose_roles, time_in_days
 from assay.commands.job_name import job_name
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
-from assay.core.files import write_text
-from assay.data.columns.profile import Profile, profile
+from assay.core.files.atomic import write_text
 from assay.data.io.files import FileOptions
 
 _MOST_LISTED = 12

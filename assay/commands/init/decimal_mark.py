@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from assay.commands.init import names
-from assay.data.columns.profile import Profile, SampledColumn
+from assay.commands.init.profile import Profile, SampledColumn
 
 _WITH_COMMA = re.compile(r"[-+]?[\d.]*\d(,\d+)?")
 

@@ -8,9 +8,9 @@ import numpy as np
 from assay.audit.leaks import find_leaks
 from assay.commands.init import names
 from assay.commands.init.lateness import Lateness
+from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.roles import ProposedRoles
 from assay.core.names import words_of
-from assay.data.columns.profile import Profile, SampledColumn
 from assay.features.personal import identifies_people
 
 _FEW_VALUES = 10

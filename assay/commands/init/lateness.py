@@ -12,9 +12,9 @@ from scipy.special import chdtrc
 from assay.audit.log import FALSE_ALARM, codes
 from assay.audit.residuals import bins_of
 from assay.commands.init import names
+from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.roles import ProposedRoles
 from assay.core.arrays import Flags, Integers
-from assay.data.columns.profile import Profile, SampledColumn
 
 _BINS = 8
 

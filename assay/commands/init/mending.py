@@ -11,9 +11,9 @@ from assay.audit.propensities import check_propensities
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.lateness import Lateness
+from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.arrays import Flags, Integers
-from assay.core.config import dump
-from assay.data.columns.profile import Profile, SampledColumn
+from assay.core.config.base import dump
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.auditing import audited_log
 from assay.workflow.stages.preparation import Given, setup_of, temporary_log

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from assay.commands.init.profile import SampledColumn
 from assay.core.names import words_of
-from assay.data.columns.profile import SampledColumn
 
 
 def has_word(name: str, words: Iterable[str]) -> bool:

@@ -9,10 +9,10 @@ import numpy as np
 from assay.commands.init import names
 from assay.commands.init.direction import is_loss
 from assay.commands.init.names import Vocabulary
+from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.core.names import words_of
 from assay.data.columns.day_numbers import day_numbers
-from assay.data.columns.profile import Profile, SampledColumn
 from assay.policy.action_spaces.base import ActionKind
 
 MOST_NAMED_AMOUNTS = 20

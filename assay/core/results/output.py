@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from dataclasses_json import config
 
+from assay.core.files.run_files import DEFAULT_MODEL
 from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
@@ -15,7 +16,6 @@ from assay.core.results.publishing import PublishingResult
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
 from assay.core.results.validation import ValidationResult
-from assay.core.run_files import DEFAULT_MODEL
 
 _NOT_STORED = config(exclude=lambda _: True)
 

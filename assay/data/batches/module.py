@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from assay.core.config import Config
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Tunable
 from assay.core.errors import DataError
-from assay.core.fields import Count, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.batches.transitions import Transitions
 from assay.data.episodes import Episodes

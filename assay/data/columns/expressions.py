@@ -12,14 +12,14 @@ import sqlglot
 from numpy.typing import NDArray
 from sqlglot import exp
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, suggest
-from assay.core.resources import ResourceOptions
 from assay.data.columns.spellings import FALSE_WORDS, TRUE_WORDS
+from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values, by_type
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import connect
 from assay.data.io.files import FileOptions
-from assay.data.io.table import Column, Table
 
 MOST_CHARACTERS = 10_000
 MOST_DEPTH = 200

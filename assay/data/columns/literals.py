@@ -10,9 +10,9 @@ from sqlglot import exp
 from assay.core.errors import DataError
 from assay.data.columns import spellings
 from assay.data.columns.expressions import columns_in, compile_expression, parse_expression
+from assay.data.columns.table import Column
 from assay.data.columns.values import Values
 from assay.data.engines import sql
-from assay.data.io.table import Column
 from assay.features.look_alikes import respellings, spelled_out
 
 _MOST_TEXTS = 100_000

@@ -4,9 +4,9 @@ import pyarrow as pa
 
 from assay.data.columns import spellings
 from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE
-from assay.data.io.table import Column, Table
 
 _EXACT_BITS = {pa.float16(): 11, pa.float32(): 24, pa.float64(): 53}
 _SPREADSHEET_DIGITS = 15

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from assay.core.errors import DataError
+from assay.core.wording import counted
+from assay.data.columns.table import Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW
-from assay.data.io.table import Table
 
 EXAMPLES = 3
 MOST_REPORTED = 10
@@ -42,10 +43,6 @@ def refuse(table: Table, broken: Mapping[Fault, int], among: str = "true", episo
         for fault, rows in list(broken.items())[:MOST_REPORTED]
     ]
     raise DataError("\n".join(lines))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _examples(table: Table, fault: Fault, among: str, episode: str | None) -> list[str]:

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from assay.core.errors import DataError
 from assay.data.columns import spellings
+from assay.data.columns.agreement import check_spellings_agree, check_types_agree
 from assay.data.columns.row_rules import Fault, refuse
 from assay.data.columns.spellings import Spelling
+from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE
-from assay.data.io.agreement import check_spellings_agree, check_types_agree
-from assay.data.io.table import Column, Table
 
 Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "map", "other"]
 

@@ -12,9 +12,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import AssayError, ConfigError, DataError
 from assay.core.redaction import redact
-from assay.core.resources import ResourceOptions
 from assay.data.engines import sql
 from assay.data.engines.duckdb_files import read_parquet_files, read_text_files
 from assay.data.engines.session import FILE, ROW, Part, Session, Source, changed_error, new_view_name

@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
 from assay.core.redaction import redact, redact_setting
-from assay.core.resources import ResourceOptions
 from assay.data.engines.session import Session
 
 _INSTALL_JAVA = "Spark needs Java 17 or newer: install one, such as openjdk-17-jre-headless, or set JAVA_HOME to it."

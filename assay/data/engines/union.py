@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from assay.core.config import Member
-from assay.core.fields import Name
-from assay.core.resources import ResourceOptions
-from assay.core.union import OpenUnion
+from assay.core.config.base import Member
+from assay.core.config.fields import Name
+from assay.core.config.resources import ResourceOptions
+from assay.core.config.union import OpenUnion
 from assay.data.engines.session import Session
 
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from assay.core.config import Config
+from assay.core.config.base import Config
+from assay.core.config.fields import Name, Whole
 from assay.core.errors import ConfigError, DataError
-from assay.core.fields import Name, Whole
 
 Format = Literal["parquet", "csv", "json"]
 

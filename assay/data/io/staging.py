@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.files import PARTIAL_PREFIX, atomic
+from assay.core.files.atomic import PARTIAL_PREFIX, atomic
 from assay.core.redaction import redact_setting
 from assay.data.io.stored_rows import open_location
 

@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from assay.core.errors import ConfigError
-from assay.core.files import atomic
+from assay.core.files.atomic import atomic
 
 _WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"

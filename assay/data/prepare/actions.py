@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.columns import spellings
+from assay.data.columns.features import vector_size
 from assay.data.columns.row_rules import Fault
+from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values, by_type, name_by_type
 from assay.data.engines import sql
-from assay.data.io.table import Column, Table
-from assay.data.prepare.features import vector_size
 from assay.policy.action_spaces.base import ActionKind
 
 MOST_ACTIONS = 10_000

@@ -1,10 +1,11 @@
 """Rows that repeat a `decision_id`: copies are kept once, and rows that differ are refused."""
 
 from assay.core.errors import DataError
-from assay.data.columns.row_rules import EXAMPLES, counted
+from assay.core.wording import counted
+from assay.data.columns.parts import SOURCE
+from assay.data.columns.row_rules import EXAMPLES
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW
-from assay.data.io.parts import SOURCE
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import COPY, KEPT, Rows
 

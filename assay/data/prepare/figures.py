@@ -3,7 +3,8 @@
 from typing import Any
 
 from assay.core.errors import DataError
-from assay.data.columns.row_rules import EXAMPLES, counted
+from assay.core.wording import counted
+from assay.data.columns.row_rules import EXAMPLES
 from assay.data.engines import sql
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import Rows

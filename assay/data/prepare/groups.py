@@ -6,10 +6,10 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from assay.data.columns import spellings
+from assay.data.columns.table import Column, Table
 from assay.data.columns.values import name_by_type
 from assay.data.engines import sql
 from assay.data.io.files import MISSING_WORDS
-from assay.data.io.table import Column, Table
 
 MOST_GROUPS = 16
 _MOST_EXAMINED = 4 * MOST_GROUPS

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
-from assay.core.resources import ResourceOptions
-from assay.data.io.parts import SOURCE
+from assay.data.columns.parts import SOURCE
 from assay.data.io.staging import new_rows_folder, scratch_folder
 from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles

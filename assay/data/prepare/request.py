@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from assay.core.resources import ResourceOptions
+from assay.core.config.resources import ResourceOptions
 from assay.data.spec import RewardOptions
 from assay.policy.action_spaces.base import ActionKind
 

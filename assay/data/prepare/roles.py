@@ -7,10 +7,10 @@ from typing import Literal
 from assay.core.errors import ConfigError, DataError
 from assay.data.columns.day_numbers import day_numbers
 from assay.data.columns.row_rules import Fault
+from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
-from assay.data.io.table import Column, Table
 from assay.data.prepare.request import Window
 from assay.data.spec import Columns, RewardOptions, TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN

@@ -3,18 +3,18 @@
 from functools import cached_property
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.columns.agreement import check_files_agree
+from assay.data.columns.features import Features, find_features, find_next_features
 from assay.data.columns.lost_digits import check_digits
+from assay.data.columns.parts import SOURCE
 from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.table import Column
 from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
-from assay.data.io.agreement import check_files_agree
-from assay.data.io.from_arrow import NEXT, stored_names
-from assay.data.io.parts import SOURCE
-from assay.data.io.table import Column
+from assay.data.from_arrow import NEXT, stored_names
 from assay.data.prepare.actions import find_actions, fitting_kinds
 from assay.data.prepare.decision_time import find_decision_time
-from assay.data.prepare.features import Features, find_features, find_next_features
 from assay.data.prepare.groups import find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles

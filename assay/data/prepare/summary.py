@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from assay.core.errors import DataError
-from assay.data.columns.row_rules import counted
+from assay.core.wording import counted
 from assay.data.dataset import Dataset, RewardFigures
 from assay.data.engines import sql
 from assay.data.prepare.actions import MOST_ACTIONS

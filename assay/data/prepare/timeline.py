@@ -1,7 +1,8 @@
 """Rows into episodes: their order, where they end, and their split."""
 
 from assay.core.errors import DataError
-from assay.data.columns.row_rules import EXAMPLES, counted
+from assay.core.wording import counted
+from assay.data.columns.row_rules import EXAMPLES
 from assay.data.engines import sql
 from assay.data.prepare.copies import mark_copies
 from assay.data.prepare.roles import KEY

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from assay.core.fields import NonNegative, Positive, Tunable
+from assay.core.config.fields import NonNegative, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod

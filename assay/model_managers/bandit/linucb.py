@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from assay.core.fields import Number, Positive, Tunable
+from assay.core.config.fields import Number, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.features.shape import InputShape

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from assay.core.config import Config
-from assay.core.fields import Name, Tunable
-from assay.core.union import OpenUnion
+from assay.core.config.base import Config
+from assay.core.config.fields import Name, Tunable
+from assay.core.config.union import OpenUnion
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.model_managers.bandit.doubly_robust import DoublyRobust

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import nn
 
-from assay.core.config import Member
+from assay.core.config.base import Member
 from assay.data.problem import Problem
 from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.networks import NetBuilder

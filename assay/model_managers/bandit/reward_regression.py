@@ -6,7 +6,7 @@ from typing import Annotated
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from assay.core.fields import NonNegative, Tunable
+from assay.core.config.fields import NonNegative, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod

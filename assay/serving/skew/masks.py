@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from assay.core.errors import suggest
-from assay.data.io.sources import TableReader
+from assay.data.table_reader import TableReader
 from assay.features.look_alikes import is_typo, respellings, series_of, spelled_out
 from assay.serving.description import Description
 from assay.serving.skew.distribution import FEWEST_ROWS

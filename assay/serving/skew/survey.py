@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
-from assay.data.io.sources import TableReader
+from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.policy.states import States
 from assay.serving.baseline import Baseline, feature_columns

@@ -8,11 +8,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from assay.core.config import dump_redacted, parse
-from assay.core.config_file import read_config_file
+from assay.core.config.base import dump_redacted, parse
+from assay.core.config.fields import Location
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import AssayError, ConfigError
-from assay.core.fields import Location
-from assay.core.run_files import RUN_FILE
+from assay.core.files.run_files import RUN_FILE
 from assay.publishers.file_system import FileSystemPublisher, first_registry
 from assay.publishers.lookup import publishers_of
 from assay.registry.damage import Damaged, read_record

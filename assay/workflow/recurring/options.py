@@ -9,9 +9,9 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
 
-from assay.core.config import Config
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Flag, Location, Name
 from assay.core.errors import suggest
-from assay.core.fields import Count, Flag, Location, Name
 from assay.data.prepare.request import Window
 
 _SECONDS = {"w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from assay.core.console import note
+from assay.core.files.run_files import CONFIG_FILE, RESULT_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import CONFIG_FILE, RESULT_FILE
 from assay.data.prepare.preparation import count_episodes
 from assay.data.prepare.request import Window
 from assay.registry.clock import now

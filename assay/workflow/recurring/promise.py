@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from assay.core.files.run_files import RUN_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import RUN_FILE
 from assay.data.episodes import Episodes
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evaluator import Evaluator

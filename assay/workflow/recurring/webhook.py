@@ -5,7 +5,7 @@ import re
 
 import requests
 
-from assay.core.config import dump
+from assay.core.config.base import dump
 from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.records import to_json

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from assay.core.config import Config, Member, default_of, dump_redacted, quoted
+from assay.core.config.base import Config, Member, default_of, dump_redacted, quoted
 from assay.core.redaction import HIDDEN
 from assay.validators.union import missing_defaults
 from assay.workflow.config import RunConfig

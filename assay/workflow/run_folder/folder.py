@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from assay.core.errors import AssayError, ConfigError
-from assay.core.files import PARTIAL_PREFIX, remove
-from assay.core.layout import Layout, layout_of, obstacles, own_files, remove_own
-from assay.core.run_files import (
+from assay.core.files.atomic import PARTIAL_PREFIX, remove
+from assay.core.files.layout import Layout, layout_of, obstacles, own_files, remove_own
+from assay.core.files.run_files import (
     CONFIG_FILE,
     EXPLANATION_FILE,
     EXPORTED_FILE,

@@ -4,9 +4,9 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from assay.core.files import remove
-from assay.core.layout import own_files, remove_empty_folders
-from assay.core.run_files import SETUP_FILE
+from assay.core.files.atomic import remove
+from assay.core.files.layout import own_files, remove_empty_folders
+from assay.core.files.run_files import SETUP_FILE
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder.folder import DOOMED, MOVING, REPLACED
 

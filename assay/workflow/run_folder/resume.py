@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from assay.core.config import dump_redacted
-from assay.core.config_file import read_config_file, write_config_file
+from assay.core.config.base import dump_redacted
+from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
+from assay.core.files.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
 from assay.publishers.publish import has_work_left

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from assay.core.access import OWNER_ONLY, mode_for_copy
 from assay.core.errors import DataError
-from assay.core.layout import Layout, layout_of, own_files
-from assay.core.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
+from assay.core.files.access import OWNER_ONLY, mode_for_copy
+from assay.core.files.layout import Layout, layout_of, own_files
+from assay.core.files.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
 from assay.data.io.listing import list_files
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.folder import STORED_ROWS, fold_folders

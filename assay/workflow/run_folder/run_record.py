@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Self
 
-from assay.core.config import dump_redacted
+from assay.core.config.base import dump_redacted
 from assay.core.errors import ConfigError, suggest
+from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS
 from assay.core.records import Record
 from assay.core.release import VERSION
-from assay.core.run_files import BEST_CONFIG_FILE, PREDICTIONS
 from assay.serving.export import exported_files
 from assay.workflow.config import RunConfig
 

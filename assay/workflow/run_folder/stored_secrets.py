@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from assay.core.config import dump_redacted
-from assay.core.config_file import read_config_file, write_config_file
-from assay.core.files import write_text
+from assay.core.config.base import dump_redacted
+from assay.core.config.yaml_file import read_config_file, write_config_file
+from assay.core.files.atomic import write_text
+from assay.core.files.run_files import BEST_CONFIG_FILE, CONFIG_FILE, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.core.records import read_document, to_json
 from assay.core.redaction import HIDDEN, redact, redact_setting
-from assay.core.run_files import BEST_CONFIG_FILE, CONFIG_FILE, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.data.setup import SetupData
 from assay.reporting.html import write_report
 from assay.workflow.config import RunConfig

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from assay.core.config import dump_redacted
+from assay.core.config.base import dump_redacted
 from assay.core.errors import ConfigError, DataError
-from assay.core.run_files import RUN_FILE, SETUP_FILE
+from assay.core.files.run_files import RUN_FILE, SETUP_FILE
 from assay.data.setup import SetupData
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import FileSystemPublisher, first_registry

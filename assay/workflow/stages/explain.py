@@ -9,8 +9,8 @@ import numpy as np
 
 from assay.core.arrays import Flags, Floats
 from assay.core.errors import AssayError
+from assay.core.files.run_files import EXPLANATION_FILE
 from assay.core.results.explanation import Behaviour, Explanation
-from assay.core.run_files import EXPLANATION_FILE
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData

@@ -8,9 +8,9 @@ from typing import Any
 
 from assay.audit.auditor import Audit
 from assay.core.console import note
+from assay.core.files.run_files import RESULT_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
-from assay.core.run_files import RESULT_FILE
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.evaluator import Evaluator

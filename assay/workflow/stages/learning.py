@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from assay.core.config import dump_redacted
-from assay.core.config_file import write_config_file
+from assay.core.config.base import dump_redacted
+from assay.core.config.yaml_file import write_config_file
 from assay.core.console import note, warn
 from assay.core.errors import AssayError
+from assay.core.files.run_files import BEST_CONFIG_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.core.run_files import BEST_CONFIG_FILE
 from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.evaluation.selection import Selector

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.core.access import OWNER_ONLY
+from assay.core.files.access import OWNER_ONLY
 from assay.data.dataset import Dataset
 from assay.data.io.table_writer import write_table
 from assay.serving.load import load_policy

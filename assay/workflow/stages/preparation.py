@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from assay.core.config import dump, hidden_keys
+from assay.core.config.base import dump, hidden_keys
 from assay.core.errors import ConfigError
-from assay.core.files import private_folder
-from assay.core.layout import remove_own
-from assay.core.run_files import SETUP_FILE, SPLITS
+from assay.core.files.atomic import private_folder
+from assay.core.files.layout import remove_own
+from assay.core.files.run_files import SETUP_FILE, SPLITS
 from assay.data.io.staging import remove_staged
 from assay.data.prepare.identify import identify, require_features
 from assay.data.prepare.preparation import fingerprint, prepare

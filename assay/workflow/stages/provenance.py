@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from assay.core.config import dump_redacted
+from assay.core.config.base import dump_redacted
 from assay.core.errors import DataError
+from assay.core.files.run_files import RESULT_FILE
 from assay.core.redaction import redact
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
-from assay.core.run_files import RESULT_FILE
 from assay.publishers.base import Publisher
 from assay.publishers.no_publishing import NoPublishing
 from assay.publishers.publish import has_work_left

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from assay.core.config import parse
+from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.workflow.recurring.options import RecurringOptions, duration
 from assay.workflow.recurring.timetable import Timetable

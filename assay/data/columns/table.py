@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.data.columns.parts import column_key, holders, to_pieces, union
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Session
 from assay.data.io.files import FileOptions
-from assay.data.io.parts import column_key, holders, to_pieces, union
 
 MOST_COLUMNS = 10_000
 _HEADER_CELLS = 3

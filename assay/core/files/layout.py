@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from assay.core.files import PARTIAL_PREFIX, remove
+from assay.core.files.atomic import PARTIAL_PREFIX, remove
 
 Layout: TypeAlias = Mapping[str, "Layout | None"]
 """By a regular expression for the name: a folder's own layout, or None for a file."""

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 
 from assay.core.errors import ConfigError
-from assay.core.files import write_text
+from assay.core.files.atomic import write_text
 
 MOST_BYTES = 2**20
 MOST_DEPTH = 32

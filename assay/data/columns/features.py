@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.columns.row_rules import Fault
+from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values
 from assay.data.engines import sql
-from assay.data.io.from_arrow import stored_names
-from assay.data.io.table import Column, Table
+from assay.data.from_arrow import stored_names
 
 KEY = "input_table_spec.columns.state_features"
 MOST_FEATURES = 5_000

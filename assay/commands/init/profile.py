@@ -11,13 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Integers
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
-from assay.core.resources import ResourceOptions
+from assay.data.columns.table import BARE_KEYS, Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
 from assay.data.io.files import FileOptions
-from assay.data.io.table import BARE_KEYS, Column, Table
 from assay.data.prepare.actions import has_candidates
 
 _MOST_ROWS = 50_000

@@ -6,18 +6,18 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
-from assay.core.resources import ResourceOptions
+from assay.data.columns.agreement import check_files_agree
+from assay.data.columns.features import settled_features
 from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.table import Table
 from assay.data.columns.values import Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
-from assay.data.io.agreement import check_files_agree
+from assay.data.from_arrow import stored_names, to_states
 from assay.data.io.files import FileOptions
-from assay.data.io.from_arrow import stored_names, to_states
-from assay.data.io.table import Table
 from assay.data.prepare.actions import MOST_ACTIONS, allowed_candidates, allowed_names, has_candidates
-from assay.data.prepare.features import settled_features
 from assay.data.schema import LogSchema
 from assay.policy.states import States
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import psutil
 from pydantic import AfterValidator, ByteSize
 
-from assay.core.config import Config
-from assay.core.fields import Count, Whole
+from assay.core.config.base import Config
+from assay.core.config.fields import Count, Whole
 
 
 def _plain_bytes(size: ByteSize) -> int:

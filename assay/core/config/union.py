@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BeforeValidator, GetCoreSchemaHandler, ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
-from assay.core.config import Member, adapter
+from assay.core.config.base import Member, adapter
 from assay.core.errors import ConfigError, suggest
 
 

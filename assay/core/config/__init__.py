@@ -1,0 +1,1 @@
+"""Configs: their base, the types of their fields, tagged unions, and config files."""

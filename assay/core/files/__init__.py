@@ -1,0 +1,1 @@
+"""The files that Assay writes: atomically, with which permissions, and under which names."""
