@@ -14,7 +14,7 @@ from typing import Any
 from assay import load_policy, train_workflow
 from assay.simulators import Catalogue, Heating, Messages, Offers, Simulator
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 
 BANDIT_METHODS = ("RewardRegression", "DoublyRobust", "LinUCB")
 Q_LEARNERS = ("DiscreteDQN", "DiscreteQRDQN", "DiscreteC51DQN", "DiscreteCRR")

@@ -23,9 +23,9 @@ from assay.publishers import FileSystemPublisher
 from assay.simulators import Offers
 from assay.validators import PolicyImprovement, ValidationContext
 from assay.validators.verdict import reach_verdict
+from assay.workflow.champion import open_contest
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.champion import open_contest
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 
 PERIODS, WINDOW_DAYS, TEST_EPISODES_A_DAY = 90, 28, 25
 DAYS = PERIODS + WINDOW_DAYS - 1

@@ -20,7 +20,7 @@ from assay.tuning.options import TuningOptions
 from assay.tuning.sweep import sweep
 from assay.tuning.tunables import Candidate
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 
 SIMULATOR = Messages()
 

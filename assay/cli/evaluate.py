@@ -36,11 +36,11 @@ def evaluate(
 
     run_config = load_run_config(config, settings or ())
     if policy:
-        candidate = evaluations.Candidate.from_file(policy)
+        candidate = evaluations.GivenPolicy.from_file(policy)
     elif action:
-        candidate = evaluations.Candidate.from_action(action)
+        candidate = evaluations.GivenPolicy.from_action(action)
     else:
-        candidate = evaluations.Candidate.from_rule(rule or ())
+        candidate = evaluations.GivenPolicy.from_rule(rule or ())
     judgement = evaluations.evaluate(run_config, candidate, split)
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
     typer.echo(f"\n{summary}", err=as_json)

@@ -23,9 +23,9 @@ def tick(
     """Run the period that is due, unless it is done, is running elsewhere or has too little data."""
     from assay.reporting.versions import period_text
     from assay.workflow.recurring import tick as ticks
-    from assay.workflow.recurring.job import Job
+    from assay.workflow.recurring.job import RecurringJob
 
-    job = Job.load(config, settings or ())
+    job = RecurringJob.load(config, settings or ())
     with _stoppable():
         record = ticks.tick(job, None if at is None else job.timetable.read_time(at))
     typer.echo(period_text(record), err=as_json or record.outcome == "failed")
@@ -36,12 +36,12 @@ def tick(
 
 def schedule(config: ConfigFile, settings: Settings = None) -> None:
     """Tick whenever a period is due, until stopped. A period that fails doesn't stop it."""
-    from assay.workflow.recurring.job import Job
+    from assay.workflow.recurring.job import RecurringJob
     from assay.workflow.recurring.loop import keep_ticking
 
     arguments = [str(config.absolute()), *(f"--set={setting}" for setting in settings or ())]
     with _stoppable():
-        keep_ticking(Job.load(config, settings or ()), arguments)
+        keep_ticking(RecurringJob.load(config, settings or ()), arguments)
 
 
 def history(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:

@@ -8,9 +8,10 @@ from assay.features.normalization import STATE
 from assay.training.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import fold_config
-from assay.workflow.stages.auditing import audit_log
-from assay.workflow.stages.learning import training_plan
-from assay.workflow.stages.preparation import Given, check_settings, setup_of, temporary_log
+from assay.workflow.inputs import RunInputs
+from assay.workflow.stages.audit import audit_log
+from assay.workflow.stages.prepare import check_settings, setup_of, temporary_log
+from assay.workflow.stages.train import training_plan
 
 _MOST_SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_VALUES = 2**23
@@ -22,7 +23,7 @@ def check(config: RunConfig) -> CheckResult:
     if folds := config.input_table_spec.folds:
         config = fold_config(config, folds.only or folds.all()[0])
     with temporary_log(config) as (log, _):
-        setup = setup_of(config, log, Given())
+        setup = setup_of(config, log, RunInputs())
         if log.train.rows:
             refuse_unusable_controls(training_plan(config, setup))
         return _result(config, setup)

@@ -30,9 +30,9 @@ from assay.validators.base import ValidationContext
 from assay.validators.beats_live import BeatsLive
 from assay.validators.verdict import reach_verdict
 from assay.workflow.config import RunConfig
-from assay.workflow.stages.auditing import audit_log
-from assay.workflow.stages.judging import evaluator_of_test_split, stated_confidence
-from assay.workflow.stages.preparation import temporary_log
+from assay.workflow.stages.audit import audit_log
+from assay.workflow.stages.evaluate import evaluator_of_test_split, stated_confidence
+from assay.workflow.stages.prepare import temporary_log
 
 Split = Literal["test", "all"]
 
@@ -40,7 +40,7 @@ MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
-class Candidate:
+class GivenPolicy:
     """A policy to judge, which takes its final form once the log's actions are known."""
 
     for_log: Callable[[LogSchema], Policy]
@@ -70,7 +70,7 @@ class Judgement(Record):
     audit: list[Finding]
 
 
-def evaluate(config: RunConfig, candidate: Candidate, split: Split = "test") -> Judgement:
+def evaluate(config: RunConfig, candidate: GivenPolicy, split: Split = "test") -> Judgement:
     """Estimate the candidate's value and run the config's validators. Nothing is stored or published."""
     if split == "all":
         config = _unsplit(config)
@@ -114,7 +114,7 @@ def _unsplit(config: RunConfig) -> RunConfig:
     return replace(config, input_table_spec=replace(spec, split_by_time=None, folds=None))
 
 
-def _setup(config: RunConfig, candidate: Candidate, log: PreparedLog) -> SetupData:
+def _setup(config: RunConfig, candidate: GivenPolicy, log: PreparedLog) -> SetupData:
     logged = list(log.summary.action_counts)
     if candidate.actions and logged and not set(logged) & set(candidate.actions):
         raise DataError(
@@ -140,7 +140,7 @@ def _evaluator(config: RunConfig, setup: SetupData, split: Split, audit: Audit) 
     return evaluator_of_test_split(setup, gamma, config.seed, audit)
 
 
-def _refuse_seen_rows(candidate: Candidate, log: PreparedLog, split: Split) -> None:
+def _refuse_seen_rows(candidate: GivenPolicy, log: PreparedLog, split: Split) -> None:
     """A file that lies in its run folder, or in a registry, can tell which episodes it learned from."""
     if candidate.path is None or not (stored := candidate.path.with_name(SETUP_FILE)).is_file():
         return
@@ -153,7 +153,7 @@ def _refuse_seen_rows(candidate: Candidate, log: PreparedLog, split: Split) -> N
         raise ConfigError(f"The policy may have learned from the test split: {leak}. Split as its run did{other_log}.")
 
 
-def _unlogged(candidate: Candidate, log: PreparedLog) -> list[str]:
+def _unlogged(candidate: GivenPolicy, log: PreparedLog) -> list[str]:
     """Often a name that is spelled in two ways."""
     if not (unlogged := [name for name in candidate.actions if name not in log.summary.action_counts]):
         return []

@@ -1,22 +1,19 @@
 """The ideas that a team has already, as policies: one constant action, or a rule in SQL."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.core.arrays import Integers
-from assay.core.config.base import parse
-from assay.core.config.fields import Name
+from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.core.console import warn
 from assay.core.errors import ConfigError, suggest
 from assay.data.columns.expressions import columns_in, evaluate_expression
 from assay.data.columns.literals import Literal, literals_in, near_miss
 from assay.data.schema import LogSchema
 from assay.features.look_alikes import spelled_out
-from assay.policy.policy import Decisions, Policy
+from assay.policy.policy import Policy
 from assay.policy.states import States
 
 Answer = Callable[[States], NDArray[Any]]
@@ -79,47 +76,9 @@ def _check_texts(subject: str, literals: list[Literal], values: NDArray[Any], *,
 
 
 def _policy(answers: list[Answer], schema: LogSchema, flag: str) -> Policy:
-    if schema.kind == "parametric":
-        raise ConfigError(f"{flag} names an action, and this log's candidates differ by row. Judge a --policy file.")
-    if schema.kind == "discrete":
-        if len(answers) > 1:
-            raise ConfigError(f"Give {flag} once: one policy is judged at a time.")
-        return lambda states: _choose(_positions(answers[0](states), schema.actions, flag), states)
-    if len(answers) != len(schema.actions):
-        raise ConfigError(f"Give {flag} once for each of the action's columns, in order: {', '.join(schema.actions)}.")
-    return lambda states: Decisions(action=np.stack([_amounts(answer(states), flag) for answer in answers], axis=1))
-
-
-def _choose(positions: Integers, states: States) -> Decisions:
-    """Where its action is forbidden, a rule takes an allowed one at random."""
-    chosen = states.allowed & (positions[:, None] == np.arange(states.allowed.shape[1]))
-    options = np.where(chosen.any(1, keepdims=True), chosen, states.allowed)
-    return Decisions(probabilities=options / np.maximum(options.sum(1, keepdims=True), 1))
-
-
-def _positions(answers: NDArray[Any], actions: list[str], flag: str) -> Integers:
-    distinct, of_row = np.unique(answers, return_inverse=True)
-    positions = []
-    for value in distinct.tolist():
-        if value == "" or (isinstance(value, float) and math.isnan(value)):
-            raise _no_answer(flag)
-        name = parse(Name, value)
-        if name not in actions:
-            raise ConfigError(f"{flag} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
-        positions.append(actions.index(name))
-    return np.array(positions, int)[of_row]
-
-
-def _amounts(answers: NDArray[Any], flag: str) -> NDArray[Any]:
-    if answers.dtype.kind not in "iuf":
-        raise ConfigError(f"{flag} gives '{answers[0]}', and this log's actions are continuous. Give a number.")
-    if not np.isfinite(answers).all():
-        raise _no_answer(flag)
-    return answers.astype(float)
-
-
-def _no_answer(flag: str) -> ConfigError:
-    return ConfigError(f"{flag} gives no action for some rows. End a CASE with ELSE, and coalesce what can be missing.")
+    kind, space = COMMANDS_BY_KIND[schema.kind], schema.action_space
+    kind.check_rule(len(answers), schema, flag)
+    return lambda states: space.certain(kind.rule_actions([answer(states) for answer in answers], schema, flag), states)
 
 
 def _number_or_text(text: str) -> float | str:

@@ -33,13 +33,13 @@ from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
+from assay.workflow.inputs import RunInputs
 from assay.workflow.pipeline import Folder, choose_folder, exported_policy, open_run, run
+from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring.options import RecurringOptions
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
-from assay.workflow.stages.judging import judge, store
-from assay.workflow.stages.preparation import Given
-from assay.workflow.stages.provenance import needs_new_verdict, without_idle_publishing
+from assay.workflow.stages.evaluate import judge, store
 
 T = TypeVar("T")
 Option: TypeAlias = T | Mapping[str, Any] | None
@@ -101,7 +101,7 @@ def query_and_train(
     """
     keys = {"input_table_spec": input_table_spec, "model": model, "num_epochs": num_epochs, "use_gpu": use_gpu}
     config, period = make_run_config(keys | options), _period(recurring_period)
-    given = Given(
+    inputs = RunInputs(
         setup_data=setup_data,
         saved_setup_data=saved_setup_data,
         normalization_data_map=normalization_data_map,
@@ -109,7 +109,7 @@ def query_and_train(
         window=config.recurring.window_of(period) if config.recurring and period else None,
         recurring_period=period,
     )
-    output = run(config, given, out=out, resume=resume, reset=reset)
+    output = run(config, inputs, out=out, resume=resume, reset=reset)
     # A refusal raises nothing, so without this a script would first learn of it from a missing file.
     for check in output.validation_result.checks if output.validation_result else ():
         if not check.passed:
@@ -143,11 +143,11 @@ def train_workflow(
         log = replace(log, test=None, split_rule=SplitRule(by="caller", key=[]))
     log = replace(log, train=train_dataset, eval=eval_dataset)
     features = dict(normalization_data_map or setup.normalization_data_map)
-    given = Given(setup_data=SetupData(log, features), named_model_ids=named_model_ids)
+    inputs = RunInputs(setup_data=SetupData(log, features), named_model_ids=named_model_ids)
     config = make_run_config({"input_table_spec": TableSpec(train_dataset.location), "model": model_manager, **options})
     folder = choose_folder(out, resume)
-    with open_run(config, given, folder, resume=resume, reset=reset) as record:
-        return exported_policy(config, given, folder, record)
+    with open_run(config, inputs, folder, resume=resume, reset=reset) as record:
+        return exported_policy(config, inputs, folder, record)
 
 
 def run_validator(

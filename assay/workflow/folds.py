@@ -14,12 +14,12 @@ from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
 from assay.data.spec import Fold, Folds
 from assay.workflow.config import RunConfig
+from assay.workflow.inputs import RunInputs
 from assay.workflow.run_folder.run_record import RunRecord
-from assay.workflow.stages.preparation import Given
 
 
-def all_folds(folds: Folds, given: Given) -> list[Fold]:
-    if given.setup_data:
+def all_folds(folds: Folds, inputs: RunInputs) -> list[Fold]:
+    if inputs.setup_data:
         raise ConfigError("setup_data is one split, and folds need a split each. Pass it as saved_setup_data.")
     return folds.all()
 

@@ -18,6 +18,8 @@ from assay.publishers.publish import publish_all
 from assay.training.progress import LAST
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import adopt_first, all_folds, fold_config
+from assay.workflow.inputs import RunInputs
+from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
@@ -25,29 +27,28 @@ from assay.workflow.run_folder.resume import begin
 from assay.workflow.run_folder.row_copies import admit_readers, narrow_readers, rows_of_policy
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
-from assay.workflow.stages.judging import judge, store
-from assay.workflow.stages.learning import train_and_export
-from assay.workflow.stages.predictions import write_decisions
-from assay.workflow.stages.preparation import Given, check_settings, prepare_setup
-from assay.workflow.stages.provenance import needs_new_verdict, without_idle_publishing
+from assay.workflow.stages.evaluate import judge, store
+from assay.workflow.stages.predict import write_decisions
+from assay.workflow.stages.prepare import check_settings, prepare_setup
+from assay.workflow.stages.train import train_and_export
 
 Folder = str | os.PathLike[str] | None
 
 
 def run(
-    config: RunConfig, given: Given | None = None, *, out: Folder = None, resume: bool = False, reset: bool = False
+    config: RunConfig, inputs: RunInputs | None = None, *, out: Folder = None, resume: bool = False, reset: bool = False
 ) -> RLTrainingOutput:
     """Prepare, train, export, judge and, on a passing verdict, publish."""
-    given = given or Given()
-    if config.recurring and not given.recurring_period:
-        if not given.setup_data and (waiting := unripe_rewards(config, None)):
+    inputs = inputs or RunInputs()
+    if config.recurring and not inputs.recurring_period:
+        if not inputs.setup_data and (waiting := unripe_rewards(config, None)):
             raise ConfigError(f"{waiting} `assay tick` leaves them out; --set recurring=null takes them as they are.")
         note("This run reads the whole table. The schedule and window under `recurring` are for `assay tick`.")
     folder, folds = choose_folder(out, resume), config.input_table_spec.folds
     try:
         if folds and folds.only:
-            return _run_fold(config, given, folds.only, folder, resume=resume, reset=reset)
-        return _run_stages(config, given, folder, resume=resume, reset=reset)
+            return _run_fold(config, inputs, folds.only, folder, resume=resume, reset=reset)
+        return _run_stages(config, inputs, folder, resume=resume, reset=reset)
     finally:
         if out is None:
             folders.remove_if_unused(folder)
@@ -60,14 +61,14 @@ def choose_folder(out: Folder, resume: bool) -> Path:
 
 
 @contextmanager
-def open_run(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> Iterator[RunRecord]:
+def open_run(config: RunConfig, inputs: RunInputs, folder: Path, *, resume: bool, reset: bool) -> Iterator[RunRecord]:
     check_settings(config)
     with interruptible(), limited_threads(config.resource_options.threads), folders.hold(folder):
         resets.recover(folder)
         try:
-            record = begin(config, given, folder, resume=resume, reset=reset)
+            record = begin(config, inputs, folder, resume=resume, reset=reset)
             with _undone_if_refused(folder, reset=reset):
-                narrow_readers(config, given, folder)
+                narrow_readers(config, inputs, folder)
                 yield record
             resets.drop_earlier(folder)
         finally:
@@ -86,28 +87,28 @@ def _undone_if_refused(folder: Path, *, reset: bool) -> Iterator[None]:
         raise
 
 
-def exported_policy(config: RunConfig, given: Given, folder: Path, record: RunRecord) -> RLTrainingOutput:
+def exported_policy(config: RunConfig, inputs: RunInputs, folder: Path, record: RunRecord) -> RLTrainingOutput:
     """The stages up to the export."""
     if not (folder / EXPORTED_FILE).exists():
         folds = config.input_table_spec.folds
         if folds and not folds.only:
-            outputs = {fold: _run_fold(config, given, fold, folder, resume=True) for fold in all_folds(folds, given)}
+            outputs = {fold: _run_fold(config, inputs, fold, folder, resume=True) for fold in all_folds(folds, inputs)}
             output = adopt_first(outputs, record, folder)
         else:
-            output = train_and_export(config, _setup(config, given, folder), record, folder)
+            output = train_and_export(config, _setup(config, inputs, folder), record, folder)
         _write_predictions(config, output)
-        admit_readers(config, given, folder, rows_of_policy(config))
-        period = given.recurring_period.isoformat() if given.recurring_period else None
+        admit_readers(config, inputs, folder, rows_of_policy(config))
+        period = inputs.recurring_period.isoformat() if inputs.recurring_period else None
         replace(output, recurring_period=period).save(folder / EXPORTED_FILE)
     return _load(folder / EXPORTED_FILE)
 
 
-def _run_stages(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> RLTrainingOutput:
-    with open_run(config, given, folder, resume=resume, reset=reset) as record:
+def _run_stages(config: RunConfig, inputs: RunInputs, folder: Path, *, resume: bool, reset: bool) -> RLTrainingOutput:
+    with open_run(config, inputs, folder, resume=resume, reset=reset) as record:
         if (folder / RESULT_FILE).exists():
             output = _load(folder / RESULT_FILE)
         else:
-            output = judge(exported_policy(config, given, folder, record), config.validator, config.publisher, record)
+            output = judge(exported_policy(config, inputs, folder, record), config.validator, config.publisher, record)
         return _publish(config, output)
 
 
@@ -131,22 +132,22 @@ def _publish(config: RunConfig, output: RLTrainingOutput) -> RLTrainingOutput:
 
 
 def _run_fold(
-    config: RunConfig, given: Given, fold: Fold, folder: Path, *, resume: bool, reset: bool = False
+    config: RunConfig, inputs: RunInputs, fold: Fold, folder: Path, *, resume: bool, reset: bool = False
 ) -> RLTrainingOutput:
     note(f"Fold {fold.name}. A fold publishes nothing; a run of all the folds does.")
-    return _run_stages(fold_config(config, fold), given, folder / FOLDS / fold.name, resume=resume, reset=reset)
+    return _run_stages(fold_config(config, fold), inputs, folder / FOLDS / fold.name, resume=resume, reset=reset)
 
 
-def _setup(config: RunConfig, given: Given, folder: Path) -> SetupData:
+def _setup(config: RunConfig, inputs: RunInputs, folder: Path) -> SetupData:
     if (folder / SETUP_FILE).exists():
         return SetupData.load(folder / SETUP_FILE)
     note(f"Preparing the table in {folder}")
-    setup = prepare_setup(config, folder, given)
+    setup = prepare_setup(config, folder, inputs)
     problem, summary = setup.problem(), setup.log.summary
     note(f"{summary.rows:,} rows in {summary.episodes:,} episodes, of which {problem.rows:,} rows train.")
     for warning in (*summary.warnings, *(text for data in problem.normalization.values() for text in data.warnings)):
         warn(warning)
-    admit_readers(config, given, folder, folders.STORED_ROWS)
+    admit_readers(config, inputs, folder, folders.STORED_ROWS)
     setup.save(folder / SETUP_FILE)
     return setup
 

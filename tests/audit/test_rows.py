@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.auditing import audit_log
-from assay.workflow.stages.judging import evaluator_of_test_split
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.audit import audit_log
+from assay.workflow.stages.evaluate import evaluator_of_test_split
+from assay.workflow.stages.prepare import prepare_setup
 from tests.audit.logs import audited, blocking, episodes_in, experiment, faults, findings, over_days, take
 from tests.logs import spec_for
 

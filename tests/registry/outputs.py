@@ -7,7 +7,7 @@ from pathlib import Path
 from assay.core.results.evaluation import Estimate, Evaluation, Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
-from assay.workflow.stages.provenance import exported_checksums
+from assay.workflow.provenance import exported_checksums
 
 SETUP = Path(__file__).parents[1] / "release/format_1/run/setup.json"
 UNCHECKED = ValidationResult(True, [Check("NoValidation", True, "Nothing was checked.")])

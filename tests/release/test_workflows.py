@@ -14,8 +14,8 @@ from assay.training.progress import read_best
 from assay.training.warm_start import carry_weights
 from assay.workflow.config import load_run_config
 from assay.workflow.run_folder import folder as folders
-from assay.workflow.stages.learning import training_plan
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
+from assay.workflow.stages.train import training_plan
 from tests.folders import contents, holding, plant
 from tests.release.stored import lost, read
 

@@ -20,7 +20,7 @@ from assay.reporting.html import write_report
 from assay.simulators import Catalogue, Heating
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.explain import explain
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import bandit_log, spec_for
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"

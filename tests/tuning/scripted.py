@@ -27,7 +27,7 @@ from assay.tuning.check import check_sweep
 from assay.tuning.options import TuningOptions
 from assay.tuning.sweep import sweep
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import bandit_log, spec_for
 
 PEAK = (0.6, 0.9, 0.5)

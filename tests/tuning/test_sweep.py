@@ -22,7 +22,7 @@ from assay.tuning.history import History
 from assay.tuning.layout import sweep_layout
 from assay.tuning.ledger import Ledger
 from assay.tuning.session import embedded_ray
-from assay.workflow.stages import learning
+from assay.workflow.stages import train as learning
 from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
 from tests.tuning.scripted import Scripted, ScriptReader, kept_score, run_sweep, scripted_plan

@@ -5,7 +5,7 @@ from assay.evaluation.evaluator import Evaluator
 from assay.validators import ValidationContext
 from assay.validators.verdict import reach_verdict
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 
 NO_OUTPUT = RLTrainingOutput(workflow_id="", named_model_ids={}, output_paths={})
 

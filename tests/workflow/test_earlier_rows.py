@@ -6,7 +6,7 @@ import pytest
 
 from assay import ConfigError
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import bandit_log, spec_for
 
 

@@ -13,7 +13,8 @@ from assay.publishers import Publisher
 from assay.validators import Validator
 from assay.workflow import identify_and_train_network, query_and_train, run_publisher, run_validator, train_workflow
 from assay.workflow.config import RunConfig, make_run_config
-from assay.workflow.stages.preparation import Given, prepare_setup
+from assay.workflow.inputs import RunInputs
+from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import bandit_log, spec_for, two_step_log
 
 QUICK = {"num_epochs": 2, "trainer_options": {"updates_per_epoch": 40}}
@@ -89,13 +90,13 @@ def test_saved_features_replace_those_of_setup_data_and_given_ones_replace_saved
     config = make_run_config({"input_table_spec": spec(seed=1), "model": model})
     own, saved = prepare_setup(config, tmp_path / "own"), first.setup_data
 
-    both = Given(setup_data=own, saved_setup_data=saved)
-    assert prepare_setup(config, tmp_path, Given(setup_data=own)) == own
+    both = RunInputs(setup_data=own, saved_setup_data=saved)
+    assert prepare_setup(config, tmp_path, RunInputs(setup_data=own)) == own
     with pytest.raises(ConfigError, match=r"'x' \(CONTINUOUS\) otherwise than preprocessing_options ask"):
         prepare_setup(config, tmp_path, both)
     setup = prepare_setup(dataclasses.replace(config, model=ContextualBandit()), tmp_path, both)
     assert (setup.log, setup.normalization_data_map) == (own.log, saved.normalization_data_map)
-    given = Given(saved_setup_data=saved, normalization_data_map=own.normalization_data_map)
+    given = RunInputs(saved_setup_data=saved, normalization_data_map=own.normalization_data_map)
     assert given.features == own.normalization_data_map != saved.normalization_data_map
 
 

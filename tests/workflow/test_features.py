@@ -12,7 +12,7 @@ from assay import DataError, load_policy
 from assay.core.files.run_files import METRICS_FILE
 from assay.data.prepare.identify import require_features
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import spec_for
 from tests.serving.policies import mixed_states, problem_for
 

@@ -3,7 +3,8 @@ import pytest
 
 from assay import ConfigError
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.preparation import Given, prepare_setup
+from assay.workflow.inputs import RunInputs
+from assay.workflow.stages.prepare import prepare_setup
 from tests.data.tables import episode_columns, spec_of
 
 BY_TIME = {"use_seq_num_diff_as_time_diff": True, "time_diff_unit_length": 2}
@@ -15,7 +16,7 @@ def config_of(**trainer_param):
 
 
 def test_setup_data_is_refused_where_the_model_needs_another_preparation(tmp_path):
-    given = Given(setup_data=prepare_setup(config_of(rl=BY_TIME, actions=["c"]), tmp_path))
+    given = RunInputs(setup_data=prepare_setup(config_of(rl=BY_TIME, actions=["c"]), tmp_path))
     assert prepare_setup(config_of(rl=BY_TIME, actions=["a", "c"]), tmp_path, given) == given.setup_data
     for config, cause in (
         (config_of(), "by time, in units of 2, and the model discounts by step"),

@@ -9,7 +9,8 @@ from assay.core.errors import ConfigError
 from assay.features.spec import FeatureType
 from assay.model_managers.union import BUILT_IN
 
-_SHARED_TAGS = ("DiscreteDQN", "DiscreteQRDQN", "DiscreteC51DQN", "DiscreteCRR", "ParametricDQN", "SAC", "TD3")
+_ACTOR_CRITICS = ("SAC", "TD3")
+_SHARED_TAGS = ("DiscreteDQN", "DiscreteQRDQN", "DiscreteC51DQN", "DiscreteCRR", "ParametricDQN", *_ACTOR_CRITICS)
 _REAGENT_TEMPERATURE = 0.01
 
 
@@ -29,7 +30,7 @@ def convert_model(given: object, epochs: int | None, notes: Notes) -> ConvertedM
     trainer = settings["trainer_param"] = mapping_at(settings.get("trainer_param"), f"{path}.trainer_param")
     trainer["rl"] = mapping_at(trainer.get("rl"), f"{path}.trainer_param.rl")
     default = next(manager for manager in BUILT_IN if manager.__name__ == tag)()
-    if "continuous" in default.action_kinds:
+    if tag in _ACTOR_CRITICS:
         _take_from_actor_critic(settings, path, notes)
     _take_from_rl(trainer["rl"], converted, f"{path}.trainer_param.rl", notes)
 

@@ -15,8 +15,9 @@ from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.arrays import Flags, Integers
 from assay.core.config.base import dump
 from assay.workflow.config import make_run_config
-from assay.workflow.stages.auditing import audited_log
-from assay.workflow.stages.preparation import Given, setup_of, temporary_log
+from assay.workflow.inputs import RunInputs
+from assay.workflow.stages.audit import audited_log
+from assay.workflow.stages.prepare import setup_of, temporary_log
 
 _OTHER_MISMATCHES = (
     "chance_of_treatment",
@@ -67,7 +68,7 @@ class Mender:
                 settings["trainer_param"]["rl"]["gamma"] = 0
         config = make_run_config(values)
         with temporary_log(config) as (prepared, _):
-            log = audited_log(setup_of(config, prepared, Given()), config.validator, dump(config), config.seed)
+            log = audited_log(setup_of(config, prepared, RunInputs()), config.validator, dump(config), config.seed)
         if prepared.summary.ends_unstated and _EPISODE_END not in self._proposal.questions:
             self._proposal.questions.append(_EPISODE_END)
         # The audit looks for groups chiefly among unused columns, and a school may have been proposed as a feature.

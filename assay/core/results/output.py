@@ -21,29 +21,35 @@ _NOT_STORED = config(exclude=lambda _: True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RLTrainingOutput(Record):
-    workflow_id: str
-    named_model_ids: dict[str, str]
+class PolicyOutput(Record):
+    """What is known of a policy, whether or not a run trained it. Validators are given this much at least."""
+
     output_paths: dict[str, str]
-    """Each exported file by name. Absolute here, and relative to the run folder where stored."""
+    """Each of its files by name; none for a rule. Absolute here, and relative to the run folder where stored."""
     evaluation: Evaluation | None = None
     """None where there was no test split."""
     audit: list[Finding] = field(default_factory=list)
     """What the audit of the log found. Empty for a sound log."""
     validation_result: ValidationResult | None = None
-    publishing_result: PublishingResult | None = None
     tuning_result: TuningResult | None = None
     training_report: TrainingReport | None = None
     cross_validation: CrossValidation | None = None
-    recurring_period: str | None = None
-    """In ISO 8601."""
-    run_folder: Path = field(default=Path(), metadata=_NOT_STORED)
     setup_data: Any = field(default=None, metadata=_NOT_STORED, repr=False)
-    """The run's `SetupData`, or None. It is stored apart, by a package that this one can't import."""
+    """The `SetupData`, or None. It is stored apart, by a package that this one can't import."""
 
     @property
     def policy_path(self) -> Path:
         return Path(self.output_paths[DEFAULT_MODEL])
+
+
+@dataclass(frozen=True, kw_only=True)
+class RLTrainingOutput(PolicyOutput):
+    workflow_id: str
+    named_model_ids: dict[str, str]
+    publishing_result: PublishingResult | None = None
+    recurring_period: str | None = None
+    """In ISO 8601."""
+    run_folder: Path = field(default=Path(), metadata=_NOT_STORED)
 
     def to_document(self) -> dict[str, Any]:
         paths = {name: os.path.relpath(path, self.run_folder) for name, path in self.output_paths.items()}

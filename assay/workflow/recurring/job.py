@@ -27,7 +27,7 @@ from assay.workflow.run_folder import folder as folders
 
 
 @dataclass(frozen=True)
-class Job:
+class RecurringJob:
     config: RunConfig
     options: RecurringOptions
     runs: Path

@@ -10,14 +10,14 @@ from typing import NoReturn
 from assay.core.console import note
 from assay.registry.clock import now
 from assay.reporting.versions import time_text
-from assay.workflow.recurring.job import Job
+from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.webhook import resolve_address
 
 RETRY_AFTER = timedelta(minutes=15)
 LONGEST_SLEEP_SECONDS = 60
 
 
-def keep_ticking(job: Job, tick_arguments: Sequence[str]) -> NoReturn:
+def keep_ticking(job: RecurringJob, tick_arguments: Sequence[str]) -> NoReturn:
     """Each tick has a process of its own, so that even a crash, or a kill for lack of memory, ends only that tick."""
     resolve_address(job.options.webhook)  # no tick could mend a variable that is missing here
     job.claim_folders()

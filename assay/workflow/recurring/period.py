@@ -16,17 +16,17 @@ from assay.registry.version import Version
 from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
 from assay.workflow.config import load_run_config
+from assay.workflow.inputs import RunInputs
 from assay.workflow.pipeline import finish_publishing, run
 from assay.workflow.recurring.delay import unripe_rewards
-from assay.workflow.recurring.job import Job
+from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.promise import check_promise
 from assay.workflow.run_folder.resume import CannotResume
-from assay.workflow.stages.preparation import Given
 
 _REFUSED = 3
 
 
-def reason_to_skip(job: Job, period: datetime) -> str | None:
+def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
     live = job.registry.live() if job.registry else None
     if live and live.period and period < datetime.fromisoformat(live.period) <= now():
         return f"Live version {live.version} is from a later period, so this one's rows can't judge it."
@@ -37,16 +37,16 @@ def reason_to_skip(job: Job, period: datetime) -> str | None:
     return unripe_rewards(job.config, window)  # only of a period that is still to come
 
 
-def run_period(job: Job, period: datetime, *, resume: bool) -> PeriodRecord:
+def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRecord:
     incumbent, config = _incumbent(job.registry, period), job.config
     if incumbent and job.options.warm_start:
         note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
         config = replace(config, warmstart_path=str(incumbent.folder))
-    given, folder = Given(window=job.options.window_of(period), recurring_period=period), job.run_folder(period)
-    note(f"Period {time_text(period)} reads the rows {_span(given.window)}.")
+    inputs, folder = RunInputs(window=job.options.window_of(period), recurring_period=period), job.run_folder(period)
+    note(f"Period {time_text(period)} reads the rows {_span(inputs.window)}.")
     if resume and folder.exists():
         try:
-            return _record(job, period, run(config, given, out=folder, resume=True), incumbent)
+            return _record(job, period, run(config, inputs, out=folder, resume=True), incumbent)
         except CannotResume:
             note("The config or the window's rows have changed since this period began, so it can't resume.")
     # A period publishes one policy at most, even where the run that made it is lost.
@@ -56,7 +56,7 @@ def run_period(job: Job, period: datetime, *, resume: bool) -> PeriodRecord:
         return _record(job, period, finish_publishing(as_it_ran, folder), incumbent)
     if job.registry and stored:
         return _lost_run(job.registry, stored, period)
-    return _record(job, period, run(config, given, out=folder, reset=True), incumbent)
+    return _record(job, period, run(config, inputs, out=folder, reset=True), incumbent)
 
 
 def _began_publishing(folder: Path, stored: Version | None) -> bool:
@@ -90,7 +90,7 @@ def _is_of(version: Version, period: datetime) -> bool:
     return version.period is not None and datetime.fromisoformat(version.period) == period
 
 
-def _record(job: Job, period: datetime, output: RLTrainingOutput, incumbent: Version | None) -> PeriodRecord:
+def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incumbent: Version | None) -> PeriodRecord:
     assert output.setup_data is not None
     note(f"\n{summarize_judgement(output.evaluation, output.validation_result)}\n")
     summary = output.setup_data.log.summary

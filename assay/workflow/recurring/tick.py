@@ -13,11 +13,11 @@ from assay.registry.damage import Damaged
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text, time_text
 from assay.workflow.recurring import webhook
-from assay.workflow.recurring.job import Job
+from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.period import reason_to_skip, run_period
 
 
-def tick(job: Job, at: datetime | None = None) -> PeriodRecord:
+def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
     """A failure is recorded and returned, and the next tick of the same period tries again."""
     address = webhook.resolve_address(job.options.webhook)
     period = job.timetable.latest(at or now())
@@ -40,7 +40,7 @@ def tick(job: Job, at: datetime | None = None) -> PeriodRecord:
         return _announce(job, record, address, quotes_log=quotes_log)
 
 
-def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> tuple[PeriodRecord, bool]:
+def _attempt(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -> tuple[PeriodRecord, bool]:
     """The record, and whether its reason is an error that may quote the log's cells."""
     begun, quotes_log = earlier is not None and earlier.run_folder is not None, False
     unfinished = PeriodRecord(
@@ -68,7 +68,7 @@ def _attempt(job: Job, period: datetime, earlier: PeriodRecord | None) -> tuple[
     return replace(record, warnings=[*_lost_periods(job, period), *record.warnings]).redacted(), quotes_log
 
 
-def _lost_periods(job: Job, period: datetime) -> Iterator[str]:
+def _lost_periods(job: RecurringJob, period: datetime) -> Iterator[str]:
     """A process that was killed, or never started, could tell nobody. So the next one does."""
     last = job.history.last_before(period)
     if last is None:
@@ -80,7 +80,9 @@ def _lost_periods(job: Job, period: datetime) -> Iterator[str]:
         yield f"No tick came for the periods from {time_text(following)} on. Only this latest one is run."
 
 
-def _announce(job: Job, record: PeriodRecord, address: str | None, *, quotes_log: bool = False) -> PeriodRecord:
+def _announce(
+    job: RecurringJob, record: PeriodRecord, address: str | None, *, quotes_log: bool = False
+) -> PeriodRecord:
     if address is None or record.posted:
         return record
     name = job.registry.name if job.registry else job.runs.name

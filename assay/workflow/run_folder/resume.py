@@ -14,12 +14,13 @@ from assay.features.normalization import STATE
 from assay.publishers.publish import has_work_left
 from assay.training.progress import LAST, Progress
 from assay.workflow.config import RunConfig
+from assay.workflow.inputs import RunInputs
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
 from assay.workflow.run_folder.config_changes import Changes, changes_since
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
-from assay.workflow.stages.preparation import Given, setup_of, table_fingerprint, temporary_log, with_gaps
+from assay.workflow.stages.prepare import setup_of, table_fingerprint, temporary_log, with_gaps
 
 _ROWS_IN_A_CHUNK = 100_000
 
@@ -28,7 +29,7 @@ class CannotResume(ConfigError):
     """The run in a folder began with another config or table."""
 
 
-def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset: bool) -> RunRecord:
+def begin(config: RunConfig, inputs: RunInputs, folder: Path, *, resume: bool, reset: bool) -> RunRecord:
     """The record of the run that goes on in `folder`, which the caller holds."""
     if resume and reset:
         raise ConfigError("--resume keeps a run and --reset removes it. Give one of them.")
@@ -36,10 +37,10 @@ def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset:
         raise ConfigError(
             f"{folder} holds a run already. Go on with --resume, start over with --reset, or give another --out."
         )
-    record = RunRecord.new(config, given.named_model_ids)
+    record = RunRecord.new(config, inputs.named_model_ids)
     if resume and folders.has_record(folder):
-        return _take_up(config, given, folder, record)
-    _refuse_own_inputs(config, given, folder)
+        return _take_up(config, inputs, folder, record)
+    _refuse_own_inputs(config, inputs, folder)
     if reset:
         resets.set_aside(folder)
     folders.refuse_foreign_files(folder, record)
@@ -50,23 +51,23 @@ def begin(config: RunConfig, given: Given, folder: Path, *, resume: bool, reset:
     return record
 
 
-def _refuse_own_inputs(config: RunConfig, given: Given, folder: Path) -> None:
+def _refuse_own_inputs(config: RunConfig, inputs: RunInputs, folder: Path) -> None:
     if config.warmstart_path and Path(config.warmstart_path).resolve().is_relative_to(folder.resolve()):
         raise ConfigError(f"warmstart_path is in {folder}, where this run would replace it. Give another --out.")
-    rows = given.setup_data and Path(given.setup_data.log.train.location).resolve()
+    rows = inputs.setup_data and Path(inputs.setup_data.log.train.location).resolve()
     if rows and any(rows.is_relative_to(folder.resolve() / name) for name in (SPLITS, FOLDS)):
         raise ConfigError(
             f"The rows of setup_data are in {folder}, where this run would replace them. Give another out."
         )
 
 
-def _take_up(config: RunConfig, given: Given, folder: Path, fresh: RunRecord) -> RunRecord:
+def _take_up(config: RunConfig, inputs: RunInputs, folder: Path, fresh: RunRecord) -> RunRecord:
     record = RunRecord.load(folder / RUN_FILE)
     earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
     changes = changes_since(earlier, config)
-    adds_epochs = _check_same_run(config, given, folder, changes, earlier["num_epochs"])
+    adds_epochs = _check_same_run(config, inputs, folder, changes, earlier["num_epochs"])
     if changes.has_newer_keys and (folder / SETUP_FILE).exists():
-        _hold_to_todays_rules(config, given, folder, adds_epochs)
+        _hold_to_todays_rules(config, inputs, folder, adds_epochs)
     folders.remove_partial_files(folder, record)
     record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
     record = replace(record, config_json=fresh.config_json)
@@ -85,24 +86,26 @@ def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> Run
     return replace(fresh, earlier_verdicts=verdicts)
 
 
-def _check_same_run(config: RunConfig, given: Given, folder: Path, changes: Changes, num_epochs: int | None) -> bool:
+def _check_same_run(
+    config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes, num_epochs: int | None
+) -> bool:
     """Returns whether epochs are added."""
     epochs, earlier_epochs = (count or config.model.default_epochs for count in (config.num_epochs, num_epochs))
     fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
     if changes.firm or fewer:
         raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
     if (folder / SETUP_FILE).exists():
-        _check_same_rows(config, given, folder, changes)
+        _check_same_rows(config, inputs, folder, changes)
     return epochs > earlier_epochs
 
 
-def _check_same_rows(config: RunConfig, given: Given, folder: Path, changes: Changes) -> None:
+def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes) -> None:
     stored = SetupData.load(folder / SETUP_FILE).log
-    if (changes.of_the_table or changes.has_newer_keys) and not given.setup_data:
-        with temporary_log(config, window=given.window) as (log, _):
+    if (changes.of_the_table or changes.has_newer_keys) and not inputs.setup_data:
+        with temporary_log(config, window=inputs.window) as (log, _):
             is_same = _outline(log) == _outline(stored)
     else:
-        is_same = stored.fingerprint == table_fingerprint(config, given)
+        is_same = stored.fingerprint == table_fingerprint(config, inputs)
     if not is_same and changes.of_the_table:
         raise _cannot_resume(
             folder, "these keys make other rows of the table than it began with:", *changes.of_the_table
@@ -119,14 +122,14 @@ def _outline(log: PreparedLog) -> tuple[object, ...]:
     return log.fingerprint, summary.rows, summary.episodes, summary.terminals, stretches
 
 
-def _hold_to_todays_rules(config: RunConfig, given: Given, folder: Path, adds_epochs: bool) -> None:
+def _hold_to_todays_rules(config: RunConfig, inputs: RunInputs, folder: Path, adds_epochs: bool) -> None:
     """What an earlier release began, and this one would export or publish, gets the checks of a new run."""
     result = RLTrainingOutput.load(folder / RESULT_FILE) if (folder / RESULT_FILE).exists() else None
     passed = result and result.validation_result and result.validation_result.should_publish
     if result and not adds_epochs and not (passed and has_work_left(config.publisher, result.publishing_result)):
         return
     stored = SetupData.load(folder / SETUP_FILE)
-    today = setup_of(config, stored.log, given).normalization_data_map[STATE]
+    today = setup_of(config, stored.log, inputs).normalization_data_map[STATE]
     state = stored.normalization_data_map[STATE]
     for name, spec in today.keeping(state).features.items():
         if name in state.features and set(state.features[name].categories) - set(spec.categories):

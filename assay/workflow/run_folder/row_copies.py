@@ -9,37 +9,37 @@ from assay.core.files.layout import Layout, layout_of, own_files
 from assay.core.files.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
 from assay.data.io.listing import list_files
 from assay.workflow.config import RunConfig
+from assay.workflow.inputs import RunInputs
 from assay.workflow.run_folder.folder import STORED_ROWS, fold_folders
-from assay.workflow.stages.preparation import Given
 
 
 def rows_of_policy(config: RunConfig) -> Layout:
     return layout_of(PARITY_FILE, *(f"{PREDICTIONS}/{split}.parquet" for split in config.prediction_splits))
 
 
-def admit_readers(config: RunConfig, given: Given, folder: Path, copies: Layout) -> None:
+def admit_readers(config: RunConfig, inputs: RunInputs, folder: Path, copies: Layout) -> None:
     """Open new copies, which begin as their owner's alone, to those who can read every file of the log."""
-    mode = _widest_mode(config, given, folder) & (folder / RUN_FILE).stat().st_mode  # which shows the umask
+    mode = _widest_mode(config, inputs, folder) & (folder / RUN_FILE).stat().st_mode  # which shows the umask
     for copy in own_files(folder, copies):
         copy.chmod(mode)
 
 
-def narrow_readers(config: RunConfig, given: Given, folder: Path) -> None:
+def narrow_readers(config: RunConfig, inputs: RunInputs, folder: Path) -> None:
     """Close a resumed run's copies to those who can't read the log today."""
     layout = {**STORED_ROWS, **rows_of_policy(config)}
     copies = [copy for run in (folder, *fold_folders(folder)) for copy in own_files(run, layout) if copy.is_file()]
-    mode = _widest_mode(config, given, folder) if copies else OWNER_ONLY
+    mode = _widest_mode(config, inputs, folder) if copies else OWNER_ONLY
     for copy in copies:
         with suppress(PermissionError):  # it is a colleague's
             copy.chmod(mode & copy.stat().st_mode)
 
 
-def _widest_mode(config: RunConfig, given: Given, folder: Path) -> int:
+def _widest_mode(config: RunConfig, inputs: RunInputs, folder: Path) -> int:
     """The owner's alone, where a table is in memory, in a catalog or at a URI."""
     spec = config.input_table_spec
     tables = [spec.table_name, spec.eval_table, spec.test_table, *spec.further_eval_tables.values()]
     tables = (
-        [given.setup_data.log.train.location] if given.setup_data else [each for each in tables if each is not None]
+        [inputs.setup_data.log.train.location] if inputs.setup_data else [each for each in tables if each is not None]
     )
     if not all(isinstance(table, str) for table in tables):
         return OWNER_ONLY

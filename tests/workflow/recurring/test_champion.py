@@ -9,10 +9,11 @@ import pytest
 from assay.commands.rules import constant_action
 from assay.core.errors import ConfigError
 from assay.validators import BeatsLive, Check, FeatureDrift, NoValidation, PolicyImprovement, Validator
-from assay.workflow.recurring.job import Job
+from assay.workflow.champion import open_contest
+from assay.workflow.inputs import RunInputs
+from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.tick import tick
-from assay.workflow.stages.champion import open_contest
-from assay.workflow.stages.preparation import Given, prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 
 
@@ -41,7 +42,7 @@ def test_a_version_that_was_rolled_back_does_not_come_back_under_a_new_number(jo
             seen.append((context.recurring_period, context.live.version, context.error_share))
             return Check(self.tag, True, "Seen.")
 
-    loaded = Job.load(job.config)
+    loaded = RecurringJob.load(job.config)
     record = tick(replace(loaded, config=replace(loaded.config, validator=(Witness(),))), end_of(3))
     assert (record.outcome, job.registry.live_number()) == ("refused", 1)
     assert "almost as version 2 does" in record.reason
@@ -73,7 +74,7 @@ def test_a_withdrawn_policy_that_cannot_be_read_blocks_unless_that_was_why(job, 
         registry.promote(registry.add_copy(registry.live()))
     for step in [registry.rollback, registry.policy_path(2).unlink][:: -1 if damaged_before else 1]:
         step()
-    loaded = Job.load(job.config)
+    loaded = RecurringJob.load(job.config)
     setup = prepare_setup(loaded.config, tmp_path / "run")
     policy = constant_action(["left"], setup.log.schema)
     context = SimpleNamespace(policy=policy, episodes=setup.log.test.load(), setup=setup)
@@ -82,7 +83,7 @@ def test_a_withdrawn_policy_that_cannot_be_read_blocks_unless_that_was_why(job, 
 
 
 def test_the_contest_is_added_to_any_validators_unless_the_config_opts_out(job):
-    publishers = Job.load(job.config).config.publisher
+    publishers = RecurringJob.load(job.config).config.publisher
 
     def validators(*named):
         return open_contest(publishers, named, "run", None).validators
@@ -98,8 +99,8 @@ def drift(job, tmp_path):
 
     def drift(validator, **columns):
         job.log(2, **columns)
-        loaded = Job.load(job.config)
-        setup = prepare_setup(loaded.config, tmp_path / "run", Given(window=loaded.options.window_of(end_of(2))))
+        loaded = RecurringJob.load(job.config)
+        setup = prepare_setup(loaded.config, tmp_path / "run", RunInputs(window=loaded.options.window_of(end_of(2))))
         validator.check_fits(setup.log)
         return validator.do_validate(None, SimpleNamespace(live=job.registry.live(), setup=setup))
 

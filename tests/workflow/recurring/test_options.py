@@ -7,9 +7,10 @@ import numpy as np
 
 from assay.commands.rules import constant_action
 from assay.validators import BeatsLive, FeatureDrift, ValidationContext
-from assay.workflow.recurring.job import Job
-from assay.workflow.stages.judging import evaluator_of_test_split
-from assay.workflow.stages.preparation import Given, prepare_setup
+from assay.workflow.inputs import RunInputs
+from assay.workflow.recurring.job import RecurringJob
+from assay.workflow.stages.evaluate import evaluator_of_test_split
+from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, end_of
 
 
@@ -23,13 +24,16 @@ def test_the_time_zone_moves_the_periods_and_the_path_their_history(new_job, ass
 
     assert periods() == []
     assert periods("recurring.path=elsewhere") == ["2025-03-02T00:00:00+09:00"]
-    assert Job.load(new_job.config, ["recurring.path=there"]).run_folder(end_of(1)).parent == new_job.folder / "there"
+    assert (
+        RecurringJob.load(new_job.config, ["recurring.path=there"]).run_folder(end_of(1)).parent
+        == new_job.folder / "there"
+    )
 
 
 def second_day(job, folder, **columns):
     job.log(2, **columns)
-    loaded = Job.load(job.config)
-    return prepare_setup(loaded.config, folder, Given(window=loaded.options.window_of(end_of(2))))
+    loaded = RecurringJob.load(job.config)
+    return prepare_setup(loaded.config, folder, RunInputs(window=loaded.options.window_of(end_of(2))))
 
 
 def test_max_drift_is_the_share_of_rows_that_may_move(job, tmp_path):

@@ -10,10 +10,11 @@ from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text
-from assay.workflow.recurring.job import Job
+from assay.workflow.inputs import RunInputs
+from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.promise import check_promise
 from assay.workflow.run_folder.run_record import RunRecord
-from assay.workflow.stages.preparation import Given, prepare_setup
+from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 
 
@@ -32,8 +33,8 @@ def served_day(job, assay, chance_where_right):
 
 def promise_of(job, version, *settings):
     """As day 2's period would find it, without the training."""
-    loaded, folder = Job.load(job.config, ["publisher=NoPublishing", *settings]), job.folder / "run"
-    setup = prepare_setup(loaded.config, folder, Given(window=loaded.options.window_of(end_of(2))))
+    loaded, folder = RecurringJob.load(job.config, ["publisher=NoPublishing", *settings]), job.folder / "run"
+    setup = prepare_setup(loaded.config, folder, RunInputs(window=loaded.options.window_of(end_of(2))))
     RunRecord.new(loaded.config, None).save(folder / "run.json")
     output = RLTrainingOutput(workflow_id="", named_model_ids={}, output_paths={}, run_folder=folder, setup_data=setup)
     return check_promise(version, output)

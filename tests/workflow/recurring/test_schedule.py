@@ -5,7 +5,7 @@ import pytest
 
 from assay.registry.clock import now
 from assay.workflow.recurring import loop
-from assay.workflow.recurring.job import Job
+from assay.workflow.recurring.job import RecurringJob
 from tests.workflow.recurring.jobs import end_of
 
 
@@ -24,7 +24,7 @@ def wakes(monkeypatch):
 
 def test_the_loop_outlives_a_failed_period_and_tries_it_again_soon(new_job, assay, wakes):
     finished = assay("schedule", new_job.config, "--set", "input_table_spec.table_name=missing.parquet")
-    [record] = Job.load(new_job.config).history.records()
+    [record] = RecurringJob.load(new_job.config).history.records()
     assert (record.outcome, finished.status) == ("failed", 143)
     assert "missing.parquet" in record.reason
     assert wakes[0] <= now() + timedelta(minutes=15)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from assay import load_policy
-from assay.workflow.recurring.job import Job
-from assay.workflow.stages.preparation import prepare_log
+from assay.workflow.recurring.job import RecurringJob
+from assay.workflow.stages.prepare import prepare_log
 from tests.victims import PROCESSES, signalled
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of, tick_together
 
@@ -44,7 +44,7 @@ def test_a_period_that_is_triggered_twice_at_once_runs_once(job):
 
 
 def test_a_job_that_is_running_elsewhere_is_a_stated_skip(new_job):
-    with Job.load(new_job.config).history.claim():
+    with RecurringJob.load(new_job.config).history.claim():
         record = new_job.tick(1)
     assert (record["outcome"], record["reason"]) == ("skipped", "Another process is running this job.")
 
@@ -96,7 +96,7 @@ def test_neither_a_plain_run_nor_a_future_period_reads_rewards_that_are_not_in_y
 
 def test_an_interrupted_period_whose_rows_changed_starts_over(new_job):
     assert signalled(new_job.arguments(1), signal.SIGTERM, before_writing="best.pt") == 143
-    assert [record.outcome for record in Job.load(new_job.config).history.records()] == ["unfinished"]
+    assert [record.outcome for record in RecurringJob.load(new_job.config).history.records()] == ["unfinished"]
     new_job.log(1, reversed_world=True)
     assert new_job.tick(1)["outcome"] == "published"
 
@@ -135,7 +135,7 @@ def test_the_window_cuts_episodes_off_and_one_that_began_before_it_is_no_start(n
         for hour in steps
     ]
     new_job.log(1, pa.Table.from_pylist(rows))
-    job = Job.load(new_job.config, ["model=DiscreteDQN", "input_table_spec.episode_end=terminal"])
+    job = RecurringJob.load(new_job.config, ["model=DiscreteDQN", "input_table_spec.episode_end=terminal"])
     episodes = prepare_log(job.config, job.options.window_of(end_of(1)), tmp_path / "run").whole.load()
 
     ended = np.bincount(episodes.episode, episodes.terminal).astype(bool)
@@ -153,7 +153,7 @@ def test_after_downtime_only_the_latest_period_runs(job):
     assert record["warnings"] == [
         "No tick came for the periods from 2025-03-03 00:00 UTC on. Only this latest one is run."
     ]
-    assert len(Job.load(job.config).history.records()) == 2
+    assert len(RecurringJob.load(job.config).history.records()) == 2
 
 
 def test_a_replay_cannot_replace_a_version_from_a_later_period(job):

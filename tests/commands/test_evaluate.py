@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import torch
 
-from assay.commands.evaluate import Candidate
+from assay.commands.evaluate import GivenPolicy
 from tests.logs import bandit_log
 
 BEST_RULE = "CASE WHEN x > 0 THEN 'right' ELSE 'left' END"
@@ -172,7 +172,7 @@ def test_a_file_for_another_log_exits_2(assay, project, policy_file, description
 
 
 def test_a_files_action_7_point_0_is_the_logs_7(policy_file):
-    assert Candidate.from_file(policy_file(["7.0", 8.0, "7.5"])).actions == ("7", "8", "7.5")
+    assert GivenPolicy.from_file(policy_file(["7.0", 8.0, "7.5"])).actions == ("7", "8", "7.5")
 
 
 def test_a_refusal_leaves_nothing_in_the_staging_path(assay, project, policy_file, tmp_path):

@@ -3,8 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core.config.base import dump, hidden_keys
@@ -25,34 +24,11 @@ from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
+from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
+from assay.workflow.inputs import RunInputs
+from assay.workflow.leakage import check_test_table
 from assay.workflow.run_folder.folder import ROWS, STORED_ROWS
-from assay.workflow.stages.champion import check_contest, live_split_key
-from assay.workflow.stages.earlier_rows import check_test_table
-
-
-@dataclass(frozen=True, kw_only=True)
-class Given:
-    """What a caller hands a run beside its config."""
-
-    setup_data: SetupData | None = None
-    saved_setup_data: SetupData | None = None
-    normalization_data_map: Mapping[str, NormalizationData] | None = None
-    named_model_ids: Mapping[str, object] | None = None
-    window: Window | None = None
-    recurring_period: datetime | None = None
-
-    def __post_init__(self) -> None:
-        if self.setup_data and self.normalization_data_map is not None:
-            raise ConfigError("setup_data and normalization_data_map each give the features. Pass one of them.")
-
-    @property
-    def features(self) -> Mapping[str, NormalizationData] | None:
-        """Saved features replace those of `setup_data`, and given ones replace saved ones, key by key."""
-        saved = self.saved_setup_data or self.setup_data
-        if saved is None:
-            return self.normalization_data_map
-        return {**saved.normalization_data_map, **(self.normalization_data_map or {})}
 
 
 def check_settings(config: RunConfig) -> None:
@@ -83,21 +59,21 @@ def check_settings(config: RunConfig) -> None:
         choose_hardware(config.use_gpu, config.resource_options, config.trainer_options)
 
 
-def prepare_setup(config: RunConfig, folder: Path, given: Given | None = None) -> SetupData:
+def prepare_setup(config: RunConfig, folder: Path, inputs: RunInputs | None = None) -> SetupData:
     """Write the splits into `folder` and settle the features."""
-    given = given or Given()
-    if given.setup_data:
-        _check_prepared_alike(config, given.window, given.setup_data.log)
-        return setup_of(config, given.setup_data.log, given)
-    log = prepare_log(config, given.window, folder)
+    inputs = inputs or RunInputs()
+    if inputs.setup_data:
+        _check_prepared_alike(config, inputs.window, inputs.setup_data.log)
+        return setup_of(config, inputs.setup_data.log, inputs)
+    log = prepare_log(config, inputs.window, folder)
     try:
-        return setup_of(config, log, given)
+        return setup_of(config, log, inputs)
     except BaseException:
         _remove_staged(config, log)
         raise
 
 
-def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
+def setup_of(config: RunConfig, log: PreparedLog, inputs: RunInputs) -> SetupData:
     """Refuse a log that doesn't fit the config, and settle its features."""
     earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
     _check_fit(config, log)
@@ -105,7 +81,7 @@ def setup_of(config: RunConfig, log: PreparedLog, given: Given) -> SetupData:
         raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
     if earlier:
         check_test_table(log, earlier.log, config.input_table_spec, "the policy in warmstart_path")
-    setup = with_gaps(config, SetupData(log, _features(config, log, given, earlier)))
+    setup = with_gaps(config, SetupData(log, _features(config, log, inputs, earlier)))
     check_contest(config, setup, earlier)
     return setup
 
@@ -115,10 +91,10 @@ def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
     return replace(setup, gaps=find_gaps(setup.log, state, config.model.named_actions, config.seed))
 
 
-def table_fingerprint(config: RunConfig, given: Given) -> str:
-    if given.setup_data:
-        return given.setup_data.log.fingerprint
-    return fingerprint(config.input_table_spec, window=given.window, resources=config.resource_options)
+def table_fingerprint(config: RunConfig, inputs: RunInputs) -> str:
+    if inputs.setup_data:
+        return inputs.setup_data.log.fingerprint
+    return fingerprint(config.input_table_spec, window=inputs.window, resources=config.resource_options)
 
 
 def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = ()) -> PreparedLog:
@@ -207,9 +183,9 @@ def _check_fit(config: RunConfig, log: PreparedLog) -> None:
 
 
 def _features(
-    config: RunConfig, log: PreparedLog, given: Given, earlier: SetupData | None
+    config: RunConfig, log: PreparedLog, inputs: RunInputs, earlier: SetupData | None
 ) -> dict[str, NormalizationData]:
-    manager, features = config.model, given.features
+    manager, features = config.model, inputs.features
     if features is not None and manager.preprocessing_options != PreprocessingOptions():
         _check_options_hold(manager.preprocessing_options, features, log, config.seed)
     if features is None and not earlier and (data_module := manager.get_data_module()):

@@ -21,11 +21,11 @@ from assay.validators.base import ValidationContext, Validator
 from assay.validators.no_validation import NOTHING_CHECKED, NoValidation
 from assay.validators.policy_improvement import PolicyImprovement
 from assay.validators.verdict import reach_verdict
+from assay.workflow.champion import open_contest
+from assay.workflow.provenance import exported_checksums, with_provenance
 from assay.workflow.run_folder.run_record import RunRecord
-from assay.workflow.stages.auditing import audit_log
-from assay.workflow.stages.champion import open_contest
+from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.explain import explain
-from assay.workflow.stages.provenance import exported_checksums, with_provenance
 
 SAMPLE_ROWS = 50_000
 """Of the train or eval split, to fit estimators on."""

@@ -18,7 +18,7 @@ from assay.training.plan import TrainingPlan
 from assay.training.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.run_record import RunRecord
-from assay.workflow.stages.judging import SAMPLE_ROWS
+from assay.workflow.stages.evaluate import SAMPLE_ROWS
 
 PROBE_ROWS = 20_000
 

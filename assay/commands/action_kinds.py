@@ -1,0 +1,104 @@
+"""What the commands do for each kind of action. This is the one place in the package that chooses by kind."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.config.base import parse
+from assay.core.config.fields import Name
+from assay.core.errors import ConfigError, suggest
+from assay.core.wording import figure, percent
+from assay.data.episodes import Episodes
+from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import ActionKind, Actions
+
+
+class KindCommands(ABC):
+    """The defaults are for a choice among `States.allowed`. `flag` is `--action` or `--rule`, for messages."""
+
+    @abstractmethod
+    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
+        """Refuse a rule of `count` expressions, unless they make one action."""
+
+    def rule_actions(self, answers: list[NDArray[Any]], schema: LogSchema, flag: str) -> Actions:
+        """From the [S] values of each of a rule's expressions."""
+        distinct, of_row = np.unique(answers[0], return_inverse=True)
+        return np.array([_position(value, schema.actions, flag) for value in distinct.tolist()], int)[of_row]
+
+    def mean_weight(self, sample: Episodes) -> float:
+        """One over the propensity, averaged over the allowed actions."""
+        if sample.propensity is None:
+            return float(sample.states.allowed.sum(1).mean())
+        weights = 1 / sample.propensity
+        weights = np.minimum(weights, np.quantile(weights, 0.99))
+        return float(np.square(weights).sum() / weights.sum())
+
+    def propensity_warnings(self, sample: Episodes, schema: LogSchema) -> Iterator[str]:
+        if not schema.has_propensities:
+            yield (
+                "The log has no propensities. They will be estimated, which assumes that the features hold all that "
+                "the logger saw. Log each action's probability as action_probability."
+            )
+        elif len(sample) and sample.propensity is not None:
+            offered = sample.states.allowed[: len(sample)].sum(1)
+            if (tiny := sample.propensity * offered < 0.01).any():
+                yield (
+                    f"Thin coverage: in {percent(tiny.mean())} of rows the propensity is under a hundredth of an even "
+                    f"chance, down to {figure(sample.propensity.min())}. A few such rows can dominate an estimate."
+                )
+
+
+class DiscreteCommands(KindCommands):
+    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
+        if count > 1:
+            raise ConfigError(f"Give {flag} once: one policy is judged at a time.")
+
+
+class CandidateCommands(KindCommands):
+    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
+        raise ConfigError(f"{flag} names an action, and this log's candidates differ by row. Judge a --policy file.")
+
+
+class ContinuousCommands(KindCommands):
+    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
+        if count != len(schema.actions):
+            columns = ", ".join(schema.actions)
+            raise ConfigError(f"Give {flag} once for each of the action's columns, in order: {columns}.")
+
+    def rule_actions(self, answers: list[NDArray[Any]], schema: LogSchema, flag: str) -> Actions:
+        for values in answers:
+            if values.dtype.kind not in "iuf":
+                raise ConfigError(f"{flag} gives '{values[0]}', and this log's actions are continuous. Give a number.")
+            if not np.isfinite(values).all():
+                raise _no_answer(flag)
+        return np.stack(answers, axis=1).astype(float)
+
+    def mean_weight(self, sample: Episodes) -> float:
+        """No estimate of a continuous action has importance weights."""
+        return 1.0
+
+    def propensity_warnings(self, sample: Episodes, schema: LogSchema) -> Iterator[str]:
+        return iter(())
+
+
+COMMANDS_BY_KIND: dict[ActionKind, KindCommands] = {
+    "discrete": DiscreteCommands(),
+    "continuous": ContinuousCommands(),
+    "parametric": CandidateCommands(),
+}
+
+
+def _position(value: object, actions: list[str], flag: str) -> int:
+    if value == "" or (isinstance(value, float) and math.isnan(value)):
+        raise _no_answer(flag)
+    if (name := parse(Name, value)) not in actions:
+        raise ConfigError(f"{flag} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
+    return actions.index(name)
+
+
+def _no_answer(flag: str) -> ConfigError:
+    return ConfigError(f"{flag} gives no action for some rows. End a CASE with ELSE, and coalesce what can be missing.")

@@ -1,0 +1,32 @@
+"""What a caller hands a run beside its config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from assay.core.errors import ConfigError
+from assay.data.prepare.request import Window
+from assay.data.setup import SetupData
+from assay.features.normalization import NormalizationData
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInputs:
+    setup_data: SetupData | None = None
+    saved_setup_data: SetupData | None = None
+    normalization_data_map: Mapping[str, NormalizationData] | None = None
+    named_model_ids: Mapping[str, object] | None = None
+    window: Window | None = None
+    recurring_period: datetime | None = None
+
+    def __post_init__(self) -> None:
+        if self.setup_data and self.normalization_data_map is not None:
+            raise ConfigError("setup_data and normalization_data_map each give the features. Pass one of them.")
+
+    @property
+    def features(self) -> Mapping[str, NormalizationData] | None:
+        """Saved features replace those of `setup_data`, and given ones replace saved ones, key by key."""
+        saved = self.saved_setup_data or self.setup_data
+        if saved is None:
+            return self.normalization_data_map
+        return {**saved.normalization_data_map, **(self.normalization_data_map or {})}

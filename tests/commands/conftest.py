@@ -1,0 +1,1 @@
+from tests.workflow.conftest import project  # noqa: F401
