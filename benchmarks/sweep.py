@@ -13,12 +13,12 @@ from pathlib import Path
 from assay.core.files.run_files import DEFAULT_MODEL
 from assay.evaluation.selection import Selector
 from assay.simulators.messages import Messages
+from assay.training.checkpoint import Checkpoint
 from assay.training.fit import fit, load_best
 from assay.training.plan import TrainingPlan
-from assay.training.progress import Progress
 from assay.tuning.options import TuningOptions
+from assay.tuning.search.tunables import TrialConfig
 from assay.tuning.sweep import sweep
-from assay.tuning.tunables import Candidate
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.prepare import prepare_setup
 
@@ -45,7 +45,7 @@ def compare(folder: Path, trials: int, epochs: int | None, episodes: int, seed: 
     result = outcome.tuning_result
 
     plans = {
-        folder / trial.name: Candidate.of(plan).with_params(trial.params).put_into(plan) for trial in result.trials
+        folder / trial.name: TrialConfig.of(plan).with_params(trial.params).put_into(plan) for trial in result.trials
     }
     began = time.perf_counter()
     selector = make_selector()
@@ -56,7 +56,7 @@ def compare(folder: Path, trials: int, epochs: int | None, episodes: int, seed: 
 
     logged, expert = SIMULATOR.true_value(SIMULATOR.logger), SIMULATOR.true_value(SIMULATOR.policy(skill=1))
     values = {run_folder: true_value(one, run_folder) for run_folder, one in plans.items()}
-    chosen = max(plans, key=lambda run: max(row["cautious_value"] for row in Progress.load(run).history))
+    chosen = max(plans, key=lambda run: max(row["cautious_value"] for row in Checkpoint.load(run).history))
     rows = [
         ("ASHA", sweep_seconds, sum(trial.epochs for trial in result.trials), true_value(outcome.plan, folder)),
         ("Full runs, chosen by the estimate", full_seconds, len(plans) * plan.epochs, values[chosen]),

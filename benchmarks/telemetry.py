@@ -15,11 +15,11 @@ from unittest import mock
 
 from assay.model_managers import IQL, ContextualBandit, DiscreteDQN
 from assay.nets.learner import Learner
+from assay.training.checkpoint import Checkpoint
 from assay.training.fit import fit
-from assay.training.progress import Progress
 from benchmarks.training import plan_of, random_setup
 
-PARTS = {"updates": (Learner, ["learn"]), "checkpoints": (Progress, ["capture", "save", "save_best"])}
+PARTS = {"updates": (Learner, ["learn"]), "checkpoints": (Checkpoint, ["capture", "save", "save_best"])}
 
 
 def timed(method, seconds, part):

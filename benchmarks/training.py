@@ -30,7 +30,7 @@ from assay.training.loading import Feed, load_data, ready_learner
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
 from assay.training.runtime import training_runtime
-from assay.training.start import start
+from assay.training.startup.start import start
 from benchmarks.d3rlpy_peer import ACTION_SIZE, ACTIONS, BATCH_SIZE, EPISODE_ROWS, FEATURES, ROWS, fit_seconds
 
 PEERS = {DiscreteDQN: "DoubleDQN", IQL: "IQL"}

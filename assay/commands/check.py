@@ -5,7 +5,7 @@ from assay.core.config.base import dump
 from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
 from assay.data.setup import SetupData
 from assay.features.normalization import STATE
-from assay.training.start import refuse_unusable_controls
+from assay.training.startup.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import fold_config
 from assay.workflow.inputs import RunInputs

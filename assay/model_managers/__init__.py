@@ -6,20 +6,20 @@ from assay.data.problem import Horizon, Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.features.spec import FeatureSpec
+from assay.model_managers.actor_critic.iql import IQL
+from assay.model_managers.actor_critic.sac import SAC
+from assay.model_managers.actor_critic.td3 import TD3
 from assay.model_managers.bandit.doubly_robust import DoublyRobust
 from assay.model_managers.bandit.linucb import LinUCB
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.bandit.reward_regression import RewardRegression
 from assay.model_managers.base import ManagerDataModule, ModelManager
 from assay.model_managers.behavior_cloning import BehaviorCloning
-from assay.model_managers.discrete_c51dqn import DiscreteC51DQN
 from assay.model_managers.discrete_crr import DiscreteCRR
-from assay.model_managers.discrete_dqn import DiscreteDQN
-from assay.model_managers.discrete_qrdqn import DiscreteQRDQN
-from assay.model_managers.iql import IQL
-from assay.model_managers.parametric_dqn import ParametricDQN
-from assay.model_managers.sac import SAC
-from assay.model_managers.td3 import TD3
+from assay.model_managers.q_learning.discrete_c51dqn import DiscreteC51DQN
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
+from assay.model_managers.q_learning.discrete_qrdqn import DiscreteQRDQN
+from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
 from assay.serving.modules import ServingModule, continuous_policy, critic_module, discrete_policy, parametric_policy
 
 __all__ = [

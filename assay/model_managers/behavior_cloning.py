@@ -9,7 +9,7 @@ from torch import Tensor
 
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.actor_critic import deterministic_actor
+from assay.model_managers.actor_critic.base import deterministic_actor
 from assay.model_managers.losses import forbid
 from assay.model_managers.sequential import SequentialManager, SequentialTrainerParameters
 from assay.nets.learner import Learner, replayable

@@ -6,17 +6,17 @@ from typing import Annotated
 from assay.core.config.union import OpenUnion
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
+from assay.model_managers.actor_critic.iql import IQL
+from assay.model_managers.actor_critic.sac import SAC
+from assay.model_managers.actor_critic.td3 import TD3
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.base import ModelManager
 from assay.model_managers.behavior_cloning import BehaviorCloning
-from assay.model_managers.discrete_c51dqn import DiscreteC51DQN
 from assay.model_managers.discrete_crr import DiscreteCRR
-from assay.model_managers.discrete_dqn import DiscreteDQN
-from assay.model_managers.discrete_qrdqn import DiscreteQRDQN
-from assay.model_managers.iql import IQL
-from assay.model_managers.parametric_dqn import ParametricDQN
-from assay.model_managers.sac import SAC
-from assay.model_managers.td3 import TD3
+from assay.model_managers.q_learning.discrete_c51dqn import DiscreteC51DQN
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
+from assay.model_managers.q_learning.discrete_qrdqn import DiscreteQRDQN
+from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
 from assay.policy.action_spaces.base import ActionKind
 
 BUILT_IN = (

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from assay.nets.replay.recording import Recording
+from assay.nets.graph_capture.recording import GraphCapture
 
 Inputs = TypeVar("Inputs", bound=tuple[Any, ...])
 """Tensors, the first with an entry for each row. Any other may be None, if it always is."""
@@ -15,7 +15,7 @@ Gradients = dict[nn.Parameter, Tensor]
 """Only of the parameters that the losses reached. Each is contiguous, and has memory of its own."""
 
 
-class Outcome(NamedTuple):
+class Backward(NamedTuple):
     losses: dict[str, Tensor]
     gradients: Gradients
 
@@ -32,9 +32,9 @@ class Differentiator(Generic[Inputs]):
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._mixed_precision = mixed_precision
         self._loss_weight = loss_weight
-        self._replays: dict[Hashable, Callable[[Inputs], Outcome]] = {}
+        self._replays: dict[Hashable, Callable[[Inputs], Backward]] = {}
 
-    def computed(self, batch: Inputs) -> Outcome:
+    def eager(self, batch: Inputs) -> Backward:
         dtype = self._mixed_precision
         with nullcontext() if dtype is None else torch.autocast(batch[0].device.type, dtype):
             losses = self._losses(batch)
@@ -48,23 +48,23 @@ class Differentiator(Generic[Inputs]):
                 is_shared = gradient.untyped_storage() in storages
                 storages.add(gradient.untyped_storage())
                 gradients[parameter] = (gradient.clone() if is_shared else gradient).contiguous()
-        return Outcome({name: loss.detach() for name, loss in losses.items()}, gradients)
+        return Backward({name: loss.detach() for name, loss in losses.items()}, gradients)
 
-    def replayed(self, batch: Inputs, branch: Hashable = None) -> Outcome:
-        """The first batch of each size and `branch` is computed and recorded."""
+    def replayed(self, batch: Inputs, branch: Hashable = None) -> Backward:
+        """The first batch of each size and `branch` is eager and recorded."""
         key = (len(batch[0]), branch)
         if key in self._replays:
             return self._replays[key](batch)
-        with Recording() as recording:
-            outcome = self.computed(batch)
+        with GraphCapture() as recording:
+            outcome = self.eager(batch)
         names, parameters = list(outcome.losses), list(outcome.gradients)
         replay = recording.replay(_tensors(batch), [*outcome.losses.values(), *outcome.gradients.values()])
 
-        def repeat(batch: Inputs) -> Outcome:
+        def repeat(batch: Inputs) -> Backward:
             if replay is None:
-                return self.computed(batch)
+                return self.eager(batch)
             outputs = iter(replay(_tensors(batch)))
-            return Outcome(dict(zip(names, outputs, strict=False)), dict(zip(parameters, outputs, strict=True)))
+            return Backward(dict(zip(names, outputs, strict=False)), dict(zip(parameters, outputs, strict=True)))
 
         self._replays[key] = repeat
         return outcome

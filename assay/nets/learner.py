@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from assay.data.batches.batch import Batch
 from assay.nets.gradients import Differentiator
 from assay.nets.means import RowMeans
-from assay.nets.stepper import Follower, Goal, OptimizerConfig, Stepper, StepSettings
+from assay.nets.stepper import OptimizerConfig, OptimizerSpec, Stepper, StepSettings, TargetNetwork
 
 Network = TypeVar("Network", bound=nn.Module)
 Losses = TypeVar("Losses", bound=Callable[..., dict[str, Tensor]])
@@ -36,12 +36,12 @@ class Learner(LightningModule):
     def __init__(self) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.goals: list[Goal] = []
+        self.optimizer_specs: list[OptimizerSpec] = []
         self.updates = 0
         """Made so far, over all epochs."""
         self.planned_updates = 1
         self.train_losses = RowMeans()
-        self._followers: list[Follower] = []
+        self._followers: list[TargetNetwork] = []
         self._figures: dict[str, Tensor] = {}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -54,12 +54,12 @@ class Learner(LightningModule):
 
     def optimize(self, optimizer: OptimizerConfig, *parts: nn.Module | nn.Parameter) -> None:
         """Have `optimizer` move `parts`. The first call names the learning rate that is logged."""
-        self.goals.append(Goal(optimizer, parts))
+        self.optimizer_specs.append(OptimizerSpec(optimizer, parts))
 
     def target_of(self, network: Network, rate: float) -> Network:
         """A copy that moves `rate` of the way to `network` after each update. Keep it as an attribute."""
         target = copy.deepcopy(network).requires_grad_(False).eval()
-        self._followers.append(Follower(target, network, rate))
+        self._followers.append(TargetNetwork(target, network, rate))
         return target
 
     def record(self, name: str, values: Tensor) -> None:
@@ -89,7 +89,7 @@ class Learner(LightningModule):
         replays = getattr(self.losses, "is_replayable", False)
         for batch in batches:
             self.before_update()
-            outcome = differentiator.replayed(batch, self.branch) if replays else differentiator.computed(batch)
+            outcome = differentiator.replayed(batch, self.branch) if replays else differentiator.eager(batch)
             self.train_losses.add(outcome.losses, len(batch.reward))
             if stepper.descend(outcome.gradients, self.progress):
                 self.updates += 1
@@ -109,7 +109,7 @@ class Learner(LightningModule):
 
     def get_ready(self, settings: StepSettings, planned_updates: int) -> None:
         """Build the optimizers, once the networks are on their device."""
-        self.stepper = stepper = Stepper(self.goals, self._followers, settings, self.device)
+        self.stepper = stepper = Stepper(self.optimizer_specs, self._followers, settings, self.device)
         self._differentiator = Differentiator(
             self.losses, stepper.parameters, stepper.loss_weight, settings.mixed_precision
         )

@@ -18,7 +18,7 @@ class OptimizerConfig(Protocol):
 
 
 @dataclass(frozen=True)
-class Goal:
+class OptimizerSpec:
     """An optimizer and what it moves."""
 
     optimizer: OptimizerConfig
@@ -30,7 +30,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Follower:
+class TargetNetwork:
     """A target network, which moves `rate` of the way to its leader after each update."""
 
     target: nn.Module
@@ -50,10 +50,10 @@ class StepSettings:
     """Replaces gradients by their mean over the processes that train together."""
 
 
-class Mover:
+class OptimizerStep:
     """One goal's optimizer."""
 
-    def __init__(self, goal: Goal, settings: StepSettings, scaler: torch.amp.GradScaler) -> None:
+    def __init__(self, goal: OptimizerSpec, settings: StepSettings, scaler: torch.amp.GradScaler) -> None:
         self.parameters = goal.parameters()
         self.optimizer = goal.optimizer.build(self.parameters)
         self.full_rates = [group["lr"] for group in self.optimizer.param_groups]
@@ -96,14 +96,18 @@ class Stepper:
     """Nothing here reads a tensor's value, so a GPU is never waited for."""
 
     def __init__(
-        self, goals: list[Goal], followers: list[Follower], settings: StepSettings, device: torch.device
+        self,
+        optimizer_specs: list[OptimizerSpec],
+        followers: list[TargetNetwork],
+        settings: StepSettings,
+        device: torch.device,
     ) -> None:
         self._settings = settings
         self._device = device
         # Gradients in float16 underflow unless the loss is scaled up.
         self._scaler = torch.amp.GradScaler(device.type, enabled=settings.mixed_precision == torch.float16)
         self.loss_weight()  # the scaler makes its scale on first use, which a recording would then repeat
-        self._movers = [Mover(goal, settings, self._scaler) for goal in goals]
+        self._movers = [OptimizerStep(goal, settings, self._scaler) for goal in optimizer_specs]
         found_rate = settings.learning_rate
         self._rate_scale = 1.0 if found_rate is None else found_rate / self._movers[0].full_rates[0]
         self._followers = [(_weights(one.target), _weights(one.leader), one.rate) for one in followers]

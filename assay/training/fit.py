@@ -17,19 +17,19 @@ from assay.core.results.training import TrainingReport
 from assay.data.batches.module import StepModule, TrainingData
 from assay.evaluation.selection import METRICS, Selector
 from assay.nets.learner import Learner
-from assay.training.choice import Choice
-from assay.training.curves import open_curves
-from assay.training.epochs import EpochEnds
-from assay.training.examiner import Examiner, watched_loss
+from assay.training.checkpoint import LAST, Checkpoint, Row, read_best
 from assay.training.loading import Feed, load_data, new_learner, ready_learner
-from assay.training.monitor import ResourceMonitor
+from assay.training.loop.best_epoch import BestEpochSelector
+from assay.training.loop.curves import open_curves
+from assay.training.loop.epoch_evaluator import EpochEvaluator, watched_loss
+from assay.training.loop.epochs import EpochEnds
+from assay.training.loop.monitor import ResourceMonitor
+from assay.training.loop.signals import HeldSignals
+from assay.training.loop.steps import Diverged, Steps
 from assay.training.plan import TrainingPlan
-from assay.training.progress import LAST, Progress, Row, read_best
+from assay.training.process_group import lead_group
 from assay.training.runtime import training_runtime
-from assay.training.signals import HeldSignals
-from assay.training.start import start
-from assay.training.steps import Diverged, Steps
-from assay.training.team import lead_team
+from assay.training.startup.start import start
 
 PROFILERS: dict[str, Callable[..., Profiler]] = {
     "simple": SimpleProfiler,
@@ -58,11 +58,11 @@ def fit(
     with training_runtime(plan, data.device):
         if not (folder / LAST).exists():
             start(plan, data).save(folder)
-        progress = Progress.load(folder)
+        progress = Checkpoint.load(folder)
         choice = _choice(plan, data, metric if selector else None)
         if not (progress.diverged or choice.has_stalled(progress.history) or len(progress.history) >= plan.epochs):
             try:
-                _train(plan, folder, data, progress, Examiner(plan, data, selector), choice, on_epoch, quiet)
+                _train(plan, folder, data, progress, EpochEvaluator(plan, data, selector), choice, on_epoch, quiet)
             except Diverged as symptom:
                 _record_divergence(progress, symptom)
                 progress.save(folder)
@@ -71,7 +71,7 @@ def fit(
 
 def restore_outputs(folder: Path) -> TrainingReport:
     """Write the best weights and the curves anew from the last checkpoint, which is all that they need."""
-    progress = Progress.load(folder)
+    progress = Checkpoint.load(folder)
     progress.save_best(folder)
     with open_curves(folder) as curves:
         curves.show(progress.history)
@@ -85,8 +85,8 @@ def load_best(plan: TrainingPlan, folder: Path) -> Learner:
     return learner.eval()
 
 
-def _choice(plan: TrainingPlan, data: TrainingData, metric: str | None) -> Choice:
-    return Choice(
+def _choice(plan: TrainingPlan, data: TrainingData, metric: str | None) -> BestEpochSelector:
+    return BestEpochSelector(
         metric=metric or watched_loss(data),
         higher_is_better=metric is not None and METRICS[metric][0] == "max",
         keeps_last=metric is None,
@@ -98,19 +98,19 @@ def _train(
     plan: TrainingPlan,
     folder: Path,
     data: TrainingData,
-    progress: Progress,
-    examiner: Examiner,
-    choice: Choice,
+    progress: Checkpoint,
+    examiner: EpochEvaluator,
+    choice: BestEpochSelector,
     on_epoch: Callable[[int, Row], None] | None,
     quiet: bool,
 ) -> None:
     with ExitStack() as stack:
-        team = stack.enter_context(lead_team(plan, progress, folder)) if plan.hardware.processes > 1 else None
+        team = stack.enter_context(lead_group(plan, progress, folder)) if plan.hardware.processes > 1 else None
         learner = ready_learner(plan, data, progress, team.average if team else None)
         learner.train_losses.merge(progress.epoch_losses)
         if progress.history:
             progress.save_best(folder)
-        total = learner.planned_updates if learner.goals else plan.epochs
+        total = learner.planned_updates if learner.optimizer_specs else plan.epochs
         bar = console.progress("Training", total, progress.updates)
         steps = Steps(
             learner=learner,
@@ -168,7 +168,7 @@ def _without_lightning_chatter() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _record_divergence(progress: Progress, symptom: Diverged) -> None:
+def _record_divergence(progress: Checkpoint, symptom: Diverged) -> None:
     news = f"Training diverged in epoch {len(progress.history) + 1}: {symptom}."
     remedy = "Lower the optimizer's lr, or set trainer_options.gradient_clip_val."
     if not progress.history:

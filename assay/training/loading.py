@@ -12,9 +12,9 @@ from assay.data.batches.batch import Batch
 from assay.data.batches.module import Shard, TrainingData
 from assay.nets.learner import Learner
 from assay.nets.stepper import StepSettings
+from assay.training.checkpoint import Checkpoint
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
-from assay.training.progress import Progress
 
 _MIXED_PRECISIONS = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
@@ -40,7 +40,7 @@ def new_learner(plan: TrainingPlan) -> Learner:
 
 
 def ready_learner(
-    plan: TrainingPlan, data: TrainingData, progress: Progress, average: Callable[[list[Tensor]], None] | None = None
+    plan: TrainingPlan, data: TrainingData, progress: Checkpoint, average: Callable[[list[Tensor]], None] | None = None
 ) -> Learner:
     """On the data's device, and as `progress` left it."""
     options = plan.trainer_options
@@ -63,7 +63,7 @@ def ready_learner(
 class Feed:
     """The batches of one step after another, from where `progress` stopped."""
 
-    def __init__(self, plan: TrainingPlan, data: TrainingData, progress: Progress) -> None:
+    def __init__(self, plan: TrainingPlan, data: TrainingData, progress: Checkpoint) -> None:
         self.batch_size = progress.found_batch_size or plan.reader_options.minibatch_size
         self._data = data
         self._seed = (plan.seed, data.shard.rank)

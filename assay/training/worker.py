@@ -9,12 +9,12 @@ from pathlib import Path
 from assay.core.console import note
 from assay.core.errors import AssayError
 from assay.training.loading import Feed, load_data, ready_learner
+from assay.training.process_group import join_group
 from assay.training.runtime import training_runtime
-from assay.training.team import join_team
 
 
 def work(folder: Path, device_index: int) -> None:
-    with join_team(folder) as team:
+    with join_group(folder) as team:
         plan, progress = team.hand_out()
         data = load_data(plan, team.rank, device_index)
         with training_runtime(plan, data.device):

@@ -14,15 +14,15 @@ from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.training.hardware import choose_hardware
 from assay.training.options import TrainerOptions
-from assay.tuning.allotment import Allotment
-from assay.tuning.domains import extremes
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
-from assay.tuning.schedulers import breeds, build_scheduler, pauses
-from assay.tuning.searchers import build_adviser
-from assay.tuning.session import is_embedded
-from assay.tuning.space import SearchSpace, build_space
-from assay.tuning.tunables import Candidate, Setting, lies_under
+from assay.tuning.runtime.session import is_embedded
+from assay.tuning.search.domains import extremes
+from assay.tuning.search.schedulers import build_scheduler, pauses, uses_pbt
+from assay.tuning.search.searchers import build_searcher
+from assay.tuning.search.space import SearchSpace, build_space
+from assay.tuning.search.tunables import Setting, TrialConfig, lies_under
+from assay.tuning.trials.resources import TrialResources
 
 FOUND_BY = {"lr": "find_learning_rate", "minibatch_size": "find_batch_size"}
 
@@ -39,21 +39,21 @@ def check_sweep(
     warm_start: bool = False,
 ) -> SearchSpace:
     """Returns the space that the sweep will search."""
-    base = Candidate(manager, reader_options, trainer_options)
+    base = TrialConfig(manager, reader_options, trainer_options)
     _check_run(options, base)
     if options.gpu_per_trial == 0 and (use_gpu or resource_options.gpu or trainer_options.accelerator == "gpu"):
         raise ConfigError("The config asks for a GPU, and tuning.gpu_per_trial is 0. Remove one of the two.")
     _check_domains(options)
-    space = build_space(options, base, keep_shapes=breeds(options) or warm_start)
+    space = build_space(options, base, keep_shapes=uses_pbt(options) or warm_start)
     _check_paths(options, space)
     _check_values(options, space)
-    if breeds(options):
+    if uses_pbt(options):
         _check_breeding(options, space)
     if warm_start:
         _check_warm_start(space)
     if is_embedded(options):
         hardware = choose_hardware(use_gpu, resource_options, trainer_options)
-        Allotment.divide(options, resource_options.threads, gpus=int(hardware.on_gpu), trials=1)
+        TrialResources.divide(options, resource_options.threads, gpus=int(hardware.on_gpu), trials=1)
     elif pauses(options) and options.max_concurrent_trials:
         raise ConfigError(
             "tuning.max_concurrent_trials can't limit a scheduler that pauses trials, on a Ray that Assay didn't "
@@ -61,11 +61,11 @@ def check_sweep(
         )
     objective = Objective(options.metric)
     build_scheduler(options, space, objective, num_epochs or manager.default_epochs)
-    build_adviser(options, space, objective, seed=0)
+    build_searcher(options, space, objective, seed=0)
     return space
 
 
-def _check_run(options: TuningOptions, base: Candidate) -> None:
+def _check_run(options: TuningOptions, base: TrialConfig) -> None:
     for key, names in (("metric", [options.metric]), ("further_metrics", options.further_metrics)):
         for name in names:
             if name not in METRICS:
@@ -123,7 +123,7 @@ def _check_values(options: TuningOptions, space: SearchSpace) -> None:
         _check_candidate(f"tuning.points_to_evaluate.{number}", space.base, space.base, space.as_given(point))
 
 
-def _check_candidate(where: str, base: Candidate, start: Candidate, params: dict[str, Any]) -> None:
+def _check_candidate(where: str, base: TrialConfig, start: TrialConfig, params: dict[str, Any]) -> None:
     try:
         manager = start.with_params(params).model
     except ConfigError as error:

@@ -11,17 +11,17 @@ from rich.table import Table
 
 from assay.core.console import console, note
 from assay.core.results.tuning import Trial, TuningResult
-from assay.tuning.ledger import Ledger
 from assay.tuning.options import TuningOptions
-from assay.tuning.space import SearchSpace
-from assay.tuning.tunables import Params
+from assay.tuning.search.space import SearchSpace
+from assay.tuning.search.tunables import Params
+from assay.tuning.state import SweepState
 
 MOST_ROWS = 16
 
 
 @contextmanager
 def watch_trials(
-    options: TuningOptions, space: SearchSpace, ledger: Ledger, workers: int
+    options: TuningOptions, space: SearchSpace, ledger: SweepState, workers: int
 ) -> Iterator[Callable[[str], None]]:
     """Yields the function to call with a trial's name when it has changed."""
     if not options.show_trials:

@@ -21,15 +21,15 @@ from rich.text import Text
 from assay.core.errors import AssayError
 from assay.core.files.locations import below
 from assay.core.redaction import redact
-from assay.training.signals import HeldSignals
-from assay.tuning.allotment import Allotment
-from assay.tuning.job import Shipment
-from assay.tuning.ledger import Ledger
+from assay.training.loop.signals import HeldSignals
 from assay.tuning.options import TuningOptions
-from assay.tuning.proposer import Proposer
-from assay.tuning.schedulers import breeds, pauses, trials_to_queue
-from assay.tuning.storage import fresh_storage
-from assay.tuning.trial import NAME_KEY, run_trial
+from assay.tuning.runtime.storage import fresh_storage
+from assay.tuning.search.proposer import Proposer
+from assay.tuning.search.schedulers import pauses, trials_to_queue, uses_pbt
+from assay.tuning.state import SweepState
+from assay.tuning.trials.payload import TrialPayload
+from assay.tuning.trials.resources import TrialResources
+from assay.tuning.trials.trial import NAME_KEY, run_trial
 
 KEPT_CHECKPOINTS = 4
 TUNE_SETTINGS = {
@@ -40,7 +40,7 @@ TUNE_SETTINGS = {
 
 
 class Recorder(tune.Callback):
-    def __init__(self, ledger: Ledger, signals: HeldSignals, show: Callable[[str], None]) -> None:
+    def __init__(self, ledger: SweepState, signals: HeldSignals, show: Callable[[str], None]) -> None:
         self.disk_fault: OSError | None = None
         self._ledger, self._signals, self._show = ledger, signals, show
 
@@ -90,18 +90,18 @@ class _StopWhen(tune.Stopper):
 
 def run_experiment(
     options: TuningOptions,
-    ledger: Ledger,
+    ledger: SweepState,
     *,
     proposer: Proposer,
     scheduler: TrialScheduler,
-    shipment: Shipment,
-    allotment: Allotment,
+    shipment: TrialPayload,
+    allotment: TrialResources,
     seed: int,
     show: Callable[[str], None],
 ) -> str:
     """Returns where Ray's files are. Trials that the time budget cut short are left open in the ledger."""
     storage_path, name = fresh_storage(options, ledger)
-    queue = proposer.total if breeds(options) else trials_to_queue(scheduler, allotment.workers)
+    queue = proposer.total if uses_pbt(options) else trials_to_queue(scheduler, allotment.workers)
     with HeldSignals() as signals, _tune_runtime(seed, queue):
         recorder = Recorder(ledger, signals, show)
         tune.run(
@@ -114,7 +114,7 @@ def run_experiment(
             callbacks=[recorder],
             resources_per_trial=allotment.request,
             # Under population-based training a trial may still need another's older checkpoint.
-            checkpoint_config=tune.CheckpointConfig(num_to_keep=None if breeds(options) else KEPT_CHECKPOINTS),
+            checkpoint_config=tune.CheckpointConfig(num_to_keep=None if uses_pbt(options) else KEPT_CHECKPOINTS),
             trial_name_creator=_name_of,
             trial_dirname_creator=_name_of,
             reuse_actors=True,
@@ -126,8 +126,8 @@ def run_experiment(
     return below(storage_path, name)
 
 
-def _search_arguments(options: TuningOptions, proposer: Proposer, allotment: Allotment) -> dict[str, Any]:
-    if breeds(options):  # Ray allows it no searcher but its own random one
+def _search_arguments(options: TuningOptions, proposer: Proposer, allotment: TrialResources) -> dict[str, Any]:
+    if uses_pbt(options):  # Ray allows it no searcher but its own random one
         population = proposer.whole_population()
         searcher = BasicVariantGenerator(points_to_evaluate=population)
         return {"search_alg": searcher, "config": population[0], "num_samples": len(population)}
@@ -136,7 +136,7 @@ def _search_arguments(options: TuningOptions, proposer: Proposer, allotment: All
     return {"search_alg": searcher, "num_samples": proposer.total}
 
 
-def _out_of_time(options: TuningOptions, ledger: Ledger) -> bool:
+def _out_of_time(options: TuningOptions, ledger: SweepState) -> bool:
     if options.time_budget_s is None or ledger.seconds < options.time_budget_s:
         return False
     return any(ledger.summary(name).metric is not None for name in ledger.entries)

@@ -18,7 +18,7 @@ from assay.core.records import Record
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import MODEL_MANAGERS, AnyModelManager
-from assay.tuning.tunables import MODEL, Candidate, Setting
+from assay.tuning.search.tunables import MODEL, Setting, TrialConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ def info(model: ModelManager | str | dict[str, Any] | None = None) -> Info:
 
 
 def _tunables(manager: ModelManager) -> list[TunableInfo]:
-    return [_describe(path, setting) for path, setting in Candidate(manager).settings.items() if setting.tunable]
+    return [_describe(path, setting) for path, setting in TrialConfig(manager).settings.items() if setting.tunable]
 
 
 def _describe(path: str, setting: Setting) -> TunableInfo:

@@ -17,24 +17,24 @@ from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
 from assay.evaluation.selection import Selector
 from assay.model_managers.union import require_fit
+from assay.training.checkpoint import LAST
 from assay.training.fit import fit, restore_outputs
 from assay.training.plan import TrainingPlan
-from assay.training.progress import LAST
-from assay.tuning.allotment import Allotment
 from assay.tuning.check import check_sweep
 from assay.tuning.display import watch_trials, winner_text
 from assay.tuning.experiment import run_experiment
-from assay.tuning.job import Job, Past, Shipment, parcels_of, put_trial
 from assay.tuning.layout import SWEEP_FOLDER
-from assay.tuning.ledger import Ledger
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
-from assay.tuning.proposer import Proposer
-from assay.tuning.schedulers import breeds, build_scheduler
-from assay.tuning.searchers import build_adviser
-from assay.tuning.session import is_embedded, ray_session
-from assay.tuning.space import SearchSpace
-from assay.tuning.storage import remove_checkpoints
+from assay.tuning.runtime.session import is_embedded, ray_session
+from assay.tuning.runtime.storage import remove_checkpoints
+from assay.tuning.search.proposer import Proposer
+from assay.tuning.search.schedulers import build_scheduler, uses_pbt
+from assay.tuning.search.searchers import build_searcher
+from assay.tuning.search.space import SearchSpace
+from assay.tuning.state import SweepState
+from assay.tuning.trials.payload import EarlierAttempt, TrialPayload, TrialSpec, put_inputs, put_trial
+from assay.tuning.trials.resources import TrialResources
 
 RESULT = Path(SWEEP_FOLDER, "result.json")
 
@@ -67,7 +67,7 @@ def sweep(
     )
     for variant in space.variants():
         require_fit(variant.model, plan.setup.log.schema)
-    ledger = Ledger(folder / SWEEP_FOLDER, options, plan.epochs)
+    ledger = SweepState(folder / SWEEP_FOLDER, options, plan.epochs)
     if not (folder / RESULT).exists():
         location = _search(replace(plan, num_epochs=ledger.epochs), options, space, ledger, make_selector)
         _conclude(ledger, space, location, folder, plan.seed).save(folder / RESULT)
@@ -95,25 +95,25 @@ def _search(
     plan: TrainingPlan,
     options: TuningOptions,
     space: SearchSpace,
-    ledger: Ledger,
+    ledger: SweepState,
     make_selector: Callable[[], Selector],
 ) -> str:
     objective, embedded = ledger.objective, is_embedded(options)
-    proposer = Proposer(options, space, build_adviser(options, space, objective, plan.seed), ledger, plan.seed)
+    proposer = Proposer(options, space, build_searcher(options, space, objective, plan.seed), ledger, plan.seed)
     if proposer.total < space.grid_size:
         note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
     # A cluster is measured once it is joined.
-    allotment = Allotment.of_machine(plan, options, proposer.total) if embedded else None
+    allotment = TrialResources.of_machine(plan, options, proposer.total) if embedded else None
     with ray_session(options, allotment):
-        allotment = allotment or Allotment.of_cluster(plan, options, proposer.total, ray.cluster_resources())
-        job = Job(
+        allotment = allotment or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
+        job = TrialSpec(
             plan=allotment.confine(plan),
             space=space,
             selector=make_selector(),
             objective=objective,
-            replays=not breeds(options),
+            replays=not uses_pbt(options),
         )
-        shipment = Shipment(cloudpickle.dumps(job), {} if embedded else parcels_of(plan), _past(ledger))
+        shipment = TrialPayload(cloudpickle.dumps(job), {} if embedded else put_inputs(plan), _past(ledger))
         note(f"Sweeping {', '.join(space.domains)} in up to {proposer.total} trials, {allotment.workers} at a time.")
         with watch_trials(options, space, ledger, allotment.workers) as show:
             location = run_experiment(
@@ -132,9 +132,9 @@ def _search(
     return location
 
 
-def _past(ledger: Ledger) -> dict[str, Past]:
+def _past(ledger: SweepState) -> dict[str, EarlierAttempt]:
     return {
-        name: Past(
+        name: EarlierAttempt(
             history=ledger.history(name),
             ended=entry.ended,
             error=entry.error,
@@ -144,7 +144,7 @@ def _past(ledger: Ledger) -> dict[str, Past]:
     }
 
 
-def _conclude(ledger: Ledger, space: SearchSpace, location: str, folder: Path, seed: int) -> TuningResult:
+def _conclude(ledger: SweepState, space: SearchSpace, location: str, folder: Path, seed: int) -> TuningResult:
     """Copy the winner's checkpoint into the run folder."""
     summaries = map(ledger.summary, ledger.entries)
     trials = {trial.name: replace(trial, params=space.effective(trial.params)) for trial in summaries}

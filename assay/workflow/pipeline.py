@@ -15,7 +15,7 @@ from assay.data.setup import SetupData
 from assay.data.spec import Fold
 from assay.nets.threads import limited_threads
 from assay.publishers.publish import publish_all
-from assay.training.progress import LAST
+from assay.training.checkpoint import LAST
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import adopt_first, all_folds, fold_config
 from assay.workflow.inputs import RunInputs

@@ -83,7 +83,7 @@ def setup_for(table, features, folder, kind="discrete"):
 
 def plan_for(model, setup, updates, seed=0):
     manager = parse(AnyModelManager, model)
-    makes_updates = manager.build_learner(setup.problem()).goals
+    makes_updates = manager.build_learner(setup.problem()).optimizer_specs
     return TrainingPlan(
         manager=manager,
         setup=setup,

@@ -17,7 +17,7 @@ from assay.serving.export import export
 from assay.serving.options import ServingOptions
 from assay.training.loading import load_data
 from assay.tuning.options import TuningOptions
-from assay.tuning.session import embedded_ray
+from assay.tuning.runtime.session import embedded_ray
 from assay.tuning.sweep import sweep
 from tests.model_managers.problems import FEATURES, investment_log, plan_for, served_levels, setup_for, train
 
@@ -59,7 +59,7 @@ def test_it_repeats_under_a_seed(trained, tmp_path):
 
     first = weights("first", seed=1)
     assert torch.equal(first, weights("again", seed=1))
-    assert torch.equal(first, weights("other", seed=2)) == (not trained.learner.goals)
+    assert torch.equal(first, weights("other", seed=2)) == (not trained.learner.optimizer_specs)
 
 
 def test_its_config_comes_back_from_json(trained):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from torch import nn
 
 from assay.core.config.base import parse
-from assay.model_managers.bcq import BCQConfig, FilteredQ
-from assay.model_managers.discrete_c51dqn import Support
-from assay.model_managers.discrete_qrdqn import LowerTailMean
-from assay.model_managers.sac import GaussianActor
+from assay.model_managers.actor_critic.sac import GaussianActor
+from assay.model_managers.q_learning.bcq import BCQConfig, FilteredQ
+from assay.model_managers.q_learning.discrete_c51dqn import Support
+from assay.model_managers.q_learning.discrete_qrdqn import LowerTailMean
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.nets.stepper import StepSettings
 from tests.model_managers.problems import batch_of, problem_of

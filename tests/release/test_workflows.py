@@ -9,9 +9,9 @@ import pytest
 from assay import RLTrainingOutput
 from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.model_managers.union import BUILT_IN
+from assay.training.checkpoint import read_best
 from assay.training.loading import new_learner
-from assay.training.progress import read_best
-from assay.training.warm_start import carry_weights
+from assay.training.startup.warm_start import carry_weights
 from assay.workflow.config import load_run_config
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.stages.prepare import prepare_setup

@@ -14,12 +14,12 @@ from assay.data.prepare.request import Request
 from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.features.options import PreprocessingOptions
-from assay.model_managers.discrete_dqn import DiscreteDQN, DQNLearner
-from assay.model_managers.td3 import TD3Learner
+from assay.model_managers.actor_critic.td3 import TD3Learner
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN, DQNLearner
 from assay.model_managers.union import AnyModelManager
+from assay.training.checkpoint import Checkpoint
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
-from assay.training.progress import Progress
 
 SMALL = {"FullyConnected": {"sizes": [16], "dropout_ratio": 0.1}}
 DQN = {"DiscreteDQN": {"net_builder": SMALL}}
@@ -79,7 +79,7 @@ class ScriptedSelector:
 
 
 def last_weights(folder):
-    return Progress.load(folder).weights
+    return Checkpoint.load(folder).weights
 
 
 def same_weights(first, second):

@@ -5,12 +5,12 @@ from assay.core.config.base import parse
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
 from assay.model_managers.union import BUILT_IN
-from assay.training import finders
+from assay.training.checkpoint import Checkpoint, weights_of
 from assay.training.fit import fit, load_best
 from assay.training.hardware import Hardware, choose_hardware
 from assay.training.loading import Feed, load_data, new_learner, ready_learner
 from assay.training.options import TrainerOptions
-from assay.training.progress import Progress, weights_of
+from assay.training.startup import finders
 from tests.training.plans import TD3, ScriptedSelector, last_weights, metrics, plan_for, with_hook
 
 LINUCB = {"ContextualBandit": {"trainer_param": {"method": "LinUCB"}}}
@@ -71,7 +71,7 @@ def test_a_learners_optimizers_keep_their_ratio_under_a_found_rate(continuous):
     def weights_after(model, found):
         plan = plan_for(continuous, {"IQL": {"trainer_param": model}})
         data = load_data(plan)
-        progress = Progress(manager="IQL", weights=weights_of(new_learner(plan)), found_learning_rate=found)
+        progress = Checkpoint(manager="IQL", weights=weights_of(new_learner(plan)), found_learning_rate=found)
         learner = ready_learner(plan, data, progress)
         learner.learn(Feed(plan, data, progress).take(2))
         return learner.state_dict()

@@ -9,8 +9,8 @@ import torch
 
 from assay.core.errors import DataError, Interrupted
 from assay.data.setup import SetupData
+from assay.training.checkpoint import LAST
 from assay.training.fit import fit, load_best, restore_outputs
-from assay.training.progress import LAST
 from tests.training.plans import DQN, TD3, ScriptedSelector, last_weights, metrics, plan_for, same_weights, with_hook
 
 

@@ -8,7 +8,7 @@ import torch
 from tensorboardX.proto.event_pb2 import Event
 
 from assay.training.fit import fit
-from assay.training.monitor import ResourceMonitor
+from assay.training.loop.monitor import ResourceMonitor
 from tests.logs import bandit_log, spec_for
 from tests.training.plans import TD3, ScriptedSelector, metrics, plan_for, setup_for, with_hook
 

@@ -7,8 +7,8 @@ import torch
 
 from assay.model_managers.union import BUILT_IN
 from assay.nets.gradients import Differentiator
+from assay.training.checkpoint import Checkpoint, weights_of
 from assay.training.loading import Feed, load_data, new_learner, ready_learner
-from assay.training.progress import Progress, weights_of
 from tests.training.plans import DQN, plan_for, same_weights
 
 DOUBLY_ROBUST = {"ContextualBandit": {"trainer_param": {"method": "DoublyRobust"}}}
@@ -27,7 +27,7 @@ def plan(request):
 
 
 def test_replayed_updates_give_the_weights_of_computed_ones_to_the_bit(plan):
-    data, progress = load_data(plan), Progress(manager="", weights=weights_of(new_learner(plan)))
+    data, progress = load_data(plan), Checkpoint(manager="", weights=weights_of(new_learner(plan)))
     replaying, computing = ready_learner(plan, data, progress), ready_learner(plan, data, progress)
     passes = []
     for module in replaying.modules():
@@ -48,7 +48,7 @@ def test_an_update_stays_on_its_device_and_never_reads_a_value(plan):
     data = replace(load_data(plan), device=torch.device("meta"))
     learner = new_learner(plan).to("meta")
     differentiator = Differentiator(learner.losses, list(learner.parameters()), lambda: torch.ones(()).to("meta"))
-    for batch in Feed(plan, data, Progress(manager="", weights={})).take(2):
+    for batch in Feed(plan, data, Checkpoint(manager="", weights={})).take(2):
         losses, gradients = differentiator.replayed(batch, learner.branch)
         learner.train_losses.add(losses, len(batch.reward))
         assert all(part.is_meta for part in (*batch, *losses.values(), *gradients.values()) if part is not None)

@@ -8,7 +8,7 @@ from assay.core.errors import ConfigError, DataError
 from assay.policy.states import States
 from assay.training.fit import fit, load_best
 from assay.training.loading import new_learner
-from assay.training.warm_start import carry_weights
+from assay.training.startup.warm_start import carry_weights
 from tests.logs import spec_for
 from tests.training.plans import SMALL, TD3, last_weights, plan_for, same_weights, setup_for
 

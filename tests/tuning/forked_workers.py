@@ -30,7 +30,7 @@ class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 def serve():
     """Until its standard input closes, so that it ends with the tests however they end."""
     importlib.import_module("assay.core.own_process")
-    importlib.import_module("assay.tuning.trial")
+    importlib.import_module("assay.tuning.trials.trial")
     with Server(os.environ[SOCKET_VARIABLE], Worker) as server:
         print(flush=True)
         while sys.stdin not in select.select([sys.stdin, server], [], [])[0]:

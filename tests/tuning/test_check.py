@@ -12,14 +12,14 @@ from assay.core.config.base import parse
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
 from assay.model_managers.base import ModelManager
-from assay.model_managers.discrete_dqn import DiscreteDQN
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import AnyModelManager
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
-from assay.tuning.allotment import Allotment
 from assay.tuning.objective import EPOCH, Objective
 from assay.tuning.options import TuningOptions
-from assay.tuning.schedulers import build_scheduler
+from assay.tuning.search.schedulers import build_scheduler
+from assay.tuning.trials.resources import TrialResources
 from tests.tuning.scripted import Scripted, checked_space
 
 LR = "trainer_param.optimizer.lr"
@@ -126,14 +126,14 @@ def test_a_schedulers_rungs_follow_from_the_epochs_and_its_arguments():
     ],
 )
 def test_cores_and_gpus_are_never_oversubscribed(options, cpus, gpus, workers, gpu):
-    allotment = Allotment.divide(TuningOptions(**options), cpus, gpus, trials=8)
+    allotment = TrialResources.divide(TuningOptions(**options), cpus, gpus, trials=8)
     assert (allotment.workers, allotment.gpu) == (workers, gpu)
 
 
 def test_a_clusters_gpus_go_to_the_trials_though_the_driver_has_none():
     def allot(**plan):
         plan = TrainingPlan(DiscreteDQN(), setup=None, **plan)
-        allotment = Allotment.of_cluster(plan, TuningOptions(), 8, {"CPU": 16.0, "GPU": 4.0})
+        allotment = TrialResources.of_cluster(plan, TuningOptions(), 8, {"CPU": 16.0, "GPU": 4.0})
         return allotment.workers, allotment.gpu
 
     assert allot() == allot(use_gpu=True) == (8, 0.5)

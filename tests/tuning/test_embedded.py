@@ -16,7 +16,7 @@ import pytest
 
 from assay.core.errors import Interrupted
 from assay.core.results.tuning import TuningResult
-from assay.tuning import warden
+from assay.tuning.runtime import reaper
 from assay.tuning.sweep import RESULT
 from tests.tuning.scripted import run_sweep, scripted_plan
 from tests.tuning.sweep_process import OPTIONS
@@ -104,7 +104,7 @@ def test_no_process_outlives_a_sweep(story):
 def test_the_warden_ends_a_family_and_removes_its_folder_when_the_driver_is_gone(tmp_path):
     with subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; exec sleep 600"], stdout=subprocess.PIPE) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
-        subprocess.run([sys.executable, "-P", warden.__file__, tmp_path, str(parent.pid)], input=b"", check=True)
+        subprocess.run([sys.executable, "-P", reaper.__file__, tmp_path, str(parent.pid)], input=b"", check=True)
         assert not is_alive(child)
     assert parent.returncode == -signal.SIGKILL
     assert not tmp_path.exists()

@@ -3,8 +3,8 @@
 import pytest
 
 from assay.tuning import TuningOptions
-from assay.tuning.history import HISTORY_FILE, Epoch, History
-from assay.tuning.ledger import Ledger
+from assay.tuning.state import SweepState
+from assay.tuning.trials.history import HISTORY_FILE, Epoch, TrialHistory
 
 TRIALS = {
     "cautious_value": {"cautious_value": 2.0, "value": 2.4, "standard_error": 0.2},
@@ -16,10 +16,10 @@ TRIALS = {
 
 @pytest.mark.parametrize("metric", TRIALS)
 def test_the_metric_chooses_the_winner(tmp_path, metric):
-    ledger, names = Ledger(tmp_path, TuningOptions(metric=metric), epochs=1), {}
+    ledger, names = SweepState(tmp_path, TuningOptions(metric=metric), epochs=1), {}
     for strength, metrics in TRIALS.items():
         names[strength] = ledger.add({}, advised=False).name
-        history = History([Epoch(number=1, params={}, metrics=metrics, seconds=1.0)])
+        history = TrialHistory([Epoch(number=1, params={}, metrics=metrics, seconds=1.0)])
         ledger.take_checkpoint(names[strength], lambda folder, history=history: history.save(folder / HISTORY_FILE))
         ledger.end(names[strength])
     assert ledger.leader() == names[metric]

@@ -11,14 +11,14 @@ from assay.core.config.base import Config, parse
 from assay.core.config.fields import Count, Tunable
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.base import ModelManager
-from assay.model_managers.discrete_dqn import DiscreteDQN
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import BUILT_IN
-from assay.tuning.domains import middle
-from assay.tuning.history import HISTORY_FILE, Epoch, History
-from assay.tuning.ledger import Ledger
 from assay.tuning.options import TuningOptions
-from assay.tuning.proposer import Proposer
-from assay.tuning.searchers import build_adviser
+from assay.tuning.search.domains import middle
+from assay.tuning.search.proposer import Proposer
+from assay.tuning.search.searchers import build_searcher
+from assay.tuning.state import SweepState
+from assay.tuning.trials.history import HISTORY_FILE, Epoch, TrialHistory
 from tests.tuning.scripted import Scripted, checked_space
 
 LR = "trainer_param.optimizer.lr"
@@ -42,14 +42,14 @@ def report(ledger, name, *values, params=None):
         Epoch(number=number, params=params, metrics={"cautious_value": value}, seconds=1.0)
         for number, value in enumerate(values, 1)
     ]
-    ledger.take_checkpoint(name, lambda folder: History(epochs).save(folder / HISTORY_FILE))
+    ledger.take_checkpoint(name, lambda folder: TrialHistory(epochs).save(folder / HISTORY_FILE))
 
 
 def propose(manager, folder, seed=0, score=lambda params: 0.0, most=None, **values):
     """Every trial's params, where each trial ends before the next is asked for."""
     options, space = parse(TuningOptions, values), checked_space(manager, **values)
-    ledger = Ledger(folder, options, epochs=1)
-    proposer = Proposer(options, space, build_adviser(options, space, ledger.objective, seed), ledger, seed)
+    ledger = SweepState(folder, options, epochs=1)
+    proposer = Proposer(options, space, build_searcher(options, space, ledger.objective, seed), ledger, seed)
     for number in range(most or proposer.total):
         config = proposer.suggest(str(number))
         if config == Searcher.FINISHED:
@@ -187,7 +187,7 @@ def test_the_manager_and_the_batch_size_can_be_swept(tmp_path):
 
 
 def test_a_trial_keeps_its_best_epoch_when_it_takes_over_worse_weights(tmp_path):
-    ledger = Ledger(tmp_path, TuningOptions(), epochs=3)
+    ledger = SweepState(tmp_path, TuningOptions(), epochs=3)
     name = ledger.add({"level": 0.1}, advised=False).name
     report(ledger, name, 0.9, 0.2)
     report(ledger, name, 0.5, 0.6, 0.7, params={"level": 0.2})
@@ -197,5 +197,5 @@ def test_a_trial_keeps_its_best_epoch_when_it_takes_over_worse_weights(tmp_path)
 
 def test_sweeps_that_share_a_logging_dir_get_a_folder_each(tmp_path):
     options = TuningOptions(logging_dir=str(tmp_path / "logs"), experiment_name="weekly")
-    homes = [Ledger(tmp_path / run, options, epochs=1).home.name for run in ("one", "two", "one")]
+    homes = [SweepState(tmp_path / run, options, epochs=1).home.name for run in ("one", "two", "one")]
     assert homes == ["weekly", "weekly-2", "weekly"]

@@ -15,13 +15,13 @@ from ray.tune.search.optuna import OptunaSearch
 from assay import load_policy, train_workflow
 from assay.core.errors import AssayError, Interrupted
 from assay.core.files.layout import holds
+from assay.training.checkpoint import LAST
 from assay.training.layout import TRAINING
-from assay.training.progress import LAST
 from assay.tuning import result_grid
-from assay.tuning.history import History
 from assay.tuning.layout import sweep_layout
-from assay.tuning.ledger import Ledger
-from assay.tuning.session import embedded_ray
+from assay.tuning.runtime.session import embedded_ray
+from assay.tuning.state import SweepState
+from assay.tuning.trials.history import TrialHistory
 from assay.workflow.stages import train as learning
 from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
@@ -76,7 +76,7 @@ def test_population_based_training_copies_and_perturbs_within_the_range(plan, tm
     outcome = run_sweep(plan, tmp_path, scheduler="pbt", num_samples=4, scheduler_kwargs={"quantile_fraction": 0.5})
 
     lineages = [
-        [epoch.params["level"] for epoch in History.of(folder).epochs] for folder in tmp_path.glob("sweep/*/t*")
+        [epoch.params["level"] for epoch in TrialHistory.of(folder).epochs] for folder in tmp_path.glob("sweep/*/t*")
     ]
     levels = [level for lineage in lineages for level in lineage]
     assert any(len(set(lineage)) > 1 for lineage in lineages)
@@ -149,7 +149,7 @@ def test_no_model_is_left_where_every_trial_fails(train, tmp_path):
 
 @pytest.mark.parametrize("scheduler", ["hyperband", "pbt"])
 def test_trials_that_were_paused_go_on_after_an_interruption(plan, tmp_path, monkeypatch, scheduler):
-    diary, take, taken = tmp_path / "diary", Ledger.take_checkpoint, itertools.count(1)
+    diary, take, taken = tmp_path / "diary", SweepState.take_checkpoint, itertools.count(1)
 
     def take_and_interrupt(*arguments):
         take(*arguments)
@@ -157,7 +157,7 @@ def test_trials_that_were_paused_go_on_after_an_interruption(plan, tmp_path, mon
             signal.raise_signal(signal.SIGTERM)
 
     plan = replace(plan, manager=Scripted(diary=str(diary)))
-    monkeypatch.setattr(Ledger, "take_checkpoint", take_and_interrupt)
+    monkeypatch.setattr(SweepState, "take_checkpoint", take_and_interrupt)
     with pytest.raises(Interrupted):
         run_sweep(plan, tmp_path, scheduler=scheduler, num_samples=5)
     outcome = run_sweep(plan, tmp_path, scheduler=scheduler, num_samples=5)

@@ -8,7 +8,7 @@ from rich.console import Console
 from assay.cli.main import main
 from assay.model_managers.base import ModelManager
 from assay.tuning import TuningOptions, display, info
-from assay.tuning.ledger import Ledger
+from assay.tuning.state import SweepState
 from tests.tuning.scripted import Scripted, checked_space
 
 
@@ -44,7 +44,7 @@ def test_a_terminal_gets_a_live_table_in_which_values_stay_text(tmp_path, monkey
     monkeypatch.setattr(display, "console", console)
     options = TuningOptions(further_metrics=("standard_error",))
     space = checked_space(Scripted(), search_space={"script": {"choice": ["[/bold]"]}})
-    ledger = Ledger(tmp_path, options, epochs=1)
+    ledger = SweepState(tmp_path, options, epochs=1)
     with display.watch_trials(options, space, ledger, workers=1) as show:
         name = ledger.add({"script": "[/bold]"}, advised=False).name
         ledger.start(name)

@@ -13,7 +13,7 @@ from tests.tuning import forked_workers
 @pytest.fixture(scope="session")
 def fork_server():
     """Yields the variable that leads to it."""
-    from assay.tuning.session import loopback_environment  # here, since conftest sets up torch's threads first
+    from assay.tuning.runtime.session import loopback_environment  # here, since conftest sets up torch's threads first
 
     with loopback_environment():
         variable = {forked_workers.SOCKET_VARIABLE: f"/tmp/assay-forks-{os.getpid()}"}

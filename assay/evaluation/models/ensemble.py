@@ -17,7 +17,7 @@ from torch.nn.functional import silu
 from assay.core.arrays import Flags, Floats, Integers
 from assay.nets.gradients import Differentiator
 from assay.nets.optimizers import AdamW
-from assay.nets.stepper import Follower, Goal, Stepper, StepSettings
+from assay.nets.stepper import OptimizerSpec, Stepper, StepSettings, TargetNetwork
 from assay.nets.threads import one_thread
 
 MEMBERS = 6
@@ -115,8 +115,8 @@ def fit_ensemble(
         inputs_in_use = torch.linalg.vector_norm(network.first, dim=2).sum() / MEMBERS
         return {"fit": loss(network, *batch), "lasso": _SPARSITY / math.sqrt(WIDTH * rows) * inputs_in_use}
 
-    goal = Goal(AdamW(lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY), [network])
-    stepper = Stepper([goal], [Follower(average, network, 3 / period)], StepSettings(), torch.device("cpu"))
+    goal = OptimizerSpec(AdamW(lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY), [network])
+    stepper = Stepper([goal], [TargetNetwork(average, network, 3 / period)], StepSettings(), torch.device("cpu"))
     differentiator = Differentiator(losses, stepper.parameters, stepper.loss_weight)
     for update in range(1, updates + 1):
         stepper.descend(differentiator.replayed((batches[:, update - 1],)).gradients, update / updates)

@@ -12,7 +12,7 @@ from assay.core.results.output import RLTrainingOutput
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
 from assay.publishers.publish import has_work_left
-from assay.training.progress import LAST, Progress
+from assay.training.checkpoint import LAST, Checkpoint
 from assay.workflow.config import RunConfig
 from assay.workflow.inputs import RunInputs
 from assay.workflow.run_folder import folder as folders
@@ -144,7 +144,7 @@ def _require_means_to_train(folder: Path) -> None:
         if (run / SETUP_FILE).exists():
             SetupData.load(run / SETUP_FILE).log.train.load(1)
         if (run / LAST).exists():
-            Progress.load(run)
+            Checkpoint.load(run)
 
 
 def _cannot_resume(folder: Path, cause: str, *lines: str) -> CannotResume:

@@ -22,7 +22,7 @@ from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
-from assay.training.warm_start import earlier_weights
+from assay.training.startup.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
 from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig

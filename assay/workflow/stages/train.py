@@ -15,7 +15,7 @@ from assay.evaluation.selection import Selector
 from assay.serving.export import export
 from assay.training.fit import fit, load_best
 from assay.training.plan import TrainingPlan
-from assay.training.start import refuse_unusable_controls
+from assay.training.startup.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.stages.evaluate import SAMPLE_ROWS

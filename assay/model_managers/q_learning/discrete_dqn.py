@@ -1,0 +1,94 @@
+"""Double DQN (van Hasselt et al., 2016), with action masks and caution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from assay.core.config.fields import Tunable
+from assay.data.batches.batch import Batch
+from assay.data.problem import Problem
+from assay.model_managers.losses import forbid, pick
+from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearner, QLearningRLParameters
+from assay.model_managers.q_learning.bcq import BCQConfig, FilteredPolicy, FilteredQ
+from assay.nets.learner import replayable
+from assay.nets.networks import AnyQNetBuilder, Dueling
+from assay.serving.modules import ServingModule, discrete_policy
+from assay.serving.options import ServingOptions
+
+TD_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"mse": F.mse_loss, "huber": F.huber_loss}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNRLParameters(QLearningRLParameters):
+    """What value means, and how it is carried back from later states."""
+
+    q_network_loss: Annotated[Literal["mse", "huber"], Tunable()] = "mse"
+    """`huber` resists outliers, and so undervalues rewards that are rare and large."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNParameters(DiscreteQParameters):
+    """The settings of `DiscreteDQN`."""
+
+    rl: DQNRLParameters = field(default_factory=DQNRLParameters)
+    """The discount and the targets."""
+    bcq: BCQConfig | None = None
+    """Caution: `{}` learns the logging policy too, and passes over the actions that it seldom takes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscreteDQN(DiscreteQManager):
+    """Q-learning for named actions whose effects last. It serves each action's value, in the reward's units."""
+
+    trainer_param: DQNParameters = field(default_factory=DQNParameters)
+    """The algorithm's settings."""
+    net_builder: AnyQNetBuilder = field(default_factory=Dueling)
+    """The Q network."""
+
+    def build_learner(self, problem: Problem) -> "DQNLearner":
+        return DQNLearner(self, problem)
+
+    def build_serving_modules(
+        self, learner: "DQNLearner", problem: Problem, options: ServingOptions
+    ) -> dict[str, ServingModule]:
+        scorer = nn.Sequential(learner.q, learner.scale.restoring_layer())
+        if bcq := self.trainer_param.bcq:
+            return {"default_model": FilteredPolicy(FilteredQ(scorer, learner.imitator, bcq), problem, options)}
+        return {"default_model": discrete_policy(scorer, problem, options)}
+
+
+class DQNLearner(QLearner):
+    def __init__(self, manager: DiscreteDQN, problem: Problem) -> None:
+        super().__init__(manager.trainer_param, problem)
+        self.settings = settings = manager.trainer_param
+        state, actions = problem.normalization["state"].shape, len(problem.schema.actions)
+        self.q = manager.net_builder.build_per_action(state, actions)
+        self.q_target = self.target_of(self.q, settings.rl.target_update_rate)
+        if settings.bcq:
+            self.imitator = manager.net_builder.build_per_action(state, actions)
+        self.optimize(settings.optimizer.for_rows(problem.rows), self.q, *([self.imitator] if settings.bcq else []))
+
+    def filtered(self, q: nn.Module, state: Tensor, allowed: Tensor) -> Tensor:
+        return FilteredQ(q, self.imitator, self.settings.bcq)(state, allowed) if self.settings.bcq else q(state)
+
+    @replayable
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        settings = self.settings
+        with torch.no_grad():
+            chooser = self.q if settings.double_q_learning else self.q_target
+            next_action = self.choose_next_action(self.filtered(chooser, batch.next_state, batch.next_allowed), batch)
+            next_q = pick(self.q_target(batch.next_state), next_action)
+            target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
+
+        q = self.q(batch.state)  # [B, A]
+        logged_q = pick(q, batch.action)
+        self.record_q(logged_q)
+        losses = {"td": TD_LOSSES[settings.rl.q_network_loss](logged_q, target)}
+        losses |= self.penalties(self.q, q, target, batch)
+        if settings.bcq:
+            losses["imitation"] = F.cross_entropy(forbid(self.imitator(batch.state), batch.allowed), batch.action)
+        return losses

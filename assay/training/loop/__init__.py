@@ -1,0 +1,1 @@
+"""What happens around the updates: steps, the end of each epoch, its metrics, and signals."""

@@ -1,0 +1,77 @@
+"""What is measured of a learner after an epoch: its losses, its policy's actions and that policy's value."""
+
+from assay.core.files.run_files import DEFAULT_MODEL
+from assay.data.batches.module import TrainingData
+from assay.evaluation.selection import Selector
+from assay.nets.learner import Learner
+from assay.nets.means import RowMeans
+from assay.policy.policy import Policy
+from assay.training.checkpoint import Row
+from assay.training.loading import new_learner, seed_torch
+from assay.training.loop.steps import Diverged
+from assay.training.plan import TrainingPlan
+
+ROWS_AT_ONCE = 1024
+RUNAWAY_FACTOR = 1e6
+"""A loss that is this many times the untrained networks' has diverged, though it is finite."""
+
+
+class EpochEvaluator:
+    def __init__(self, plan: TrainingPlan, data: TrainingData, selector: Selector | None) -> None:
+        self._plan = plan
+        self._data = data
+        self._selector = selector
+        self._probe = data.probe.take(slice(ROWS_AT_ONCE))
+        untrained = measure_losses(new_learner(plan).to(data.device, data.dtype), data)
+        self._loss_limit = RUNAWAY_FACTOR * max(1.0, abs(untrained.get(watched_loss(data), 0.0)))
+
+    def examine(self, learner: Learner) -> Row:
+        """Raises `Diverged`, so that such weights are never scored or kept."""
+        losses = measure_losses(learner, self._data)
+        loss = losses.get(watched_loss(self._data), 0.0)
+        if not abs(loss) <= self._loss_limit:
+            raise Diverged(f"the loss had grown to {loss:.3g}")
+        policy = self._policy(learner)
+        return ({} if self._selector is None else self._selector.score(policy)) | losses | self._actions(policy)
+
+    def _policy(self, learner: Learner) -> Policy:
+        """As it would be exported: on a CPU, in float32, exploration included."""
+        plan = self._plan
+        modules = plan.manager.build_serving_modules(learner, plan.setup.problem(), plan.serving_options)
+        return modules[DEFAULT_MODEL].as_policy()
+
+    def _actions(self, policy: Policy) -> Row:
+        schema = self._plan.setup.log.schema
+        if schema.kind == "parametric":
+            return {}  # a candidate's place in its list means nothing
+        decisions = policy(self._probe)
+        label = "action_share" if schema.kind == "discrete" else "action_mean"
+        values = decisions.probabilities if schema.kind == "discrete" else decisions.action
+        assert values is not None
+        return {f"{label}/{name}": mean for name, mean in zip(schema.actions, values.mean(0).tolist(), strict=True)}
+
+
+def measure_losses(learner: Learner, data: TrainingData) -> Row:
+    """On each monitored table. A loss that draws samples draws the same ones each time."""
+    figures: Row = {}
+    learner.eval()
+    seed_torch(0, data.device)
+    for table, transitions in data.monitored.items():
+        means = RowMeans()
+        for batch in transitions.batches(ROWS_AT_ONCE):
+            means.add(learner.measure(batch), len(batch.reward))
+        if len(transitions):
+            figures |= loss_figures(means.means(), table)
+    learner.train()
+    return figures
+
+
+def watched_loss(data: TrainingData) -> str:
+    """The column that divergence, early stopping and the learning-rate finder go by."""
+    return f"{next(iter(data.monitored))}/loss"
+
+
+def loss_figures(means: dict[str, float], table: str) -> Row:
+    """`means` under the table's name, after the sum of the losses among them."""
+    total = sum(mean for name, mean in means.items() if name.startswith("loss/"))
+    return {f"{table}/loss": total} | {f"{table}/{name}": mean for name, mean in means.items()}

@@ -1,0 +1,165 @@
+"""An earlier run's weights, moved to today's features and actions by name."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from assay.core.errors import ConfigError
+from assay.core.files.run_files import SETUP_FILE
+from assay.data.schema import LogSchema
+from assay.data.setup import SetupData
+from assay.features.normalization import ACTION, STATE, NormalizationData
+from assay.nets.layers import EMBEDDING_SIZE, Embed
+from assay.nets.learner import Learner
+from assay.training.checkpoint import Weights, read_best, weights_of
+from assay.training.plan import TrainingPlan
+
+_COLD_START = "or remove warmstart_path to train from scratch."
+
+
+def earlier_weights(source: Path, manager: str) -> Weights:
+    trained, weights = read_best(source)
+    if trained != manager:
+        raise ConfigError(f"The run in {source} trained {trained}, not {manager}. Use that one, {_COLD_START}")
+    return weights
+
+
+def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[str]:
+    """Load the best weights of the run in `source` into `learner`, and say what has changed since that run."""
+    earlier, today = SetupData.load(source / SETUP_FILE), plan.setup
+    manager, weights = plan.manager.tag, earlier_weights(source, plan.manager.tag)
+    changes = _action_changes(earlier.log.schema, today.log.schema)
+    feature_changes = _feature_changes(earlier, today)
+    if learner.optimizer_specs:  # one that is solved in one pass has no use for a starting point
+        fresh = weights_of(learner)
+        if today.log.schema.kind == "discrete":
+            _move_actions(learner, weights, fresh, earlier.log.schema.actions, today.log.schema.actions)
+        if not _move_features(learner, weights, fresh, earlier, today) and feature_changes:
+            raise ConfigError(f"{manager} can't be moved to other features. List those of {source}, {_COLD_START}")
+        _require_same_shapes(weights, fresh, source)
+        learner.load_state_dict(weights)
+    return [f"Warm start: {change}." for change in changes + feature_changes]
+
+
+def _action_changes(earlier: LogSchema, today: LogSchema) -> list[str]:
+    if earlier.kind != today.kind or (today.kind == "continuous" and earlier.actions != today.actions):
+        raise ConfigError(
+            f"The run in warmstart_path had the {earlier.kind} actions {earlier.actions}, and this one has the "
+            f"{today.kind} actions {today.actions}. Use the same action columns, {_COLD_START}"
+        )
+    if today.kind == "discrete":
+        return _differences("actions", earlier.actions, today.actions)
+    if (earlier.action_low, earlier.action_high) != (today.action_low, today.action_high):
+        return [
+            f"the actions ranged from {earlier.action_low} to {earlier.action_high}, and the earlier policy is "
+            f"stretched to today's {today.action_low} to {today.action_high}"
+        ]
+    return []
+
+
+def _feature_changes(earlier: SetupData, today: SetupData) -> list[str]:
+    changes = []
+    for key, normalization in today.normalization_data_map.items():
+        before = earlier.normalization_data_map[key]
+        changes += _differences(f"{key} features", list(before.features), list(normalization.features))
+        kept = [name for name in normalization.features if name in before.features]
+        if retyped := [name for name in kept if _meaning(before, name) != _meaning(normalization, name)]:
+            changes.append(f"{key} features that are encoded differently and start anew: {', '.join(retyped)}")
+    return changes
+
+
+def _differences(what: str, earlier: list[str], today: list[str]) -> list[str]:
+    lists = {"new": sorted(set(today) - set(earlier)), "dropped": sorted(set(earlier) - set(today))}
+    return [f"{how} {what}: {', '.join(names)}" for how, names in lists.items() if names]
+
+
+def _move_actions(learner: Learner, weights: Weights, fresh: Weights, earlier: list[str], today: list[str]) -> None:
+    """A new action starts as the mean of the earlier ones, so that it is neither favoured nor shunned."""
+    for path, module in learner.named_modules():
+        if not getattr(module, "is_per_action", False):
+            continue
+        for name in (name for name in fresh if name.rpartition(".")[0] == path and name in weights):
+            if len(weights[name]) * len(today) == len(fresh[name]) * len(earlier):
+                runs = weights[name].unflatten(0, (len(earlier), -1))
+                weights[name] = _by_label(runs, earlier, today, runs.mean(0)).flatten(0, 1)
+
+
+def _move_features(learner: Learner, weights: Weights, fresh: Weights, earlier: SetupData, today: SetupData) -> bool:
+    """A new feature starts with no effect. Says whether any network's inputs could be found."""
+    keys = (STATE, ACTION) if today.log.schema.kind == "parametric" else (STATE,)
+    entrances = list(_entrances(learner))
+    for embeds, first_layer in entrances:
+        read = keys[: len(embeds)]
+        before, now = (
+            [(key, label) for key in read for label in _input_labels(setup.normalization_data_map[key])]
+            for setup in (earlier, today)
+        )
+        name = f"{first_layer}.weight"
+        others = [("other", index) for index in range(fresh[name].size(1) - len(now))]  # such as a continuous action
+        if name in weights and weights[name].size(1) == len(before) + len(others):
+            columns = weights[name].t()
+            weights[name] = _by_label(columns, before + others, now + others, torch.zeros_like(columns[0])).t()
+        for key, embed in zip(read, embeds, strict=False):
+            _move_tables(embed, weights, fresh, earlier.normalization_data_map[key], today.normalization_data_map[key])
+    return bool(entrances)
+
+
+def _move_tables(
+    embed: str, weights: Weights, fresh: Weights, earlier: NormalizationData, today: NormalizationData
+) -> None:
+    def names_by_meaning(normalization: NormalizationData) -> dict[Hashable, str]:
+        embedded = normalization.preprocessor().sources()[normalization.shape.dense :]
+        return {_meaning(normalization, name): f"{embed}.tables.{i}.weight" for i, name in enumerate(embedded)}
+
+    tables = {meaning: weights.pop(name) for meaning, name in names_by_meaning(earlier).items() if name in weights}
+    for meaning, name in names_by_meaning(today).items():
+        # A new table is random: were it zero like the weights that read it, neither would ever get a gradient.
+        generator = torch.Generator().manual_seed(0)
+        weights[name] = tables.get(meaning, 0.1 * torch.randn(fresh[name].shape, generator=generator))
+
+
+def _entrances(learner: Learner) -> Iterator[tuple[list[str], str]]:
+    """The paths of each network's `Embed` layers, and of the linear layer that reads them side by side."""
+    embeds: list[str] = []
+    for path, module in learner.named_modules():
+        if isinstance(module, Embed):
+            embeds.append(path)
+        elif embeds and isinstance(module, nn.Linear):
+            yield embeds, path
+            embeds = []
+
+
+def _input_labels(normalization: NormalizationData) -> list[Hashable]:
+    """For each value that `Embed` puts out: its feature, and which of that feature's values it is."""
+    sources, dense = normalization.preprocessor().sources(), normalization.shape.dense
+    seen: Counter[Hashable] = Counter()
+    labels: list[Hashable] = []
+    for position, name in enumerate(sources):
+        meaning = (_meaning(normalization, name), position < dense)
+        for _ in range(1 if position < dense else EMBEDDING_SIZE):
+            labels.append((meaning, seen[meaning]))
+            seen[meaning] += 1
+    return labels
+
+
+def _meaning(normalization: NormalizationData, name: str) -> Hashable:
+    spec = normalization.features[name]
+    return name, spec.feature_type, spec.embedded, tuple(spec.categories), tuple(spec.possible_values)
+
+
+def _by_label(rows: Tensor, earlier: Sequence[Hashable], today: Sequence[Hashable], new_row: Tensor) -> Tensor:
+    known = dict(zip(earlier, rows, strict=True))
+    return torch.stack([known.get(label, new_row) for label in today])
+
+
+def _require_same_shapes(weights: Weights, fresh: Weights, source: Path) -> None:
+    for name in fresh | weights:
+        shapes = [list(side[name].shape) if name in side else "absent" for side in (weights, fresh)]
+        if shapes[0] != shapes[1]:
+            raise ConfigError(
+                f"The networks differ from those in {source}: {name} was {shapes[0]}, and is {shapes[1]}. "
+                f"Give them the same shape, {_COLD_START}"
+            )

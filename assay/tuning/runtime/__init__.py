@@ -1,0 +1,1 @@
+"""Ray itself: the session, its processes and its storage."""

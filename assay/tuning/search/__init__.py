@@ -1,0 +1,1 @@
+"""What a sweep tries: its space, the searchers and the schedulers."""

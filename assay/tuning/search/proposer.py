@@ -1,0 +1,96 @@
+"""Which trial comes next: those of an earlier attempt, the first points, and then the searcher's."""
+
+import itertools
+from collections import deque
+from typing import Any
+
+from ray.tune.search import Searcher
+
+from assay.tuning.options import TuningOptions
+from assay.tuning.search.searchers import ModelBasedSearcher
+from assay.tuning.search.space import SearchSpace
+from assay.tuning.search.tunables import Params
+from assay.tuning.state import SweepState, TrialEntry
+from assay.tuning.trials.trial import NAME_KEY
+
+DRAWS_TO_EXHAUSTION = 2000
+"""After this many draws in a row that were all tried, besides a grid's cells, a finite space counts as done."""
+
+
+class Proposer(Searcher):
+    """Enters each trial in the ledger, and proposes no configuration twice."""
+
+    def __init__(
+        self,
+        options: TuningOptions,
+        space: SearchSpace,
+        adviser: ModelBasedSearcher | None,
+        ledger: SweepState,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.total = space.count_trials(options)
+        self._space, self._adviser, self._ledger = space, adviser, ledger
+        points = space.first_points(options.points_to_evaluate)
+        self._earlier = deque(ledger.entries.values())
+        self._points = deque(points[len(self._earlier) :])
+        # A resumed sweep draws the same again, and passes over what it has tried.
+        self._draws = space.draws(max(self.total - len(points), 1), seed)
+        self._tried = {space.identity(entry.params) for entry in self._earlier}
+        self._identities: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        if adviser and self._earlier:
+            adviser.restore(ledger.folder)
+
+    def set_search_properties(self, *args: Any, **kwargs: Any) -> bool:
+        return True
+
+    def suggest(self, trial_id: str) -> Params | str | None:
+        entry = self._earlier.popleft() if self._earlier else self._new_entry()
+        if not isinstance(entry, TrialEntry):
+            return entry
+        self._names[trial_id] = entry.name
+        return {NAME_KEY: entry.name} | self._ledger.latest_params(entry.name)
+
+    def whole_population(self) -> list[Params]:
+        """Every trial at once, for population-based training."""
+        proposals = (self.suggest(str(number)) for number in range(self.total))
+        return [proposal for proposal in proposals if isinstance(proposal, dict)]
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        entry = self._ledger.entries[self._names[trial_id]]
+        if self._adviser is None or entry.ended:
+            return  # an earlier attempt has told it
+        value = None if error else self._ledger.summary(entry.name).metric
+        if entry.advised:
+            self._adviser.tell(entry.name, value)
+        else:
+            self._adviser.tell_unasked(entry.params, value)
+        self._adviser.save(self._ledger.folder)
+
+    def _new_entry(self) -> TrialEntry | str | None:
+        if self._points:
+            return self._enter(self._points.popleft())
+        if self._adviser:
+            name = self._ledger.next_name
+            advice = self._adviser.ask(name)
+            if not isinstance(advice, dict):
+                return advice
+            if self._is_new(advice):
+                return self._enter(advice, advised=True)
+            self._adviser.tell(name, None)
+        attempts = itertools.islice(self._draws, DRAWS_TO_EXHAUSTION + self._space.grid_size)
+        drawn = next(filter(self._is_new, attempts), None)
+        return Searcher.FINISHED if drawn is None else self._enter(drawn)
+
+    def _is_new(self, params: Params) -> bool:
+        key = repr(params)
+        if key not in self._identities:
+            self._identities[key] = self._space.identity(params)
+        return self._identities[key] not in self._tried
+
+    def _enter(self, params: Params, advised: bool = False) -> TrialEntry:
+        self._tried.add(self._space.identity(params))
+        if self._adviser:
+            self._adviser.save(self._ledger.folder)  # first, so that it knows every trial that the ledger does
+        return self._ledger.add(params, advised)

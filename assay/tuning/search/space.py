@@ -1,0 +1,120 @@
+"""The search space of one sweep: its paths and domains, its first points, and random draws from it."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from ray.tune.search.sample import Categorical, Domain, Float, Grid
+
+from assay.core.config.base import Config, dump
+from assay.core.errors import ConfigError
+from assay.tuning.options import DEFAULT_SAMPLES, TuningOptions
+from assay.tuning.search.domains import middle, stratified, to_domain
+from assay.tuning.search.tunables import Params, TrialConfig, lies_under
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """Its params are plain values, so that they can be stored. `candidate` makes a config of them."""
+
+    base: TrialConfig
+    domains: dict[str, Domain]
+
+    @property
+    def grids(self) -> dict[str, Domain]:
+        return {path: domain for path, domain in self.domains.items() if isinstance(domain.get_sampler(), Grid)}
+
+    @property
+    def grid_size(self) -> int:
+        return math.prod(len(domain) for domain in self.grids.values())
+
+    def variants(self) -> list[TrialConfig]:
+        """A candidate for each manager, network or other union member on offer. They differ in their paths."""
+        variants = [self.base]
+        for path in sorted(self.domains, key=lambda path: path.count(".")):
+            if isinstance(self.domains[path], Categorical):
+                variants = [new for old in variants for new in _branch(old, path, self.domains[path])]
+        return variants
+
+    def candidate(self, params: Params) -> TrialConfig:
+        return self.base.with_params(self.as_given(params))
+
+    def as_given(self, params: Params) -> Params:
+        """A choice can be an object of the user's, which its plain form would not bring back."""
+        given = dict(params)
+        for path, plain in params.items():
+            for choice in getattr(self.domains[path], "categories", ()):
+                if isinstance(choice, Config) and dump(choice) == plain:
+                    given[path] = choice
+        return given
+
+    def effective(self, params: Params) -> Params:
+        """Without the paths that the other values leave no effect."""
+        try:
+            settings = self.candidate(params).settings
+        except ConfigError:
+            return params  # the trial will fail, and record why
+        return {path: value for path, value in params.items() if path in settings}
+
+    def identity(self, params: Params) -> str:
+        try:
+            return self.candidate(params).identity
+        except ConfigError:
+            return json.dumps(params, sort_keys=True)
+
+    def first_points(self, points: tuple[Params, ...] | None) -> list[Params]:
+        """Complete and without duplicates. None stands for the config's own values."""
+        if points is None:
+            own = self.base.settings
+            return [{path: dump(own[path].value) for path in self.domains if path in own}]
+        middles = {path: middle(domain) for path, domain in self.domains.items()}
+        complete = [self._plain(middles | point) for point in points]
+        return list({self.identity(point): point for point in complete}.values())
+
+    def count_trials(self, options: TuningOptions) -> int:
+        if options.num_samples:
+            return options.num_samples
+        points = len(self.first_points(options.points_to_evaluate))
+        return max(DEFAULT_SAMPLES, points + self.grid_size if self.grids else points)
+
+    def draws(self, round_size: int, seed: int) -> Iterator[Params]:
+        """Endless. Grids are gone through in order; the rest is a Latin hypercube in each round of draws."""
+        rng = np.random.default_rng(seed)
+        grids = self.grids
+        cells = itertools.cycle(itertools.product(*(domain.categories for domain in grids.values())))
+        while True:
+            drawn = {path: stratified(domain, round_size, rng) for path, domain in self.domains.items()}
+            for row in range(round_size):
+                cell = dict(zip(grids, next(cells), strict=True))
+                yield self._plain({path: values[row] for path, values in drawn.items()} | cell)
+
+    def _plain(self, params: Params) -> Params:
+        # Population-based training would round a value that was written as an integer.
+        whole = [path for path, value in params.items() if type(value) is int and isinstance(self.domains[path], Float)]
+        return dump(params | {path: float(params[path]) for path in whole})
+
+
+def build_space(options: TuningOptions, base: TrialConfig, *, keep_shapes: bool) -> SearchSpace:
+    """With `keep_shapes`, the default space holds only what can change while the weights stay."""
+    given = {path: to_domain(values) for path, values in options.search_space.items()}
+    defaults = {}
+    if options.use_defaults or (options.use_defaults is None and not given):
+        for variant in SearchSpace(base, given).variants():
+            for path, setting in variant.settings.items():
+                if setting.default_range and (setting.can_change_in_training or not keep_shapes):
+                    defaults[path] = to_domain(setting.default_range)
+    merged = defaults | given
+    return SearchSpace(base, {path: domain for path, domain in merged.items() if not lies_under(path, options.exclude)})
+
+
+def _branch(candidate: TrialConfig, path: str, choices: Categorical) -> list[TrialConfig]:
+    setting = candidate.settings.get(path)
+    if setting is None or not isinstance(setting.value, Config):
+        return [candidate]
+    try:
+        return [candidate.with_params({path: choice}) for choice in choices.categories]
+    except ConfigError as error:
+        raise ConfigError(f"tuning.search_space.{path} offers a choice that is not valid. {error}") from None

@@ -1,0 +1,1 @@
+"""One trial: its resources, what its worker is sent, and its run there."""
