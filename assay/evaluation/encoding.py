@@ -12,6 +12,7 @@ from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.scans import sum_so_far
+from assay.features.preprocessor import Preprocessor
 from assay.features.shape import InputShape
 from assay.policy.states import States
 
@@ -66,7 +67,7 @@ class Encoder:
         specs = problem.normalization["state"].features
         names = [name for name in levels if name in specs and specs[name].feature_type not in ("ENUM", "BINARY")]
         self._level_codes = {name: _LevelCodes(levels[name]) for name in names[:_MOST_LEVEL_CODES]}
-        self._preprocessors = {key: data.preprocessor() for key, data in problem.normalization.items()}
+        self._preprocessors = {key: Preprocessor(data) for key, data in problem.normalization.items()}
         self._slot_codes = {key: _SlotCodes(data.shape) for key, data in problem.normalization.items()}
         self._action_codes = _codes(len(self.schema.actions), _ACTION_CODE_WIDTH)
         self._mask_codes = _codes(len(self.schema.actions), _SHORT_CODE_WIDTH)

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from assay.core.arrays import Floats
 from assay.core.records import Record
 from assay.features.personal import is_contact
 from assay.features.shape import InputShape
 from assay.features.spec import FeatureSpec
-
-if TYPE_CHECKING:
-    from assay.features.preprocessor import Preprocessor
 
 STATE = "state"
 ACTION = "action"
@@ -71,11 +68,6 @@ class NormalizationData(Record):
         }
         warnings = [text for text in today.warnings if any(f"'{name}'" in text for name in cleared)]
         return replace(self, features=self.features | cleared, warnings=warnings) if cleared else self
-
-    def preprocessor(self) -> "Preprocessor":
-        from assay.features.preprocessor import Preprocessor  # here, so that reading a record needs no torch
-
-        return Preprocessor(self)
 
     @property
     def _elements(self) -> list[str]:

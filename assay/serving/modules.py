@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from assay.data.problem import Problem
 from assay.features.normalization import ACTION, STATE
+from assay.features.preprocessor import Preprocessor
 from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.serving.calls import as_decisions, further_inputs, in_pieces
@@ -31,7 +32,7 @@ class ServingModule(nn.Module):
     def __init__(self, kind: ModuleKind, network: nn.Module, problem: Problem) -> None:
         super().__init__()
         self.network = copy.deepcopy(network).to("cpu", torch.float32).requires_grad_(False)
-        self.preprocessor = problem.normalization[STATE].preprocessor()
+        self.preprocessor = Preprocessor(problem.normalization[STATE])
         self.description = Description.of(kind, problem)
         self.eval()
 
@@ -110,7 +111,7 @@ class DiscretePolicy(ServingModule):
 class ParametricPolicy(ServingModule):
     def __init__(self, scorer: nn.Module, problem: Problem, options: ServingOptions) -> None:
         super().__init__("parametric", scorer, problem)
-        self.action_preprocessor = problem.normalization[ACTION].preprocessor()
+        self.action_preprocessor = Preprocessor(problem.normalization[ACTION])
         self.choice = Choice(options)
 
     def forward(

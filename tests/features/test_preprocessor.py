@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from assay.features.identify import identify_features
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
+from assay.features.preprocessor import Preprocessor
 from assay.policy.states import States
 from tests.serving.policies import mixed_states, problem_for
 
@@ -18,12 +19,12 @@ def states_of(**columns):
 
 
 def preprocessor_for(states):
-    return identify_features(states.numeric, states.categorical, PreprocessingOptions()).preprocessor()
+    return Preprocessor(identify_features(states.numeric, states.categorical, PreprocessingOptions()))
 
 
 def test_scaled_inputs_have_mean_0_and_deviation_1():
     states = mixed_states(rows=2000)
-    preprocessor = problem_for(states).normalization["state"].preprocessor()
+    preprocessor = Preprocessor(problem_for(states).normalization["state"])
     encoded, sources = preprocessor.encode(states).numpy(), preprocessor.sources()
     for name in ("normal", "share", "spend", "heavy", "taste[1]"):
         present = ~np.isnan(states.numeric["spend"]) if name == "spend" else slice(None)
@@ -33,11 +34,11 @@ def test_scaled_inputs_have_mean_0_and_deviation_1():
 
 def test_training_serving_and_a_stored_copy_preprocess_alike():
     normalization, states = problem_for(mixed_states()).normalization["state"], mixed_states(seed=1)
-    scripted = torch.jit.script(NormalizationData.from_json(normalization.to_json()).preprocessor())
+    scripted = torch.jit.script(Preprocessor(NormalizationData.from_json(normalization.to_json())))
     numeric = {name: torch.tensor(values) for name, values in states.numeric.items()}
     served = scripted(scripted.reader(numeric, {name: list(texts) for name, texts in states.categorical.items()}))
     assert served.shape == (len(states), normalization.shape.width)
-    torch.testing.assert_close(served, normalization.preprocessor().encode(states), rtol=0, atol=0)
+    torch.testing.assert_close(served, Preprocessor(normalization).encode(states), rtol=0, atol=0)
 
 
 def test_missing_differs_from_the_mean_and_from_an_unseen_category():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from assay.core.errors import DataError
+from assay.features.preprocessor import Preprocessor
 from assay.features.reagent import read_reagent_normalization
 from assay.policy.states import States
 
@@ -34,7 +35,7 @@ def written(folder, **entries):
 )
 def test_a_feature_is_preprocessed_as_in_reagent(tmp_path, kind, parameters, value, expected):
     data = read_reagent_normalization(written(tmp_path, **{"7": {"feature_type": kind, **parameters}}))
-    encoded = data.preprocessor().encode(States({"7": np.array([value])}, {}, np.ones((1, 2), bool)))
+    encoded = Preprocessor(data).encode(States({"7": np.array([value])}, {}, np.ones((1, 2), bool)))
     np.testing.assert_allclose(encoded[0], expected, atol=1e-4)
 
 

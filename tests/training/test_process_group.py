@@ -12,6 +12,7 @@ import torch
 
 from assay import train_workflow
 from assay.core.errors import AssayError, ConfigError, Interrupted
+from assay.features.preprocessor import Preprocessor
 from assay.training.checkpoint import Checkpoint, weights_of
 from assay.training.fit import fit
 from assay.training.loading import Feed, load_data, new_learner, ready_learner
@@ -44,7 +45,7 @@ def test_two_processes_train_from_disjoint_shards_that_cover_the_split_with_one_
     output = train_workflow(plan.manager, setup.log.train, None, setup_data=setup, out=out, use_gpu=False, **options)
 
     first, second = (set(np.loadtxt(tmp_path / f"rows-{rank}").ravel()) for rank in (0, 1))
-    train = setup.normalization_data_map["state"].preprocessor().encode(setup.log.train.load().states)
+    train = Preprocessor(setup.normalization_data_map["state"]).encode(setup.log.train.load().states)
     assert not first & second
     assert first | second == set(train[:, 0].tolist())
     assert set((tmp_path / "addresses").read_text().split()) in ({"127.0.0.1"}, {"::1"})

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
+from assay.features.preprocessor import Preprocessor
 from assay.policy.states import States
 from assay.training.fit import fit, load_best
 from assay.training.loading import new_learner
@@ -42,7 +43,7 @@ def this_week(last_week, folder, actions, features):
 
 def outputs(plan, learner, states):
     """The network's outputs by action."""
-    encoded = plan.setup.normalization_data_map["state"].preprocessor().encode(states)
+    encoded = Preprocessor(plan.setup.normalization_data_map["state"]).encode(states)
     return dict(zip(plan.setup.log.schema.actions, learner.eval().q(encoded).detach().numpy().T, strict=True))
 
 

@@ -12,6 +12,7 @@ from assay.core.arrays import Floats, Integers
 from assay.data.batches.batch import Batch
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon, Problem
+from assay.features.preprocessor import Preprocessor
 
 GATHER_BYTES = 2**20
 """Several batches are gathered at once, but not so many that they leave the processor's cache before their turn."""
@@ -71,9 +72,9 @@ class Transitions:
         known = links.next_state < len(episodes)
         candidates = None
         if states.candidates is not None:
-            candidates = problem.normalization["action"].preprocessor().encode_candidates(states.candidates)
+            candidates = Preprocessor(problem.normalization["action"]).encode_candidates(states.candidates)
         return cls(
-            states=problem.normalization["state"].preprocessor().encode(states),
+            states=Preprocessor(problem.normalization["state"]).encode(states),
             allowed=torch.tensor(states.allowed),
             candidates=candidates,
             row=torch.from_numpy(links.row),

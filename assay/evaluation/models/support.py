@@ -17,6 +17,7 @@ from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
 from assay.evaluation.choices import blocks
 from assay.features.normalization import NormalizationData
+from assay.features.preprocessor import Preprocessor
 from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000
@@ -37,7 +38,7 @@ def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str]
         return []
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // max(state.shape.width, len(names))), seed)
     stray = [name for name in _stray_actions(log, episodes) if name not in named]
-    inputs = state.preprocessor().encode(episodes.states.take(slice(len(episodes)))).numpy()
+    inputs = Preprocessor(state).encode(episodes.states.take(slice(len(episodes)))).numpy()
     boxes = [
         SupportGap(conditions, [names[action] for action in np.flatnonzero(untried)])
         for conditions, untried in _boxes(episodes, inputs, log.schema.sequential)
@@ -52,7 +53,7 @@ def unsupported_actions(
     states = episodes.states.take(slice(len(episodes)))
     if not gaps:
         return np.zeros(states.allowed.shape, bool)
-    module, preprocessor = Unsupported(gaps, schema.actions), state.preprocessor()
+    module, preprocessor = Unsupported(gaps, schema.actions), Preprocessor(state)
     return np.vstack([module(preprocessor.encode(states.take(block))).numpy() for block in blocks(states)])
 
 

@@ -12,6 +12,7 @@ from assay.core.files.run_files import SETUP_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
 from assay.features.normalization import ACTION, STATE, NormalizationData
+from assay.features.preprocessor import Preprocessor
 from assay.nets.layers import EMBEDDING_SIZE, Embed
 from assay.nets.learner import Learner
 from assay.training.checkpoint import Weights, read_best, weights_of
@@ -111,7 +112,7 @@ def _move_tables(
     embed: str, weights: Weights, fresh: Weights, earlier: NormalizationData, today: NormalizationData
 ) -> None:
     def names_by_meaning(normalization: NormalizationData) -> dict[Hashable, str]:
-        embedded = normalization.preprocessor().sources()[normalization.shape.dense :]
+        embedded = Preprocessor(normalization).sources()[normalization.shape.dense :]
         return {_meaning(normalization, name): f"{embed}.tables.{i}.weight" for i, name in enumerate(embedded)}
 
     tables = {meaning: weights.pop(name) for meaning, name in names_by_meaning(earlier).items() if name in weights}
@@ -134,7 +135,7 @@ def _entrances(learner: Learner) -> Iterator[tuple[list[str], str]]:
 
 def _input_labels(normalization: NormalizationData) -> list[Hashable]:
     """For each value that `Embed` puts out: its feature, and which of that feature's values it is."""
-    sources, dense = normalization.preprocessor().sources(), normalization.shape.dense
+    sources, dense = Preprocessor(normalization).sources(), normalization.shape.dense
     seen: Counter[Hashable] = Counter()
     labels: list[Hashable] = []
     for position, name in enumerate(sources):
