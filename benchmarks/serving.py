@@ -21,9 +21,8 @@ from assay.features.identify import identify_features
 from assay.features.options import PreprocessingOptions
 from assay.nets.networks import FullyConnected
 from assay.policy.states import States
-from assay.serving.calls import arguments
 from assay.serving.export import export
-from assay.serving.modules import discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.options import ServingOptions
 
 ROWS = 4096
@@ -75,7 +74,7 @@ def measure(label: str, states: States, rounds: int) -> None:
     bare = torch.jit.script(module.network)
     for rows in (1, 1024):
         batch = states.take(slice(rows))
-        raw, encoded = arguments(module.description, batch), module.preprocessor.encode(batch)
+        raw, encoded = module.contract.arguments(batch), module.preprocessor.encode(batch)
         calls = [partial(bare, encoded), partial(policy, *raw[:2], None), partial(policy, *raw)]
         alone, *wholes = microseconds(calls, rounds)
         cells = " | ".join(f"{whole:,.0f} ({whole / alone:.1f} times)" for whole in wholes)

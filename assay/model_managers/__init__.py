@@ -20,7 +20,11 @@ from assay.model_managers.q_learning.discrete_c51dqn import DiscreteC51DQN
 from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.q_learning.discrete_qrdqn import DiscreteQRDQN
 from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
-from assay.serving.modules import ServingModule, continuous_policy, critic_module, discrete_policy, parametric_policy
+from assay.serving.kinds.candidates import parametric_policy
+from assay.serving.kinds.continuous import continuous_policy
+from assay.serving.kinds.critic import critic_module
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 
 __all__ = [
     "IQL",

@@ -16,7 +16,9 @@ from assay.nets.learner import Learner, replayable
 from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.nets.optimizers import AdamW, AnyOptimizer
 from assay.policy.action_spaces.base import ActionKind
-from assay.serving.modules import ServingModule, continuous_policy, discrete_policy
+from assay.serving.kinds.continuous import continuous_policy
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 

@@ -17,7 +17,8 @@ from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyNetBuilder, AnyQNetBuilder, Dueling, FullyConnected
 from assay.nets.optimizers import AdamW, AnyOptimizer
-from assay.serving.modules import ServingModule, discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 

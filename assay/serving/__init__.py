@@ -1,1 +1,1 @@
-"""Policy heads, and the export, loading and parity of policy files."""
+"""Serving modules, and the export, loading and parity of policy files."""

@@ -1,69 +1,161 @@
-"""What the outputs of a policy file must be like."""
+"""The serving contract: how a file is called, and what its outputs must be like. `kinds/` has a class for each kind."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from assay.serving.calls import Outputs
-from assay.serving.description import Description
+from assay.core.arrays import Flags
+from assay.data.schema import LogSchema
+from assay.data.table_reader import TableReader
+from assay.features.normalization import split_vectors
+from assay.policy.action_spaces.base import ActionKind, ActionSpace
+from assay.policy.action_spaces.union import ACTION_SPACES
+from assay.policy.policy import Decisions
+from assay.policy.states import States
+from assay.serving.description import Description, ModuleKind
+from assay.serving.skew.baseline import MOST_ELEMENTS
 
-_TOLERANCE = 1e-4
-
-
-def breach(description: Description, outputs: object, allowed: Tensor) -> str | None:
-    """What is wrong with the outputs, if anything. `allowed` is [B, A], with A = 0 for continuous actions."""
-    if not isinstance(outputs, dict) or not all(isinstance(value, Tensor) for value in outputs.values()):
-        return "it returns no dictionary of tensors"
-    for name, shape in _shapes(description, outputs, allowed).items():
-        if name not in outputs:
-            return f"it returns no `{name}`"
-        if list(outputs[name].shape) != shape:
-            return f"`{name}` has the shape {list(outputs[name].shape)}, where {shape} is due"
-        counted = outputs[name][allowed] if name == "scores" else outputs[name]
-        if not counted.isfinite().all():
-            return f"`{name}` is not finite"
-    if description.kind == "continuous":
-        return "`spread` is negative" if "spread" in outputs and (outputs["spread"] < 0).any() else None
-    return _breach_of_probabilities(outputs["probabilities"].double(), allowed)
+Outputs = dict[str, Tensor]
+TOLERANCE = 1e-4
+_ROWS_AT_ONCE = 8192
 
 
-def difference(outputs: Outputs, expected: Outputs) -> str | None:
-    """How the outputs differ from the trained model's by more than rounding, if they do."""
-    for name, values in expected.items():
-        if name not in outputs or outputs[name].shape != values.shape:
-            return f"`{name}` is absent or has another shape"
-        gap = torch.where(outputs[name] == values, 0, outputs[name] - values).abs()
-        if name == "probabilities":
-            gap = gap[~_tipped(outputs[name], expected)]
-        if not (gap <= _TOLERANCE * values.abs().max()).all():
-            return f"`{name}` differs by up to {gap.max():.3g}"
-    return None
+@dataclass(frozen=True)
+class Contract:
+    """The call of any exported module."""
+
+    description: Description
+
+    kind: ClassVar[ModuleKind]
+    ragged_inputs: ClassVar[tuple[str, ...]] = ()
+    """Those of `further_inputs` whose second axis has no fixed length."""
+
+    def further_inputs(self, states: States) -> dict[str, Tensor]:
+        """The tensors that follow the features."""
+        return {}
+
+    def arguments(self, states: States) -> list[Any]:
+        """The call's arguments, in order."""
+        numeric = {name: torch.tensor(states.numeric[name], dtype=torch.float64) for name in self.description.numeric}
+        categorical = {name: states.categorical[name].tolist() for name in self.description.categorical}
+        return [numeric, categorical, *(self.further_inputs(states).values() or [None])]
+
+    def rows_per_state(self, states: States) -> int:
+        """How many rows the network sees of each."""
+        return 1
+
+    @torch.no_grad()
+    def in_pieces(self, call: Callable[[States], Outputs], states: States) -> Outputs:
+        """Bounds the memory of a call."""
+        size = max(_ROWS_AT_ONCE // self.rows_per_state(states), 1)
+        if len(states) <= size:
+            return call(states)
+        pieces = [call(states.take(slice(start, start + size))) for start in range(0, len(states), size)]
+        return {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def feature_columns(self, states: States) -> dict[str, NDArray[Any]]:
+        """One array for each feature, under its name in `baselines`."""
+        numeric = {name: each[:, :MOST_ELEMENTS] if each.ndim > 1 else each for name, each in states.numeric.items()}
+        return {**split_vectors(numeric), **states.categorical}
+
+    def seldom_allowed(self, states: States) -> list[str]:
+        return []
 
 
-def last_line(error: object) -> str:
-    """TorchScript's errors end with the cause, after a traceback of the file's code."""
-    return str(error).strip().rpartition("\n")[2].removeprefix("builtins.")
+class PolicyContract(Contract, ABC):
+    """Of a module that decides."""
+
+    kind: ClassVar[ActionKind]
+    most_rows: ClassVar[int] = 65_536
+    """In one piece of a table."""
+
+    @staticmethod
+    def action_name(written: Any) -> Any:
+        """From an entry of `actions` in a file from elsewhere."""
+        return written
+
+    @property
+    def space(self) -> ActionSpace:
+        own = self.description
+        return ACTION_SPACES[self.kind](own.actions, own.action_low, own.action_high)
+
+    @property
+    def table_schema(self) -> LogSchema:
+        """Of a table that holds this policy's states. Its actions are the policy's, and then their aliases."""
+        own = self.description
+        return LogSchema(
+            kind=self.kind,
+            actions=[*own.actions, *own.action_aliases],
+            numeric=own.numeric,
+            categorical=own.categorical,
+            vector_sizes=own.vector_sizes,
+            has_propensities=False,
+            sequential=False,
+        )
+
+    @abstractmethod
+    def shapes(self, outputs: Outputs, allowed: Tensor) -> dict[str, list[int]]:
+        """Of each output that is due."""
+
+    @abstractmethod
+    def breach_of_values(self, outputs: Outputs, allowed: Tensor) -> str | None: ...
+
+    def breach(self, outputs: object, states: States) -> str | None:
+        """What is wrong with the outputs, if anything."""
+        if not isinstance(outputs, dict) or not all(isinstance(value, Tensor) for value in outputs.values()):
+            return "it returns no dictionary of tensors"
+        allowed = torch.tensor(states.allowed)
+        for name, shape in self.shapes(outputs, allowed).items():
+            if name not in outputs:
+                return f"it returns no `{name}`"
+            if list(outputs[name].shape) != shape:
+                return f"`{name}` has the shape {list(outputs[name].shape)}, where {shape} is due"
+            if not (outputs[name][allowed] if name == "scores" else outputs[name]).isfinite().all():
+                return f"`{name}` is not finite"
+        return self.breach_of_values(outputs, allowed)
+
+    def test_cases(self, probe: States) -> dict[str, States]:
+        """Logged states, and harder ones made from them."""
+        texts = np.resize(np.array(["", "\0unseen"], dtype=object), len(probe))
+        numeric = {name: np.full_like(values, np.nan) for name, values in probe.numeric.items()}
+        unknown = replace(probe, numeric=numeric, categorical=dict.fromkeys(probe.categorical, texts))
+        return {"logged rows": probe, "one row": probe.take(slice(1)), "missing values and unseen categories": unknown}
+
+    @abstractmethod
+    def columns(self, outputs: Outputs, allowed: Flags, rng: np.random.Generator | None) -> dict[str, Any]:
+        """A table's columns. With `rng` each action is drawn, and has its probability. Without, it is the likeliest.
+
+        That one has no `action_probability`: whoever always takes it follows another policy than the file's.
+        """
+
+    @abstractmethod
+    def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
+        """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""
+
+    def mask_findings(self, table: TableReader, mask: str | None, was_named: bool) -> Iterable[str]:
+        """Where that column, or its absence, is unlike the log."""
+        return ()
+
+    def from_log(self, states: States, logged: list[str]) -> States:
+        """The states of a log whose `LogSchema.actions` are `logged`, in the file's order of actions."""
+        return states
+
+    def to_log(self, outputs: Outputs, logged: list[str]) -> Decisions:
+        """The file's decisions, in the log's order."""
+        return as_decisions(outputs)
 
 
-def _tipped(probabilities: Tensor, expected: Outputs) -> Tensor:
-    """[B]: two actions are so nearly tied that rounding chose the other one."""
-    scores = expected["scores"]
-    chosen, due = (values.argmax(1, keepdim=True) for values in (probabilities, expected["probabilities"]))
-    lost = (scores.gather(1, due) - scores.gather(1, chosen)).abs()
-    return ((chosen != due) & (lost <= _TOLERANCE * (scores.max() - scores.min()))).squeeze(1)
+def as_decisions(outputs: Outputs) -> Decisions:
+    names = [name for name in ("probabilities", "action", "spread") if name in outputs]
+    return Decisions(**{name: outputs[name].double().numpy() for name in names})
 
 
-def _shapes(description: Description, outputs: Outputs, allowed: Tensor) -> dict[str, list[int]]:
-    rows = len(allowed)
-    if description.kind != "continuous":
-        return {"scores": list(allowed.shape), "probabilities": list(allowed.shape)}
-    return {"action": [rows, len(description.actions)]} | ({"spread": [rows]} if "spread" in outputs else {})
-
-
-def _breach_of_probabilities(probabilities: Tensor, allowed: Tensor) -> str | None:
-    if (probabilities < 0).any():
-        return "a probability is negative"
-    if (probabilities[~allowed] != 0).any():
-        return "a forbidden action has a probability above 0"
-    if ((probabilities.sum(1) - 1).abs() > _TOLERANCE)[allowed.any(1)].any():
-        return "a row's probabilities don't sum to 1"
-    return None
+def positions(names: list[str], among: list[str]) -> list[int]:
+    """Of an action's features. A single one needs no name."""
+    return [among.index(name) for name in names] if len(names) > 1 else [0]

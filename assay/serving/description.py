@@ -1,21 +1,19 @@
 """`policy.json`: what a policy file says about itself."""
 
-import json
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
-from assay.core.errors import ConfigError, DataError
-from assay.core.records import Record, check_format_version
+from assay.core.errors import DataError
+from assay.core.records import Record
 from assay.data.problem import Problem
-from assay.data.schema import LogSchema
 from assay.features.normalization import STATE
+from assay.policy.action_spaces.base import ActionKind
 from assay.policy.states import States
-from assay.serving.baseline import Baseline
+from assay.serving.skew.baseline import Baseline
 
 DESCRIPTION_FILE = "policy.json"
-ModuleKind = Literal["discrete", "continuous", "parametric", "critic"]
+ModuleKind = Literal[ActionKind, "critic"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,60 +65,14 @@ class Description(Record):
             ignored=[name for name, spec in state.features.items() if spec.is_ignored],
         )
 
-    @classmethod
-    def parse(cls, text: str | bytes, file: str) -> Self:
-        where = f"The {DESCRIPTION_FILE} in {file}"
-        try:
-            document = json.loads(text)
-        except ValueError:
-            raise DataError(f"{where} is absent or no JSON. Save it with the module, through `_extra_files`.") from None
-        check_format_version(document, where)
-        if document.get("kind") not in get_args(ModuleKind):
-            raise DataError(f"{where} needs `kind`: discrete, continuous or parametric.")
-        for key in ("numeric", "categorical", "actions"):
-            if not isinstance(document.get(key), list):
-                raise DataError(f"{where} needs `{key}`, a list of names.")
-        if document["kind"] == "discrete":  # as in a log, 7, 7.0 and "7" are one name
-            document["actions"] = [re.sub(r"^(-?\d+)\.0+$", r"\1", str(name)) for name in document["actions"]]
-        description = cls.from_dict(document)
-        if not description.actions or len(set(description.actions)) < len(description.actions):
-            raise DataError(f"{where} needs `actions` to name each action once.")
-        return description
-
-    @property
-    def log_schema(self) -> LogSchema:
-        """Of a table that holds this policy's states. Its actions are the policy's, and then their aliases."""
-        assert self.kind != "critic"
-        return LogSchema(
-            kind=self.kind,
-            actions=[*self.actions, *self.action_aliases],
-            numeric=self.numeric,
-            categorical=self.categorical,
-            vector_sizes=self.vector_sizes,
-            has_propensities=False,
-            sequential=False,
-        )
-
     def without_aliases(self, states: States) -> States:
-        """From states that were read by `log_schema`: a row that allows an alias allows its action."""
+        """From states that were read by `table_schema`: a row that allows an alias allows its action."""
         if not self.action_aliases:
             return states
         allowed = states.allowed[:, : len(self.actions)].copy()
         for place, action in enumerate(self.action_aliases.values(), len(self.actions)):
             allowed[:, self.actions.index(action)] |= states.allowed[:, place]
         return replace(states, allowed=allowed)
-
-    def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
-        """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""
-        if self.kind == "continuous":
-            if named:
-                raise ConfigError(f"The policy's actions are continuous, so '{named}' can't limit them. Leave it out.")
-            return None
-        if named is not None:
-            return named or None
-        usual = "possible_actions" if self.possible_actions is None else self.possible_actions
-        names = {usual, usual.partition(".")[0], "_".join(usual.split())}  # it may be an entry of a struct
-        return usual if {name.strip().lower() for name in names} & {name.strip().lower() for name in columns} else None
 
     def require(self, numeric: Collection[str], categorical: Collection[str], source: str) -> None:
         """Raise unless `source`, which has these features, has all that the policy needs."""

@@ -1,7 +1,7 @@
 """Writes serving modules to files, with what the trained model says on some rows, to compare the files with."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +13,12 @@ from assay.core.files.atomic import atomic
 from assay.core.files.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.core.records import to_json
 from assay.policy.states import States
-from assay.serving.baseline import baselines_of, feature_columns, seldom_allowed
-from assay.serving.calls import Call, Outputs, arguments
-from assay.serving.contract import difference
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
-from assay.serving.parity import MOST_PROBE_ROWS, parity_content
+from assay.serving.parity import MOST_PROBE_ROWS, Call, difference, parity_content
 from assay.serving.portable import tensor_inputs, to_onnx, to_torch_export, trace
-from assay.serving.reagent import with_reagent_signature
+from assay.serving.skew.baseline import Baseline
 
 _REAGENT_FILE = f"{DEFAULT_MODEL}_reagent.torchscript"
 _PORTABLE = {"torch_export": (to_torch_export, "pt2"), "onnx": (to_onnx, "onnx")}
@@ -51,46 +48,42 @@ def export(
     `probe` is a sample of training's states. `action_order` is that of the scores under ReAgent's call.
     `possible_actions` is the log's column of them, and the last two are what it was read with.
     """
-    policy = next(iter(modules.values())).description
-    columns = feature_columns(probe, policy.actions)
-    baselines = baselines_of({name: columns[name] for name in columns if name not in policy.ignored}, policy.categories)
+    contract = next(iter(modules.values())).contract
+    policy = contract.description
+    columns = {name: values for name, values in contract.feature_columns(probe).items() if name not in policy.ignored}
+    baselines = {name: Baseline.of(values, policy.categories.get(name, ())) for name, values in columns.items()}
+    portable = {form: way for form, way in _PORTABLE.items() if form in options.formats}
     probe = probe.take(slice(MOST_PROBE_ROWS))
     paths: dict[str, Path] = {}
     calls: dict[str, Call] = {}
     for name, module in modules.items():
         own = replace(
-            module.description,
+            module.contract.description,
             model_id=(model_ids or {}).get(name),
             possible_actions=possible_actions,
             baselines=baselines,
-            seldom_allowed=seldom_allowed(policy.actions, probe) if policy.kind == "discrete" else [],
+            seldom_allowed=contract.seldom_allowed(probe),
             action_aliases={alias: meant for alias, meant in (action_aliases or {}).items() if meant in policy.actions},
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())
-        given = arguments(module.description, probe)
+        given = module.contract.arguments(probe)
         expected = module(*given)
         paths[name] = _write(folder / f"{name}.torchscript", _to_torchscript(module, {DESCRIPTION_FILE: description}))
         calls[paths[name].name] = (given, expected)
-        for form, suffix, content, outputs in _portable(module, options, description, probe):
+        if not portable:
+            continue
+        program = trace(module, probe)  # once, since it takes seconds
+        for form, (convert, suffix) in portable.items():
+            content, outputs = convert(program, description, tensor_inputs(module, probe))
             if cause := difference(outputs, expected):
                 raise AssayError(f"As {form}, {name} is not the trained model: {cause}. Export it without {form}.")
             paths[f"{name}_{form}"] = _write(folder / f"{name}.{suffix}", content)
     if options.reagent_signature:
-        content = _to_torchscript(with_reagent_signature(modules[DEFAULT_MODEL], action_order, options), {})
+        content = _to_torchscript(modules[DEFAULT_MODEL].with_reagent_signature(action_order, options), {})
         paths[f"{DEFAULT_MODEL}_reagent"] = _write(folder / _REAGENT_FILE, content)
     _write(folder / PARITY_FILE, parity_content(calls), OWNER_ONLY)  # it holds rows of the log
     return paths
-
-
-def _portable(
-    module: ServingModule, options: ServingOptions, description: str, probe: States
-) -> Iterator[tuple[str, str, bytes, Outputs]]:
-    """Each further format, with its suffix, its file's content, and that file's outputs on `probe`."""
-    if wanted := {form: way for form, way in _PORTABLE.items() if form in options.formats}:
-        program, inputs = trace(module, probe), tensor_inputs(module, probe)  # tracing takes seconds
-        for form, (convert, suffix) in wanted.items():
-            yield form, suffix, *convert(program, description, inputs)
 
 
 def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> bytes:

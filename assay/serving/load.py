@@ -1,14 +1,14 @@
 """Loads any policy file that keeps the serving contract."""
 
 import io
-import itertools
 import json
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +24,11 @@ from assay.data.table_reader import TableReader, open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
-from assay.serving.baseline import Baseline
-from assay.serving.calls import Outputs, arguments, as_decisions, in_pieces
-from assay.serving.contract import breach, last_line
-from assay.serving.decisions import decision_columns
+from assay.serving.contract import Outputs, PolicyContract
 from assay.serving.description import DESCRIPTION_FILE, Description
+from assay.serving.kinds.union import read_contract
 from assay.serving.raw_rows import as_table
+from assay.serving.skew.baseline import Baseline
 from assay.serving.skew.survey import SkewSurvey
 
 if TYPE_CHECKING:
@@ -43,10 +42,14 @@ _HOW_TO_INSIST = "If the table is meant as it stands, add --insist, or `insist=T
 @dataclass(frozen=True)
 class LoadedPolicy:
     path: Path
-    description: Description
+    contract: PolicyContract
     version: str | None
     """The number under which it was published, or else its `model_id`."""
     module: torch.jit.ScriptModule
+
+    @property
+    def description(self) -> Description:
+        return self.contract.description
 
     def __call__(
         self,
@@ -71,7 +74,7 @@ class LoadedPolicy:
         """Bounds the memory of a piece's features and decisions."""
         own = self.description
         width = len(own.numeric) + len(own.categorical) + sum(own.vector_sizes.values()) + 2 * len(own.actions)
-        return max(min(_VALUES_IN_A_PIECE // width, 4096 if own.kind == "parametric" else 65_536), 1)
+        return max(min(_VALUES_IN_A_PIECE // width, self.contract.most_rows), 1)
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
@@ -97,22 +100,23 @@ class LoadedPolicy:
         if seed is not None and not sample:
             raise ConfigError("A seed is for drawing actions. Ask to sample, or leave the seed out.")
         rng = np.random.default_rng(seed) if sample else None
-        mask = self.description.mask_column(possible_actions, table.names)
+        mask = self.contract.mask_column(possible_actions, table.names)
         if not table.rows:
             raise DataError("The table has no rows to decide on.")
-        survey = None if insist else SkewSurvey(self.description, self.baselines, table)
-        for read, kept in table.states(self.description.log_schema, mask, keep, self.rows_in_a_piece):
+        survey = None if insist else SkewSurvey(self.contract, self.baselines, table)
+        for read, kept in table.states(self.contract.table_schema, mask, keep, self.rows_in_a_piece):
             states = self.description.without_aliases(read)
             if survey:
                 survey.add(states)
             yield self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng)
-        findings = survey.findings(mask, mask_was_named=possible_actions is not None) if survey else ()
-        if causes := list(itertools.islice(findings, _MOST_FINDINGS)):
-            raise DataError("\n".join([*causes, _HOW_TO_INSIST]))
+        if survey:
+            findings = chain(self.contract.mask_findings(table, mask, possible_actions is not None), survey.findings())
+            if causes := list(islice(findings, _MOST_FINDINGS)):
+                raise DataError("\n".join([*causes, _HOW_TO_INSIST]))
 
     def decide(self, states: States, kept: dict[str, Any], rng: np.random.Generator | None = None) -> pa.Table:
         """The decisions, after the `kept` columns. One of those that is named like a decision's gets a prefix."""
-        columns = decision_columns(self.description, self.outputs(states), states.allowed, rng)
+        columns = self.contract.columns(self.outputs(states), states.allowed, rng)
         columns["policy_version"] = pa.repeat(pa.scalar(self.version, pa.string()), len(states))
         taken = {name.lower() for name in columns}
         names = [f"input_{name}" if name.lower() in taken else name for name in kept]
@@ -120,50 +124,28 @@ class LoadedPolicy:
 
     def outputs(self, states: States) -> Outputs:
         """The file's outputs, for states whose actions are in the file's order. Refuses any that break the contract."""
-        return in_pieces(self._call, states)
+        return self.contract.in_pieces(self._call, states)
 
     def for_log(self, schema: LogSchema) -> Policy:
-        """The policy on that log's states. An action that the log doesn't know is forbidden."""
+        """The policy on that log's states. Actions are matched by name."""
         self._require_fit(schema)
-        own, logged = self.description.actions, schema.actions
-        if schema.kind == "discrete":
-            return lambda states: self._choose(states, logged)
-        if len(own) == 1:  # one number needs no name
-            own = logged
-        if schema.kind == "parametric":
-            order = [logged.index(name) for name in own]
-            return lambda states: as_decisions(
-                self.outputs(replace(states, candidates=_pick(states.candidates, order)))
-            )
-        order = [own.index(name) for name in logged]
 
-        def act(states: States) -> Decisions:
-            decisions = as_decisions(self.outputs(states))
-            return replace(decisions, action=_pick(decisions.action, order))
+        def decide(logged: States) -> Decisions:
+            states = self.contract.from_log(logged, schema.actions)
+            if (stuck := logged.allowed.any(1) & ~states.allowed.any(1)).any():
+                raise DataError(f"In {stuck.sum():,} rows, the log allows none of the actions that {self.path} knows.")
+            return self.contract.to_log(self.outputs(states), schema.actions)
 
-        return act
-
-    def _choose(self, states: States, logged: list[str]) -> Decisions:
-        positions = {name: position for position, name in enumerate(logged)}
-        place = np.array([positions.get(name, -1) for name in self.description.actions])
-        known = place >= 0
-        allowed = states.allowed[:, place] & known
-        if (stuck := states.allowed.any(1) & ~allowed.any(1)).any():
-            raise DataError(f"In {stuck.sum():,} rows, the log allows none of the actions that {self.path} knows.")
-        probabilities = np.zeros(states.allowed.shape)
-        probabilities[:, place[known]] = self.outputs(replace(states, allowed=allowed))["probabilities"].numpy()[
-            :, known
-        ]
-        return Decisions(probabilities=probabilities)
+        return decide
 
     def _call(self, states: States) -> Outputs:
         try:
             # The profiling executor would compile anew for each size of batch, which costs more than it saves.
             with torch.jit.optimized_execution(False):
-                outputs: Outputs = self.module(*arguments(self.description, states))
+                outputs: Outputs = self.module(*self.contract.arguments(states))
         except (RuntimeError, IndexError, torch.jit.Error) as error:
             raise DataError(f"Calling {self.path} fails with {last_line(error)}") from None
-        if cause := breach(self.description, outputs, torch.tensor(states.allowed)):
+        if cause := self.contract.breach(outputs, states):
             raise DataError(f"{self.path} breaks the serving contract: {cause}.")
         return outputs
 
@@ -171,12 +153,10 @@ class LoadedPolicy:
         if self.description.kind != schema.kind:
             raise DataError(f"{self.path} is for {self.description.kind} actions, and the log's are {schema.kind}.")
         self.description.require(schema.numeric, schema.categorical, "columns.state_features")
-        own, logged = set(self.description.actions), set(schema.actions)
-        fits = bool(own & logged) if schema.kind == "discrete" else own == logged or len(own) == len(logged) == 1
-        if not fits:
+        if not self.contract.space.matches(schema.action_space):
             raise DataError(
-                f"The actions of {self.path} ({', '.join(sorted(own)[:10])}) are not the log's "
-                f"({', '.join(sorted(logged)[:10])}). They are matched by name."
+                f"The actions of {self.path} ({', '.join(sorted(self.description.actions)[:10])}) are not the log's "
+                f"({', '.join(sorted(schema.actions)[:10])}). They are matched by name."
             )
 
 
@@ -194,10 +174,8 @@ def load_policy(path: str | os.PathLike[str]) -> LoadedPolicy:
             module = torch.jit.load(io.BytesIO(file.read_bytes()), map_location="cpu", _extra_files=extras)
     except (RuntimeError, ValueError):
         raise DataError(f"{path} is no TorchScript file, or is damaged. A policy ends in .torchscript.") from None
-    description = Description.parse(extras[DESCRIPTION_FILE], str(path))
-    if description.kind == "critic":
-        raise DataError(f"{path} is a critic, which values actions and chooses none. Use default_model.torchscript.")
-    return LoadedPolicy(Path(path), description, _published_number(file) or description.model_id, module)
+    contract = read_contract(extras[DESCRIPTION_FILE], str(path))
+    return LoadedPolicy(Path(path), contract, _published_number(file) or contract.description.model_id, module)
 
 
 def _published_number(file: Path) -> str | None:
@@ -209,5 +187,6 @@ def _published_number(file: Path) -> str | None:
     return None
 
 
-def _pick(values: np.ndarray | None, order: list[int]) -> np.ndarray | None:
-    return None if values is None else values[..., order]
+def last_line(error: object) -> str:
+    """TorchScript's errors end with the cause, after a traceback of the file's code."""
+    return str(error).strip().rpartition("\n")[2].removeprefix("builtins.")

@@ -10,8 +10,9 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind
+from assay.policy.action_spaces.union import ACTION_SPACES
 
-Format = Literal["torchscript", "onnx", "torch_export"]
+ExportFormat = Literal["torchscript", "onnx", "torch_export"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class ServingOptions(Config):
     For continuous actions: the standard deviation of Gaussian noise as a share of the logged range, 0 by default."""
     temperature: Positive | None = None
     """Draw from a softmax of the scores at this temperature, in the scores' units, rather than take the best."""
-    formats: Annotated[tuple[Format, ...], ONE_OR_MANY] = ("torchscript",)
+    formats: Annotated[tuple[ExportFormat, ...], ONE_OR_MANY] = ("torchscript",)
     """The files to export. TorchScript is always among them; `onnx` needs the extra of that name."""
     reagent_signature: Flag = False
     """Also export a module that is called as ReAgent's predictors are. Features must be named by their ids."""
@@ -31,16 +32,16 @@ class ServingOptions(Config):
     def exploration_for(self, kind: ActionKind) -> float:
         if self.exploration is not None:
             return self.exploration
-        return 0.0 if kind == "continuous" else 0.05
+        return ACTION_SPACES[kind].default_exploration
 
     def check_fits(self, kind: ActionKind) -> None:
         if "onnx" in self.formats and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
             raise ConfigError(
                 "serving_options.formats: onnx needs Assay's extra `onnx`. Install it, or drop the format."
             )
-        if kind == "continuous" and self.temperature is not None:
+        if self.temperature is not None and not ACTION_SPACES[kind].has_scores:
             raise ConfigError(
-                "serving_options.temperature needs scores to draw from, and continuous actions have none. "
+                f"serving_options.temperature needs scores to draw from, and {kind} actions have none. "
                 "Use serving_options.exploration."
             )
 
@@ -48,7 +49,7 @@ class ServingOptions(Config):
         """ReAgent's call has one column of numbers for each feature id."""
         if not self.reagent_signature:
             return
-        names = [*schema.numeric, *([] if schema.kind == "discrete" else schema.actions)]
+        names = [*schema.numeric, *schema.action_space.features]
         unfit = [*schema.categorical, *schema.vector_sizes, *(name for name in names if not name.isdecimal())]
         if unfit:
             raise ConfigError(

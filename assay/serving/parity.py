@@ -4,21 +4,22 @@ import io
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from assay.core.errors import DataError
 from assay.core.files.run_files import PARITY_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.policy.states import States
-from assay.serving.calls import Call, arguments
-from assay.serving.contract import breach, difference, last_line
-from assay.serving.description import Description
-from assay.serving.load import load_policy
+from assay.serving.contract import TOLERANCE, Outputs
+from assay.serving.load import last_line, load_policy
+
+Call = tuple[list[Any], Outputs]
+"""Arguments, and what came out."""
 
 MOST_PROBE_ROWS = 256
 _PARITY = "parity"
@@ -42,39 +43,42 @@ def parity_content(calls: dict[str, Call]) -> bytes:
 def check_serving(path: Path, probe: States) -> ServingFindings:
     """Holds the file to the contract on rows of `probe`, and on harder ones made from them."""
     try:
-        description = load_policy(path).description
-        description.require(probe.numeric, probe.categorical, "the log")
+        contract = load_policy(path).contract
+        contract.description.require(probe.numeric, probe.categorical, "the log")
         trained = _stored_call(path)
-        cases = _cases(description, probe.take(slice(MOST_PROBE_ROWS)))
-        calls = {name: arguments(description, states) for name, states in cases.items()}
+        cases = contract.test_cases(probe.take(slice(MOST_PROBE_ROWS)))
+        calls = {name: contract.arguments(states) for name, states in cases.items()}
         results = _call_with_torch_alone(path, calls | ({_PARITY: trained[0]} if trained else {}))
     except DataError as error:
         return ServingFindings([str(error)])
     faults: dict[str, str] = {}  # by cause, since one cause often fails every case
     for name, states in cases.items():
-        if cause := _failure(results[name]) or breach(description, results[name], torch.tensor(states.allowed)):
+        if cause := _failure(results[name]) or contract.breach(results[name], states):
             faults.setdefault(cause, f"On {name}, {cause}.")
     if trained and (cause := _failure(results[_PARITY]) or difference(results[_PARITY], trained[1])):
         faults.setdefault(cause, f"The file is not the trained model: {cause}.")
     return ServingFindings(list(faults.values()), compared=trained is not None)
 
 
-def _cases(description: Description, probe: States) -> dict[str, States]:
-    if description.kind == "discrete":  # the log may have other actions than the file
-        probe = replace(probe, allowed=np.ones((len(probe), len(description.actions)), dtype=bool))
-    unknown = replace(
-        probe,
-        numeric={name: np.full_like(values, np.nan) for name, values in probe.numeric.items()},
-        categorical={
-            name: np.resize(np.array(["", "\0unseen"], dtype=object), len(probe)) for name in probe.categorical
-        },
-    )
-    cases = {"logged rows": probe, "one row": probe.take(slice(1)), "missing values and unseen categories": unknown}
-    if description.kind != "continuous":
-        draws = np.random.default_rng(0).random(probe.allowed.shape) * probe.allowed
-        kept = draws >= draws.max(1, keepdims=True) / 2
-        cases["rows that forbid some actions"] = replace(probe, allowed=kept & probe.allowed)
-    return cases
+def difference(outputs: Outputs, expected: Outputs) -> str | None:
+    """How the outputs differ from the trained model's by more than rounding, if they do."""
+    for name, values in expected.items():
+        if name not in outputs or outputs[name].shape != values.shape:
+            return f"`{name}` is absent or has another shape"
+        gap = torch.where(outputs[name] == values, 0, outputs[name] - values).abs()
+        if name == "probabilities":
+            gap = gap[~_tipped(outputs[name], expected)]
+        if not (gap <= TOLERANCE * values.abs().max()).all():
+            return f"`{name}` differs by up to {gap.max():.3g}"
+    return None
+
+
+def _tipped(probabilities: Tensor, expected: Outputs) -> Tensor:
+    """[B]: two actions are so nearly tied that rounding chose the other one."""
+    scores = expected["scores"]
+    chosen, due = (values.argmax(1, keepdim=True) for values in (probabilities, expected["probabilities"]))
+    lost = (scores.gather(1, due) - scores.gather(1, chosen)).abs()
+    return ((chosen != due) & (lost <= TOLERANCE * (scores.max() - scores.min()))).squeeze(1)
 
 
 def _stored_call(path: Path) -> Call | None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 
 from assay.policy.states import States
-from assay.serving.calls import Outputs, further_inputs
+from assay.serving.contract import Outputs
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 
@@ -32,7 +32,7 @@ class TensorsOnly(nn.Module):
 
 def tensor_inputs(module: ServingModule, states: States) -> dict[str, Tensor]:
     features = module.preprocessor.reader.read(states).t().contiguous()
-    return {"features": features, **further_inputs(module.description, states)}
+    return {"features": features, **module.contract.further_inputs(states)}
 
 
 def to_torch_export(program: ExportedProgram, description: str, inputs: dict[str, Tensor]) -> tuple[bytes, Outputs]:
@@ -69,10 +69,9 @@ def trace(module: ServingModule, probe: States) -> ExportedProgram:
     """Tracing would fix a size of 1, so the example has three rows, each with its candidates twice over."""
     example = tensor_inputs(module, probe.take(np.zeros(3, dtype=int)))
     sizes = {name: {0: torch.export.Dim("rows")} for name in example}
-    if module.description.kind == "parametric":
-        for name in ("allowed", "candidates"):
-            example[name] = example[name].repeat_interleave(2, dim=1)
-            sizes[name][1] = torch.export.Dim("candidates")
+    for name in module.contract.ragged_inputs:
+        example[name] = example[name].repeat_interleave(2, dim=1)
+        sizes[name][1] = torch.export.Dim("candidates")
     first, *further = sizes.values()
     shapes = (first, tuple(further)) if further else (first,)
     with _quiet():

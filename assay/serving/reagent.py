@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from assay.serving.modules import ServingModule
-from assay.serving.options import ServingOptions
 
 _LAST_RESORT = -1e30
 """Finite, so that it still beats an action that the client has masked with minus infinity."""
@@ -41,14 +40,14 @@ class _Wrapper(nn.Module):
     def __init__(self, policy: ServingModule) -> None:
         super().__init__()
         self.policy = policy
-        self.state = ById(policy.description.columns)
+        self.state = ById(policy.contract.description.columns)
 
 
 class DiscreteDqnPredictorWrapper(_Wrapper):
     def __init__(self, policy: ServingModule, first_actions: Sequence[str], explores: bool) -> None:
         super().__init__(policy)
         self.explores, self.last_resort = explores, _LAST_RESORT
-        own = policy.description.actions
+        own = policy.contract.description.actions
         self.action_names = list(dict.fromkeys([*first_actions, *own]))
         self.order = nn.Buffer(torch.tensor([own.index(name) for name in self.action_names]))
 
@@ -66,7 +65,7 @@ class DiscreteDqnPredictorWrapper(_Wrapper):
 class ActorPredictorWrapper(_Wrapper):
     def __init__(self, policy: ServingModule) -> None:
         super().__init__(policy)
-        self.order = nn.Buffer(_ascending(policy.description.actions))
+        self.order = nn.Buffer(_ascending(policy.contract.description.actions))
 
     def forward(self, state: ServingFeatureData) -> tuple[Tensor, Tensor]:
         """The action is not drawn, so its log-probability is 0."""
@@ -77,24 +76,13 @@ class ActorPredictorWrapper(_Wrapper):
 class ParametricDqnPredictorWrapper(_Wrapper):
     def __init__(self, policy: ServingModule) -> None:
         super().__init__(policy)
-        self.action = ById(policy.description.actions)
+        self.action = ById(policy.contract.description.actions)
 
     def forward(
         self, state_with_presence: tuple[Tensor, Tensor], action_with_presence: tuple[Tensor, Tensor]
     ) -> tuple[list[str], Tensor]:
         candidates = self.action(action_with_presence).unsqueeze(1)
         return ["Q"], self.policy.compute(self.state(state_with_presence).t(), None, candidates)["scores"].float()
-
-
-def with_reagent_signature(policy: ServingModule, action_order: Sequence[str], options: ServingOptions) -> nn.Module:
-    """Discrete actions come in `action_order`, and any others after them."""
-    match policy.description.kind:
-        case "discrete":
-            return DiscreteDqnPredictorWrapper(policy, action_order, options.exploration_for("discrete") > 0)
-        case "continuous":
-            return ActorPredictorWrapper(policy)
-        case _:
-            return ParametricDqnPredictorWrapper(policy)
 
 
 def _ascending(ids: Sequence[str]) -> Tensor:

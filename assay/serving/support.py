@@ -9,7 +9,7 @@ from assay.data.support import SupportGap
 
 
 class Unsupported(nn.Module):
-    """[B, W] -> bool [B, A]: the actions that the logger didn't try in such a state."""
+    """[B, W] -> bool [B, A]: the actions outside the logger's support in such a state."""
 
     def __init__(self, gaps: Sequence[SupportGap], actions: Sequence[str]) -> None:
         super().__init__()
@@ -23,9 +23,9 @@ class Unsupported(nn.Module):
         self.signs = nn.Buffer(signs)  # [T, G]
         # A state is in a gap where it passes each test that has a sign of 1, and none that has -1.
         self.needed = nn.Buffer(signs.clamp(min=0).sum(0) - 0.5)
-        untried = [[float(name in gap.actions) for name in actions] for gap in gaps]
-        self.untried = nn.Buffer(torch.tensor(untried).reshape(len(gaps), len(actions)))
+        unsupported = [[float(name in gap.actions) for name in actions] for gap in gaps]
+        self.unsupported = nn.Buffer(torch.tensor(unsupported).reshape(len(gaps), len(actions)))
 
     def forward(self, state: Tensor) -> Tensor:
         passed = (state.index_select(1, self.inputs).double() > self.thresholds).float()
-        return (passed @ self.signs > self.needed).float() @ self.untried > 0.5
+        return (passed @ self.signs > self.needed).float() @ self.unsupported > 0.5

@@ -11,10 +11,9 @@ from assay.core.config.base import dump, parse
 from assay.evaluation.selection import Selector
 from assay.model_managers.bandit.manager import BANDIT_METHODS
 from assay.model_managers.union import BUILT_IN, AnyModelManager
-from assay.serving.calls import arguments
-from assay.serving.contract import difference
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
+from assay.serving.parity import difference
 from assay.training.loading import load_data
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.session import embedded_ray
@@ -74,7 +73,7 @@ def test_its_files_equal_the_trained_modules_on_raw_rows(trained, tmp_path):
     assert list(paths) == trained.plan.manager.serving_module_names()
     unseen = log.test.load().states
     for name, module in trained.modules.items():
-        raw = arguments(module.description, unseen)
+        raw = module.contract.arguments(unseen)
         assert difference(torch.jit.load(paths[name])(*raw), module(*raw)) is None
 
 

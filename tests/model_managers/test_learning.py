@@ -132,7 +132,7 @@ def test_action_ids_with_a_gap_and_negative_rewards(tmp_path):
     action = np.random.default_rng(0).choice([0, 2, 3], 1000)
     setup = setup_for(one_step_log(action, -1.0 - abs(action - 2)), ["x"], tmp_path / "log")
     trained = train("ContextualBandit", setup, tmp_path, updates=100)
-    assert trained.policy.description.actions == ["0", "2", "3"]
+    assert trained.policy.contract.description.actions == ["0", "2", "3"]
     assert serve(trained, [0])["scores"][0].tolist() == pytest.approx([-3, -1, -2], abs=0.1)
 
 
@@ -174,7 +174,7 @@ def test_amounts_that_happen_to_be_whole_are_continuous_and_served_within_their_
     table = one_step_log(action, np.where(np.arange(600) % 2, action, -action))
     trained = train(tag, setup_for(table, ["x"], tmp_path / "log", "continuous"), tmp_path, updates=120)
 
-    assert trained.policy.description.kind == "continuous"
+    assert trained.policy.contract.description.kind == "continuous"
     served = serve(trained, [0, 1, -1e9, 1e9, np.nan])["action"][:, 0]
     assert served[:2].tolist() == pytest.approx([6, 14], abs=1.5)
     assert 6 <= served.min() <= served.max() <= 14

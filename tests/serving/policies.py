@@ -10,7 +10,9 @@ from assay.features.options import PreprocessingOptions
 from assay.nets.networks import Dueling, FullyConnected
 from assay.policy.states import States
 from assay.serving.export import export
-from assay.serving.modules import continuous_policy, discrete_policy, parametric_policy
+from assay.serving.kinds.candidates import parametric_policy
+from assay.serving.kinds.continuous import continuous_policy
+from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.options import ServingOptions
 
 ACTIONS = {"discrete": ["hold", "mail", "push"], "continuous": ["fan", "heat"], "parametric": ["price", "size"]}

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from assay.core.errors import DataError
 from assay.serving import parity
-from assay.serving.calls import arguments
 from assay.serving.load import load_policy
 from tests.serving.policies import ACTIONS, exported, mixed_states, problem_for
 
@@ -91,7 +90,7 @@ def test_a_temperature_gives_a_softmax_of_the_allowed_scores(tmp_path):
 
 def test_features_are_bound_by_name(path):
     policy = load_policy(path)
-    numeric, categorical, _ = arguments(policy.description, STATES)
+    numeric, categorical, _ = policy.contract.arguments(STATES)
     backward = dict(reversed(numeric.items())) | {"extra": torch.zeros(1)}, dict(reversed(categorical.items()))
     torch.testing.assert_close(policy.module(*backward), policy.module(numeric, categorical, None), rtol=0, atol=0)
     assert (
@@ -107,7 +106,7 @@ def test_features_are_bound_by_name(path):
 
 def test_a_column_of_the_wrong_shape_is_refused(path):
     policy = load_policy(path)
-    numeric, categorical, _ = arguments(policy.description, STATES)
+    numeric, categorical, _ = policy.contract.arguments(STATES)
     columns = {name: values.unsqueeze(1) if values.dim() == 1 else values for name, values in numeric.items()}
     with pytest.raises(torch.jit.Error, match=r"of shape \[B\]"):
         policy.module(columns, categorical)

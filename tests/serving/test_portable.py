@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from assay.serving.calls import arguments, further_inputs
 from assay.serving.load import load_policy
 from tests.serving.policies import exported, mixed_states
 
@@ -46,10 +45,8 @@ def test_onnx_and_torch_export_match_torchscript(tmp_path, monkeypatch, capfd, k
         for values in states.numeric.values():
             values[1:4] = np.array([np.nan, np.inf, -1e30]).reshape(-1, *[1] * (values.ndim - 1))[: rows - 1]
         states.categorical["town"][0] = "unseen"
-        expected = scripted.module(*arguments(scripted.description, states))
-        inputs = {"features": torch.tensor(as_matrix(description, states))} | further_inputs(
-            scripted.description, states
-        )
+        expected = scripted.module(*scripted.contract.arguments(states))
+        inputs = {"features": torch.tensor(as_matrix(description, states))} | scripted.contract.further_inputs(states)
         from_onnx = session.run(list(expected), {name: tensor.numpy() for name, tensor in inputs.items()})
         from_program = program(*inputs.values())
         for name, values in zip(expected, from_onnx, strict=True):

@@ -4,10 +4,8 @@ import torch
 
 from assay.core.errors import ConfigError
 from assay.policy.states import States
-from assay.serving.calls import arguments
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
-from assay.serving.reagent import with_reagent_signature
 from tests.serving.policies import mixed_states, policy_for, problem_for
 
 OPTIONS = ServingOptions(reagent_signature=True)
@@ -22,7 +20,7 @@ def wrapped(folder, kind, actions, action_order=()):
     paths = export({"default_model": policy}, folder, OPTIONS, states, action_order=action_order)
     values = torch.tensor(np.c_[numeric["1"], numeric["2"], numeric["10"]]).float()
     sent = (values.nan_to_num(-1337.1337), (~values.isnan()).to(torch.uint8))
-    return torch.jit.load(paths["default_model_reagent"]), sent, states, policy(*arguments(policy.description, states))
+    return torch.jit.load(paths["default_model_reagent"]), sent, states, policy(*policy.contract.arguments(states))
 
 
 def test_discrete_scores_come_in_the_configs_order(tmp_path):
@@ -38,12 +36,12 @@ def test_discrete_scores_come_in_the_configs_order(tmp_path):
 class Withholding(torch.nn.Module):
     """Never takes the first action."""
 
-    def __init__(self, choice):
+    def __init__(self, head):
         super().__init__()
-        self.choice = choice
+        self.head = head
 
     def forward(self, scores: torch.Tensor, allowed: torch.Tensor | None) -> dict[str, torch.Tensor]:
-        return self.choice(scores, (torch.arange(3) > 0).expand_as(scores))
+        return self.head(scores, (torch.arange(3) > 0).expand_as(scores))
 
 
 @pytest.mark.parametrize("exploration", [0.0, 0.05])
@@ -52,11 +50,11 @@ def test_a_client_that_takes_the_best_score_takes_no_action_that_the_policy_with
     policy = policy_for(problem_for(states), exploration=exploration)
     policy.network = torch.nn.Linear(1, 3)
     policy.network.bias.data[0] = 100
-    policy.choice = Withholding(policy.choice)
+    policy.head = Withholding(policy.head)
     values = torch.tensor(states.numeric["1"]).unsqueeze(1)
-    wrapper = with_reagent_signature(policy, (), ServingOptions(exploration=exploration))
+    wrapper = policy.with_reagent_signature((), ServingOptions(exploration=exploration))
     scores = torch.jit.script(wrapper)(((values, torch.ones_like(values)), {}, {}))[1]
-    assert scores.argmax(1).equal(policy(*arguments(policy.description, states))["probabilities"].argmax(1))
+    assert scores.argmax(1).equal(policy(*policy.contract.arguments(states))["probabilities"].argmax(1))
 
 
 def test_an_actors_numbers_come_by_ascending_id(tmp_path):

@@ -13,9 +13,9 @@ from assay import load_policy
 from assay.core.errors import DataError
 from assay.features.look_alikes import is_typo, respellings
 from assay.policy.states import States
-from assay.serving.baseline import Baseline
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
+from assay.serving.skew.baseline import Baseline
 from assay.serving.skew.distribution import of_numbers
 from tests.serving.policies import policy_for, problem_for
 

@@ -18,7 +18,7 @@ from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.nets.learner import Learner
-from assay.serving.modules import discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.options import ServingOptions
 from assay.training.fit import load_best
 from assay.training.options import TrainerOptions

@@ -18,7 +18,9 @@ from assay.model_managers.value_scale import RestoredQ, ValueLearner, ValueScale
 from assay.nets.networks import AnyNetBuilder, FullyConnected, NetBuilder
 from assay.nets.optimizers import AdamW, AnyOptimizer
 from assay.policy.action_spaces.base import ActionKind
-from assay.serving.modules import ServingModule, continuous_policy, critic_module
+from assay.serving.kinds.continuous import continuous_policy
+from assay.serving.kinds.critic import critic_module
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 SMOOTH_NETWORK = FullyConnected(sizes=(64, 64), activations=("silu",), use_layer_norm=True)

@@ -15,7 +15,8 @@ from assay.model_managers.bandit.reward_regression import RewardRegression
 from assay.model_managers.base import ModelManager
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.nets.optimizers import AdamW, AnyOptimizer
-from assay.serving.modules import ServingModule, discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 BANDIT_METHODS = OpenUnion(BanditMethod, (RewardRegression, DoublyRobust, LinUCB))

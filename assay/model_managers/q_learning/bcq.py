@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from assay.core.config.base import Config
 from assay.core.config.fields import Positive, Tunable
-from assay.serving.modules import DiscretePolicy, as_mask, ranked_last
+from assay.serving.kinds.discrete import DiscretePolicy
+from assay.serving.kinds.finite import as_mask, ranked_last
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,8 @@ from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQPara
 from assay.model_managers.value_scale import ValueScale
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
-from assay.serving.modules import ServingModule, discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 

@@ -16,7 +16,8 @@ from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQPara
 from assay.model_managers.q_learning.bcq import BCQConfig, FilteredPolicy, FilteredQ
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
-from assay.serving.modules import ServingModule, discrete_policy
+from assay.serving.kinds.discrete import discrete_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 TD_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"mse": F.mse_loss, "huber": F.huber_loss}

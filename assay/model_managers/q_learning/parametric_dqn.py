@@ -15,7 +15,8 @@ from assay.model_managers.value_scale import RestoredQ
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.policy.action_spaces.base import ActionKind
-from assay.serving.modules import ServingModule, parametric_policy
+from assay.serving.kinds.candidates import parametric_policy
+from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
 

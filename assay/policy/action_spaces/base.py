@@ -31,6 +31,8 @@ class ActionSpace(ABC):
 
     kind: ClassVar[ActionKind]
     default_exploration: ClassVar[float]
+    has_scores: ClassVar[bool] = True
+    """Whether a policy scores its options, so that a softmax can draw from them."""
 
     def matches(self, other: "ActionSpace") -> bool:
         """Whether a policy for one can act in the other. One number needs no name."""
@@ -41,6 +43,11 @@ class ActionSpace(ABC):
     def labels(self) -> Sequence[str]:
         """The names of the actions that are the same in every state, by column of `allowed`. Most kinds have none."""
         return ()
+
+    @property
+    def features(self) -> Sequence[str]:
+        """The names of the numbers that describe an action. Named actions have none."""
+        return () if self.labels else self.names
 
     @abstractmethod
     def normalized(self, action: Actions) -> Actions:
@@ -63,6 +70,10 @@ class ActionSpace(ABC):
     @abstractmethod
     def probability(self, decisions: Decisions, action: Actions) -> Floats | None:
         """[S]: the numerator of the importance weight. None where no single action has a chance above 0."""
+
+    def propensity(self, decisions: Decisions, action: Actions) -> Floats:
+        """[S]: what a log records of a drawn `action`."""
+        return np.asarray(self.probability(decisions, action))
 
     @abstractmethod
     def logged_probability(self, propensity: Floats | None) -> Floats | None:

@@ -11,6 +11,7 @@ from assay.policy.states import States
 class ContinuousSpace(ActionSpace):
     kind = "continuous"
     default_exploration = 0.0
+    has_scores = False
 
     @property
     def width(self) -> Floats:
@@ -39,6 +40,11 @@ class ContinuousSpace(ActionSpace):
 
     def probability(self, decisions: Decisions, action: Actions) -> None:
         return None
+
+    def propensity(self, decisions: Decisions, action: Actions) -> Floats:
+        """The Gaussian's density."""
+        mean, spread = np.asarray(decisions.action), np.asarray(decisions.spread)[:, None]
+        return np.asarray((np.exp(-(((action - mean) / spread) ** 2) / 2) / (np.sqrt(2 * np.pi) * spread)).prod(1))
 
     def logged_probability(self, propensity: Floats | None) -> None:
         """It is a density."""

@@ -11,7 +11,7 @@ from assay.data.columns import day_numbers
 from assay.data.io.files import MISSING_WORDS
 from assay.features.look_alikes import spelled_out
 from assay.features.spec import present_values
-from assay.serving.baseline import Baseline, magnitudes_of
+from assay.serving.skew.baseline import Baseline, magnitudes_of
 
 FEWEST_ROWS = 20
 _GROSS_SHARE = 1 / 3

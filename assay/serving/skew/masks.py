@@ -1,9 +1,8 @@
 """The table's allowed actions against the policy's. Actions come and go, so a new name alone is no finding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from assay.core.errors import suggest
-from assay.data.table_reader import TableReader
 from assay.features.look_alikes import is_typo, respellings, series_of, spelled_out
 from assay.serving.description import Description
 from assay.serving.skew.distribution import FEWEST_ROWS
@@ -11,9 +10,9 @@ from assay.serving.skew.distribution import FEWEST_ROWS
 _MOST_COMPARED = 100_000
 
 
-def of_absent_mask(own: Description, table: TableReader) -> Iterator[str]:
-    if own.kind == "discrete" and own.possible_actions:
-        others = [name for name in table.columns if name not in (*own.numeric, *own.categorical)]
+def of_absent_mask(own: Description, columns: Sequence[str]) -> Iterator[str]:
+    if own.possible_actions:
+        others = [name for name in columns if name not in (*own.numeric, *own.categorical)]
         yield (
             f"The log listed each row's allowed actions in '{own.possible_actions}', and the table has no such column, "
             f"so forbidden actions would be served. {suggest(own.possible_actions, others) + ' ' if others else ''}"
@@ -21,10 +20,9 @@ def of_absent_mask(own: Description, table: TableReader) -> Iterator[str]:
         )
 
 
-def of_listed_actions(own: Description, table: TableReader, mask: str) -> Iterator[str]:
-    actions, rows = own.actions, table.rows
-    listed = [own.action_aliases.get(name, name) for name in table.listed_actions(own.log_schema, mask)]
-    new, gone = sorted(set(listed) - set(actions)), sorted(set(actions) - set(listed))
+def of_listed_actions(own: Description, listed: Iterable[str], rows: int, mask: str) -> Iterator[str]:
+    actions, meant = own.actions, {own.action_aliases.get(name, name) for name in listed}
+    new, gone = sorted(meant - set(actions)), sorted(set(actions) - meant)
     pairs = respellings(new, actions)
     if len(new) * len(actions) <= _MOST_COMPARED:
         pairs = {name: known for name in new for known in actions if is_typo(name, known)} | pairs

@@ -10,9 +10,9 @@ from assay.core.arrays import Floats
 from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.policy.states import States
-from assay.serving.baseline import Baseline, feature_columns
-from assay.serving.description import Description
-from assay.serving.skew import distribution, masks
+from assay.serving.contract import Contract
+from assay.serving.skew import distribution
+from assay.serving.skew.baseline import Baseline
 
 _MOST_ROWS = 10_000
 _MOST_VALUES = 2**22
@@ -22,16 +22,16 @@ _FEWEST_TERMS = 10
 class SkewSurvey:
     """Spellings and sums are of every row. Distributions are of a seeded sample."""
 
-    def __init__(self, own: Description, baselines: Mapping[str, Baseline], table: TableReader) -> None:
-        self._own, self._baselines, self._table = own, baselines, table
-        self._ignored, self._rng = set(own.ignored), np.random.default_rng(0)
+    def __init__(self, contract: Contract, baselines: Mapping[str, Baseline], table: TableReader) -> None:
+        self._contract, self._own, self._baselines, self._table = contract, contract.description, baselines, table
+        self._ignored, self._rng = set(self._own.ignored), np.random.default_rng(0)
         self._sample: dict[str, list[NDArray[Any]]] = {}
         self._misspelt: dict[str, tuple[str, str]] = {}
         self._sums: dict[str, Floats] = {}
         """Each number column's sum, its count of terms other than 0, and its last value."""
 
     def add(self, states: States) -> None:
-        columns = feature_columns(states, self._own.actions)
+        columns = self._contract.feature_columns(states)
         share = min(_MOST_ROWS, _MOST_VALUES / max(len(columns), 1)) / self._table.rows
         for name, values in columns.items():
             if name not in self._ignored:
@@ -45,14 +45,9 @@ class SkewSurvey:
                 total, count, _ = self._sums.get(name, np.zeros(3))
                 self._sums[name] = np.array([total + terms.sum(), count + np.count_nonzero(terms), terms[-1]])
 
-    def findings(self, mask: str | None, *, mask_was_named: bool) -> Iterator[str]:
+    def findings(self) -> Iterator[str]:
         """Whole sentences, each with its remedy."""
-        own, table = self._own, self._table
-        if mask is None and not mask_was_named:
-            yield from masks.of_absent_mask(own, table)
-        if mask is not None and own.kind == "discrete":
-            yield from masks.of_listed_actions(own, table, mask)
-        yield from list(table.doubts()) or self._of_totals()
+        yield from list(self._table.doubts()) or self._of_totals()
         for name, pieces in self._sample.items():
             if finding := next(self._of_feature(name, np.concatenate(pieces)), None):
                 yield f"'{name}' {finding}"
@@ -62,19 +57,14 @@ class SkewSurvey:
         if values.dtype != object:
             yield from distribution.of_numbers(values, baseline)
             return
-        if name in self._misspelt and self._is_more_misspelt(values, baseline, categories):
+        # Where the log had a few such values too, the policy was trained and judged with them as unknown.
+        usual = baseline.misspelt
+        if name in self._misspelt and (not usual or Baseline.of(values, categories).misspelt > 10 * usual):
             yield (
                 f"is spelled otherwise than in training: {spelled_out(self._misspelt[name])} count as different, and "
                 "the policy knows the second. Spell it so."
             )
         yield from distribution.of_texts(values, baseline, categories)
-
-    @staticmethod
-    def _is_more_misspelt(values: NDArray[Any], baseline: Baseline, categories: list[str]) -> bool:
-        """Where the log had a few such values too, the policy was trained and judged with them as unknown."""
-        if not baseline.misspelt:
-            return True
-        return Baseline.of(values, categories).misspelt > 10 * baseline.misspelt
 
     def _of_totals(self) -> Iterator[str]:
         """Whatever its label, and in whatever language."""

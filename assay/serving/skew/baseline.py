@@ -1,7 +1,7 @@
 """What each feature was like in training, coarsely enough to publish: `baselines` in `policy.json`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 from assay.core.arrays import Floats
 from assay.core.records import Record
 from assay.features.look_alikes import respellings
-from assay.features.normalization import split_vectors
 from assay.features.spec import FeatureSpec, present_values
-from assay.policy.states import States
 
 QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 _FEWEST_NUMBERS = 20
-_COMMON = 0.05
-_MOST_ELEMENTS = 64
+COMMON = 0.05
+MOST_ELEMENTS = 64
 """Of a vector. Its first elements stand for the others."""
 
 
@@ -53,7 +51,7 @@ class Baseline(Record):
             distinct=len(counts),
             unknown=1 - sum(counts[text] for text in categories) / len(present),
             misspelt=sum(counts[text] for text in respellings(counts, categories)) / len(present),
-            common={text: share for text in categories if (share := counts[text] / len(present)) >= _COMMON},
+            common={text: share for text in categories if (share := counts[text] / len(present)) >= COMMON},
         )
 
     @classmethod
@@ -72,23 +70,3 @@ class Baseline(Record):
 def magnitudes_of(sizes: Floats) -> list[float]:
     sizes = sizes[np.isfinite(sizes)]
     return np.quantile(sizes, QUANTILES).tolist() if len(sizes) >= _FEWEST_NUMBERS else []
-
-
-def feature_columns(states: States, candidate_features: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """One array for each feature, under its name in `baselines`."""
-    numeric = {
-        name: values[:, :_MOST_ELEMENTS] if values.ndim > 1 else values for name, values in states.numeric.items()
-    }
-    columns: dict[str, NDArray[Any]] = {**split_vectors(numeric), **states.categorical}
-    if states.candidates is not None:
-        names = (f"{name} (of the action)" for name in candidate_features[:_MOST_ELEMENTS])
-        columns |= dict(zip(names, states.candidates[states.allowed].T, strict=False))
-    return columns
-
-
-def baselines_of(columns: Mapping[str, NDArray[Any]], categories: Mapping[str, list[str]]) -> dict[str, Baseline]:
-    return {name: Baseline.of(values, categories.get(name, ())) for name, values in columns.items()}
-
-
-def seldom_allowed(actions: Sequence[str], states: States) -> list[str]:
-    return [name for name, share in zip(actions, states.allowed.mean(0), strict=True) if share < _COMMON]

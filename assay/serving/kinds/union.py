@@ -1,0 +1,37 @@
+"""The contract of each kind of policy, chosen by what a file says about itself."""
+
+import json
+
+from assay.core.errors import DataError
+from assay.core.records import check_format_version
+from assay.serving.contract import PolicyContract
+from assay.serving.description import DESCRIPTION_FILE, Description
+from assay.serving.kinds.candidates import CandidateContract
+from assay.serving.kinds.continuous import ContinuousContract
+from assay.serving.kinds.critic import CriticContract
+from assay.serving.kinds.discrete import DiscreteContract
+
+CONTRACTS: dict[str, type[PolicyContract]] = {
+    contract.kind: contract for contract in (DiscreteContract, ContinuousContract, CandidateContract)
+}
+
+
+def read_contract(text: str | bytes, file: str) -> PolicyContract:
+    """From the `policy.json` in `file`."""
+    where = f"The {DESCRIPTION_FILE} in {file}"
+    try:
+        document = json.loads(text)
+    except ValueError:
+        raise DataError(f"{where} is absent or no JSON. Save it with the module, through `_extra_files`.") from None
+    check_format_version(document, where)
+    if document.get("kind") == CriticContract.kind:
+        raise DataError(f"{file} is a critic, which values actions and chooses none. Use default_model.torchscript.")
+    if not (contract := CONTRACTS.get(str(document.get("kind")))):
+        raise DataError(f"{where} needs `kind`, one of: {', '.join(CONTRACTS)}.")
+    for key in ("numeric", "categorical", "actions"):
+        if not isinstance(document.get(key), list):
+            raise DataError(f"{where} needs `{key}`, a list of names.")
+    description = Description.from_dict(document | {"actions": list(map(contract.action_name, document["actions"]))})
+    if not description.actions or len(set(description.actions)) < len(description.actions):
+        raise DataError(f"{where} needs `actions` to name each action once.")
+    return contract(description)
