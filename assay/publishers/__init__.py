@@ -2,9 +2,8 @@
 
 from assay.core.config.fields import Location
 from assay.core.results.publishing import Publication
-from assay.publishers.base import Publisher
+from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.file_system import FileSystemPublisher
 from assay.publishers.mlflow import MLflowPublisher
-from assay.publishers.no_publishing import NoPublishing
 
 __all__ = ["FileSystemPublisher", "Location", "MLflowPublisher", "NoPublishing", "Publication", "Publisher"]

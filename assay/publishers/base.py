@@ -1,4 +1,4 @@
-"""What every publisher is."""
+"""What every publisher is, and the one that does nothing."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from pydantic import AfterValidator
 
 from assay.core.config.base import Member
 from assay.core.config.fields import Name
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.registry.registry import check_model_name
 
 if TYPE_CHECKING:  # `assay models` reads a config's publishers, and must not wait for torch
-    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
 
@@ -28,9 +28,24 @@ class Publisher(Member, ABC):
     def do_publish(
         self,
         model_manager: "ModelManager",
-        training_output: "RLTrainingOutput",
+        training_output: RLTrainingOutput,
         setup_data: "SetupData | None",
         named_model_ids: dict[str, str],
         recurring_period: datetime | None,
     ) -> Publication:
         """Publish, or raise. A run that was killed calls this again, with the same `workflow_id` in its output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoPublishing(Publisher):
+    """Leaves the policy in its run folder."""
+
+    def do_publish(
+        self,
+        model_manager: "ModelManager",
+        training_output: RLTrainingOutput,
+        setup_data: "SetupData | None",
+        named_model_ids: dict[str, str],
+        recurring_period: datetime | None,
+    ) -> Publication:
+        return Publication(self.tag, True, "No publisher is set, so the policy stays in the run folder.")

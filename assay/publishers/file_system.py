@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from assay.core.config.fields import Count, Flag, Location, Name
 from assay.core.config.yaml_file import read_config_file
 from assay.core.files.run_files import CONFIG_FILE
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import ValidationResult
 from assay.publishers.base import ModelName, Publisher
@@ -19,7 +20,6 @@ from assay.registry.registry import Registry
 from assay.registry.version import Version
 
 if TYPE_CHECKING:
-    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
 
@@ -50,7 +50,7 @@ class FileSystemPublisher(Publisher):
     def do_publish(
         self,
         model_manager: "ModelManager",
-        training_output: "RLTrainingOutput",
+        training_output: RLTrainingOutput,
         setup_data: "SetupData | None",
         named_model_ids: dict[str, str],
         recurring_period: datetime | None,

@@ -17,6 +17,7 @@ from assay.core.config.base import dump_redacted
 from assay.core.config.fields import Name, resolve_location
 from assay.core.config.yaml_file import read_config_file
 from assay.core.files.run_files import CONFIG_FILE
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.publishers.base import ModelName, Publisher
 from assay.registry.owner import DEFAULT_NAME, Owner
@@ -25,7 +26,6 @@ from assay.registry.version import copy_results, publication_key
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-    from assay.core.results.output import RLTrainingOutput
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
 
@@ -62,7 +62,7 @@ class MLflowPublisher(Publisher):
     def do_publish(
         self,
         model_manager: "ModelManager",
-        training_output: "RLTrainingOutput",
+        training_output: RLTrainingOutput,
         setup_data: "SetupData | None",
         named_model_ids: dict[str, str],
         recurring_period: datetime | None,
@@ -84,7 +84,7 @@ class MLflowPublisher(Publisher):
 
         return MlflowClient(self.tracking_uri)
 
-    def _register(self, client: "MlflowClient", manager: "ModelManager", output: "RLTrainingOutput", key: str) -> Any:
+    def _register(self, client: "MlflowClient", manager: "ModelManager", output: RLTrainingOutput, key: str) -> Any:
         """The version comes last, so that it always names a whole model."""
         self._claim_name(client, output)
         run = client.create_run(self._experiment_id(client), tags=_tags(output), run_name=output.workflow_id).info
@@ -97,7 +97,7 @@ class MLflowPublisher(Publisher):
         client.set_terminated(run.run_id)
         return client.create_model_version(self.name, f"{run.artifact_uri}/model", run.run_id, {_KEY_TAG: key})
 
-    def _claim_name(self, client: "MlflowClient", output: "RLTrainingOutput") -> None:
+    def _claim_name(self, client: "MlflowClient", output: RLTrainingOutput) -> None:
         from mlflow.exceptions import MlflowException
 
         fingerprint = output.setup_data.log.fingerprint if output.setup_data else None
@@ -121,7 +121,7 @@ class MLflowPublisher(Publisher):
         return client.create_experiment(self.experiment, beside_store.as_uri() if local else None)
 
 
-def _tags(output: "RLTrainingOutput") -> dict[str, str]:
+def _tags(output: RLTrainingOutput) -> dict[str, str]:
     verdict = output.validation_result
     tags = {
         "assay_workflow_id": output.workflow_id,
@@ -132,7 +132,7 @@ def _tags(output: "RLTrainingOutput") -> dict[str, str]:
     return {key: value for key, value in tags.items() if value is not None}
 
 
-def _log_figures(client: "MlflowClient", run_id: str, manager: "ModelManager", output: "RLTrainingOutput") -> None:
+def _log_figures(client: "MlflowClient", run_id: str, manager: "ModelManager", output: RLTrainingOutput) -> None:
     from mlflow.entities import Metric, Param
 
     settings = {"model": manager.tag, **dump_redacted(manager)[manager.tag]}
@@ -153,7 +153,7 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield f"{prefix}{key}", str(value)
 
 
-def _metrics(output: "RLTrainingOutput") -> dict[str, float]:
+def _metrics(output: RLTrainingOutput) -> dict[str, float]:
     evaluation = output.evaluation
     if evaluation is None:
         return {}
@@ -169,7 +169,7 @@ def _metrics(output: "RLTrainingOutput") -> dict[str, float]:
     return {name: value for name, value in metrics.items() if value is not None}
 
 
-def _log_model(client: "MlflowClient", run_id: str, output: "RLTrainingOutput") -> None:
+def _log_model(client: "MlflowClient", run_id: str, output: RLTrainingOutput) -> None:
     from mlflow.models import Model
     from mlflow.pyfunc import add_to_model
 

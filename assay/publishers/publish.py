@@ -13,10 +13,9 @@ from assay.core.results.publishing import Publication, PublishingResult
 from assay.features.normalization import STATE
 from assay.features.personal import is_contact
 from assay.model_managers.base import ModelManager
-from assay.publishers.base import Publisher
+from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.file_system import FileSystemPublisher, first_registry
 from assay.publishers.mlflow import MLflowPublisher
-from assay.publishers.no_publishing import NoPublishing
 from assay.registry.registry import Registry
 from assay.registry.version import check_as_judged
 

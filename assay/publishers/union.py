@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Annotated
 
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
-from assay.publishers.base import Publisher
+from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.file_system import FileSystemPublisher
 from assay.publishers.mlflow import MLflowPublisher
-from assay.publishers.no_publishing import NoPublishing
 
 PUBLISHERS = OpenUnion(Publisher, (FileSystemPublisher, MLflowPublisher, NoPublishing), "assay.publishers")
 AnyPublisher = Annotated[Publisher, PUBLISHERS]

@@ -14,7 +14,7 @@ from assay.core.redaction import redact
 from assay.core.results.evaluation import Interval
 from assay.registry.damage import Damaged, read_record
 
-Outcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
+PeriodOutcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
 
 PERIOD_NAMES = f"{'[0-9]' * 8}T{'[0-9]' * 4}Z"
 """The pattern of every `period_name`."""
@@ -30,12 +30,14 @@ class Promise(Record):
     episodes: int
     fell_short: bool
     """The two intervals don't meet, and what it earned is the lower."""
+    sequential: bool = True
+    """Otherwise each of `episodes` is a single decision."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodRecord(Record):
     period: str
-    outcome: Outcome
+    outcome: PeriodOutcome
     reason: str
     exit_status: int = 0
     run_folder: str | None = None

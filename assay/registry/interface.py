@@ -12,16 +12,13 @@ MOST_NAMED = 8
 
 
 def stored_schema(folder: Path) -> LogSchema:
-    """Of a run or a version. `SetupData` would import torch, which `assay models` must not wait for."""
+    """Of a run or a version. `SetupData` would import Arrow, which `assay models` needn't wait for."""
     return LogSchema.from_dict(read_document(folder / SETUP_FILE)["log"]["schema"])
 
 
 def check_same_kind(live: Version, schema: LogSchema, name: str) -> None:
     served = stored_schema(live.folder)
-    old, new = set(served.actions), set(schema.actions)
-    # Discrete actions come and go, and one number needs no name.
-    alike = bool(old & new) if schema.kind == "discrete" else old == new or len(old) == len(new) == 1
-    if served.kind != schema.kind or not alike:
+    if not served.action_space.matches(schema.action_space):
         raise ConfigError(
             f"Live version {live.version} of '{name}' has {served.kind} actions ({_some(served.actions)}), and this "
             f"policy's are {schema.kind} ({_some(schema.actions)}), which its servers can't carry out. "
@@ -35,7 +32,7 @@ def new_demands(before: Version, after: Version) -> str:
         return ""
     old, new = stored_schema(before.folder), stored_schema(after.folder)
     features = [name for name, _ in sorted(_forms(new).items() - _forms(old).items())]
-    actions = sorted(set(new.actions) - set(old.actions)) if new.kind == "discrete" else []
+    actions = sorted(set(new.action_space.labels) - set(old.actions))
     sentences = []
     if features:
         sentences.append(f"Its servers must send {_some(features)}, new or changed since version {before.version}.")

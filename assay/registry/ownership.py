@@ -48,6 +48,5 @@ def _maker_of(version: Version, name: str) -> Owner:
     settings = next((each for each in listed if each.get("name") == name), None)
     job, home = (settings.get("job"), Path(settings["path"], name)) if settings else (None, None)
     maker = Owner.of(config, job, home, version.data_fingerprint)
-    return replace(
-        maker, id=f"job-{version.workflow_id[:8]}", host=None, variant=Variant()
-    )  # its file may have changed
+    # No variant, since its config file may have changed.
+    return replace(maker, id=f"job-{version.workflow_id[:8]}", host=None, variant=Variant())

@@ -11,9 +11,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
 
@@ -21,14 +21,12 @@ from assay.core.console import note
 from assay.core.errors import ConfigError
 from assay.core.files.atomic import PARTIAL_PREFIX, atomic, remove
 from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
+from assay.core.results.output import RLTrainingOutput
 from assay.registry.clock import now
 from assay.registry.damage import Damaged, read_record
 from assay.registry.journal import Action, Change, Journal, Status, current_user
 from assay.registry.recovery import caught_up, rebuilt
 from assay.registry.version import Version, copy_version, publication_key, write_version
-
-if TYPE_CHECKING:
-    from assay.core.results.output import RLTrainingOutput
 
 _LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 
@@ -66,7 +64,7 @@ class Registry:
         if number not in self.numbers():
             kept = ", ".join(map(str, self.numbers())) or "none"
             raise ConfigError(f"{self.folder} has no version {number}. Its versions: {kept}.")
-        return Version.load(self._versions / str(number) / VERSION_FILE)
+        return self._load(number)
 
     def versions(self, status: Status | None = None) -> list[Version]:
         """Those whose record can be read, since one damaged version must not stop a rollback or the next run."""
@@ -107,7 +105,7 @@ class Registry:
     def live(self) -> Version | None:
         number = self.live_number()
         try:
-            return None if number is None else Version.load(self._versions / str(number) / VERSION_FILE)
+            return None if number is None else self._load(number)
         except Damaged as error:
             raise Damaged(f"Live version {number}: {error} Or go back with `assay models rollback`.") from None
 
@@ -125,7 +123,7 @@ class Registry:
                     remove(path)
             yield
 
-    def add(self, output: "RLTrainingOutput") -> int:
+    def add(self, output: RLTrainingOutput) -> int:
         """Store a run's policy under the next number, unless it has one. It does not go live.
 
         One that is held gets another number with each new verdict, so that a version records the one that released it.
@@ -215,7 +213,8 @@ class Registry:
         with atomic(self.live_path) as link:
             link.symlink_to(Path(self._versions.name, str(number)))  # relative, so that the registry can move
         left = list(takewhile(number.__ne__, reversed(journal.succession()))) if action == "rolled_back_to" else []
-        self._log(journal, action, number, reason, unfinished=unfinished, damaged=self._damaged_among(left))
+        lost = sorted(set(filterfalse(self._is_whole, left)))
+        self._log(journal, action, number, reason, unfinished=unfinished, damaged=lost)
 
     def prune(self, keep: int) -> None:
         """Remove all but the newest `keep` versions, the live one, and the one that a rollback would go to.
@@ -235,11 +234,14 @@ class Registry:
                 self._log(journal, "removed", number, f"the newest {keep} are kept")
                 remove(doomed)
 
+    def _load(self, number: int) -> Version:
+        return Version.load(self._versions / str(number) / VERSION_FILE)
+
     def _readable(self) -> dict[int, Version]:
         found = {}
         for number in self.numbers():
             with suppress(Damaged):
-                found[number] = Version.load(self._versions / str(number) / VERSION_FILE)
+                found[number] = self._load(number)
         return found
 
     def _stored_journal(self) -> Journal | None:
@@ -264,15 +266,12 @@ class Registry:
         return [number for number in line if number in candidates]
 
     def _rollback_target(self) -> int | None:
-        readable = self._readable()
-        earlier = (readable[number] for number in reversed(self._earlier_versions()) if number in readable)
-        return next((version.version for version in earlier if not version.damaged_files()), None)
+        return next(filter(self._is_whole, reversed(self._earlier_versions())), None)
 
-    def _damaged_among(self, numbers: list[int]) -> list[int]:
-        whole = {
-            number for number, version in self._readable().items() if number in numbers and not version.damaged_files()
-        }
-        return sorted(set(numbers) - whole)
+    def _is_whole(self, number: int) -> bool:
+        with suppress(Damaged):
+            return not self._load(number).damaged_files()
+        return False
 
     def _log(self, journal: Journal, action: Action, number: int, reason: str, **details: Any) -> None:
         time, who = now().isoformat(), current_user()

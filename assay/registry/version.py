@@ -5,7 +5,7 @@ import shutil
 import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from dataclasses_json import config
 
@@ -23,12 +23,10 @@ from assay.core.files.run_files import (
 )
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval
+from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
 from assay.registry.clock import now
 from assay.registry.damage import read_record
-
-if TYPE_CHECKING:
-    from assay.core.results.output import RLTrainingOutput
 
 _KEPT_OF_A_RUN = (CONFIG_FILE, BEST_CONFIG_FILE, SETUP_FILE, REPORT_FILE, BEST_WEIGHTS_FILE)
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -107,7 +105,7 @@ def publication_key(workflow_id: str, policy_path: Path) -> str:
     return _key(workflow_id, checksum(policy_path))
 
 
-def check_as_judged(output: "RLTrainingOutput") -> None:
+def check_as_judged(output: RLTrainingOutput) -> None:
     """Raise unless the exported files are, byte for byte, those that the verdict was reached on."""
     judged = output.validation_result.checksums if output.validation_result else {}
     for name in sorted({*judged, *output.output_paths}):
@@ -119,7 +117,7 @@ def check_as_judged(output: "RLTrainingOutput") -> None:
             )
 
 
-def copy_results(output: "RLTrainingOutput", folder: Path) -> list[str]:
+def copy_results(output: RLTrainingOutput, folder: Path) -> list[str]:
     """Copy what is published of a run to `folder`, and return the files' names."""
     modules = {name: folder / Path(path).name for name, path in output.output_paths.items()}
     sources = {name: output.run_folder / name for name in _KEPT_OF_A_RUN if (output.run_folder / name).exists()}
@@ -134,7 +132,7 @@ def copy_results(output: "RLTrainingOutput", folder: Path) -> list[str]:
     return [*sources, RESULT_FILE]
 
 
-def write_version(folder: Path, number: int, parent: int | None, output: "RLTrainingOutput") -> None:
+def write_version(folder: Path, number: int, parent: int | None, output: RLTrainingOutput) -> None:
     """The folder appears whole or not at all."""
     evaluation, verdict = output.evaluation, output.validation_result
     with atomic(folder) as partial:

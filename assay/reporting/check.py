@@ -1,17 +1,18 @@
 """What `assay check` found, for the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from assay.core.results.check import CheckResult
 from assay.core.wording import figure, percent
-from assay.reporting.columns import aligned
+from assay.reporting.actions import ACTION_WORDS
+from assay.reporting.columns import shortened
+from assay.reporting.sentences import is_sequential
 from assay.reporting.summary import describe_findings
-
-MOST_LINES = 40
 
 
 def describe_check(result: CheckResult) -> str:
-    splits = [(name, f"{size.rows:,}", f"{size.episodes:,}") for name, size in result.splits.items()]
+    header = ("Split", "Rows", "Episodes") if is_sequential(result) else ("Split", "Decisions")
+    splits = [(name, f"{size.rows:,}", f"{size.episodes:,}")[: len(header)] for name, size in result.splits.items()]
     features = [
         (
             name,
@@ -22,8 +23,8 @@ def describe_check(result: CheckResult) -> str:
     ]
     parts = [
         _overview(result),
-        _table(("Split", "Rows", "Episodes"), splits),
-        _table(("Feature", "Type", "Missing"), features),
+        [shortened(header, splits)],
+        [shortened(("Feature", "Type", "Missing"), features)],
         _actions(result),
         (f"Warning: {text}" for text in result.warnings),
         describe_findings(result.audit),
@@ -33,18 +34,15 @@ def describe_check(result: CheckResult) -> str:
 
 
 def _overview(result: CheckResult) -> Iterator[str]:
-    yield f"{result.rows:,} rows in {result.episodes:,} episodes, of which {result.terminals:,} ended."
+    episodes = f"rows in {result.episodes:,} episodes, of which {result.terminals:,} ended"
+    many, one = (episodes, "an episode") if is_sequential(result) else ("decisions", "a decision")
+    yield f"{result.rows:,} {many}."
     if result.logged_value is not None:
-        yield f"As logged, an episode earned {figure(result.logged_value)}."
+        yield f"As logged, {one} earned {figure(result.logged_value)}."
 
 
 def _actions(result: CheckResult) -> Iterator[str]:
-    if result.kind == "discrete":
-        counts = {name: result.action_counts.get(name, 0) for name in result.actions}
-        rows = [(name, f"{count:,}", percent(count / result.rows)) for name, count in counts.items()]
-        yield from _table(("Action", "Rows", "Share"), rows)
-    else:
-        yield f"The actions are {result.kind}: {', '.join(result.actions[:MOST_LINES])}."
+    yield ACTION_WORDS[result.kind].logged_actions(result)
     if result.propensity_low is not None and result.propensity_high is not None:
         yield f"Propensities go from {figure(result.propensity_low)} to {figure(result.propensity_high)}."
 
@@ -61,9 +59,3 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
         yield "Nothing is wrong beyond those warnings."
     else:
         yield "The config and the table are sound."
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    yield aligned(header, rows[:MOST_LINES])
-    if len(rows) > MOST_LINES:
-        yield f"and {len(rows) - MOST_LINES:,} more, which --json lists"

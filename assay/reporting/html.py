@@ -12,27 +12,36 @@ from assay.core.results.explanation import Explanation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
+from assay.reporting.actions import ACTION_WORDS
 from assay.reporting.axis import Axis
 from assay.reporting.curves import learning_curves, read_metrics, resources_used
-from assay.reporting.sentences import MARGINS, RESTS_ON
+from assay.reporting.sentences import MARGINS, RESTS_ON, is_sequential
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("assay.reporting"),
+    extensions=["jinja2.ext.do"],
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
+_TEMPLATES.tests["sequential"] = is_sequential
+_TEMPLATES.globals |= {"axis_covering": Axis.covering, "zip": zip, "version": VERSION}
+_TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
 
 
 def write_report(folder: Path) -> Path:
     """Needs `result.json`. A part whose file the folder lacks is left out."""
     setup, explanation, metrics_file = folder / SETUP_FILE, folder / EXPLANATION_FILE, folder / METRICS_FILE
     metrics = read_metrics(metrics_file) if metrics_file.exists() else {}
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            output=RLTrainingOutput.load(folder / RESULT_FILE),
-            subject=_subject(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else None,
-            setup=SetupData.load(setup) if setup.exists() else None,
-            explanation=Explanation.load(explanation) if explanation.exists() else None,
-            curves=learning_curves(metrics),
-            resources=resources_used(metrics),
-            version=VERSION,
-        )
+    page = _TEMPLATES.get_template("report.html").render(
+        output=RLTrainingOutput.load(folder / RESULT_FILE),
+        subject=_subject(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else None,
+        setup=SetupData.load(setup) if setup.exists() else None,
+        explanation=Explanation.load(explanation) if explanation.exists() else None,
+        curves=learning_curves(metrics),
+        resources=resources_used(metrics),
     )
     write_text(folder / REPORT_FILE, page)
     return folder / REPORT_FILE
@@ -43,17 +52,3 @@ def _subject(config_file: Path) -> str:
     config = read_config_file(config_file)
     [manager], table = config["model"], config["input_table_spec"]["table_name"]
     return manager if table.startswith("<") else f"{manager} on {PurePath(table).name}"  # `<DataFrame>`: in memory
-
-
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("assay.reporting"),
-        extensions=["jinja2.ext.do"],
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
-    templates.globals |= {"axis_covering": Axis.covering, "zip": zip, "rests_on": RESTS_ON, "margin_names": MARGINS}
-    return templates

@@ -1,5 +1,8 @@
 """The words for a result's fields, which the summary and the report share."""
 
+from assay.core.results.check import CheckResult
+from assay.core.results.evaluation import Evaluation
+
 RESTS_ON = {
     "propensities": "The estimate rests on the logged propensities.",
     "estimated_propensities": (
@@ -20,3 +23,8 @@ MARGINS = {
     "log_faults": "the audit's findings",
     "carry_over": "the next decision's reward",
 }
+
+
+def is_sequential(result: CheckResult | Evaluation) -> bool:
+    """Otherwise each episode is one row, and is called a decision."""
+    return result.rows != result.episodes

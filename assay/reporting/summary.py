@@ -11,7 +11,7 @@ from assay.core.results.evaluation import Evaluation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import ValidationResult
 from assay.core.wording import figure, with_interval
-from assay.reporting.sentences import MARGINS, RESTS_ON
+from assay.reporting.sentences import MARGINS, RESTS_ON, is_sequential
 
 MOST_COLUMNS = 110
 LABEL_COLUMNS = 30
@@ -57,7 +57,8 @@ def _training(output: RLTrainingOutput) -> str:
 
 def _estimates(evaluation: Evaluation) -> Iterator[str]:
     confidence, constant = evaluation.confidence, evaluation.best_constant_action
-    yield f"Value of an episode, from {evaluation.episodes:,} episodes ({evaluation.primary.replace('_', ' ')}):"
+    one, many = ("an episode", "episodes") if is_sequential(evaluation) else ("a decision", "decisions")
+    yield f"Value of {one}, from {evaluation.episodes:,} {many} ({evaluation.primary.replace('_', ' ')}):"
     yield _row("The logged policy earned", with_interval(evaluation.logged, confidence))
     yield _row("This policy should earn", with_interval(evaluation.estimates[evaluation.primary], confidence))
     yield _row("Lift", with_interval(evaluation.lift, confidence))

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay.core.records import FORMAT_VERSION
 from assay.core.results.evaluation import Interval
-from assay.core.wording import figure, span
+from assay.core.wording import counted, figure, span
 from assay.registry.history import PeriodRecord, Promise
 from assay.registry.interface import new_demands
 from assay.registry.journal import Journal
@@ -135,8 +135,9 @@ def period_text(record: PeriodRecord) -> str:
 
 
 def _promise_text(promise: Promise) -> str:
+    served = counted(promise.episodes, "episode" if promise.sequential else "decision")
     comparison = (
-        f"earned {_interval(promise.earned)} in the {promise.episodes:,} episodes that it served, "
+        f"earned {_interval(promise.earned)} in the {served} that it served, "
         f"and was published with {_interval(promise.promised)}."
     )
     if promise.fell_short:

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from assay.core.arrays import Flags, Floats
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import Actions
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
+from assay.simulators.actions import SIMULATED_ACTIONS, SimulatedActions
 from assay.simulators.recording import Step, to_episodes, to_table
 
 World = dict[str, NDArray[Any]]
@@ -52,12 +54,16 @@ class Simulator(ABC):
     @abstractmethod
     def start(self, count: int, rng: np.random.Generator) -> World: ...
 
-    @abstractmethod
-    def observe(self, world: World) -> States: ...
+    def observe(self, world: World) -> States:
+        """The schema's features. Every named action is allowed, unless the world has `allowed`."""
+        schema = self.schema
+        numeric, texts = ({name: world[name] for name in names} for names in (schema.numeric, schema.categorical))
+        everything = np.ones((len(next(iter(world.values()))), len(schema.action_space.labels)), bool)
+        return States(numeric, texts, world.get("allowed", everything), world.get("candidates"))
 
     @abstractmethod
-    def advance(self, world: World, action: NDArray[Any], rng: np.random.Generator) -> Outcome:
-        """Draws the same random numbers whatever the actions, so that policies meet the same luck."""
+    def advance(self, world: World, action: Actions, rng: np.random.Generator) -> Outcome:
+        """Draws the same numbers whatever the actions, so that policies are compared under common random numbers."""
 
     @abstractmethod
     def expert(self, states: States) -> Floats:
@@ -70,17 +76,13 @@ class Simulator(ABC):
     def policy(self, skill: float, exploration: float = 0.05) -> Policy:
         """A hand-written policy, from the novice at `skill` 0 to the expert at 1.
 
-        `exploration` is the chance of a random allowed action, or the Gaussian spread of a continuous one.
+        `exploration` is the chance of a random allowed action, or the standard deviation of a continuous one.
         """
+        actions = self._actions
 
         def decide(states: States) -> Decisions:
             blend = skill * self.expert(states) + (1 - skill) * self.novice(states)
-            if self.schema.kind == "continuous":
-                return Decisions(action=blend, spread=np.full(len(states), exploration))
-            allowed = states.allowed
-            greedy = np.eye(allowed.shape[1])[np.where(allowed, blend, -np.inf).argmax(1)]
-            uniform = allowed / allowed.sum(1, keepdims=True)
-            return Decisions(probabilities=(1 - exploration) * greedy + exploration * uniform)
+            return actions.space.with_exploration(actions.greedy(blend, states), states, exploration)
 
         return decide
 
@@ -95,7 +97,7 @@ class Simulator(ABC):
 
     def log(self, episodes: int, seed: int = 0, policy: Policy | None = None) -> pa.Table:
         """A log as a table whose roles have their default names. Logs of different seeds share no episode id."""
-        return to_table(self.episodes(episodes, seed, policy), self.schema, id_prefix=f"{seed}-")
+        return to_table(self.episodes(episodes, seed, policy), self._actions, self.schema.sequential, f"{seed}-")
 
     def true_value(self, policy: Policy, episodes: int | None = None, seed: int = 2**31) -> float:
         """The mean discounted return over an unbounded horizon, by default from about 400,000 decisions."""
@@ -106,30 +108,23 @@ class Simulator(ABC):
 
     def config(self, table: pa.Table | str | os.PathLike[str]) -> dict[str, Any]:
         """The least config that trains on `table`, a log of this simulator or the path of one."""
-        schema = self.schema
-        columns = {"state_features": [*schema.categorical, *schema.numeric]}
-        if schema.kind == "continuous":
-            columns["action"] = schema.actions
+        columns = {"state_features": [*self.schema.categorical, *self.schema.numeric], **self._actions.roles()}
         fields = {} if self.model == "ContextualBandit" else {"trainer_param": {"rl": {"gamma": self.gamma}}}
         table_name = table if isinstance(table, pa.Table) else os.fspath(table)
         return {"input_table_spec": {"table_name": table_name, "columns": columns}, "model": {self.model: fields}}
 
+    @property
+    def _actions(self) -> SimulatedActions:
+        return SIMULATED_ACTIONS[self.schema.kind](self.schema.action_space)
+
     def _play(self, policy: Policy, count: int, steps: int, seed: int) -> Iterator[Step]:
-        rng = np.random.default_rng(seed)
+        rng, actions = np.random.default_rng(seed), self._actions
         world, running = self.start(count, rng), np.ones(count, bool)
         for _ in range(steps):
             states = self.observe(world)
-            action, propensity = self._draw(policy(states), rng)
+            decisions = policy(states)
+            action = actions.draw(decisions, count, rng)
+            propensity = actions.space.probability(decisions, action)
             outcome = self.advance(world, action, rng)
             yield Step(running, states, action, propensity, outcome.reward, outcome.ended, outcome.metrics)
             world, running = outcome.world, running & ~outcome.ended
-
-    def _draw(self, decisions: Decisions, rng: np.random.Generator) -> tuple[NDArray[Any], Floats | None]:
-        if decisions.probabilities is not None:
-            # The largest of p / Exp(1) is a draw from p, and never an action whose p is 0.
-            chosen = (decisions.probabilities / rng.exponential(size=decisions.probabilities.shape)).argmax(1)
-            return chosen, decisions.probabilities[np.arange(len(chosen)), chosen]
-        assert decisions.action is not None
-        noise = rng.normal(size=decisions.action.shape)
-        action = decisions.action + (0 if decisions.spread is None else decisions.spread[:, None] * noise)
-        return action.clip(self.schema.action_low, self.schema.action_high), None

@@ -1,13 +1,12 @@
 """Parametric actions: which of the items in stock to recommend to a visitor."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
 from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import Actions
 from assay.policy.states import States
 from assay.simulators.base import Outcome, Simulator, World
 
@@ -48,27 +47,17 @@ class Catalogue(Simulator):
             "candidates": items[(first + stride * slots) % ITEMS] * allowed[:, :, None],
         }
 
-    def observe(self, world: World) -> States:
-        return States({name: world[name] for name in self.schema.numeric}, {}, world["allowed"], world["candidates"])
-
-    def advance(self, world: World, action: NDArray[Any], rng: np.random.Generator) -> Outcome:
+    def advance(self, world: World, action: Actions, rng: np.random.Generator) -> Outcome:
         chance = self.expert(self.observe(world))[np.arange(len(action)), action]
         return Outcome((rng.random(len(action)) < chance).astype(float), world, np.ones(len(action), bool))
 
     def expert(self, states: States) -> Floats:
         """The chance of a click."""
-        price, rating, style = _item_features(states)
+        price, rating, style = np.moveaxis(np.asarray(states.candidates), 2, 0)
         budget, taste = states.numeric["budget"][:, None], states.numeric["taste"][:, None]
         log_odds = 1 + 0.5 * (rating - 3) - 2.5 * abs(style - taste) - 0.06 * np.maximum(price - budget, 0)
         return 1 / (1 + np.exp(-log_odds))
 
     def novice(self, states: States) -> Floats:
         """The dearest item."""
-        price, _, _ = _item_features(states)
-        return price / 100
-
-
-def _item_features(states: States) -> Floats:
-    """[F, S, A]"""
-    assert states.candidates is not None
-    return np.moveaxis(states.candidates, 2, 0)
+        return np.asarray(states.candidates)[:, :, 0] / 100

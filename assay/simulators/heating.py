@@ -1,13 +1,12 @@
 """Continuous control: how hard to heat a room each hour."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
 from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import Actions
 from assay.policy.states import States
 from assay.simulators.base import Outcome, Simulator, World
 
@@ -52,10 +51,7 @@ class Heating(Simulator):
             "price": rng.uniform(0.02, 0.1, count),
         }
 
-    def observe(self, world: World) -> States:
-        return States(world, {}, np.zeros((len(world["indoor"]), 0), bool))
-
-    def advance(self, world: World, action: NDArray[Any], rng: np.random.Generator) -> Outcome:
+    def advance(self, world: World, action: Actions, rng: np.random.Generator) -> Outcome:
         power, (draught, weather) = action[:, 0], rng.normal(size=(2, len(action)))
         indoor = world["indoor"] - LEAK * (world["indoor"] - world["outdoor"]) + WARMING * power + 0.2 * draught
         outdoor = 6 + 0.98 * (world["outdoor"] - 6) + 0.8 * weather

@@ -1,13 +1,12 @@
 """A sequential problem with masks: which message a language course sends a learner each day."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
 from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import Actions
 from assay.policy.states import States
 from assay.simulators.base import Outcome, Simulator, World
 
@@ -62,10 +61,10 @@ class Messages(Simulator):
         allowed[:, GIFT] = world["gifts_left"] > 0
         return States({name: world[name] for name in self.schema.numeric}, {"level": LEVELS[world["level"]]}, allowed)
 
-    def advance(self, world: World, action: NDArray[Any], rng: np.random.Generator) -> Outcome:
-        luck, mood, patience = rng.random((3, len(action)))
+    def advance(self, world: World, action: Actions, rng: np.random.Generator) -> Outcome:
+        whim, mood, patience = rng.random((3, len(action)))
         log_odds = -1.4 + 2.5 * world["habit"] - 1.5 * world["annoyance"] + APPEAL[world["level"], action]
-        lesson = luck < 1 / (1 + np.exp(-log_odds))
+        lesson = whim < 1 / (1 + np.exp(-log_odds))
         messaged = (action != ACTIONS.index("nothing")).astype(float)
         # A message that brings no lesson annoys twice as much.
         annoyance = 0.6 * world["annoyance"] + INTRUSION[action] * (2 - lesson) * (0.5 + mood)

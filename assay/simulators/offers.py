@@ -1,13 +1,12 @@
 """A bandit: which offer to show a shopper at the checkout."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
 from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import Actions
 from assay.policy.states import States
 from assay.simulators.base import Outcome, Simulator, World
 
@@ -53,14 +52,7 @@ class Offers(Simulator):
             **{name: rng.normal(size=count).round(3) for name in self._extra_names},
         }
 
-    def observe(self, world: World) -> States:
-        return States(
-            numeric={name: world[name] for name in self.schema.numeric},
-            categorical={name: world[name] for name in self.schema.categorical},
-            allowed=np.ones((len(world["tier"]), len(ACTIONS)), bool),
-        )
-
-    def advance(self, world: World, action: NDArray[Any], rng: np.random.Generator) -> Outcome:
+    def advance(self, world: World, action: Actions, rng: np.random.Generator) -> Outcome:
         chance = self._chance_of_buying(self.observe(world))[np.arange(len(action)), action]
         bought = (rng.random(len(action)) < chance).astype(float)
         profit = (bought * world["basket"] * (MARGIN - DISCOUNT[action])).round(2)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats
 from assay.data.episodes import Episodes
-from assay.data.schema import LogSchema
 from assay.policy.states import States
+from assay.simulators.actions import SimulatedActions
 
 
 class Step(NamedTuple):
@@ -57,34 +57,17 @@ def to_episodes(steps: list[Step]) -> Episodes:
     )
 
 
-def to_table(episodes: Episodes, schema: LogSchema, id_prefix: str) -> pa.Table:
+def to_table(episodes: Episodes, actions: SimulatedActions, sequential: bool, id_prefix: str) -> pa.Table:
     columns: dict[str, Any] = {}
-    if schema.sequential:
+    if sequential:
         columns["mdp_id"] = np.char.add(id_prefix, episodes.episode.astype(str))
         columns["sequence_number"] = episodes.step
     columns |= episodes.states.categorical
     columns |= {name: pa.array(values, mask=np.isnan(values)) for name, values in episodes.states.numeric.items()}
-    columns |= _action_columns(episodes, schema)
+    columns |= actions.columns(episodes.action, episodes.states)
     if episodes.propensity is not None:
         columns["action_probability"] = episodes.propensity
     columns["reward"] = episodes.reward
-    if schema.sequential:
+    if sequential:
         columns["terminal"] = episodes.terminal
     return pa.table(columns | episodes.columns)
-
-
-def _action_columns(episodes: Episodes, schema: LogSchema) -> dict[str, Any]:
-    allowed, candidates = episodes.states.allowed, episodes.states.candidates
-    if schema.kind == "continuous":
-        return dict(zip(schema.actions, episodes.action.T, strict=True))
-    if candidates is None:
-        names = pa.array(schema.actions)
-        chosen, possible = names.take(episodes.action), names.take(np.nonzero(allowed)[1])
-        if allowed.all():
-            return {"action": chosen}
-    else:
-        logged = candidates[np.arange(len(episodes)), episodes.action]
-        chosen = pa.StructArray.from_arrays(list(logged.T), schema.actions)
-        possible = pa.StructArray.from_arrays(list(candidates[allowed].T), schema.actions)
-    offsets = np.append(0, allowed.sum(1).cumsum()).astype(np.int32)
-    return {"action": chosen, "possible_actions": pa.ListArray.from_arrays(offsets, possible)}

@@ -10,8 +10,7 @@ from assay.core.files.run_files import RESULT_FILE
 from assay.core.redaction import redact
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import Check, ValidationResult
-from assay.publishers.base import Publisher
-from assay.publishers.no_publishing import NoPublishing
+from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.publish import has_work_left
 from assay.registry.version import checksum
 from assay.validators.base import Validator

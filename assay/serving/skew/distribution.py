@@ -110,16 +110,10 @@ def _of_unit(present: Floats, baseline: Baseline) -> Iterator[str]:
 
 
 def _is_gross(marked: Flags, usual: float) -> bool:
-    """Whether the marked rows are too many for a season, even at the lower end of Wilson's interval."""
-    rows, z = len(marked), _STANDARD_ERRORS
-    if rows < FEWEST_ROWS:
-        return False
-    share = marked.mean()
-    lower = (share + z**2 / (2 * rows) - z * np.sqrt(share * (1 - share) / rows + (z / (2 * rows)) ** 2)) / (
-        1 + z**2 / rows
-    )
+    """Whether the marked rows are too many for a season, by the score test of a proportion (Wilson, 1927)."""
     odds = _GROSS_ODDS_RATIO * usual / (1 - usual)
-    return bool(lower >= max(_GROSS_SHARE, odds / (1 + odds)))
+    gross, rows = max(_GROSS_SHARE, odds / (1 + odds)), len(marked)
+    return rows >= FEWEST_ROWS and bool(marked.mean() >= gross + _STANDARD_ERRORS * np.sqrt(gross * (1 - gross) / rows))
 
 
 def _share(marked: Flags) -> str:

@@ -32,6 +32,7 @@ def check_promise(version: Version, output: RLTrainingOutput) -> Promise | None:
         promised=version.value,
         earned=earned,
         episodes=served.count,
+        sequential=setup.log.schema.sequential,
         fell_short=earned.upper < version.value.lower,
     )
 
