@@ -96,8 +96,8 @@ class SetupData(Record):
         train = self.log.train
         if train.rewards is None:
             raise TooFewEpisodes(
-                f"None of the log's {self.log.summary.episodes:,} episodes is in the train split. "
-                "Log more episodes, or change how input_table_spec splits them.",
+                f"None of the log's {self.log.summary.episodes:,} {self.log.schema.noun}s is in the train split. "
+                f"Log more {self.log.schema.noun}s, or change how input_table_spec splits them.",
                 self.log.summary.episodes,
             )
         return Problem(

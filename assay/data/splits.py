@@ -37,7 +37,7 @@ class SplitRule(Record):
     def leak_from(self, earlier: "SplitRule") -> str | None:
         """Why this rule's test split could hold episodes that trained or chose a policy under `earlier`, if so."""
         if earlier.by == "caller":
-            return "the earlier policy was trained on datasets of the caller's choice, which may hold any episode"
+            return "the earlier policy was trained on datasets of the caller's choice, which may hold any row"
         if self.by != earlier.by:
             return f"the earlier run was split by {earlier.by}, and this one is split by {self.by}"
         if self.by == "tables":
@@ -59,7 +59,7 @@ class SplitRule(Record):
             return "stratified folds differ whenever the table or the fold does"
         if low < earlier_low or high > earlier_high:
             return (
-                f"the test split takes the episodes from {low:g} to {high:g} percent, "
+                f"the test split takes the hashes from {low:g} to {high:g} percent, "
                 f"and the earlier run held back only those from {earlier_low:g} to {earlier_high:g}"
             )
         return None

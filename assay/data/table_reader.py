@@ -7,17 +7,18 @@ from functools import cached_property
 import pyarrow as pa
 
 from assay.core.config.resources import ResourceOptions
-from assay.core.errors import DataError
+from assay.data.actions.base import MOST_ACTIONS
+from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.columns.agreement import check_files_agree
 from assay.data.columns.features import settled_features
-from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.row_rules import check_rows
 from assay.data.columns.table import Table
 from assay.data.columns.values import Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
-from assay.data.from_arrow import stored_names, to_states
+from assay.data.from_arrow import to_states
 from assay.data.io.files import FileOptions
-from assay.data.prepare.actions import MOST_ACTIONS, allowed_candidates, allowed_names, has_candidates
+from assay.data.io.stored_rows import stored_names
 from assay.data.schema import LogSchema
 from assay.policy.states import States
 
@@ -54,7 +55,7 @@ class TableReader:
 
     @cached_property
     def rows(self) -> int:
-        return int(self._session.fetch_one(f"SELECT count(*) AS n FROM {self._table.view}")["n"])
+        return self._session.count(self._table.view)
 
     def states(
         self, schema: LogSchema, possible_actions: str | None = None, keep: Sequence[str] = (), most_rows: int = 65_536
@@ -67,11 +68,11 @@ class TableReader:
         )
         features = settled_features(numeric, categorical, schema.vector_sizes, self._values)
         if schema.vector_sizes:
-            check_rows(table, [features.size_fault(name) for name in schema.vector_sizes], "true", None)
+            check_rows(table, [features.size_rule(name) for name in schema.vector_sizes])
         kept = stored_names("kept", keep)
         columns = {
             **features.stored(),
-            **self._allowed(schema, possible_actions),
+            **({"allowed": allowed} if (allowed := self._allowed(schema, possible_actions)) else {}),
             **{stored: table.get(name, "A column to keep").sql for name, stored in kept.items()},
         }
         masks = [table.get(possible_actions, "The possible actions")] if possible_actions else []
@@ -81,7 +82,7 @@ class TableReader:
 
     def listed_actions(self, schema: LogSchema, possible_actions: str) -> list[str]:
         """The different names in a column of allowed discrete actions."""
-        listed = f"SELECT unnest({self._allowed(schema, possible_actions)['allowed']}) AS name FROM {self._table.view}"
+        listed = f"SELECT unnest({self._allowed(schema, possible_actions)}) AS name FROM {self._table.view}"
         found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) WHERE name <> '' LIMIT {2 * MOST_ACTIONS}")
         return [row["name"] for row in found]
 
@@ -93,20 +94,6 @@ class TableReader:
             if len(self._session.fetch(f"SELECT 1 FROM {view} WHERE {totals} LIMIT 2")) == 1:
                 yield f"One row's '{first.name}' reads like a total, which is no state to decide on. Remove the row."
 
-    def _allowed(self, schema: LogSchema, name: str | None) -> dict[str, str]:
+    def _allowed(self, schema: LogSchema, name: str | None) -> str | None:
         column = None if name is None else self._table.get(name, "The possible actions")
-        if schema.kind == "parametric":
-            if column is None or not has_candidates(column):
-                raise DataError("The policy chooses among candidates. Name the column that lists their features.")
-            allowed, size = allowed_candidates(column, schema.actions), len(schema.actions)
-            is_odd = f"option IS NULL OR array_length(option) <> {size}"
-            odd = f"array_length(list_filter({allowed}, lambda option: {is_odd})) > 0"
-            problem, remedy = (
-                f"has a candidate that is not {size} numbers",
-                "Give each the features that the log's had.",
-            )
-            check_rows(self._table, [Fault(odd, column.name, column.sql, problem, remedy)], "true", None)
-            return {"allowed": allowed}
-        if column is None:
-            return {}
-        return {"allowed": allowed_names(column, spaces_separate=not any(" " in name for name in schema.actions))}
+        return ACTION_COLUMNS[schema.kind].allowed_in(self._table, column, schema)

@@ -32,16 +32,19 @@ def identify_features(
     """
     vector_sizes = {name: values.shape[1] for name, values in numeric.items() if values.ndim == 2}
     columns: dict[str, NDArray[Any]] = {**split_vectors(numeric), **categorical}
-    overrides = dict(options.feature_overrides)
+    overrides = overridden_types(options, vector_sizes)
     for vector, size in vector_sizes.items():
-        elements = element_names(vector, size)
-        if clashes := [name for name in elements if name in numeric or name in categorical]:
+        if clashes := [name for name in element_names(vector, size) if name in numeric or name in categorical]:
             raise DataError(f"The column '{clashes[0]}' is named like an element of the vector '{vector}'. Rename it.")
-        if vector in overrides:
-            overrides = dict.fromkeys(elements, overrides[vector]) | overrides
     features = {name: _identify(name, values, overrides.get(name), options, units) for name, values in columns.items()}
     warnings = [text for name, values in columns.items() for text in _warnings(name, values, features[name])]
     return NormalizationData(features=features, vector_sizes=vector_sizes, warnings=warnings)
+
+
+def overridden_types(options: PreprocessingOptions, vector_sizes: Mapping[str, int]) -> dict[str, FeatureType]:
+    """A vector's type stands for each element that has none of its own."""
+    types = options.feature_overrides
+    return {name: types[v] for v, size in vector_sizes.items() if v in types for name in element_names(v, size)} | types
 
 
 def check_overrides(options: PreprocessingOptions, identified: Iterable[NormalizationData]) -> None:

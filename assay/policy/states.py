@@ -32,3 +32,11 @@ class States:
             allowed=self.allowed[rows],
             candidates=None if self.candidates is None else self.candidates[rows],
         )
+
+    def joined(self, more: "States") -> Self:
+        return type(self)(
+            numeric={name: np.concatenate([values, more.numeric[name]]) for name, values in self.numeric.items()},
+            categorical={name: np.r_[texts, more.categorical[name]] for name, texts in self.categorical.items()},
+            allowed=np.concatenate([self.allowed, more.allowed]),
+            candidates=None if self.candidates is None else np.concatenate([self.candidates, more.candidates]),
+        )

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.actions.base import MOST_ACTIONS
 from assay.data.columns.features import MOST_FEATURES, MOST_VECTOR_SIZE
 from assay.data.columns.table import MOST_COLUMNS
-from assay.data.prepare.actions import MOST_ACTIONS
 from tests.data.tables import by_x, episode_columns, single_rows
 
 
@@ -68,7 +68,7 @@ def test_actions_are_names(prepared, action):
     assert by_x(episodes, episodes.action) == [0, 1, 2]
 
 
-def test_the_model_says_whether_numbers_are_names_or_amounts(prepared):
+def test_the_model_says_whether_numbers_are_discrete_or_continuous(prepared):
     log = prepared(single_rows(3, action=[6.0, 8.0, 14.0]), kind="continuous", table_sample=100)
     assert (log.schema.action_low, log.schema.action_high) == ([6], [14])
     with pytest.raises(DataError, match="'action' is no plain number"):
@@ -164,7 +164,7 @@ def test_limits_are_stated(prepared):
 
 
 @pytest.mark.parametrize("actions", [[row % 120 + 0.5 for row in range(600)], [f"r{row}" for row in range(600)]])
-def test_amounts_and_ids_are_not_taken_for_hundreds_of_actions(prepared, actions):
+def test_continuous_values_and_ids_are_not_taken_for_hundreds_of_actions(prepared, actions):
     with pytest.raises(DataError, match=r"different values in 600 rows.*IQL"):
         prepared(single_rows(600, action=actions))
 

@@ -154,14 +154,14 @@ def test_a_table_with_a_log_of_its_files_is_refused_by_name_however_it_is_reache
 
 @pytest.mark.parametrize("staged", [False, True])
 def test_a_table_that_is_replaced_after_its_checks_leaves_no_splits(folder, tmp_path, monkeypatch, staged):
-    log, timeline = folder({"a.parquet": {}}), prepare.Timeline
+    log, timeline = folder({"a.parquet": {}}), prepare.TimelineViews
     options = {"staging_path": tmp_path / "staging"} if staged else {}
 
     def replace_first(rows):
         write(single_rows(2, x=[0, 1], action_probability=[0.0, 7.0]), log / "a.parquet")
         return timeline(rows)
 
-    monkeypatch.setattr(prepare, "Timeline", replace_first)
+    monkeypatch.setattr(prepare, "TimelineViews", replace_first)
     with pytest.raises(DataError, match=r"a\.parquet changed while it was being read"):
         prepare_in(tmp_path / "splits", log, **options)
     assert [*tmp_path.glob("splits/*"), *tmp_path.glob("staging/*")] == []

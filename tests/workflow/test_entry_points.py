@@ -162,7 +162,7 @@ def test_a_policy_that_trained_on_the_test_split_gets_no_verdict(first):
     trained = train_workflow("ContextualBandit", first.setup_data.log.whole, None, **QUICK)
 
     assert run_validator(None, trained).validation_result is None
-    with pytest.raises(ConfigError, match="may hold any episode"):
+    with pytest.raises(ConfigError, match="may hold any row"):
         identify_and_train_network(spec(), "ContextualBandit", warmstart_path=trained.run_folder)
 
 

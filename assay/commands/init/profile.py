@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from assay.core.arrays import Flags, Integers
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
+from assay.data.actions.candidates import has_candidates
 from assay.data.columns.table import BARE_KEYS, Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
 from assay.data.io.files import FileOptions
-from assay.data.prepare.actions import has_candidates
 
 _MOST_ROWS = 50_000
 _MOST_VALUES = 2**22
@@ -78,12 +78,12 @@ class Profile:
         if table.is_text:
             self._values.survey(columns)
         self._typed = {column.name: self._values.natural(column) for column in columns}
-        self.rows = self._count(f"SELECT 1 FROM {table.view}")
+        self.rows = session.count(table.view)
         self.columns = self._sample()
 
     def distinct(self, *columns: SampledColumn) -> int:
         """The combinations of their values in the whole table. Missing counts as a value."""
-        return self._count(f"SELECT DISTINCT {self._listed(columns)} FROM {self.table.view}")
+        return self._session.count(f"(SELECT DISTINCT {self._listed(columns)} FROM {self.table.view})")
 
     def varying_within(self, key: SampledColumn) -> list[SampledColumn]:
         """The columns in which some rows with one value of `key` differ, in the whole table."""
@@ -105,7 +105,7 @@ class Profile:
     def is_true_only_last(self, flag: SampledColumn, episode: SampledColumn, order: SampledColumn) -> bool:
         step, key = self._typed[order.name].sql, self._typed[episode.name].sql
         early = f"{self._typed[flag.name].number} = 1 AND {step} < max({step}) OVER (PARTITION BY {key})"
-        return not self._count(f"SELECT 1 FROM {self.table.view} QUALIFY {early}")
+        return not self._session.count(f"(SELECT 1 FROM {self.table.view} QUALIFY {early})")
 
     def require_numbers(self, column: SampledColumn, purpose: str) -> None:
         self._values.numeric(self._typed[column.name].column, purpose)
@@ -146,9 +146,6 @@ class Profile:
 
     def _listed(self, columns: Sequence[SampledColumn]) -> str:
         return ", ".join(self._typed[column.name].sql for column in columns)
-
-    def _count(self, query: str) -> int:
-        return int(self._session.fetch_one(f"SELECT count(*) AS n FROM ({query})")["n"])
 
 
 def _plain(value: Value) -> str:

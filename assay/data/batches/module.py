@@ -95,7 +95,7 @@ class TrainingData:
             found = True
             yield part
         if not found:
-            raise DataError(_nothing_to_learn(self.shard))
+            raise DataError(_nothing_to_learn(self.shard.processes, self.setup.log.schema.noun))
 
     @cached_property
     def _whole(self) -> Transitions:
@@ -139,9 +139,9 @@ class StepModule(LightningDataModule):
         return self
 
 
-def _nothing_to_learn(shard: Shard) -> str:
-    if shard.processes > 1:
-        return f"The train split has too few episodes for {shard.processes} processes. Lower trainer_options.devices."
+def _nothing_to_learn(processes: int, noun: str) -> str:
+    if processes > 1:
+        return f"The train split has too few {noun}s for {processes} processes. Lower trainer_options.devices."
     return (
         "Every row of the train split is the last of an episode that was cut off, so none has a known future to learn "
         "from. Give the columns mdp_id and terminal, set input_table_spec.episode_end to terminal, or use gamma 0."

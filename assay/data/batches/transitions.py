@@ -68,7 +68,7 @@ class Transitions:
     @classmethod
     def of(cls, episodes: Episodes, problem: Problem, horizon: Horizon) -> Self:
         links, states = link(episodes, horizon), episodes.states
-        action = _unit_actions(episodes, problem) if problem.schema.kind == "continuous" else episodes.action
+        action = problem.schema.action_space.normalized(episodes.action)
         known = links.next_state < len(episodes)
         candidates = None
         if states.candidates is not None:
@@ -131,21 +131,17 @@ class Transitions:
             next_action=self.next_action.index_select(0, chosen),
             next_action_known=self.next_action_known.index_select(0, chosen),
             next_allowed=next_allowed,
-            propensity=None if self.propensity is None else self.propensity.index_select(0, chosen),
+            propensity=_select(self.propensity, chosen),
             candidates=candidates,
             next_candidates=next_candidates,
         )
 
     def _states_at(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        candidates = None if self.candidates is None else self.candidates.index_select(0, rows)
-        return self.states.index_select(0, rows), self.allowed.index_select(0, rows), candidates
+        return self.states.index_select(0, rows), self.allowed.index_select(0, rows), _select(self.candidates, rows)
 
 
-def _unit_actions(episodes: Episodes, problem: Problem) -> Floats:
-    """[N, D] in [-1, 1]. A dimension that never varies becomes 0."""
-    low, high = np.array(problem.schema.action_low), np.array(problem.schema.action_high)
-    unit = (2 * episodes.action - low - high) / np.where(high > low, high - low, 1)
-    return unit.clip(-1, 1).astype(np.float32)
+def _select(values: Tensor | None, rows: Tensor) -> Tensor | None:
+    return None if values is None else values.index_select(0, rows)
 
 
 def _floats(values: Floats) -> Tensor:

@@ -1,1 +1,1 @@
-"""What a column holds, and users' SQL over columns."""
+"""A table as typed and checked columns, in SQL that both engines run."""

@@ -2,15 +2,15 @@
 
 import fnmatch
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.columns.row_rules import Fault
+from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values
 from assay.data.engines import sql
-from assay.data.from_arrow import stored_names
+from assay.data.io.stored_rows import stored_names
 
 KEY = "input_table_spec.columns.state_features"
 MOST_FEATURES = 5_000
@@ -58,34 +58,26 @@ class Features:
     def any_given(self) -> str:
         return sql.combine("OR", [f"{value.sql} IS NOT NULL" for value in self.values.values()])
 
-    def faults(self) -> list[Fault]:
-        faults = []
+    def rules(self) -> Iterator[RowRule]:
+        remedy = "Leave such values empty, or leave the rows out with row_filter."
         for name, value in self.numeric.items():
-            label, raw = value.column.name, value.column.sql
-            remedy = "Leave such values empty, or leave the rows out with row_filter."
             if value.kind == "number":
-                faults.append(Fault(f"isinf({value.number_or_nan})", label, raw, "is infinite", remedy))
+                yield RowRule(value.column, f"isinf({value.number_or_nan})", "is infinite", remedy)
             if value.kind == "vector":
-                infinite = f"array_length(list_filter({value.sql}, lambda part: isinf(part))) > 0"
-                faults += [Fault(infinite, label, raw, "is infinite", remedy), self.size_fault(name)]
-        return faults
+                yield RowRule(value.column, sql.any_item(value.sql, "part", "isinf(part)"), "is infinite", remedy)
+                yield self.size_rule(name)
 
-    def size_fault(self, name: str) -> Fault:
+    def size_rule(self, name: str) -> RowRule:
         value, size = self.numeric[name], self.vector_sizes[name]
-        return Fault(
-            f"array_length({value.sql}) NOT IN (0, {size})",
-            value.column.name,
-            value.column.sql,
-            f"does not have {size} numbers",
-            "A feature vector has one length throughout. Pad it, or leave it out of state_features.",
-        )
+        broken = f"array_length({value.sql}) NOT IN (0, {size})"
+        remedy = "A feature vector has one length throughout. Pad it, or leave it out of state_features."
+        return RowRule(value.column, broken, f"does not have {size} numbers", remedy)
 
     def checksum(self, more_numbers: Sequence[str] = ()) -> str:
         """The numbers as one weighted sum: the engines print doubles differently, but add them alike."""
         numbers = list(more_numbers)
         for name, value in self.numeric.items():
-            size = self.vector_sizes.get(name, 0)
-            numbers += [f"item_at({value.sql}, {i + 1})" for i in range(min(size, 8))] or [value.number_or_nan]
+            numbers += sql.items(value.sql, min(self.vector_sizes.get(name, 0), 8)) or [value.number_or_nan]
         terms = [f"{_bounded(number)} * {sql.number(math.sqrt(i + math.pi))}" for i, number in enumerate(numbers)]
         return sql.combine("+", terms or [sql.number(0)])
 

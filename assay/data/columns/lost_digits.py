@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from assay.data.columns import spellings
-from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.row_rules import RowRule, check_rows
 from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE
@@ -23,11 +23,11 @@ def check_digits(table: Table, column: Column, among: str) -> None:
         "Different ids may have become one. Export them again, as text or as whole numbers. "
         "If they are exact as they stand, list the column in input_table_spec.exact_columns."
     )
-    check_rows(table, [Fault(lost, column.name, column.sql, "has lost digits", remedy)], among, None)
+    check_rows(table, [RowRule(column, lost, "has lost digits", remedy)], among)
     if column.type in _EXACT_BITS:
         long = f"abs({column.sql}) >= {2 ** _EXACT_BITS[column.type]} AND NOT isnan({column.sql})"
         problem = "would lose digits, since another file holds it as floats,"
-        check_rows(table, [Fault(long, column.name, column.sql, problem, remedy)], among, None)
+        check_rows(table, [RowRule(column, long, problem, remedy)], among)
 
 
 def _in_floats(table: Table, column: Column) -> str | None:
@@ -44,8 +44,7 @@ def _in_floats(table: Table, column: Column) -> str | None:
 
 def _in_text(table: Table, column: Column) -> str | None:
     text = f"trim(CAST({column.sql} AS VARCHAR))"
-    suspect = spellings.matches(text, r"^-?(\d{16}|[\d.,]+[eE]\+?\d+$)")
-    if not table.session.fetch(f"SELECT 1 FROM {table.view} WHERE {suspect} LIMIT 1"):
+    if not table.has_row(spellings.matches(text, r"^-?(\d{16}|[\d.,]+[eE]\+?\d+$)")):
         return None
     size = f"abs(TRY_CAST(replace({text}, ',', '.') AS DOUBLE))"
     digits = f"length(regexp_replace({text}, '[eE].*|[^0-9]', '', 'g'))"

@@ -6,48 +6,47 @@ from typing import NoReturn
 
 from assay.core.errors import DataError
 from assay.core.wording import counted
-from assay.data.columns.table import Table
+from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW
 
 EXAMPLES = 3
 MOST_REPORTED = 10
+FILL_IN = "Fill it in, or leave the rows out with row_filter."
 
 
 @dataclass(frozen=True)
-class Fault:
-    condition: str
-    """SQL over the table's columns: true in a faulty row."""
-    name: str
-    shown: str
-    """SQL of the value that examples show."""
+class RowRule:
+    column: Column
+    broken: str
+    """SQL over the table's columns: true in a row that breaks the rule."""
     problem: str
     """Follows the column's name: `is empty`."""
     remedy: str
+    shown: str = ""
+    """SQL of what examples show in place of the column's value."""
 
 
-def check_rows(table: Table, faults: Sequence[Fault], among: str, episode: str | None) -> None:
-    """Report all at once the faults of the rows where `among` holds. Finding none is quicker than counting each."""
-    any_fault = sql.combine("OR", [fault.condition for fault in faults])
-    if not table.session.fetch(f"SELECT 1 FROM {table.view} WHERE {among} AND {any_fault} LIMIT 1"):
-        return
-    counts = sql.select({f"n{i}": sql.count_where(fault.condition) for i, fault in enumerate(faults)})
-    found = table.session.fetch_one(f"SELECT {counts} FROM {table.view} WHERE {among}").values()
-    refuse(table, {fault: rows for fault, rows in zip(faults, found, strict=True) if rows}, among, episode)
+def check_rows(table: Table, rules: Sequence[RowRule], among: str = "true", episode: str | None = None) -> None:
+    """Report all at once the rules that rows break where `among` holds. Finding none is quicker than counting each."""
+    if table.has_row(f"{among} AND {sql.combine('OR', [rule.broken for rule in rules])}"):
+        counts = sql.select({f"n{i}": sql.count_where(rule.broken) for i, rule in enumerate(rules)})
+        found = table.session.fetch_one(f"SELECT {counts} FROM {table.view} WHERE {among}").values()
+        refuse(table, {rule: rows for rule, rows in zip(rules, found, strict=True) if rows}, among, episode)
 
 
-def refuse(table: Table, broken: Mapping[Fault, int], among: str = "true", episode: str | None = None) -> NoReturn:
+def refuse(table: Table, broken: Mapping[RowRule, int], among: str = "true", episode: str | None = None) -> NoReturn:
     lines = [
-        f"'{fault.name}' {fault.problem} in {counted(rows, 'row')}: "
-        f"{'; '.join(_examples(table, fault, among, episode))}. {fault.remedy}"
-        for fault, rows in list(broken.items())[:MOST_REPORTED]
+        f"'{rule.column.name}' {rule.problem} in {counted(rows, 'row')}: "
+        f"{'; '.join(_examples(table, rule, among, episode))}. {rule.remedy}"
+        for rule, rows in list(broken.items())[:MOST_REPORTED]
     ]
     raise DataError("\n".join(lines))
 
 
-def _examples(table: Table, fault: Fault, among: str, episode: str | None) -> list[str]:
-    columns = {"shown": f"CAST({fault.shown} AS VARCHAR)", "episode": episode or "NULL"}
-    rows = f"SELECT {FILE}, {ROW}, {sql.select(columns)} FROM {table.view} WHERE ({among}) AND ({fault.condition})"
+def _examples(table: Table, rule: RowRule, among: str, episode: str | None) -> list[str]:
+    columns = {"shown": f"CAST({rule.shown or rule.column.sql} AS VARCHAR)", "episode": episode or "NULL"}
+    rows = f"SELECT {FILE}, {ROW}, {sql.select(columns)} FROM {table.view} WHERE ({among}) AND ({rule.broken})"
     return [
         table.place(row[FILE], row[ROW])
         + (f" (episode {row['episode']})" if row["episode"] else "")

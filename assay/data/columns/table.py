@@ -90,10 +90,13 @@ class Table:
         """The names, in lower case, by which `own` finds columns."""
         return list(self._by_name)
 
+    def has_row(self, condition: str) -> bool:
+        return bool(self.session.fetch(f"SELECT 1 FROM {self.view} WHERE {condition} LIMIT 1"))
+
     def leave_out_blank_rows(self) -> None:
         """A spreadsheet saves an empty row as separators alone. Like an empty line, it is no row."""
         filled = sql.combine("OR", [f"{column.sql} IS NOT NULL" for column in self.columns])
-        if self.is_text and self.session.fetch(f"SELECT 1 FROM {self.view} WHERE NOT {filled} LIMIT 1"):
+        if self.is_text and self.has_row(f"NOT {filled}"):
             self.view = self.session.define(f"SELECT * FROM {self.view} WHERE {filled}")
 
     def types(self, column: Column) -> list[tuple[range, pa.DataType]]:
@@ -169,7 +172,7 @@ class Table:
         suspect = f"{' + '.join(first[:_HEADER_CELLS])} >= {_HEADER_CELLS - 1}"
         listed = sql.select({f"c{i}": cell for i, cell in enumerate(cells.values())})
         query = f"SELECT {FILE}, {ROW}, {listed} FROM {self.view} WHERE {suspect}"
-        if not self.session.fetch(f"{query} LIMIT 1"):
+        if not self.has_row(suspect):
             return
         same = sql.combine(
             "AND", [f"coalesce({cell}, {sql.text(key)}) = {sql.text(key)}" for key, cell in cells.items()]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from assay.core.errors import DataError
 from assay.data.columns import spellings
 from assay.data.columns.agreement import check_spellings_agree, check_types_agree
-from assay.data.columns.row_rules import Fault, refuse
+from assay.data.columns.row_rules import RowRule, refuse
 from assay.data.columns.spellings import Spelling
 from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
@@ -211,12 +211,8 @@ class Values:
     def proven_mark(self) -> str | None:
         """The decimal mark, if cells such as `0.5` or `12,75` show one of them and none shows the other."""
         texts = [column.sql for column in self.table.columns if column.is_text]
-
-        def is_shown(mark: str) -> bool:
-            tests = sql.combine("OR", [spellings.shows_mark(text, mark) for text in texts])
-            return bool(self.table.session.fetch(f"SELECT 1 FROM {self.table.view} WHERE {tests} LIMIT 1"))
-
-        shown = [mark for mark in ".," if texts and is_shown(mark)]
+        tests = {mark: [spellings.shows_mark(text, mark) for text in texts] for mark in ".,"}
+        shown = [mark for mark in tests if texts and self.table.has_row(sql.combine("OR", tests[mark]))]
         return shown[0] if len(shown) == 1 else None
 
     def _check_mark(self, column: Column) -> None:
@@ -225,8 +221,8 @@ class Values:
             remedy = (
                 'Set input_table_spec.file_options.decimal_mark: "," if 1.234 is over a thousand, or "." if it is not.'
             )
-            fault = Fault(grouped, column.name, column.sql, "has a point that may mark thousands", remedy)
-            refuse(self.table, {fault: self._counts[column][Spelling.GROUPED]})
+            rule = RowRule(column, grouped, "has a point that may mark thousands", remedy)
+            refuse(self.table, {rule: self._counts[column][Spelling.GROUPED]})
 
     def _text(self, column: Column) -> str:
         return spellings.as_text(column.sql, self._options)
@@ -236,7 +232,7 @@ class Values:
         return self._counts[column]
 
     def _variety(self, column: Column) -> dict[Spelling, int]:
-        """The different texts in each spelling. However often `unknown` stands among amounts, it counts once."""
+        """The different texts in each spelling. However often `unknown` stands among numbers, it counts once."""
         texts = f"SELECT DISTINCT {self._text(column)} AS written FROM {self.table.view}"
         spelled = f"SELECT {spellings.spelling('written', self._options)} AS spelling FROM ({texts}) AS t"
         found = self.table.session.fetch(f"SELECT spelling, count(*) AS n FROM ({spelled}) AS s GROUP BY spelling")
@@ -262,7 +258,7 @@ class Values:
         """One export writes `True` and another `1`. A letter such as `F` beside digits is more likely a name."""
         text, number = self._text(column), spellings.as_number(column.sql, self._options)
         other = f"{number} NOT IN (0, 1, {sql.NAN}) OR (length({text}) = 1 AND {number} IS NULL)"
-        if self.table.session.fetch(f"SELECT 1 FROM {self.table.view} WHERE {other} LIMIT 1"):
+        if self.table.has_row(other):
             return None
         return Value(column, "flag", f"coalesce({spellings.as_flag(text)}, nullif({number}, {sql.NAN}) = 1)")
 
@@ -306,4 +302,4 @@ class Values:
             )
         stray = f"{spellings.spelling(self._text(column), self._options)} NOT IN ({', '.join(map(str, sound))})"
         rows = sum(count for spelling, count in counts.items() if spelling not in sound)
-        refuse(self.table, {Fault(stray, column.name, column.sql, f"is {problem}", remedy + more): rows})
+        refuse(self.table, {RowRule(column, stray, f"is {problem}", remedy + more): rows})

@@ -85,7 +85,7 @@ def _stored(session: Session, scan: str, files: range, rows_before: int) -> tupl
     view = session.define(
         f"SELECT * REPLACE (CAST({FILE} AS BIGINT) AS {FILE}), {rows_before} + {position} AS {ROW} FROM {table}"
     )
-    return view, rows_before + session.fetch_one(f"SELECT count(*) AS n FROM {table}")["n"]
+    return view, rows_before + session.count(table)
 
 
 def _hides(names: Sequence[str]) -> bool:

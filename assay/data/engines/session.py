@@ -106,6 +106,10 @@ class Session(ABC):
     def fetch_one(self, query: str) -> dict[str, Any]:
         return self.fetch(query)[0]
 
+    def count(self, rows: str) -> int:
+        """`rows` is what follows FROM."""
+        return int(self.fetch_one(f"SELECT count(*) AS n FROM {rows}")["n"])
+
 
 def changed_error(name: str) -> DataError:
     return DataError(f"{name} changed while it was being read. Run again once it is written, or on a copy of it.")

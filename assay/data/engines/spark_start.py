@@ -6,14 +6,13 @@ import os
 import shutil
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest import mock
 
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
+from assay.core.overrides import environment, silenced
 from assay.core.redaction import redact, redact_setting
 from assay.data.engines.session import Session
 
@@ -42,12 +41,15 @@ LEAST_DRIVER_MEGABYTES = 512
 def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOptions) -> Iterator[Session]:
     if importlib.util.find_spec("pyspark") is None:
         raise ConfigError("The Spark engine needs PySpark: in a clone of Assay, run pip install '.[spark]'.")
+    from pyspark.logger import PySparkLogger
     from pyspark.sql import SparkSession
 
     from assay.data.engines.spark_session import SparkSQLSession
 
     with ExitStack() as stack:
-        stack.enter_context(_quiet())
+        # PySpark logs each error with its Java stack before it raises it, and warns of pandas, which we don't use.
+        logger = PySparkLogger.getLogger("SQLQueryContextLogger")
+        stack.enter_context(silenced(logger, logging.CRITICAL, "pyspark", FutureWarning))
         try:
             spark, settings = SparkSession.active(), dict(conf)
         except RuntimeError:
@@ -72,13 +74,13 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         raise ConfigError(_INSTALL_JAVA)
     master = master or conf.get("spark.master") or f"local[{resources.threads}]"
     settings = {"spark.app.name": "assay", "spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
-    environment = {}
+    variables = {}
     if master.startswith(("local", "spark://127.0.0.1:", "spark://localhost:")):
         megabytes = max(resources.memory_bytes // 2**21, LEAST_DRIVER_MEGABYTES)  # half is for the Python side
         settings |= _ON_LOOPBACK | {"spark.driver.memory": f"{megabytes}m"}
-        environment = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
+        variables = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
     try:
-        with mock.patch.dict(os.environ, environment), _private_files():
+        with environment(variables), _private_files():
             settings |= {**conf, "spark.master": master}
             _start_java(settings)
             spark = SparkSession.builder.config(map=settings).getOrCreate()
@@ -138,19 +140,3 @@ def _settings(spark: Any, settings: Mapping[str, str]) -> Iterator[None]:
                 spark.conf.unset(key)
             else:
                 spark.conf.set(key, before[key])
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """PySpark logs each error with its Java stack before it raises it, and warns of pandas, which we don't use."""
-    from pyspark.logger import PySparkLogger
-
-    logger = PySparkLogger.getLogger("SQLQueryContextLogger")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")
-            yield
-    finally:
-        logger.setLevel(level)

@@ -35,6 +35,14 @@ def not_finite(number: str) -> str:
     return f"coalesce(isinf({number}), true)"
 
 
+def items(listed: str, count: int) -> list[str]:
+    return [f"item_at({listed}, {i + 1})" for i in range(count)]
+
+
+def any_item(listed: str, variable: str, condition: str) -> str:
+    return f"array_length(list_filter({listed}, lambda {variable}: {condition})) > 0"
+
+
 def combine(operator: str, terms: Sequence[str]) -> str:
     """Join terms as a balanced tree: a chain of a thousand would pass the parsers' depth limits."""
     if len(terms) == 1:

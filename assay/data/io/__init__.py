@@ -1,1 +1,1 @@
-"""Files, folders and frames as tables, and tables as arrays."""
+"""Files, folders and Arrow tables, with no engine."""

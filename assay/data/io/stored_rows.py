@@ -10,6 +10,13 @@ from pyarrow import fs
 from assay.core.arrays import Integers
 from assay.core.errors import DataError
 
+NEXT = "next_"
+
+
+def stored_names(group: str, names: Sequence[str]) -> dict[str, str]:
+    """Columns are stored by number, as `numeric_0`, since users' names could clash with one another or with ours."""
+    return {name: f"{group}_{index}" for index, name in enumerate(names)}
+
 
 def open_location(location: str) -> tuple[fs.FileSystem, str]:
     """Hadoop's s3a and Arrow's s3 are the same store."""

@@ -8,12 +8,12 @@ from assay.data.columns.row_rules import EXAMPLES
 from assay.data.engines import sql
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import Rows
-from assay.data.prepare.timeline import IN_ORDER, Timeline
+from assay.data.prepare.timeline import IN_ORDER, TimelineViews
 
 Figures = dict[str, Any]
 
 
-def figures_by_part(rows: Rows, timeline: Timeline) -> dict[int, Figures]:
+def figures_by_part(rows: Rows, timeline: TimelineViews) -> dict[int, Figures]:
     session = rows.table.session
     steps = _steps(rows, timeline)
     query = f"SELECT part, {sql.select(_aggregates(rows))} FROM ({steps}) AS s GROUP BY part ORDER BY part"
@@ -28,7 +28,7 @@ def figures_by_part(rows: Rows, timeline: Timeline) -> dict[int, Figures]:
     return parts
 
 
-def _steps(rows: Rows, timeline: Timeline) -> str:
+def _steps(rows: Rows, timeline: TimelineViews) -> str:
     """Each row, with what it knows of its neighbours."""
     stored = rows.stored
     columns = {"since_start": "0", "repeats": "false", "gap": "1", "skips": "false"}
@@ -72,14 +72,7 @@ def _aggregates(rows: Rows) -> dict[str, str]:
         aggregates |= {"propensity_low": "min(propensity)", "propensity_high": "max(propensity)"}
     if rows.spec.split_by_time:
         aggregates |= {"earliest": "min(began)", "latest": "max(began)"}
-    if rows.kind == "continuous":
-        for i in range(len(rows.actions.features)):
-            amount = f"item_at(action, {i + 1})"
-            aggregates |= {f"action_low_{i}": f"min({amount})", f"action_high_{i}": f"max({amount})"}
-    if rows.kind == "parametric":
-        following = "coalesce(array_length(next_allowed), 0)" if rows.actions.next_allowed else "0"
-        aggregates["most_candidates"] = f"max(greatest(array_length(allowed), {following}))"
-    return aggregates
+    return aggregates | rows.actions.aggregates()
 
 
 def _examples(rows: Rows, steps: str, condition: str) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
-from assay.features.identify import check_overrides, identify_features
-from assay.features.normalization import ACTION, STATE, NormalizationData, element_names
+from assay.features.identify import check_overrides, identify_features, overridden_types
+from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.features.reagent import read_reagent_normalization
 
@@ -48,17 +47,11 @@ def require_features(given: Mapping[str, NormalizationData], schema: LogSchema) 
     for name in state.numeric:
         if (size := schema.vector_sizes.get(name, 1)) != (due := state.vector_sizes.get(name, 1)):
             raise DataError(f"The given features need '{name}' to hold {due} numbers to a row, and it holds {size}.")
-    if schema.kind == "parametric" and given[ACTION].columns != schema.actions:
-        raise DataError(
-            f"The given features describe a candidate by {', '.join(given[ACTION].columns)}, and the log by "
-            f"{', '.join(schema.actions)}. Supply the same, in that order, or let them be identified afresh."
-        )
+    ACTION_COLUMNS[schema.kind].require_features(given, schema)
 
 
 def _not_overridden(data: NormalizationData, options: PreprocessingOptions) -> NormalizationData:
-    types = dict(options.feature_overrides)
-    for vector in types.keys() & data.vector_sizes.keys():
-        types = dict.fromkeys(element_names(vector, data.vector_sizes[vector]), types[vector]) | types
+    types = overridden_types(options, data.vector_sizes)
     kept = {name: spec for name, spec in data.features.items() if types.get(name) in (None, spec.feature_type)}
     return replace(data, features=kept)
 
@@ -68,15 +61,8 @@ def _from_sample(log: PreparedLog, options: PreprocessingOptions, seed: int) -> 
     width = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
     episodes = log.train.load(min(options.num_samples, _MOST_VALUES // width), seed)
     states = episodes.states.take(slice(len(episodes)))
-    identified = {
-        STATE: identify_features(states.numeric, states.categorical, options, episodes.unit[episodes.episode])
-    }
-    if states.candidates is not None:
-        offered = np.random.default_rng(seed).permutation(states.candidates[states.allowed])[: options.num_samples]
-        # A one-hot input says nothing of a value that the log never held, and new actions bring such values.
-        as_numbers = replace(options, max_unique_enum_values=0)
-        identified[ACTION] = identify_features(dict(zip(schema.actions, offered.T, strict=True)), {}, as_numbers)
-    return identified
+    state = identify_features(states.numeric, states.categorical, options, episodes.unit[episodes.episode])
+    return {STATE: state, **ACTION_COLUMNS[schema.kind].identify(states, schema, options, seed)}
 
 
 def _from_files(options: PreprocessingOptions, identified: Normalizations) -> Normalizations:

@@ -13,7 +13,7 @@ from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles
 from assay.data.prepare.rows import Rows
 from assay.data.prepare.summary import Survey
-from assay.data.prepare.timeline import Timeline
+from assay.data.prepare.timeline import TimelineViews
 from assay.data.setup import PreparedLog
 from assay.data.spec import TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, split_rule
@@ -36,7 +36,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             rows.check()
             digests = _digests(roles, request.window)
             _check_tables_differ(roles, digests)
-            timeline = Timeline(rows)
+            timeline = TimelineViews(rows)
             survey = Survey(rows, timeline)
             summary = survey.summary()
             session.write(timeline.sorted_rows(), target)
@@ -52,7 +52,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             further_eval=further,
             summary=summary,
             split_rule=split_rule(spec, rows.split_key, digests),
-            fingerprint=_joined(digests),
+            fingerprint=_hashed(repr(digests)),
             time_unit=request.time_unit if request.discount_by_time else None,
         )
 
@@ -60,7 +60,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
 def fingerprint(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> str:
     """What `prepare` records of the tables' content. Neither the rows' order nor rows outside the window change it."""
     with _opened(spec, resources) as roles:
-        return _joined(_digests(roles, window))
+        return _hashed(repr(_digests(roles, window)))
 
 
 def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:
@@ -100,10 +100,6 @@ def _check_tables_differ(roles: Roles, digests: dict[int, str]) -> None:
                 f"{labels[first]} and {labels[part]} overlap: they hold the same rows. "
                 f"Remove {labels[part]}, and the table will be split."
             )
-
-
-def _joined(digests: dict[int, str]) -> str:
-    return _hashed(repr(digests))
 
 
 def _hashed(text: str) -> str:

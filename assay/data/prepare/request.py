@@ -20,7 +20,7 @@ class Window:
 @dataclass(frozen=True)
 class Request:
     kind: ActionKind | Callable[[list[ActionKind]], ActionKind]
-    """What the manager wants, or its choice among what the table could hold: 6.0 and 8.0 can be names or amounts."""
+    """What the manager wants, or its choice among what the table could hold: 6.0 and 8.0 fit two kinds."""
     gamma: float
     reward_options: RewardOptions = field(default_factory=RewardOptions)
     resources: ResourceOptions = field(default_factory=ResourceOptions)

@@ -1,12 +1,14 @@
 """The table's columns in their roles, as SQL over one row."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
 from typing import Literal
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.actions.base import ActionColumns
 from assay.data.columns.day_numbers import day_numbers
-from assay.data.columns.row_rules import Fault
+from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values
 from assay.data.engines import sql
@@ -151,45 +153,36 @@ class Roles:
         before, after = self.outside(window)
         return f"NOT coalesce({before} OR {after}, false)"
 
-    def key_faults(self, *, needs_time: bool) -> list[Fault]:
-        """Faults in what places a row: its ids, its step and its time."""
-        order = self.episode and (self.step or self.time)
-        needed = dict.fromkeys([self.decision, self.episode, self.unit, order, self.time if needs_time else None])
-        remedy = "Fill it in, or leave the rows out with row_filter."
-        faults = [
-            _fault(
-                value, sql.not_finite(value.number) if value.is_number else f"{value.sql} IS NULL", "is missing", remedy
-            )
-            for value in needed
-            if value
-        ]
-        if needs_time and self.time:
-            too_late = f"abs({self.time.number}) > {LATEST_SECOND}"
-            faults.append(_fault(self.time, too_late, "is too large", "Give times, or seconds since 1970."))
-        return faults
+    def key_rules(self, *, needs_time: bool) -> Iterator[RowRule]:
+        """For what places a row: its ids, its step and its time."""
+        order, time = self.episode and (self.step or self.time), self.time if needs_time else None
+        for value in filter(None, dict.fromkeys([self.decision, self.episode, self.unit, order, time])):
+            is_missing = sql.not_finite(value.number) if value.is_number else f"{value.sql} IS NULL"
+            yield RowRule(value.column, is_missing, "is missing", FILL_IN)
+        if time:
+            too_late = f"abs({time.number}) > {LATEST_SECOND}"
+            yield RowRule(time.column, too_late, "is too large", "Give times, or seconds since 1970.")
 
-    def outcome_faults(self, reward: Value, *, has_density: bool) -> list[Fault]:
-        remedy = (
+    def outcome_rules(self, reward: Value, actions: ActionColumns) -> Iterator[RowRule]:
+        yield RowRule(
+            reward.column,
+            f"NOT coalesce(abs({reward.number}) <= {LARGEST_REWARD}, false)",
+            f"is a reward that is missing, infinite or beyond {LARGEST_REWARD:g}",
             "Mend those rows, or leave them out with row_filter. "
-            "Where empty means 0, say so with a custom_reward_expression, as in coalesce(reward, 0)."
+            "Where empty means 0, say so with a custom_reward_expression, as in coalesce(reward, 0).",
         )
-        unusable = f"NOT coalesce(abs({reward.number}) <= {LARGEST_REWARD}, false)"
-        faults = [
-            _fault(reward, unusable, f"is a reward that is missing, infinite or beyond {LARGEST_REWARD:g}", remedy)
-        ]
         if self.propensity:
-            most, meaning = (1e300, "a density above 0") if has_density else (1 + 1e-6, "above 0 and at most 1")
-            sound = f"coalesce({self.propensity.number} > 0 AND {self.propensity.number} <= {most}, false)"
-            remedy = (
-                "It is the chance that the logging policy gave the logged action"
-                f"{'' if has_density else ', so write 30% as 0.3'}. Mend those rows, or leave them "
-                f'out with row_filter. If it was not logged, set {KEY}.action_probability to "".'
+            most, meaning, hint = actions.propensity_limit
+            yield RowRule(
+                self.propensity.column,
+                f"NOT coalesce({self.propensity.number} > 0 AND {self.propensity.number} <= {most}, false)",
+                f"is missing or not {meaning}",
+                f"It is the chance that the logging policy gave the logged action{hint}. Mend those rows, or leave "
+                f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "".',
             )
-            faults.append(_fault(self.propensity, f"NOT {sound}", f"is missing or not {meaning}", remedy))
         if self.terminal:
             unclear = f"NOT coalesce({self.terminal.number} IN (0, 1), false)"
-            faults.append(_fault(self.terminal, unclear, "is neither true nor false", "Say whether the episode ended."))
-        return faults
+            yield RowRule(self.terminal.column, unclear, "is neither true nor false", "Say whether the episode ended.")
 
     def _required(self, role: str, alternative: str) -> Column:
         if column := self.table.own(role) if role == "action" else self.column(role):
@@ -214,7 +207,3 @@ class Roles:
         value = compile_expression(expression, key, self.values, wanted)
         check_literals(expression, key, self.values, self.exact)
         return value
-
-
-def _fault(value: Value, condition: str, problem: str, remedy: str) -> Fault:
-    return Fault(condition, value.column.name, value.column.sql, problem, remedy)

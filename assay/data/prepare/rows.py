@@ -1,19 +1,20 @@
 """A table's rows in one form, whatever their columns were called."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.actions.union import ACTION_COLUMNS, choose_kind
 from assay.data.columns.agreement import check_files_agree
 from assay.data.columns.features import Features, find_features, find_next_features
 from assay.data.columns.lost_digits import check_digits
 from assay.data.columns.parts import SOURCE
-from assay.data.columns.row_rules import Fault, check_rows
+from assay.data.columns.row_rules import RowRule, check_rows
 from assay.data.columns.table import Column
 from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
-from assay.data.from_arrow import NEXT, stored_names
-from assay.data.prepare.actions import find_actions, fitting_kinds
+from assay.data.io.stored_rows import NEXT, stored_names
 from assay.data.prepare.decision_time import find_decision_time
 from assay.data.prepare.groups import find_groups
 from assay.data.prepare.request import Request
@@ -33,10 +34,9 @@ class Rows:
         self.next_features = self._next_features()
         possible = roles.column("possible_actions")
         possible_next = self._possible_next(possible) if possible and self.next_features else None
-        kind = request.kind
-        self.kind = kind(fitting_kinds(roles.action_columns, possible, roles.values)) if callable(kind) else kind
-        self.actions = find_actions(
-            self.kind, roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
+        kind = choose_kind(request.kind, roles.action_columns, possible, roles.values)
+        self.actions = ACTION_COLUMNS[kind](
+            roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
         )
 
     def check(self) -> None:
@@ -44,20 +44,15 @@ class Rows:
         roles, clock = self.roles, self._clock
         needs_time = bool(self.request.window or self.spec.split_by_time or (clock and clock is roles.time))
         self._check_files()
-        faults = [
-            *roles.outcome_faults(self.reward, has_density=self.kind == "continuous"),
-            *self.actions.faults,
-            *self.features.faults(),
-            *self._next_faults(),
-        ]
+        rules = [*roles.outcome_rules(self.reward, self.actions), *self.actions.rules, *self._feature_rules()]
         episode = roles.episode.sql if roles.episode else None
-        if key_faults := roles.key_faults(needs_time=needs_time):
-            check_rows(self.table, key_faults, roles.passes_filter, episode)
+        if key_rules := list(roles.key_rules(needs_time=needs_time)):
+            check_rows(self.table, key_rules, roles.passes_filter, episode)
         ids = [value.column for value in (roles.decision, roles.episode, roles.unit) if value]
-        for column in (*ids, *(roles.action_columns if self.kind == "discrete" else ())):
+        for column in (*ids, *self.actions.id_columns):
             if column not in roles.exact:
                 check_digits(self.table, column, f"{self.fate} = {KEPT}")
-        check_rows(self.table, faults, f"{self.fate} = {KEPT}", episode)
+        check_rows(self.table, rules, f"{self.fate} = {KEPT}", episode)
 
     @cached_property
     def fate(self) -> str:
@@ -189,11 +184,9 @@ class Rows:
             return {}
         state = state.only(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
-        amounts = "action" if self.kind == "continuous" else "item_at(allowed, CAST(action + 1 AS INTEGER))"
-        numbers = ["began"] if self.roles.time else []
-        numbers += [f"item_at({amounts}, {i + 1})" for i in range(len(self.actions.features))]
-        name = " || '|' || action" if self.kind == "discrete" else ""
-        return {"content": state.signature(numbers) + name, "checksum": state.checksum(numbers)}
+        numbers, texts = self.actions.identity()
+        numbers = ["began", *numbers] if self.roles.time else numbers
+        return {"content": " || '|' || ".join([state.signature(numbers), *texts]), "checksum": state.checksum(numbers)}
 
     def _check_files(self) -> None:
         """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""
@@ -247,12 +240,13 @@ class Rows:
         options = self.actions.next_allowed
         return f"({following.any_given()} AND {f'coalesce(array_length({options}), 0) > 0' if options else 'true'})"
 
-    def _next_faults(self) -> list[Fault]:
-        faults = self.next_features.faults() if self.next_features else []
+    def _feature_rules(self) -> Iterator[RowRule]:
+        yield from self.features.rules()
+        if self.next_features:
+            yield from self.next_features.rules()
         if gap := self._time_diff:
             unusable = f"{sql.not_finite(gap.number)} OR {gap.number} < 0"
-            faults.append(Fault(unusable, gap.column.name, gap.column.sql, "is missing or negative", "Mend it."))
-        return faults
+            yield RowRule(gap.column, unusable, "is missing or negative", "Mend it.")
 
     @cached_property
     def _time_diff(self) -> Value | None:

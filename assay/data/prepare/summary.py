@@ -1,25 +1,20 @@
 """What a prepared log holds, and what its user should know about it."""
 
-import json
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 from assay.core.errors import DataError
 from assay.core.wording import counted
+from assay.data.actions.base import PreparedRows
 from assay.data.dataset import Dataset, RewardFigures
-from assay.data.engines import sql
-from assay.data.prepare.actions import MOST_ACTIONS
 from assay.data.prepare.figures import Figures, figures_by_part
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, Rows
-from assay.data.prepare.timeline import Timeline
+from assay.data.prepare.timeline import TimelineViews
 from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED
-from assay.features.look_alikes import look_alikes, spelled_out
 
 _REASONS = {
     FILTERED: "not passing row_filter",
@@ -30,15 +25,12 @@ _REASONS = {
 }
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
-_MANY_ACTIONS = 100
-_MOST_SHOWN = 10
-_OTHER_MODELS = "For amounts choose a continuous model, such as IQL; for a catalogue, ParametricDQN."
 
 
 class Survey:
     """All that is learned of a timeline before its rows are written."""
 
-    def __init__(self, rows: Rows, timeline: Timeline) -> None:
+    def __init__(self, rows: Rows, timeline: TimelineViews) -> None:
         self._rows, self._timeline, self._session = rows, timeline, rows.table.session
         self._parts = figures_by_part(rows, timeline)
         self._main = [figures for part, figures in self._parts.items() if part < FIRST_FURTHER]
@@ -48,27 +40,20 @@ class Survey:
         for part, label in rows.table.labels.items():
             if part != TRAIN and part not in self._parts:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
-        self._check_spellings()
+        is_exact = all(column in rows.roles.exact for column in rows.actions.id_columns)
+        train = self._parts.get(TRAIN, self._main[0])
+        self._actions = rows.actions.summarize(PreparedRows(timeline.view, train, rows.request.actions, is_exact))
         self._check_discount()
-
-    @cached_property
-    def schema(self) -> LogSchema:
-        rows = self._rows
-        kind, features = rows.kind, rows.features
-        ranged = range(len(rows.actions.features) if kind == "continuous" else 0)
-        fitted = self._parts.get(TRAIN, self._main[0])
-        return LogSchema(
-            kind=kind,
-            actions=sorted({*self._action_counts, *rows.request.actions})
-            if kind == "discrete"
-            else list(rows.actions.features),
-            numeric=list(features.numeric),
-            categorical=list(features.categorical),
+        self.schema = LogSchema(
+            kind=rows.actions.kind,
+            actions=self._actions.names,
+            numeric=list(rows.features.numeric),
+            categorical=list(rows.features.categorical),
             has_propensities=rows.roles.propensity is not None,
             sequential=self._total("row_count") > self._total("episodes") or self._total("given_next") > 0,
-            vector_sizes=features.vector_sizes,
-            action_low=[fitted[f"action_low_{i}"] for i in ranged],
-            action_high=[fitted[f"action_high_{i}"] for i in ranged],
+            vector_sizes=rows.features.vector_sizes,
+            action_low=self._actions.low,
+            action_high=self._actions.high,
         )
 
     def summary(self) -> LogSummary:
@@ -78,15 +63,15 @@ class Survey:
             episodes=self._total("episodes"),
             terminals=self._total("terminals"),
             logged_value=_steady(sum(figures["returns"] for figures in self._main) / starts) if starts else None,
-            action_counts={name: count for name, count in self._action_counts.items() if count},
+            action_counts=self._actions.counts,
             propensity_low=min(figures["propensity_low"] for figures in self._main) if has_propensities else None,
             propensity_high=max(figures["propensity_high"] for figures in self._main) if has_propensities else None,
             dropped=self._dropped,
             warnings=[
                 *(f"Left out: {counted(count, 'row')} {reason}." for reason, count in self._dropped.items()),
                 *self._timeline_warnings(),
-                *self._column_warnings(),
-                *self._action_warnings(),
+                *filter(None, [self._rows.roles.time_in_days]),
+                *self._actions.warnings,
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
             ends_unstated=self._timeline.ends_unstated,
@@ -119,34 +104,6 @@ class Survey:
         dropped = {_REASONS[row["fate"]]: row["n"] for row in sorted(found, key=lambda row: row["fate"])}
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})
 
-    @cached_property
-    def _logged_actions(self) -> list[dict[str, Any]]:
-        """Each discrete action, with its rows in the log, `n`, and in the train split, `trained`."""
-        if self._rows.kind != "discrete":
-            return []
-        counts = {"n": sql.count_where(f"source < {FIRST_FURTHER}"), "trained": sql.count_where(f"part = {TRAIN}")}
-        return self._session.fetch(
-            f"SELECT action, {sql.select(counts)} FROM {self._timeline.view} GROUP BY action LIMIT {MOST_ACTIONS + 1}"
-        )
-
-    @cached_property
-    def _action_counts(self) -> dict[str, int]:
-        """An action that only a further eval table has counts 0."""
-        found = self._logged_actions
-        if len(found) > MOST_ACTIONS:
-            raise DataError(
-                f"'{self._rows.roles.action_columns[0].name}' holds more than {MOST_ACTIONS:,} different actions. "
-                + _OTHER_MODELS
-            )
-        counts = dict(sorted((row["action"], row["n"]) for row in found))
-        if not _could_be_names(counts):
-            raise DataError(
-                f"'{self._rows.roles.action_columns[0].name}' holds {len(counts):,} different values in "
-                f"{sum(counts.values()):,} rows, and this model would take each for an action of its own. "
-                f"{_OTHER_MODELS} Or group the values into a few levels."
-            )
-        return counts
-
     def _timeline_warnings(self) -> Iterator[str]:
         rows, request = self._rows, self._rows.request
         if request.gamma and not self.schema.sequential:
@@ -176,50 +133,6 @@ class Survey:
         splits = [self._parts[part] for part in (TRAIN, EVAL, TEST) if part in self._parts]
         return any(earlier["latest"] >= later["earliest"] for earlier, later in pairwise(splits))
 
-    def _column_warnings(self) -> Iterator[str]:
-        rows = self._rows
-        yield from rows.actions.warnings
-        if rows.roles.time_in_days:
-            yield rows.roles.time_in_days
-
-    @cached_property
-    def _listed_actions(self) -> set[str]:
-        if self._rows.kind != "discrete" or not self._rows.actions.allowed:
-            return set()
-        listed = f"SELECT unnest(allowed) AS name FROM {self._timeline.all_rows} WHERE fate = {KEPT}"
-        found = self._session.fetch(f"SELECT DISTINCT name FROM ({listed}) AS a LIMIT {2 * MOST_ACTIONS}")
-        return {row["name"] for row in found} - {None}
-
-    def _check_spellings(self) -> None:
-        """Of the actions that were logged, listed as possible, or named by the model or the policy."""
-        rows, counts = self._rows, self._action_counts
-        if rows.kind != "discrete" or (column := rows.roles.action_columns[0]) in rows.roles.exact:
-            return
-        used = {*counts, *rows.request.actions}
-        if groups := [names for names in look_alikes(used | self._listed_actions) if used.intersection(names)]:
-            aliases: dict[str, str] = {}
-            for names in groups[:_MOST_SHOWN]:
-                meant = max(names, key=lambda name: (name in rows.request.actions, counts.get(name, 0)))
-                aliases |= {name: meant for name in names if name != meant}
-            raise DataError(
-                f"The actions {'; '.join(map(spelled_out, groups[:_MOST_SHOWN]))} differ only in case or the like. "
-                f"If they are one, set input_table_spec.action_aliases to {json.dumps(aliases)}. "
-                f"If they differ on purpose, list '{column.name}' in input_table_spec.exact_columns."
-            )
-
-    def _action_warnings(self) -> Iterator[str]:
-        if untried := sorted(self._listed_actions - set(self.schema.actions)):
-            yield (
-                f"The log shows nothing of {counted(len(untried), 'possible action')}, never taken, "
-                f"so a policy won't offer them: {', '.join(untried[:10])}."
-            )
-        if TRAIN in self._parts and (unseen := [row["action"] for row in self._logged_actions if not row["trained"]]):
-            yield (
-                f"The train split has no row of {counted(len(unseen), 'logged action')}: "
-                f"{', '.join(sorted(unseen)[:10])}. A policy that is trained on it learns nothing of them, and is "
-                "judged on any that it still chooses. Log more of them, or leave their rows out with row_filter."
-            )
-
 
 def _rewards(figures: Figures) -> RewardFigures:
     return RewardFigures(
@@ -234,9 +147,3 @@ def _rewards(figures: Figures) -> RewardFigures:
 def _steady(total: float) -> float:
     """Parallel sums differ in their last digits from run to run, and a seeded run must not."""
     return float(f"{total:.10g}")
-
-
-def _could_be_names(counts: dict[str, int]) -> bool:
-    """Names recur, unlike amounts and ids. Numbers with decimals get less benefit of the doubt."""
-    has_decimals = sum(bool(re.fullmatch(r"-?\d+\.\d+", name)) for name in counts) > len(counts) / 3
-    return len(counts) <= _MANY_ACTIONS or sum(counts.values()) / len(counts) >= (10 if has_decimals else 2)

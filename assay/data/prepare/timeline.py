@@ -12,7 +12,7 @@ from assay.data.splits import FIRST_FURTHER, UNUSED, place
 IN_ORDER = "PARTITION BY source, episode ORDER BY step"
 
 
-class Timeline:
+class TimelineViews:
     """`view` holds the kept rows, each with `part`, `draw`, `episode`, `step`, `is_first`, `terminal`, `is_start`.
 
     The next state is the next row, so no feature is looked ahead to: one sort of the whole rows is enough.
@@ -218,10 +218,10 @@ class Timeline:
             )
 
     def _episodes_where(self, condition: str, episodes: str | None = None) -> str:
-        among = f"FROM {episodes or self._episodes} WHERE {condition}"
-        if not (count := self._session.fetch_one(f"SELECT count(*) AS n {among}")["n"]):
+        among = f"{episodes or self._episodes} WHERE {condition}"
+        if not (count := self._session.count(among)):
             return ""
-        found = self._session.fetch(f"SELECT episode {among} ORDER BY episode LIMIT {EXAMPLES}")
+        found = self._session.fetch(f"SELECT episode FROM {among} ORDER BY episode LIMIT {EXAMPLES}")
         return f"{counted(count, 'episode')}: {', '.join(repr(str(row['episode'])) for row in found)}"
 
     def _check_tables_apart(self, view: str, column: str) -> None:

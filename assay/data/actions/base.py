@@ -1,0 +1,139 @@
+"""What preparing, storing and scoring a table ask of every kind of action."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import pyarrow as pa
+
+from assay.core.arrays import Flags, Floats
+from assay.core.errors import ConfigError
+from assay.data.columns.row_rules import RowRule
+from assay.data.columns.table import Column, Table
+from assay.data.columns.values import Values
+from assay.data.schema import LogSchema
+from assay.features.normalization import NormalizationData
+from assay.features.options import PreprocessingOptions
+from assay.policy.action_spaces.base import ActionKind, Actions
+from assay.policy.states import States
+
+MOST_ACTIONS = 10_000
+"""Also the most candidates in a row."""
+
+
+class PreparedRows(NamedTuple):
+    """What a summary of the actions may draw on."""
+
+    view: str
+    """The stored columns of the kept rows, with `source` and `part`."""
+    train: Mapping[str, Any]
+    """The values of `ActionColumns.aggregates` in the train split."""
+    declared: Sequence[str]
+    """The actions that the model or the policy names."""
+    is_exact: bool
+    """The config says that the `id_columns` are spelled as they are meant."""
+
+
+@dataclass(frozen=True)
+class ActionSummary:
+    """The fields of `LogSchema` and `LogSummary` that are about the actions."""
+
+    names: list[str]
+    low: list[float] = field(default_factory=list)
+    high: list[float] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ActionColumns(ABC):
+    """An instance is the actions of one log. The static methods serve stored rows and tables to be scored."""
+
+    columns: Sequence[Column]
+    possible: Column | None
+    possible_next: Column | None
+    values: Values
+    aliases: Mapping[str, str]
+
+    action: str = field(init=False)
+    """The SQL of the stored column of this name, like the next two. `__post_init__` sets them, and the rules."""
+    allowed: str | None = field(init=False, default=None)
+    next_allowed: str | None = field(init=False, default=None)
+    rules: list[RowRule] = field(init=False, default_factory=list)
+
+    kind: ClassVar[ActionKind]
+    propensity_limit: ClassVar = (1 + 1e-6, "above 0 and at most 1", ", so write 30% as 0.3")
+    """The largest sound value, the range in words, and a hint."""
+
+    @abstractmethod
+    def __post_init__(self) -> None: ...
+
+    @property
+    def id_columns(self) -> Sequence[Column]:
+        """Those whose values are compared as ids are, and so must have all their digits."""
+        return ()
+
+    @abstractmethod
+    def identity(self) -> tuple[list[str], list[str]]:
+        """SQL over the stored columns: the numbers and the texts that say which action a row took."""
+
+    def aggregates(self) -> dict[str, str]:
+        """SQL over the stored columns, to be computed for each split."""
+        return {}
+
+    @abstractmethod
+    def summarize(self, rows: PreparedRows) -> ActionSummary:
+        """It may still refuse the log."""
+
+    @staticmethod
+    def allowed_in(table: Table, possible: Column | None, schema: LogSchema) -> str | None:
+        """`allowed`, for a table that a policy is to score."""
+        return None
+
+    @staticmethod
+    @abstractmethod
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Actions: ...
+
+    @staticmethod
+    @abstractmethod
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, Floats | None]:
+        """`States.allowed` and `States.candidates`. The rows lack `column` where the log said nothing."""
+
+    @staticmethod
+    def identify(
+        states: States, schema: LogSchema, options: PreprocessingOptions, seed: int
+    ) -> dict[str, NormalizationData]:
+        """The preprocessing of the actions' own features, by its key in `Problem.normalization`."""
+        return {}
+
+    @staticmethod
+    def require_features(given: Mapping[str, NormalizationData], schema: LogSchema) -> None:
+        """Raise unless what `identify` gave for another log fits this one."""
+        return
+
+    def _refuse_aliases(self) -> None:
+        if self.aliases:
+            raise ConfigError(
+                f"input_table_spec.action_aliases is for discrete actions, and these are {self.kind}. Remove it."
+            )
+
+
+def not_one_column(possible: Column) -> ConfigError:
+    return ConfigError(
+        f"'{possible.name}' lists possible actions, so the action must be one column whose value is among them. "
+        'For a continuous action, set input_table_spec.columns.possible_actions to "".'
+    )
+
+
+def must_be_listed(is_listed: str, action: Column, possible: Column) -> RowRule:
+    options = f"coalesce(CAST({possible.sql} AS VARCHAR), 'nothing')"
+    return RowRule(
+        possible,
+        f"NOT ({is_listed})",
+        "lacks the logged action",
+        "It must list every action that was allowed, as in [a, b], spelled exactly alike, also in how Unicode writes "
+        "an accent. Mend it, join two spellings in input_table_spec.action_aliases, or leave the rows out with "
+        "row_filter.",
+        shown=f"concat_ws(' is not in ', CAST({action.sql} AS VARCHAR), {options})",
+    )

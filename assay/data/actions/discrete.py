@@ -1,0 +1,142 @@
+"""Discrete actions. An action is stored as its name, and `allowed` as a list of names."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.core.arrays import Flags, Integers
+from assay.core.errors import DataError
+from assay.core.wording import counted
+from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, PreparedRows, must_be_listed
+from assay.data.columns import spellings
+from assay.data.columns.row_rules import FILL_IN, RowRule
+from assay.data.columns.table import Column, Table
+from assay.data.columns.values import name_by_type
+from assay.data.engines import sql
+from assay.data.io import arrays
+from assay.data.schema import LogSchema
+from assay.data.splits import FIRST_FURTHER, TRAIN
+from assay.features.look_alikes import look_alikes, spelled_out
+
+_MANY_ACTIONS = 100
+_MOST_SHOWN = 10
+_OTHER_MODELS = "For continuous actions choose a model such as IQL; for a catalogue, ParametricDQN."
+
+
+class DiscreteColumns(ActionColumns):
+    kind = "discrete"
+
+    def __post_init__(self) -> None:
+        table, column = self.values.table, self.columns[0]
+        name = self.values.name(column, "the action").sql
+        self.action = self._renamed(name)
+        in_text = " If that word is an action, list the column in file_options.text_columns." if table.is_text else ""
+        self.rules.append(RowRule(column, f"{name} IS NULL", "is missing", FILL_IN + in_text))
+        if self.possible:
+            has_spaces = self.possible.is_text and table.has_row(f"{name} LIKE '% %'")
+            self.allowed = self._listed(self.possible, has_spaces)
+            self.next_allowed = self.possible_next and self._listed(self.possible_next, has_spaces)
+            is_listed = f"coalesce(list_contains({self.allowed}, {self.action}), {name} IS NULL)"
+            self.rules.append(must_be_listed(is_listed, column, self.possible))
+
+    @property
+    def id_columns(self) -> Sequence[Column]:
+        return self.columns
+
+    def identity(self) -> tuple[list[str], list[str]]:
+        return [], ["action"]
+
+    def summarize(self, rows: PreparedRows) -> ActionSummary:
+        """An action that only a further eval table has counts 0."""
+        fetch = self.values.table.session.fetch
+        sums = {"n": sql.count_where(f"source < {FIRST_FURTHER}"), "trained": sql.count_where(f"part = {TRAIN}")}
+        logged = fetch(f"SELECT action, {sql.select(sums)} FROM {rows.view} GROUP BY action LIMIT {MOST_ACTIONS + 1}")
+        counts = dict(sorted((row["action"], row["n"]) for row in logged))
+        self._check_discrete(counts)
+        each = f"SELECT unnest(allowed) AS name FROM {rows.view}"
+        found = fetch(f"SELECT DISTINCT name FROM ({each}) AS a LIMIT {2 * MOST_ACTIONS}") if self.allowed else []
+        listed, used = {row["name"] for row in found} - {None}, {*counts, *rows.declared}
+        if not rows.is_exact:
+            self._check_spellings(counts, rows.declared, listed)
+        trained = {row["action"] for row in logged if row["trained"]}
+        warnings = _warnings(sorted(listed - used), sorted(counts.keys() - trained) if trained else [])
+        return ActionSummary(sorted(used), counts={name: n for name, n in counts.items() if n}, warnings=[*warnings])
+
+    @staticmethod
+    def allowed_in(table: Table, possible: Column | None, schema: LogSchema) -> str | None:
+        return possible and _names_in(possible, any(" " in name for name in schema.actions))
+
+    @staticmethod
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Integers:
+        return arrays.positions(column, schema.actions)
+
+    @staticmethod
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, None]:
+        allowed = np.full((len(rows), len(schema.actions)), column not in rows.schema.names)
+        if column in rows.schema.names:
+            row = np.repeat(np.arange(len(rows)), arrays.lengths(rows[column]))
+            action = arrays.positions(pc.list_flatten(rows[column]), schema.actions)
+            allowed[row[action >= 0], action[action >= 0]] = True
+        return allowed, None
+
+    def _renamed(self, name: str) -> str:
+        cases = " ".join(f"WHEN {sql.text(alias)} THEN {sql.text(meant)}" for alias, meant in self.aliases.items())
+        return f"CASE {name} {cases} ELSE {name} END" if cases else name
+
+    def _listed(self, possible: Column, has_spaces: bool) -> str:
+        names = _names_in(possible, has_spaces)
+        return f"list_transform({names}, lambda listed: {self._renamed('listed')})" if self.aliases else names
+
+    def _check_discrete(self, counts: Mapping[str, int]) -> None:
+        """Discrete actions recur, unlike continuous ones and ids. Numbers with decimals must recur more often."""
+        column, rows = self.columns[0].name, sum(counts.values())
+        if len(counts) > MOST_ACTIONS:
+            raise DataError(f"'{column}' holds more than {MOST_ACTIONS:,} different actions. {_OTHER_MODELS}")
+        has_decimals = sum(bool(re.fullmatch(r"-?\d+\.\d+", name)) for name in counts) > len(counts) / 3
+        if len(counts) > _MANY_ACTIONS and rows / len(counts) < (10 if has_decimals else 2):
+            raise DataError(
+                f"'{column}' holds {len(counts):,} different values in {rows:,} rows, and this model would take each "
+                f"for an action of its own. {_OTHER_MODELS} Or group the values into a few levels."
+            )
+
+    def _check_spellings(self, counts: Mapping[str, int], declared: Sequence[str], listed: set[str]) -> None:
+        used = {*counts, *declared}
+        if groups := [names for names in look_alikes(used | listed) if used.intersection(names)][:_MOST_SHOWN]:
+            aliases: dict[str, str] = {}
+            for names in groups:
+                meant = max(names, key=lambda name: (name in declared, counts.get(name, 0)))
+                aliases |= {name: meant for name in names if name != meant}
+            raise DataError(
+                f"The actions {'; '.join(map(spelled_out, groups))} differ only in case or the like. "
+                f"If they are one, set input_table_spec.action_aliases to {json.dumps(aliases)}. "
+                f"If they differ on purpose, list '{self.columns[0].name}' in input_table_spec.exact_columns."
+            )
+
+
+def _names_in(possible: Column, has_spaces: bool) -> str:
+    """In a text, spaces separate the names unless some action's name has one."""
+    if possible.is_list:
+        return f"list_transform({possible.sql}, lambda item: {name_by_type(possible.item('item'))})"
+    if possible.is_text:
+        return spellings.as_names(f"nullif(trim({possible.sql}), '')", spaces_separate=not has_spaces)
+    raise DataError(
+        f"'{possible.name}' holds {possible.type}. As possible_actions it must hold lists of names, such as [a, b]."
+    )
+
+
+def _warnings(never_taken: list[str], not_in_train: list[str]) -> Iterator[str]:
+    if never_taken:
+        yield (
+            f"The log shows nothing of {counted(len(never_taken), 'possible action')}, never taken, "
+            f"so a policy won't offer them: {', '.join(never_taken[:_MOST_SHOWN])}."
+        )
+    if not_in_train:
+        yield (
+            f"The train split has no row of {counted(len(not_in_train), 'logged action')}: "
+            f"{', '.join(not_in_train[:_MOST_SHOWN])}. A policy that is trained on it learns nothing of them, and is "
+            "judged on any that it still chooses. Log more of them, or leave their rows out with row_filter."
+        )
