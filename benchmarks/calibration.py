@@ -19,8 +19,8 @@ from assay.serving.load import load_policy
 from assay.validators import PolicyImprovement
 from assay.workflow.config import make_run_config
 from assay.workflow.inputs import RunInputs
-from assay.workflow.pipeline import exported_policy, open_run
-from assay.workflow.stages.evaluate import judge
+from assay.workflow.pipeline import fit_policy, judge_policy
+from assay.workflow.run_folder.opening import open_run
 from benchmarks import random_bandits as bandits
 from benchmarks import random_episodes as episodes
 
@@ -64,8 +64,8 @@ def trial(case: Case, seed: int, folder: Path) -> Trial:
     log = case.make(np.random.default_rng([seed, *case.title.encode()]))
     spec = {"table_name": log.table, "columns": log.columns}
     config = make_run_config({"input_table_spec": spec, "model": log.model, "resource_options": {"cpu": 1}})
-    with open_run(config, RunInputs(), folder, resume=False, reset=False) as record:
-        output = judge(exported_policy(config, RunInputs(), folder, record), [VALIDATOR], (), record)
+    with open_run(config, RunInputs(), folder) as run:
+        output = judge_policy(fit_policy(run), (VALIDATOR,), ())
     truth = log.true_lift(load_policy(output.policy_path).for_log(output.setup_data.log.schema))
     lift = output.evaluation.lift
     return Trial(

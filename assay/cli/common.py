@@ -2,9 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from assay.core.records import Record
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The config, in YAML or JSON.")]
 Settings = Annotated[
@@ -21,3 +24,17 @@ def print_json(document: object) -> None:
     from assay.core.records import to_json
 
     sys.stdout.write(to_json(document))
+
+
+def report(text: str, record: "Record", as_json: bool, *, is_error: bool = False) -> None:
+    """With --json the text goes to stderr."""
+    typer.echo(text, err=as_json or is_error)
+    if as_json:
+        print_json(record.to_document())
+
+
+def text_or_json(text: str, document: object, as_json: bool) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        typer.echo(text)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, print_json
+from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, report
 from assay.core.errors import ConfigError
 
 
@@ -36,15 +36,13 @@ def evaluate(
 
     run_config = load_run_config(config, settings or ())
     if policy:
-        candidate = evaluations.GivenPolicy.from_file(policy)
+        to_judge = evaluations.GivenPolicy.from_file(policy)
     elif action:
-        candidate = evaluations.GivenPolicy.from_action(action)
+        to_judge = evaluations.GivenPolicy.from_action(action)
     else:
-        candidate = evaluations.GivenPolicy.from_rule(rule or ())
-    judgement = evaluations.evaluate(run_config, candidate, split)
+        to_judge = evaluations.GivenPolicy.from_rule(rule or ())
+    judgement = evaluations.evaluate(run_config, to_judge, split)
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
-    typer.echo(f"\n{summary}", err=as_json)
-    if as_json:
-        print_json(judgement.to_document())
+    report(f"\n{summary}", judgement, as_json)
     if not judgement.validation_result.should_publish:
         raise typer.Exit(REFUSED)

@@ -1,4 +1,4 @@
-"""`assay info`."""
+"""`assay info` and `assay schema`"""
 
 from typing import Annotated
 
@@ -21,3 +21,11 @@ def info(
         print_json(found.to_document())
     else:
         Console(markup=False, highlight=False, emoji=False).print(found)
+
+
+def schema(as_json: AsJson = True) -> None:
+    """Print the config's JSON Schema, for editors and other tools."""
+    from assay.core.config.base import adapter
+    from assay.workflow.config import RunConfig
+
+    print_json(adapter(RunConfig).json_schema())

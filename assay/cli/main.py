@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli import check, convert, demo, evaluate, info, init, models, predict, recurring, run, schema
+from assay.cli import evaluate, info, models, new_config, predict, recurring, run
 from assay.core import own_process  # noqa: F401
 from assay.core.errors import AssayError, Interrupted
 from assay.core.redaction import redact
@@ -15,15 +15,15 @@ from assay.core.release import VERSION
 from assay.core.signals import interruptible
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(demo.demo)
-app.command()(init.init)
-app.command()(check.check)
+app.command()(run.demo)
+app.command()(new_config.init)
+app.command()(run.check)
 app.command()(run.run)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(info.info)
-app.command()(schema.schema)
-app.command()(convert.convert)
+app.command()(info.schema)
+app.command()(new_config.convert)
 app.command()(recurring.tick)
 app.command()(recurring.schedule)
 app.command()(recurring.history)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.common import AsJson, ConfigFile, Settings, print_json
+from assay.cli.common import AsJson, ConfigFile, Settings, report, text_or_json
 from assay.core.errors import Interrupted
 from assay.core.signals import interruptible
 
@@ -28,9 +28,7 @@ def tick(
     job = RecurringJob.load(config, settings or ())
     with _stoppable():
         record = ticks.tick(job, None if at is None else job.timetable.read_time(at))
-    typer.echo(period_text(record), err=as_json or record.outcome == "failed")
-    if as_json:
-        print_json(record.to_document())
+    report(period_text(record), record, as_json, is_error=record.outcome == "failed")
     raise typer.Exit(record.exit_status)
 
 
@@ -50,10 +48,7 @@ def history(config: ConfigFile, settings: Settings = None, as_json: AsJson = Fal
     from assay.workflow.recurring.job import history_of_config
 
     records = history_of_config(config, settings or ()).records()
-    if as_json:
-        print_json(history_document(records))
-    else:
-        typer.echo(history_text(records))
+    text_or_json(history_text(records), history_document(records), as_json)
 
 
 @contextmanager

@@ -1,14 +1,24 @@
-"""`assay run`"""
+"""`assay check`, `assay run` and `assay demo`"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, print_json
+from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, report
 
 if TYPE_CHECKING:
     from assay.core.results.output import RLTrainingOutput
+
+
+def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Check a config and its table, and show the features, actions and splits. Nothing is trained."""
+    from assay.commands import check as checks
+    from assay.reporting.check import describe_check
+    from assay.workflow.config import load_run_config
+
+    result = checks.check(load_run_config(config, settings or ()))
+    report(describe_check(result), result, as_json)
 
 
 def run(
@@ -19,20 +29,29 @@ def run(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train a policy, judge it on held-out episodes, and publish it if it passes."""
-    from assay.workflow import config as configs
-    from assay.workflow import pipeline as runs
+    """Train a policy, judge it on held-out rows, and publish it if it passes."""
+    from assay.workflow.config import load_run_config
+    from assay.workflow.pipeline import run_pipeline
 
-    finish(runs.run(configs.load_run_config(config, settings or ()), out=out, resume=resume, reset=reset), as_json)
+    _finish(run_pipeline(load_run_config(config, settings or ()), out=out, resume=resume, reset=reset), as_json)
 
 
-def finish(output: "RLTrainingOutput", as_json: bool, postscript: str = "") -> None:
+def demo(
+    out: Annotated[Path | None, typer.Option(help="Where to write. The default is a new folder under runs/.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a sample log and run the whole workflow on it, sweep included."""
+    from assay.commands.demo import run_demo
+
+    output, truth = run_demo(out)
+    _finish(output, as_json, f"\n\n{truth}")
+
+
+def _finish(output: "RLTrainingOutput", as_json: bool, postscript: str = "") -> None:
     """Show a run's result, and exit with the status that it calls for."""
     from assay.reporting.summary import summarize
 
-    typer.echo(f"\n{summarize(output)}{postscript}", err=as_json)
-    if as_json:
-        print_json(output.to_document())
+    report(f"\n{summarize(output)}{postscript}", output, as_json)
     if output.validation_result and not output.validation_result.should_publish:
         raise typer.Exit(REFUSED)
     if output.publishing_result and not output.publishing_result.success:

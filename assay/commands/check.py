@@ -22,7 +22,7 @@ def check(config: RunConfig) -> CheckResult:
     check_settings(config)
     if folds := config.input_table_spec.folds:
         config = fold_config(config, folds.only or folds.all()[0])
-    with temporary_log(config) as (log, _):
+    with temporary_log(config) as log:
         setup = setup_of(config, log, RunInputs())
         if log.train.rows:
             refuse_unusable_controls(training_plan(config, setup))

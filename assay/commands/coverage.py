@@ -29,7 +29,7 @@ def coverage_warnings(log: PreparedLog, sample: Episodes) -> Iterator[str]:
 def smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | None:
     """About half the width of the lift's 95% interval on the test split, for a policy that is unlike the logger.
 
-    That is the scatter of the logged value, times the root of the variance of that policy's importance weights.
+    That is the standard error of the logged value, times the root of the variance of that policy's importance weights.
     """
     if log.test is None or sample.is_start.sum() < 2:
         return None
@@ -37,16 +37,20 @@ def smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | N
     starts = sample.is_start.astype(int) if gamma else np.bincount(sample.episode)
     totals = sample.returns(gamma) * starts if gamma else sample.returns(1.0)
     errors = np.bincount(sample.unit, totals - totals.sum() / starts.sum() * starts) / starts.sum()
-    scatter = np.sqrt(np.square(errors).sum() * sample.count / log.test.episodes)
-    return float(1.96 * scatter * np.sqrt(max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1))) or None
+    standard_error = np.sqrt(np.square(errors).sum() * sample.count / log.test.episodes)
+    return (
+        float(1.96 * standard_error * np.sqrt(max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)))
+        or None
+    )
 
 
 def _of_splits(log: PreparedLog) -> Iterator[str]:
+    noun = log.schema.noun
     if not log.train.rows:
-        yield "No episode fell into the train split, so a run would be refused. Log more episodes."
+        yield f"No {noun} fell into the train split, so a run would be refused. Log more {noun}s."
     if log.test is None:
         yield "The test split is empty, so a run can show no lift."
     elif log.test.episodes < FEW_TEST_EPISODES:
-        yield f"The test split has only {counted(log.test.episodes, 'episode')}, which can show only a very large lift."
+        yield f"The test split has only {counted(log.test.episodes, noun)}, which can show only a very large lift."
     if (rewards := log.whole.rewards) and rewards.low == rewards.high and not log.schema.sequential:
         yield f"Every reward is {figure(rewards.low)}, so no policy can earn more than another."

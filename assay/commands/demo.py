@@ -13,7 +13,7 @@ from assay.core.wording import figure
 from assay.serving.load import load_policy
 from assay.simulators.messages import Messages
 from assay.workflow.config import load_run_config
-from assay.workflow.pipeline import run
+from assay.workflow.pipeline import run_pipeline
 from assay.workflow.run_folder.folder import new_name
 
 EPISODES = 6_000
@@ -32,7 +32,7 @@ def run_demo(out: Path | None) -> tuple[RLTrainingOutput, str]:
     publisher = {"FileSystemPublisher": {"path": REGISTRY, "name": "messages"}}
     keys = simulator.config(LOG_FILE) | {"tuning": {"num_samples": TRIALS}, "publisher": publisher}
     write_config_file(folder / CONFIG_FILE, keys)
-    output = run(load_run_config(folder / CONFIG_FILE), out=folder)
+    output = run_pipeline(load_run_config(folder / CONFIG_FILE), out=folder)
     learned = simulator.true_value(load_policy(output.policy_path).for_log(simulator.schema))
     logged = simulator.true_value(simulator.logger)
     return output, (

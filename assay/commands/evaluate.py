@@ -3,38 +3,35 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-from assay.audit.auditor import Audit
 from assay.commands.rules import constant_action, sql_rule
 from assay.core.config.base import dump
-from assay.core.console import note, warn
+from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import DEFAULT_MODEL, SETUP_FILE
 from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.evaluation import Evaluation
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import ValidationResult
 from assay.data.prepare.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
-from assay.evaluation.evaluator import Evaluator
 from assay.evaluation.models.support import find_gaps
 from assay.features.normalization import STATE
 from assay.nets.threads import limited_threads
 from assay.policy.policy import Policy
 from assay.publishers.file_system import first_registry
 from assay.serving.load import load_policy
-from assay.validators.base import ValidationContext
 from assay.validators.beats_live import BeatsLive
-from assay.validators.verdict import reach_verdict
+from assay.workflow.champion import Contest
 from assay.workflow.config import RunConfig
 from assay.workflow.stages.audit import audit_log
-from assay.workflow.stages.evaluate import evaluator_of_test_split, stated_confidence
+from assay.workflow.stages.evaluate import Split
+from assay.workflow.stages.evaluate import evaluate as evaluate_policy
 from assay.workflow.stages.prepare import temporary_log
-
-Split = Literal["test", "all"]
+from assay.workflow.stages.validate import validate
 
 MOST_NAMED = 8
 
@@ -70,55 +67,43 @@ class Judgement(Record):
     audit: list[Finding]
 
 
-def evaluate(config: RunConfig, candidate: GivenPolicy, split: Split = "test") -> Judgement:
-    """Estimate the candidate's value and run the config's validators. Nothing is stored or published."""
+def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Judgement:
+    """Estimate the policy's value and run the config's validators. Nothing is stored or published."""
     if split == "all":
         config = _unsplit(config)
-    with limited_threads(config.resource_options.threads), temporary_log(config, candidate.actions) as (log, folder):
-        setup = _setup(config, candidate, log)
-        policy = candidate.for_log(setup.log.schema)
-        _refuse_seen_rows(candidate, log, split)
-        audit = audit_log(setup, config.validator, dump(config), config.seed)
-        evaluator = _evaluator(config, setup, split, audit)
-        evaluation = evaluator.evaluate(policy, stated_confidence(config.validator))
-        warnings = [*_unlogged(candidate, setup.log), *evaluation.warnings]
-        evaluation = replace(evaluation, warnings=warnings)
-        output = RLTrainingOutput(
-            workflow_id="",
-            named_model_ids={},
-            output_paths={DEFAULT_MODEL: str(candidate.path)} if candidate.path else {},
-            evaluation=evaluation,
-            audit=audit.findings,
-            run_folder=folder,
-            setup_data=setup,
-        )
+    with limited_threads(config.resource_options.threads), temporary_log(config, given.actions) as log:
+        setup, validators, seed = _setup(config, given, log), config.validator, config.seed
+        policy = given.for_log(log.schema)
+        _refuse_seen_rows(given, log, split)
+        if split == "test" and log.test is None:
+            raise DataError(
+                f"No {log.schema.noun} is in the test split. Use --split all, if the policy never learned from this log."
+            )
+        audit, gamma = audit_log(setup, validators, dump(config), seed), config.model.horizon.gamma
+        evaluator, evaluation = evaluate_policy(policy, setup, audit, validators, gamma, seed, split=split)
+        evaluation = replace(evaluation, warnings=[*_unlogged(given, log), *evaluation.warnings])
+        paths = {DEFAULT_MODEL: str(given.path)} if given.path else {}
+        output = PolicyOutput(output_paths=paths, evaluation=evaluation, audit=audit.findings, setup_data=setup)
         registry = first_registry(config.publisher)
-        context = ValidationContext(
-            policy=policy,
-            policy_path=candidate.path,
-            episodes=evaluator.episodes,
-            evaluator=evaluator,
-            setup=setup,
-            live=registry.live() if registry else None,
-        )
-        return Judgement(evaluation, reach_verdict(config.validator, output, context), audit.findings)
+        contest = Contest(validators, registry.live() if registry else None)  # this counts as no attempt
+        return Judgement(evaluation, validate(output, policy, setup, evaluator, contest), audit.findings)
 
 
 def _unsplit(config: RunConfig) -> RunConfig:
     if any(isinstance(validator, BeatsLive) for validator in config.validator):
         raise ConfigError(
-            "BeatsLive needs episodes that the live version was not trained on, which --split all can't promise. "
+            "BeatsLive needs rows that the live version was not trained on, which --split all can't promise. "
             "Use --split test, or leave it out with --set validator=PolicyImprovement."
         )
     spec = replace(config.input_table_spec, table_sample=100.0, eval_table_sample=None, test_table_sample=None)
     return replace(config, input_table_spec=replace(spec, split_by_time=None, folds=None))
 
 
-def _setup(config: RunConfig, candidate: GivenPolicy, log: PreparedLog) -> SetupData:
+def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData:
     logged = list(log.summary.action_counts)
-    if candidate.actions and logged and not set(logged) & set(candidate.actions):
+    if given.actions and logged and not set(logged) & set(given.actions):
         raise DataError(
-            f"There is no overlap: the log holds none of the policy's actions ({_some(candidate.actions)}). "
+            f"There is no overlap: the log holds none of the policy's actions ({_some(given.actions)}). "
             f"They are matched by name, and the log's are {_some(logged)}."
         )
     for validator in config.validator:
@@ -129,20 +114,9 @@ def _setup(config: RunConfig, candidate: GivenPolicy, log: PreparedLog) -> Setup
     return SetupData(log, features, find_gaps(log, features[STATE], (), config.seed))
 
 
-def _evaluator(config: RunConfig, setup: SetupData, split: Split, audit: Audit) -> Evaluator:
-    log, gamma = setup.log, config.model.horizon.gamma
-    if split == "all":
-        note(f"Judging the policy on all {log.whole.episodes:,} episodes.")
-        return Evaluator.from_dataset(log.whole, setup.problem(), gamma, seed=config.seed, audit=audit)
-    if log.test is None:
-        raise DataError("No episode is in the test split. Use --split all, if the policy never learned from this log.")
-    note(f"Judging the policy on {log.test.episodes:,} test episodes.")
-    return evaluator_of_test_split(setup, gamma, config.seed, audit)
-
-
-def _refuse_seen_rows(candidate: GivenPolicy, log: PreparedLog, split: Split) -> None:
+def _refuse_seen_rows(given: GivenPolicy, log: PreparedLog, split: Split) -> None:
     """A file that lies in its run folder, or in a registry, can tell which episodes it learned from."""
-    if candidate.path is None or not (stored := candidate.path.with_name(SETUP_FILE)).is_file():
+    if given.path is None or not (stored := given.path.with_name(SETUP_FILE)).is_file():
         return
     earlier = SetupData.load(stored).log
     same_log = earlier.fingerprint == log.fingerprint
@@ -153,9 +127,9 @@ def _refuse_seen_rows(candidate: GivenPolicy, log: PreparedLog, split: Split) ->
         raise ConfigError(f"The policy may have learned from the test split: {leak}. Split as its run did{other_log}.")
 
 
-def _unlogged(candidate: GivenPolicy, log: PreparedLog) -> list[str]:
+def _unlogged(given: GivenPolicy, log: PreparedLog) -> list[str]:
     """Often a name that is spelled in two ways."""
-    if not (unlogged := [name for name in candidate.actions if name not in log.summary.action_counts]):
+    if not (unlogged := [name for name in given.actions if name not in log.summary.action_counts]):
         return []
     return [f"The policy knows {_some(unlogged)}, which the logger never chose. Actions are matched by name."]
 

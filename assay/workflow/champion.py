@@ -1,6 +1,6 @@
 """What a candidate is up against: the live version, and the attempts that came before it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,16 +26,16 @@ from assay.validators.no_comeback import NoComeback
 from assay.validators.no_validation import NoValidation
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.run_record import RunRecord
-from assay.workflow.stages.alike_rows import check_rows_keep_their_split
 
 
 @dataclass(frozen=True)
 class Contest:
-    live: Version | None
-    error_share: float
-    """The part of one verdict's error that this attempt may spend."""
     validators: tuple[Validator, ...]
     """The user's, and those that a live version calls for."""
+    live: Version | None = None
+    error_share: float = 1.0
+    """The part of one verdict's error that this attempt may spend."""
+    period: datetime | None = None
 
 
 def open_contest(
@@ -47,11 +47,11 @@ def open_contest(
 ) -> Contest:
     """Find the live version and count this run's attempt on it, once however often the run is resumed."""
     if _opts_out(validators):
-        return Contest(None, 1.0, tuple(validators))
+        return Contest(tuple(validators), period=period)
     registry, live, attempt = first_registry(publishers), None, 1
     if registry:
         with registry.locked():
-            live = _rival(registry, workflow_id)
+            live = incumbent(registry, lambda version: version.workflow_id == workflow_id)
             attempt = count_attempt(registry.folder, workflow_id, live.version if live else None, period or now())
     elif period and run_folder and run_folder.name == period_name(period):  # a tick, which holds its job's folder
         attempt = count_attempt(run_folder.parent, workflow_id, None, period)
@@ -62,10 +62,10 @@ def open_contest(
         added.append(BeatsLive())
     if registry and live:
         added += _no_comeback(registry, live)
-    return Contest(live, error_share(attempt), (*validators, *added))
+    return Contest((*validators, *added), live, error_share(attempt), period)
 
 
-def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | None) -> None:
+def check_contest(config: RunConfig, setup: SetupData) -> None:
     """Refuse before training what the registry or `BeatsLive` would refuse after it."""
     publishers = [publisher for publisher in config.publisher if isinstance(publisher, FileSystemPublisher)]
     for publisher in publishers:
@@ -79,8 +79,6 @@ def check_contest(config: RunConfig, setup: SetupData, warm_start: SetupData | N
     live = publishers[0].registry.live() if publishers and not _opts_out(config.validator) else None
     if live and (obstacle := why_incomparable(live, setup)):
         raise ConfigError(obstacle)
-    if warm_start:
-        check_rows_keep_their_split(setup.log, warm_start.log)
 
 
 def live_split_key(publishers: Sequence[Publisher]) -> tuple[str, ...]:
@@ -95,10 +93,10 @@ def _opts_out(validators: Sequence[Validator]) -> bool:
     return any(type(validator) is NoValidation for validator in validators)
 
 
-def _rival(registry: Registry, workflow_id: str) -> Version | None:
-    """A policy that is judged again while it is live has to beat the one before it."""
+def incumbent(registry: Registry, is_own: Callable[[Version], bool]) -> Version | None:
+    """The live version or, where the run that asks has published it already, the one before it."""
     live = registry.live()
-    if live and live.workflow_id == workflow_id:
+    if live and is_own(live):
         return registry.version(live.parent) if live.parent in registry.numbers() else None
     return live
 

@@ -26,7 +26,6 @@ from assay.features.normalization import NormalizationData
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
-from assay.publishers.publish import publish_all
 from assay.publishers.union import Publishers
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
@@ -34,12 +33,15 @@ from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
 from assay.workflow.inputs import RunInputs
-from assay.workflow.pipeline import Folder, choose_folder, exported_policy, open_run, run
+from assay.workflow.pipeline import fit_policy, judge_policy, run_pipeline
 from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring.options import RecurringOptions
+from assay.workflow.run_folder.folder import Folder, choose
+from assay.workflow.run_folder.opening import open_run
+from assay.workflow.run_folder.run import with_setup
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
-from assay.workflow.stages.evaluate import judge, store
+from assay.workflow.stages.publish import publish, store
 
 T = TypeVar("T")
 Option: TypeAlias = T | Mapping[str, Any] | None
@@ -109,7 +111,7 @@ def query_and_train(
         window=config.recurring.window_of(period) if config.recurring and period else None,
         recurring_period=period,
     )
-    output = run(config, inputs, out=out, resume=resume, reset=reset)
+    output = run_pipeline(config, inputs, out=out, resume=resume, reset=reset)
     # A refusal raises nothing, so without this a script would first learn of it from a missing file.
     for check in output.validation_result.checks if output.validation_result else ():
         if not check.passed:
@@ -145,9 +147,8 @@ def train_workflow(
     features = dict(normalization_data_map or setup.normalization_data_map)
     inputs = RunInputs(setup_data=SetupData(log, features), named_model_ids=named_model_ids)
     config = make_run_config({"input_table_spec": TableSpec(train_dataset.location), "model": model_manager, **options})
-    folder = choose_folder(out, resume)
-    with open_run(config, inputs, folder, resume=resume, reset=reset) as record:
-        return exported_policy(config, inputs, folder, record)
+    with open_run(config, inputs, choose(out, resume), resume=resume, reset=reset) as run:
+        return fit_policy(run)
 
 
 def run_validator(
@@ -162,8 +163,8 @@ def run_validator(
     if training_output.validation_result is not None and not needs_new_verdict(training_output, publishers):
         raise ConfigError("This output has a validation_result already, and the test split decides once.")
     require_registry(publishers, validators)
-    record = _record_of(training_output)
-    return store(judge(_with_setup(without_idle_publishing(training_output)), validators, publishers, record))
+    _require_current(training_output)
+    return store(judge_policy(with_setup(without_idle_publishing(training_output)), validators, publishers))
 
 
 def run_publisher(
@@ -176,23 +177,16 @@ def run_publisher(
     """A copy of the output, with what its publishers did. Only an output with a passing verdict is taken."""
     if training_output.publishing_result is not None:
         raise ConfigError("This output has a publishing_result already. A policy is published once.")
-    _record_of(training_output)
+    _require_current(training_output)
     if period := _period(recurring_period):
         training_output = replace(training_output, recurring_period=period.isoformat())
-    publishers, manager = (
-        parse(Publishers, publisher or (), key="publisher"),
-        parse(AnyModelManager, model, key="model"),
-    )
+    publishers = parse(Publishers, publisher or (), key="publisher")
+    manager = parse(AnyModelManager, model, key="model")
     if needs_new_verdict(training_output, publishers):
         raise ConfigError("This output's verdict doesn't say which files it judged. Pass it to run_validator first.")
-    output = _with_setup(training_output)
+    output = with_setup(training_output)
     redact_stored(output.run_folder)
-    return store(replace(output, publishing_result=publish_all(publishers, manager, output)))
-
-
-def _with_setup(output: RLTrainingOutput) -> RLTrainingOutput:
-    """An output that was loaded from its `result.json` has none."""
-    return replace(output, setup_data=output.setup_data or SetupData.load(output.run_folder / SETUP_FILE))
+    return publish(output, publishers, manager)
 
 
 def _setup_beside(dataset: Dataset) -> SetupData:
@@ -202,13 +196,10 @@ def _setup_beside(dataset: Dataset) -> SetupData:
     return SetupData.load(path)
 
 
-def _record_of(output: RLTrainingOutput) -> RunRecord:
-    record = RunRecord.load(output.run_folder / RUN_FILE)
-    if record.workflow_id != output.workflow_id:
-        raise ConfigError(
-            f"A later run has replaced this output's policy in {output.run_folder}. Use that run's output."
-        )
-    return record
+def _require_current(output: RLTrainingOutput) -> None:
+    folder = output.run_folder
+    if RunRecord.load(folder / RUN_FILE).workflow_id != output.workflow_id:
+        raise ConfigError(f"A later run has replaced this output's policy in {folder}. Use that run's output.")
 
 
 def _period(time: datetime | None) -> datetime | None:

@@ -12,14 +12,17 @@ from assay.core.files.run_files import BEST_CONFIG_FILE, BEST_WEIGHTS_FILE, FOLD
 from assay.core.results.cross_validation import CrossValidation, FoldEstimate
 from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
-from assay.data.spec import Fold, Folds
+from assay.data.spec import Fold
 from assay.workflow.config import RunConfig
-from assay.workflow.inputs import RunInputs
-from assay.workflow.run_folder.run_record import RunRecord
+from assay.workflow.run_folder.run import Run
 
 
-def all_folds(folds: Folds, inputs: RunInputs) -> list[Fold]:
-    if inputs.setup_data:
+def all_folds(run: Run) -> list[Fold]:
+    """Empty for a run without folds, and for a fold itself."""
+    folds = run.config.input_table_spec.folds
+    if not folds or folds.only:
+        return []
+    if run.inputs.setup_data:
         raise ConfigError("setup_data is one split, and folds need a split each. Pass it as saved_setup_data.")
     return folds.all()
 
@@ -30,10 +33,9 @@ def fold_config(config: RunConfig, fold: Fold) -> RunConfig:
     return replace(config, input_table_spec=replace(spec, folds=replace(spec.folds, only=fold)), publisher=())
 
 
-def adopt_first(outputs: Mapping[Fold, RLTrainingOutput], record: RunRecord, folder: Path) -> RLTrainingOutput:
+def adopt_first(outputs: Mapping[Fold, RLTrainingOutput], run: Run) -> RLTrainingOutput:
     """Make the first fold's policy the run's own. It is named in advance, so no test result has chosen it."""
-    first = next(iter(outputs.values()))
-    assert first.setup_data is not None
+    first, folder = next(iter(outputs.values())), run.folder
     exported = {name: Path(path).name for name, path in first.output_paths.items()}
     for name in (*exported.values(), PARITY_FILE, BEST_WEIGHTS_FILE, METRICS_FILE, BEST_CONFIG_FILE):
         if (first.run_folder / name).exists():
@@ -42,7 +44,7 @@ def adopt_first(outputs: Mapping[Fold, RLTrainingOutput], record: RunRecord, fol
     first.setup_data.save(folder / SETUP_FILE)
     return replace(
         first,
-        workflow_id=record.workflow_id,
+        workflow_id=run.record.workflow_id,
         output_paths={name: str(folder / file) for name, file in exported.items()},
         validation_result=None,
         publishing_result=None,
@@ -63,7 +65,7 @@ def pool(folds: Sequence[FoldEstimate]) -> CrossValidation:
 def _estimate(fold: Fold, output: RLTrainingOutput) -> FoldEstimate:
     evaluation = output.evaluation
     if evaluation is None:
-        raise DataError(f"No episode fell into the test split of fold {fold.name}. Lower input_table_spec.folds.outer.")
+        raise DataError(f"The test split of fold {fold.name} is empty. Lower input_table_spec.folds.outer.")
     primary = evaluation.estimates[evaluation.primary]
     return FoldEstimate(
         outer=fold.outer,

@@ -29,14 +29,18 @@ def exported_checksums(output: RLTrainingOutput) -> dict[str, str]:
 
 
 def with_provenance(
-    verdict: ValidationResult, output: RLTrainingOutput, validators: Sequence[Validator], checksums: dict[str, str]
-) -> ValidationResult:
-    """`checksums` are the `exported_checksums` from before the policy was read."""
-    settings = dump_redacted([validator for validator in validators if not isinstance(validator, NoComeback)])
-    checks = [replace(check, reason=redact(str(check.reason))) for check in verdict.checks]
-    return replace(
-        verdict, checks=checks, validators=settings, checksums=checksums, earlier_refusals=_earlier_refusals(output)
-    )
+    output: RLTrainingOutput,
+    verdict: ValidationResult | None,
+    validators: Sequence[Validator],
+    checksums: dict[str, str],
+) -> RLTrainingOutput:
+    """The output with its verdict. `checksums` are the `exported_checksums` from before the policy was read."""
+    if verdict:
+        settings = dump_redacted([validator for validator in validators if not isinstance(validator, NoComeback)])
+        checks = [replace(check, reason=redact(str(check.reason))) for check in verdict.checks]
+        refusals = _earlier_refusals(output)
+        verdict = replace(verdict, checks=checks, validators=settings, checksums=checksums, earlier_refusals=refusals)
+    return replace(output, validation_result=verdict)
 
 
 def needs_new_verdict(output: RLTrainingOutput, publishers: Sequence[Publisher]) -> bool:

@@ -22,7 +22,7 @@ from assay.tuning.layout import sweep_layout
 from assay.tuning.runtime.session import embedded_ray
 from assay.tuning.state import SweepState
 from assay.tuning.trials.history import TrialHistory
-from assay.workflow.stages import train as learning
+from assay.workflow.stages import train as training_stage
 from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
 from tests.tuning.scripted import Scripted, ScriptReader, kept_score, run_sweep, scripted_plan
@@ -89,7 +89,7 @@ def test_population_based_training_copies_and_perturbs_within_the_range(plan, tm
 @pytest.fixture
 def train(plan, monkeypatch):
     """Sweep and export as a run does, with the scripts' scores for estimates."""
-    monkeypatch.setattr(learning, "_selector", lambda *_: ScriptReader(plan))
+    monkeypatch.setattr(training_stage, "_selector", lambda *_: ScriptReader(plan))
     log, given = plan.setup.log, {"setup_data": plan.setup, "serving_options": plan.serving_options}
     return lambda manager, **keys: train_workflow(manager, log.train, log.eval, **given, **keys)
 

@@ -5,13 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from assay import ConfigError, TableSpec, load_policy
+from assay import (
+    ConfigError,
+    TableSpec,
+    identify_and_train_network,
+    load_policy,
+    query_and_train,
+    run_publisher,
+    run_validator,
+    train_workflow,
+)
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import Check
 from assay.model_managers import ContextualBandit, DiscreteDQN
 from assay.publishers import Publisher
 from assay.validators import Validator
-from assay.workflow import identify_and_train_network, query_and_train, run_publisher, run_validator, train_workflow
 from assay.workflow.config import RunConfig, make_run_config
 from assay.workflow.inputs import RunInputs
 from assay.workflow.stages.prepare import prepare_setup

@@ -119,7 +119,7 @@ def interrupted_before_training(config, out, monkeypatch):
         raise Interrupted(signal.SIGINT)
 
     with monkeypatch.context() as patch:
-        patch.setattr("assay.workflow.pipeline.train_and_export", stop)
+        patch.setattr("assay.workflow.pipeline.train", stop)
         assert main(["run", str(config), "--out", str(out)]) == 130
 
 
@@ -142,7 +142,7 @@ def test_a_key_that_settles_the_table_is_a_change_only_if_other_rows_result(assa
     interrupted_before_training(config, out, monkeypatch)
     as_if_older(out)
     resume = ["run", project(log, spec, model="DiscreteDQN"), "--out", out, "--resume"]
-    monkeypatch.setattr("assay.workflow.pipeline.train_and_export", lambda *_: sys.exit(42))
+    monkeypatch.setattr("assay.workflow.pipeline.train", lambda *_: sys.exit(42))
 
     unstated = assay(*resume)
     cut, joined = (assay(*resume, f"--set=input_table_spec.filter_gaps={way}") for way in ("cut", "join"))

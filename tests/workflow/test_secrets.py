@@ -116,7 +116,7 @@ def test_an_unforeseen_error_is_printed_without_secrets(assay, project, monkeypa
     def fail(*_, **__):
         raise KeyError("http://assay:" + "s3cr3t".upper() + "@host")
 
-    monkeypatch.setattr("assay.workflow.pipeline.run", fail)
+    monkeypatch.setattr("assay.workflow.pipeline.run_pipeline", fail)
     finished = assay("run", project())
 
     assert (finished.status, "KeyError" in finished.err, "S3CR3T" in finished.err) == (1, True, False)

@@ -67,7 +67,7 @@ class Mender:
             if "trainer_param" in settings:  # the audit needs no future, so it need not know where episodes end
                 settings["trainer_param"]["rl"]["gamma"] = 0
         config = make_run_config(values)
-        with temporary_log(config) as (prepared, _):
+        with temporary_log(config) as prepared:
             log = audited_log(setup_of(config, prepared, RunInputs()), config.validator, dump(config), config.seed)
         if prepared.summary.ends_unstated and _EPISODE_END not in self._proposal.questions:
             self._proposal.questions.append(_EPISODE_END)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,6 +51,10 @@ class RLTrainingOutput(PolicyOutput):
     recurring_period: str | None = None
     """In ISO 8601."""
     run_folder: Path = field(default=Path(), metadata=_NOT_STORED)
+
+    @property
+    def period(self) -> datetime | None:
+        return datetime.fromisoformat(self.recurring_period) if self.recurring_period else None
 
     def to_document(self) -> dict[str, Any]:
         paths = {name: os.path.relpath(path, self.run_folder) for name, path in self.output_paths.items()}

@@ -5,7 +5,7 @@ may shape them as it needs: a slate would be [S, K] columns of `allowed`, drawn 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -48,6 +48,10 @@ class ActionSpace(ABC):
     def features(self) -> Sequence[str]:
         """The names of the numbers that describe an action. Named actions have none."""
         return () if self.labels else self.names
+
+    def shuffled_features(self, states: States, rng: np.random.Generator) -> Iterator[tuple[str, States]]:
+        """For each feature that `states` hold of their actions, its label and the states with that feature permuted."""
+        return iter(())
 
     @abstractmethod
     def normalized(self, action: Actions) -> Actions:

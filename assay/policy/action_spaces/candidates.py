@@ -1,5 +1,8 @@
 """One of each state's own candidates, which are described by features: ReAgent's parametric actions."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from assay.core.arrays import Floats
@@ -10,6 +13,13 @@ from assay.policy.states import States
 
 class CandidateSpace(FiniteSpace):
     kind = "parametric"
+
+    def shuffled_features(self, states: States, rng: np.random.Generator) -> Iterator[tuple[str, States]]:
+        assert states.candidates is not None
+        for index, name in enumerate(self.names):
+            candidates = states.candidates.copy()
+            candidates[states.allowed, index] = rng.permutation(candidates[states.allowed, index])
+            yield f"{name} (of the action)", replace(states, candidates=candidates)
 
     def expected_values(self, decisions: Decisions, states: States) -> Floats:
         assert states.candidates is not None

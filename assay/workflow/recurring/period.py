@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from assay.core.console import note
@@ -15,13 +16,17 @@ from assay.registry.registry import Registry
 from assay.registry.version import Version
 from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
+from assay.workflow import champion
 from assay.workflow.config import load_run_config
 from assay.workflow.inputs import RunInputs
-from assay.workflow.pipeline import finish_publishing, run
+from assay.workflow.pipeline import publish_if_passed, run_pipeline
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.promise import check_promise
+from assay.workflow.run_folder.folder import hold
 from assay.workflow.run_folder.resume import CannotResume
+from assay.workflow.run_folder.run import load_output
+from assay.workflow.run_folder.stored_secrets import redact_stored
 
 _REFUSED = 3
 
@@ -38,7 +43,8 @@ def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
 
 
 def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRecord:
-    incumbent, config = _incumbent(job.registry, period), job.config
+    config, is_own = job.config, partial(_is_of, period)
+    incumbent = champion.incumbent(job.registry, is_own) if job.registry else None
     if incumbent and job.options.warm_start:
         note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
         config = replace(config, warmstart_path=str(incumbent.folder))
@@ -46,17 +52,20 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
     note(f"Period {time_text(period)} reads the rows {_span(inputs.window)}.")
     if resume and folder.exists():
         try:
-            return _record(job, period, run(config, inputs, out=folder, resume=True), incumbent)
+            return _record(job, period, run_pipeline(config, inputs, out=folder, resume=True), incumbent)
         except CannotResume:
             note("The config or the window's rows have changed since this period began, so it can't resume.")
     # A period publishes one policy at most, even where the run that made it is lost.
-    stored = next((each for each in job.registry.versions() if _is_of(each, period)), None) if job.registry else None
+    stored = next(filter(is_own, job.registry.versions()), None) if job.registry else None
     if _began_publishing(folder, stored):
         as_it_ran = replace(load_run_config(folder / CONFIG_FILE), publisher=config.publisher)
-        return _record(job, period, finish_publishing(as_it_ran, folder), incumbent)
+        with hold(folder):  # its verdict stands, whatever has become of the table since
+            redact_stored(folder, as_it_ran)
+            output = publish_if_passed(load_output(folder / RESULT_FILE), as_it_ran)
+        return _record(job, period, output, incumbent)
     if job.registry and stored:
         return _lost_run(job.registry, stored, period)
-    return _record(job, period, run(config, inputs, out=folder, reset=True), incumbent)
+    return _record(job, period, run_pipeline(config, inputs, out=folder, reset=True), incumbent)
 
 
 def _began_publishing(folder: Path, stored: Version | None) -> bool:
@@ -78,20 +87,11 @@ def _lost_run(registry: Registry, stored: Version, period: datetime) -> PeriodRe
     return replace(record, outcome="failed", reason=f"{reason} {remedy}", exit_status=1)
 
 
-def _incumbent(registry: Registry | None, period: datetime) -> Version | None:
-    """The version that was live before this period, which may have published and then been interrupted."""
-    live = registry.live() if registry else None
-    if registry and live and _is_of(live, period):
-        return registry.version(live.parent) if live.parent in registry.numbers() else None
-    return live
-
-
-def _is_of(version: Version, period: datetime) -> bool:
+def _is_of(period: datetime, version: Version) -> bool:
     return version.period is not None and datetime.fromisoformat(version.period) == period
 
 
 def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incumbent: Version | None) -> PeriodRecord:
-    assert output.setup_data is not None
     note(f"\n{summarize_judgement(output.evaluation, output.validation_result)}\n")
     summary = output.setup_data.log.summary
     record = replace(
@@ -103,7 +103,7 @@ def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incum
     could_serve = datetime.fromisoformat(incumbent.period or incumbent.created) < (window.end if window else period)
     if promise is None and could_serve:
         unserved = (
-            f"Live version {incumbent.version} served hardly any episode in the window. "
+            f"Live version {incumbent.version} served hardly any {output.setup_data.log.schema.noun} in the window. "
             "Check that the servers load it, and log its policy_version."
         )
         return replace(record, warnings=[unserved])

@@ -18,7 +18,7 @@ MOST_ROWS = 200_000
 def check_promise(version: Version, output: RLTrainingOutput) -> Promise | None:
     """None where the run's log shows too few episodes that the version served."""
     setup = output.setup_data
-    assert setup is not None and version.value is not None
+    assert version.value is not None
     column = setup.log.summary.role_columns["policy_version"]
     record = RunRecord.load(output.run_folder / RUN_FILE)
     # The version is older than the episodes that it served, so it learned from none of them, whatever their split.

@@ -1,6 +1,7 @@
 """The run folder: who may write to it, and what Assay keeps there."""
 
 import errno
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -41,6 +42,14 @@ STORED_ROWS: Layout = {SPLITS: {ROWS: {rf"{_PART}|\.({_PART})\.crc": None}}}
 _FROM_THE_POLICY = (RESULT_FILE, EXPORTED_FILE, REPORT_FILE, EXPLANATION_FILE)
 _FOLD_NAME = r"outer\d+_inner\d+"
 _MOST_NAMED = 5
+
+Folder = str | os.PathLike[str] | None
+
+
+def choose(out: Folder, resume: bool) -> Path:
+    if out is None and resume:
+        raise ConfigError("--resume needs --out, the folder of the run to go on with.")
+    return new_name() if out is None else Path(out).expanduser().absolute()
 
 
 def new_name(label: str = "") -> Path:
@@ -125,7 +134,7 @@ def clear(folder: Path) -> None:
 
 def remove_if_unused(folder: Path) -> None:
     """For a folder that no other process knows the name of."""
-    if all(path.name == LOCK_FILE for path in folder.glob("*")):
+    if _holds_only_a_lock(folder):
         remove(folder)
 
 

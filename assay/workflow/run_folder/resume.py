@@ -1,6 +1,5 @@
 """Starting a run in a folder, or taking up the one that is there."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def _refuse_own_inputs(config: RunConfig, inputs: RunInputs, folder: Path) -> No
 
 def _take_up(config: RunConfig, inputs: RunInputs, folder: Path, fresh: RunRecord) -> RunRecord:
     record = RunRecord.load(folder / RUN_FILE)
-    earlier = json.loads(record.config_json) if record.config_json else read_config_file(folder / CONFIG_FILE)
+    earlier = record.config or read_config_file(folder / CONFIG_FILE)
     changes = changes_since(earlier, config)
     adds_epochs = _check_same_run(config, inputs, folder, changes, earlier["num_epochs"])
     if changes.has_newer_keys and (folder / SETUP_FILE).exists():
@@ -102,7 +101,7 @@ def _check_same_run(
 def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes) -> None:
     stored = SetupData.load(folder / SETUP_FILE).log
     if (changes.of_the_table or changes.has_newer_keys) and not inputs.setup_data:
-        with temporary_log(config, window=inputs.window) as (log, _):
+        with temporary_log(config, window=inputs.window) as log:
             is_same = _outline(log) == _outline(stored)
     else:
         is_same = stored.fingerprint == table_fingerprint(config, inputs)

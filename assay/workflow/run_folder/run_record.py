@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Self
+from typing import Any, Self
 
 from assay.core.config.base import dump_redacted
 from assay.core.errors import ConfigError, suggest
@@ -37,10 +37,17 @@ class RunRecord(Record):
     """Verdicts that this folder's test rows gave on policies with fewer epochs."""
 
     @property
+    def config(self) -> dict[str, Any]:
+        return dict(json.loads(self.config_json or "{}"))
+
+    @property
     def experiment_name(self) -> str | None:
         """None without a sweep."""
-        tuning = json.loads(self.config_json or "{}").get("tuning")
-        return str(tuning["experiment_name"]) if tuning else None
+        return str(tuning["experiment_name"]) if (tuning := self.config.get("tuning")) else None
+
+    @property
+    def compares_epochs(self) -> bool:
+        return all(each["eval_parameters"]["calc_cpe_in_training"] for each in self.config.get("model", {}).values())
 
     @classmethod
     def new(cls, config: RunConfig, model_ids: Mapping[str, object] | None) -> Self:

@@ -27,8 +27,7 @@ def redact_stored(folder: Path, config: RunConfig | None = None) -> None:
         redact_stored(fold, config)
     # The configs come first: reading them tells `redact` what to look for in the result.
     record = RunRecord.load(folder / RUN_FILE)
-    recorded = json.loads(record.config_json or "null")
-    if (redacted := without_secrets(recorded, config)) != recorded:
+    if (redacted := without_secrets(record.config, config)) != record.config:
         replace(record, config_json=json.dumps(redacted)).save(folder / RUN_FILE)
     for path in filter(Path.exists, (folder / CONFIG_FILE, folder / BEST_CONFIG_FILE)):
         stored = read_config_file(path)

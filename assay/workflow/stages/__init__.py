@@ -1,1 +1,1 @@
-"""The stages of a run. `pipeline.py` lists them in order."""
+"""The stages of a run, one a file. `pipeline.py` has their order."""

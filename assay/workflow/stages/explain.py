@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags
 from assay.core.errors import AssayError
 from assay.core.files.run_files import EXPLANATION_FILE
 from assay.core.results.explanation import Behaviour, Explanation
 from assay.data.episodes import Episodes
-from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
 from assay.features.normalization import STATE
 from assay.features.spec import FeatureSpec
-from assay.policy.policy import Decisions, Policy
+from assay.policy.action_spaces.base import ActionSpace
+from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.validators.action_shift import changed_decisions
 from assay.validators.base import Validator
@@ -38,8 +38,9 @@ def explain(
     """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
     episodes = _sample(episodes)
     schema, states = setup.log.schema, episodes.states.take(slice(len(episodes)))
-    changed = changed_decisions(policy, episodes, schema)
-    logged, chosen = _actions_as_numbers(policy(states), episodes)
+    space, changed = schema.action_space, changed_decisions(policy, episodes, schema)
+    logged = space.expected_values(space.certain(episodes.action, states), states)
+    chosen = space.expected_values(policy(states), states)
 
     def behaviour(name: str, rows: Flags) -> Behaviour:
         return Behaviour(
@@ -50,7 +51,7 @@ def explain(
             policy=chosen[rows].mean(0).tolist(),
         )
 
-    influence, specs = _influence(policy, states, schema), setup.normalization_data_map[STATE].features
+    influence, specs = _influence(policy, states, space), setup.normalization_data_map[STATE].features
     segments = _named_segments(validators, episodes) | _feature_segments(states, influence, specs)
     explanation = Explanation(
         actions=schema.actions,
@@ -68,45 +69,22 @@ def _sample(episodes: Episodes) -> Episodes:
     return episodes if len(episodes) <= most_rows else episodes.select(episodes.first_row < most_rows)
 
 
-def _actions_as_numbers(decisions: Decisions, episodes: Episodes) -> tuple[Floats, Floats]:
-    """[N, len(schema.actions)] for the logger and for the policy."""
-    if decisions.probabilities is None:
-        assert decisions.action is not None
-        return episodes.action, decisions.action
-    logged = (episodes.action[:, None] == np.arange(decisions.probabilities.shape[1])).astype(float)
-    if episodes.states.candidates is None:
-        return logged, decisions.probabilities
-    candidates = np.nan_to_num(episodes.states.candidates[: len(episodes)])
-    return np.einsum("na,naf->nf", logged, candidates), np.einsum("na,naf->nf", decisions.probabilities, candidates)
-
-
-def _influence(policy: Policy, states: States, schema: LogSchema) -> dict[str, float]:
+def _influence(policy: Policy, states: States, space: ActionSpace) -> dict[str, float]:
+    """Permutation importance: how far the policy's decisions move when one feature is shuffled."""
     rng = np.random.default_rng(0)
     features = max(len(states.numeric) + len(states.categorical), 1)
     sample = states.take(rng.permutation(len(states))[: max(SHUFFLED_ROWS // features, FEWEST_ROWS_A_FEATURE)])
-    before = policy(sample)
-    moved = {name: _distance(before, policy(shuffled), schema) for name, shuffled in _shuffles(sample, schema, rng)}
+    before, shuffles = policy(sample), _shuffles(sample, space, rng)
+    moved = {name: float(space.distance(before, policy(shuffled)).mean()) for name, shuffled in shuffles}
     return dict(sorted(moved.items(), key=lambda item: -item[1]))
 
 
-def _shuffles(states: States, schema: LogSchema, rng: np.random.Generator) -> Iterator[tuple[str, States]]:
+def _shuffles(states: States, space: ActionSpace, rng: np.random.Generator) -> Iterator[tuple[str, States]]:
     for name, numbers in states.numeric.items():
         yield name, replace(states, numeric=states.numeric | {name: rng.permutation(numbers)})
     for name, texts in states.categorical.items():
         yield name, replace(states, categorical=states.categorical | {name: rng.permutation(texts)})
-    if states.candidates is not None:
-        for index, name in enumerate(schema.actions):
-            candidates = states.candidates.copy()
-            candidates[states.allowed, index] = rng.permutation(candidates[states.allowed, index])
-            yield f"{name} (of the action)", replace(states, candidates=candidates)
-
-
-def _distance(before: Decisions, after: Decisions, schema: LogSchema) -> float:
-    if before.probabilities is not None and after.probabilities is not None:
-        return float(np.abs(before.probabilities - after.probabilities).sum(1).mean() / 2)
-    assert before.action is not None and after.action is not None
-    width = np.subtract(schema.action_high, schema.action_low)
-    return float((np.abs(before.action - after.action) / np.where(width > 0, width, 1)).mean())
+    yield from space.shuffled_features(states, rng)
 
 
 def _named_segments(validators: Sequence[Validator], episodes: Episodes) -> dict[str, Flags]:

@@ -7,13 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from assay.core.config.base import dump, hidden_keys
+from assay.core.console import note, warn
 from assay.core.errors import ConfigError
 from assay.core.files.atomic import private_folder
 from assay.core.files.layout import remove_own
 from assay.core.files.run_files import SETUP_FILE, SPLITS
+from assay.core.wording import counted
 from assay.data.io.staging import remove_staged
 from assay.data.prepare.identify import identify, require_features
-from assay.data.prepare.preparation import fingerprint, prepare
+from assay.data.prepare.preparation import fingerprint
+from assay.data.prepare.preparation import prepare as prepare_table
 from assay.data.prepare.request import Request, Window
 from assay.data.setup import PreparedLog, SetupData
 from assay.data.spec import RewardOptions
@@ -27,20 +30,37 @@ from assay.validators.verdict import required_columns
 from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
 from assay.workflow.inputs import RunInputs
-from assay.workflow.leakage import check_test_table
+from assay.workflow.leakage import check_rows_keep_their_split, check_warm_start
 from assay.workflow.run_folder.folder import ROWS, STORED_ROWS
+from assay.workflow.run_folder.row_copies import admit_readers
+from assay.workflow.run_folder.run import Run
+
+
+def prepare(run: Run) -> SetupData:
+    if run.has(SETUP_FILE):
+        return SetupData.load(run.folder / SETUP_FILE)
+    note(f"Preparing the table in {run.folder}")
+    setup = prepare_setup(run.config, run.folder, run.inputs)
+    problem, summary = setup.problem(), setup.log.summary
+    in_episodes = f" in {counted(summary.episodes, 'episode')}" if setup.log.schema.sequential else ""
+    note(f"{summary.rows:,} rows{in_episodes}, of which {problem.rows:,} rows train.")
+    for warning in (*summary.warnings, *(text for data in problem.normalization.values() for text in data.warnings)):
+        warn(warning)
+    admit_readers(run, STORED_ROWS)
+    setup.save(run.folder / SETUP_FILE)
+    return setup
 
 
 def check_settings(config: RunConfig) -> None:
     """Refuse keys that contradict one another, before the table is read."""
     for key in hidden_keys(dump(replace(config, recurring=None))):
         raise ConfigError(f"{key}: its secret was left out when this config was stored. Put it back.")
-    if config.warmstart_path and not (Path(config.warmstart_path) / SETUP_FILE).exists():
-        raise ConfigError(
-            f"warmstart_path: {config.warmstart_path} has no {SETUP_FILE}. "
-            "Give the folder of an earlier run or of a published version."
-        )
     if config.warmstart_path:
+        if not (Path(config.warmstart_path) / SETUP_FILE).exists():
+            raise ConfigError(
+                f"warmstart_path: {config.warmstart_path} has no {SETUP_FILE}. "
+                "Give the folder of an earlier run or of a published version."
+            )
         earlier_weights(Path(config.warmstart_path), config.model.tag)
     if config.tuning:
         from assay.tuning.check import check_sweep  # Ray takes seconds to import
@@ -77,12 +97,12 @@ def setup_of(config: RunConfig, log: PreparedLog, inputs: RunInputs) -> SetupDat
     """Refuse a log that doesn't fit the config, and settle its features."""
     earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
     _check_fit(config, log)
-    if earlier and (leak := log.split_rule.leak_from(earlier.log.split_rule)):
-        raise ConfigError(f"warmstart_path: this run would test on episodes that the earlier policy saw. {leak}")
     if earlier:
-        check_test_table(log, earlier.log, config.input_table_spec, "the policy in warmstart_path")
+        check_warm_start(log, earlier.log, config.input_table_spec)
     setup = with_gaps(config, SetupData(log, _features(config, log, inputs, earlier)))
-    check_contest(config, setup, earlier)
+    check_contest(config, setup)
+    if earlier:
+        check_rows_keep_their_split(log, earlier.log)
     return setup
 
 
@@ -115,7 +135,7 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
     rows = folder.absolute() / SPLITS / ROWS
     remove_own(folder, STORED_ROWS)
     with private_folder(rows) as private:
-        log = prepare(spec, request, private)
+        log = prepare_table(spec, request, private)
         if spec.staging_path:
             return log
         rows.mkdir(exist_ok=True)
@@ -127,12 +147,12 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
 @contextmanager
 def temporary_log(
     config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None
-) -> Iterator[tuple[PreparedLog, Path]]:
-    """A prepared log and a scratch folder. Neither is kept, not even in `staging_path`."""
+) -> Iterator[PreparedLog]:
+    """A prepared log that is not kept, not even in `staging_path`."""
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
         log = prepare_log(config, window, Path(folder), actions)
         try:
-            yield log, Path(folder)
+            yield log
         finally:
             _remove_staged(config, log)
 

@@ -24,7 +24,7 @@ def test_a_worse_candidate_is_a_stated_refusal_although_it_beats_the_logger(job)
     assert record["reason"].startswith("BeatsLive: The lift over live version 1")
     assert "the policy is worse" in record["reason"]
     assert job.checks(2)["PolicyImprovement"]["passed"]
-    assert record["warnings"][0].startswith("Live version 1 served hardly any episode")
+    assert record["warnings"][0].startswith("Live version 1 served hardly any decision")
 
 
 def test_a_version_that_was_rolled_back_does_not_come_back_under_a_new_number(job, assay):
