@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from assay import load_policy, train_workflow
-from assay.simulators import Catalogue, Heating, Messages, Offers, Simulator
+from assay.simulators import Catalogue, Heating, Messages, Offers
+from assay.simulators.base import Simulator
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.prepare import prepare_setup
 

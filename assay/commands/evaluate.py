@@ -76,9 +76,7 @@ def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Ju
         policy = given.for_log(log.schema)
         _refuse_seen_rows(given, log, split)
         if split == "test" and log.test is None:
-            raise DataError(
-                f"No {log.schema.noun} is in the test split. Use --split all, if the policy never learned from this log."
-            )
+            raise DataError("The test split is empty. Use --split all, if the policy never learned from this log.")
         audit, gamma = audit_log(setup, validators, dump(config), seed), config.model.horizon.gamma
         evaluator, evaluation = evaluate_policy(policy, setup, audit, validators, gamma, seed, split=split)
         evaluation = replace(evaluation, warnings=[*_unlogged(given, log), *evaluation.warnings])

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
-
 from assay.core.config.base import Config
 from assay.core.config.fields import Count, Flag, NonNegative, Positive, Tunable
 
 Precision = Literal["32-true", "64-true", "bf16-mixed", "16-mixed"]
-_PRECISION_ALIASES = {"32": "32-true", "64": "64-true", "bf16": "bf16-mixed", "16": "16-mixed"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +35,7 @@ class TrainerOptions(Config):
     strategy: Literal["auto", "ddp"] = "auto"
     """`ddp` gives each process a shard of the train split and averages the gradients. `auto` does so where there
     are several processes."""
-    precision: Annotated[Precision, BeforeValidator(lambda value: _PRECISION_ALIASES.get(str(value), value))] = (
-        "32-true"
-    )
+    precision: Precision = "32-true"
     """Of the training arithmetic; `16-mixed` needs a GPU. The exported networks are float32 in every case."""
     gradient_clip_val: Annotated[Positive | None, Tunable()] = None
     """The limit on each optimizer's gradients."""

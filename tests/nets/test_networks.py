@@ -5,9 +5,10 @@ import torch
 
 from assay.core.config.base import parse
 from assay.features.shape import InputShape
-from assay.nets import AdamW, AnyOptimizer, Dueling, FullyConnected
+from assay.nets import AdamW, Dueling, FullyConnected
 from assay.nets.layers import DuelingHead
 from assay.nets.networks import ACTIVATIONS
+from assay.nets.optimizers import AnyOptimizer
 
 
 def test_the_dueling_head_adds_centred_advantages_to_the_value():

@@ -41,7 +41,7 @@ def test_four_accumulated_batches_make_the_update_of_one_four_times_the_size(dis
 
 
 @pytest.mark.parametrize(
-    ("precision", "dtype"), [(32, torch.float32), ("64-true", torch.float64), ("bf16", torch.bfloat16)]
+    ("precision", "dtype"), [("32-true", torch.float32), ("64-true", torch.float64), ("bf16-mixed", torch.bfloat16)]
 )
 def test_precision_sets_the_arithmetic_and_not_the_result(discrete, tmp_path, precision, dtype):
     seen = set()
@@ -143,7 +143,7 @@ def test_a_profiler_writes_its_report_into_the_folder(discrete, tmp_path, capfd,
         {"accumulate_grad_batches": 2},
         {"find_learning_rate": True},
         {"find_batch_size": True},
-        {"precision": "bf16"},
+        {"precision": "bf16-mixed"},
         {"devices": 2},
     ],
 )
@@ -170,7 +170,7 @@ def hardware(monkeypatch, gpus, use_gpu=None, resources=None, **options):
         (4, {"use_gpu": False}, Hardware(False, 1, 1)),
         (4, {"resources": {"gpu": 0}, "devices": 8}, Hardware(False, 8, 1)),
         (4, {"accelerator": "cpu", "num_nodes": 2, "strategy": "ddp"}, Hardware(False, 1, 2)),
-        (4, {"resources": {"gpu": 3}, "precision": 16}, Hardware(True, 3, 1)),
+        (4, {"resources": {"gpu": 3}, "precision": "16-mixed"}, Hardware(True, 3, 1)),
     ],
 )
 def test_hardware_follows_the_settings_and_the_machine(monkeypatch, gpus, settings, expected):

@@ -31,7 +31,7 @@ def losses(folder):
     [
         ("discrete", DQN, None, {}),
         ("discrete", DQN, 60_000, {"accumulate_grad_batches": 2}),
-        ("discrete", DQN, None, {"precision": 64, "find_learning_rate": True}),
+        ("discrete", DQN, None, {"precision": "64-true", "find_learning_rate": True}),
         ("continuous", TD3, None, {}),
     ],
 )

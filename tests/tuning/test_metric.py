@@ -2,7 +2,7 @@
 
 import pytest
 
-from assay.tuning import TuningOptions
+from assay import TuningOptions
 from assay.tuning.state import SweepState
 from assay.tuning.trials.history import HISTORY_FILE, Epoch, TrialHistory
 

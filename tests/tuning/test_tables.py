@@ -5,9 +5,10 @@ import json
 
 from rich.console import Console
 
+from assay import TuningOptions
 from assay.cli.main import main
 from assay.model_managers.base import ModelManager
-from assay.tuning import TuningOptions, display, info
+from assay.tuning import display, info
 from assay.tuning.state import SweepState
 from tests.tuning.scripted import Scripted, checked_space
 
