@@ -44,9 +44,8 @@ def compare(folder: Path, trials: int, epochs: int | None, episodes: int, seed: 
     sweep_seconds = time.perf_counter() - began
     result = outcome.tuning_result
 
-    plans = {
-        folder / trial.name: TrialConfig.of(plan).with_params(trial.params).put_into(plan) for trial in result.trials
-    }
+    base = TrialConfig(plan.manager, plan.reader_options, plan.trainer_options)
+    plans = {folder / trial.name: base.with_params(trial.params).put_into(plan) for trial in result.trials}
     began = time.perf_counter()
     selector = make_selector()
     selector_seconds = time.perf_counter() - began

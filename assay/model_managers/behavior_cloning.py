@@ -1,19 +1,19 @@
 """Behaviour cloning: do what the log did, whatever it earned."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.actor_critic.base import deterministic_actor
 from assay.model_managers.losses import forbid
+from assay.model_managers.networks import deterministic_actor, per_action_network
 from assay.model_managers.sequential import SequentialManager, SequentialTrainerParameters
 from assay.nets.learner import Learner, replayable
-from assay.nets.networks import AnyNetBuilder, FullyConnected
+from assay.nets.networks import AnyNetBuilder, FullyConnected, NetBuilder
 from assay.nets.optimizers import AdamW, AnyOptimizer
 from assay.policy.action_spaces.base import ActionKind
 from assay.serving.kinds.continuous import continuous_policy
@@ -41,35 +41,46 @@ class BehaviorCloning(SequentialManager):
     net_builder: AnyNetBuilder = field(default_factory=FullyConnected)
     """The policy's network."""
     action_kind: Literal["discrete", "continuous"] | None = None
-    """How to read a column of numbers. By default integers are names, and floating-point numbers are amounts."""
+    """How to read a column of numbers. By default integers are discrete, and floating-point numbers continuous."""
 
     def fitting_kinds(self, possible: Sequence[ActionKind]) -> list[ActionKind]:
         return [kind for kind in super().fitting_kinds(possible) if self.action_kind in (None, kind)]
 
     def build_learner(self, problem: Problem) -> "CloningLearner":
-        return CloningLearner(self, problem)
+        return LEARNERS[problem.schema.kind](self, problem)
 
     def build_serving_modules(
         self, learner: "CloningLearner", problem: Problem, options: ServingOptions
     ) -> dict[str, ServingModule]:
-        serve = discrete_policy if learner.is_discrete else continuous_policy
-        return {"default_model": serve(learner.actor, problem, options)}
+        return {"default_model": learner.serve(learner.actor, problem, options)}
 
 
 class CloningLearner(Learner):
+    build_actor: Callable[[NetBuilder, Problem], nn.Module]
+    serve: Callable[[nn.Module, Problem, ServingOptions], ServingModule]
+
     def __init__(self, manager: BehaviorCloning, problem: Problem) -> None:
         super().__init__()
-        self.is_discrete = problem.schema.kind == "discrete"
-        builder, state = manager.net_builder, problem.normalization["state"].shape
-        if self.is_discrete:
-            self.actor = builder.build_per_action(state, len(problem.schema.actions))
-        else:
-            self.actor = deterministic_actor(builder, problem)
+        self.actor = self.build_actor(manager.net_builder, problem)
         self.optimize(manager.trainer_param.optimizer.for_rows(problem.rows), self.actor)
+
+
+class DiscreteCloning(CloningLearner):
+    build_actor = staticmethod(per_action_network)
+    serve = staticmethod(discrete_policy)
 
     @replayable
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        outputs = self.actor(batch.state)
-        if self.is_discrete:
-            return {"imitation": F.cross_entropy(forbid(outputs, batch.allowed), batch.action)}
-        return {"imitation": F.mse_loss(outputs, batch.action)}
+        return {"imitation": F.cross_entropy(forbid(self.actor(batch.state), batch.allowed), batch.action)}
+
+
+class ContinuousCloning(CloningLearner):
+    build_actor = staticmethod(deterministic_actor)
+    serve = staticmethod(continuous_policy)
+
+    @replayable
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        return {"imitation": F.mse_loss(self.actor(batch.state), batch.action)}
+
+
+LEARNERS: dict[ActionKind, type[CloningLearner]] = {"discrete": DiscreteCloning, "continuous": ContinuousCloning}

@@ -12,6 +12,7 @@ from assay.core.config.fields import Name, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import advantage_weights, forbid, log_likelihood, pick
+from assay.model_managers.networks import per_action_network
 from assay.model_managers.sequential import RLParameters, SequentialManager, SequentialTrainerParameters
 from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.learner import replayable
@@ -74,10 +75,9 @@ class CRRLearner(ValueLearner):
     def __init__(self, manager: DiscreteCRR, problem: Problem) -> None:
         super().__init__(ValueScale.of(problem, manager.trainer_param.rl))
         self.settings = settings = manager.trainer_param
-        state, actions = problem.normalization["state"].shape, len(problem.schema.actions)
-        self.q = manager.critic_net_builder.build_per_action(state, actions)
+        self.q = per_action_network(manager.critic_net_builder, problem)
         self.q_target = self.target_of(self.q, settings.rl.target_update_rate)
-        self.actor = manager.actor_net_builder.build_per_action(state, actions)
+        self.actor = per_action_network(manager.actor_net_builder, problem)
         self.optimize(settings.q_network_optimizer.for_rows(problem.rows), self.q)
         self.optimize(settings.actor_network_optimizer.for_rows(problem.rows), self.actor)
 

@@ -33,9 +33,9 @@ def log_likelihood(logits: Tensor, action: Tensor) -> Tensor:
 
 
 def advantage_weights(advantage: Tensor, beta: float, max_weight: float) -> Tensor:
-    """exp(advantage / beta), capped and scaled to a mean of 1, with advantages in units of their spread."""
-    spread = advantage.std(correction=0).clamp_min(1e-6)
-    weights = (advantage / (beta * spread)).clamp(_LEAST_EXPONENT, math.log(max_weight)).exp()
+    """exp(advantage / beta), capped and scaled to a mean of 1, with standardised advantages."""
+    std = advantage.std(correction=0).clamp_min(1e-6)
+    weights = (advantage / (beta * std)).clamp(_LEAST_EXPONENT, math.log(max_weight)).exp()
     # They shrink as the actor improves, and an optimizer that remembers larger gradients would then stall.
     return weights / weights.mean()
 
@@ -43,16 +43,16 @@ def advantage_weights(advantage: Tensor, beta: float, max_weight: float) -> Tens
 def conservative_penalty(q: Tensor, batch: Batch, scale: ValueScale) -> Tensor:
     """logsumexp Q(s, .) - Q(s, a), of Kumar et al. (2020), for q [B, A].
 
-    Q is counted in one step's spread of reward, so the penalty's weight means the same at any horizon.
+    Q is counted in standard deviations of one step's reward, so the penalty's weight means the same at any horizon.
     """
     steps = scale.steps_per_unit
     return log_likelihood(forbid(q * steps, batch.allowed), batch.action).mean() / -(steps**2)
 
 
 def sparsity_penalty(network: nn.Module, error: Tensor, rows: int) -> Tensor:
-    """A group lasso on the first layer's weights for each input, so that a table's idle columns drop out.
+    """A group lasso (Yuan and Lin, 2006) on each input's first-layer weights, so that irrelevant features drop out.
 
-    It goes by what chance can make of a column: the spread of the network's `error` [B] over the root of the train
+    It goes by what chance can make of a column: the RMS of the network's `error` [B] over the root of the train
     split's `rows`. Among a few inputs there are few such chances, and it is weaker. Add it in training alone:
     it says nothing of how well held-out rows are fitted, which is what the eval loss is watched for.
     """

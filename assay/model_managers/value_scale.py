@@ -24,7 +24,7 @@ class ValueScale:
     center: float
     unit: float
     steps_per_unit: float
-    """`unit` as a multiple of one step's spread. Actions differ by amounts like the latter."""
+    """`unit` as a multiple of one step's standard deviation. Actions differ by amounts like the latter."""
     low: float
     """The least possible q, with `high`."""
     high: float
@@ -34,18 +34,14 @@ class ValueScale:
         gamma, ends = discounting.gamma, problem.terminal_share
         steps = 1 / (1 - gamma * (1 - ends))
         center = problem.reward_mean * steps
-        step_spread = math.hypot(problem.reward_deviation, gamma * center * math.sqrt(ends * (1 - ends)))
-        unit = (step_spread or problem.reward_mean_absolute or 1.0) * math.sqrt(steps)
+        step_std = math.hypot(problem.reward_deviation, gamma * center * math.sqrt(ends * (1 - ends)))
+        unit = (step_std or problem.reward_mean_absolute or 1.0) * math.sqrt(steps)
         if discounting.use_seq_num_diff_as_time_diff:
             low, high = -math.inf, math.inf  # any number of rewards can fall into one unit of time
         else:
             low = min(problem.reward_low, problem.reward_low / (1 - gamma))
             high = max(problem.reward_high, problem.reward_high / (1 - gamma))
         return cls(center, unit, math.sqrt(steps), (low - center) / unit, (high - center) / unit)
-
-    @classmethod
-    def of_rewards(cls, problem: Problem) -> Self:
-        return cls.of(problem, Discounting(gamma=0.0))
 
     def standardize(self, values: Tensor) -> Tensor:
         return (values - self.center) / self.unit

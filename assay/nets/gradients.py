@@ -1,4 +1,4 @@
-"""From a batch to its losses and their gradients, by autograd or by replaying what autograd did."""
+"""From a batch to its losses and their gradients, eagerly or by replaying a captured graph."""
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from assay.nets.graph_capture.recording import GraphCapture
+from assay.nets.graph_capture.capture import GraphCapture
 
 Inputs = TypeVar("Inputs", bound=tuple[Any, ...])
 """Tensors, the first with an entry for each row. Any other may be None, if it always is."""
@@ -15,7 +15,7 @@ Gradients = dict[nn.Parameter, Tensor]
 """Only of the parameters that the losses reached. Each is contiguous, and has memory of its own."""
 
 
-class Backward(NamedTuple):
+class BackwardPass(NamedTuple):
     losses: dict[str, Tensor]
     gradients: Gradients
 
@@ -32,9 +32,9 @@ class Differentiator(Generic[Inputs]):
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._mixed_precision = mixed_precision
         self._loss_weight = loss_weight
-        self._replays: dict[Hashable, Callable[[Inputs], Backward]] = {}
+        self._graphs: dict[Hashable, Callable[[Inputs], BackwardPass]] = {}
 
-    def eager(self, batch: Inputs) -> Backward:
+    def eager(self, batch: Inputs) -> BackwardPass:
         dtype = self._mixed_precision
         with nullcontext() if dtype is None else torch.autocast(batch[0].device.type, dtype):
             losses = self._losses(batch)
@@ -48,26 +48,26 @@ class Differentiator(Generic[Inputs]):
                 is_shared = gradient.untyped_storage() in storages
                 storages.add(gradient.untyped_storage())
                 gradients[parameter] = (gradient.clone() if is_shared else gradient).contiguous()
-        return Backward({name: loss.detach() for name, loss in losses.items()}, gradients)
+        return BackwardPass({name: loss.detach() for name, loss in losses.items()}, gradients)
 
-    def replayed(self, batch: Inputs, branch: Hashable = None) -> Backward:
-        """The first batch of each size and `branch` is eager and recorded."""
+    def replayed(self, batch: Inputs, branch: Hashable = None) -> BackwardPass:
+        """The first batch of each size and `branch` runs eagerly, and is captured."""
         key = (len(batch[0]), branch)
-        if key in self._replays:
-            return self._replays[key](batch)
-        with GraphCapture() as recording:
-            outcome = self.eager(batch)
-        names, parameters = list(outcome.losses), list(outcome.gradients)
-        replay = recording.replay(_tensors(batch), [*outcome.losses.values(), *outcome.gradients.values()])
+        if key in self._graphs:
+            return self._graphs[key](batch)
+        with GraphCapture() as capture:
+            backward = self.eager(batch)
+        names, parameters = list(backward.losses), list(backward.gradients)
+        graph = capture.graph(_tensors(batch), [*backward.losses.values(), *backward.gradients.values()])
 
-        def repeat(batch: Inputs) -> Backward:
-            if replay is None:
+        def replay(batch: Inputs) -> BackwardPass:
+            if graph is None:
                 return self.eager(batch)
-            outputs = iter(replay(_tensors(batch)))
-            return Backward(dict(zip(names, outputs, strict=False)), dict(zip(parameters, outputs, strict=True)))
+            outputs = iter(graph(_tensors(batch)))
+            return BackwardPass(dict(zip(names, outputs, strict=False)), dict(zip(parameters, outputs, strict=True)))
 
-        self._replays[key] = repeat
-        return outcome
+        self._graphs[key] = replay
+        return backward
 
 
 def _tensors(batch: tuple[Any, ...]) -> list[Tensor]:

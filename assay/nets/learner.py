@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from assay.data.batches.batch import Batch
 from assay.nets.gradients import Differentiator
 from assay.nets.means import RowMeans
-from assay.nets.stepper import OptimizerConfig, OptimizerSpec, Stepper, StepSettings, TargetNetwork
+from assay.nets.optimizers import Optimizer
+from assay.nets.stepper import OptimizerSpec, Stepper, StepSettings, TargetNetwork
 
 Network = TypeVar("Network", bound=nn.Module)
 Losses = TypeVar("Losses", bound=Callable[..., dict[str, Tensor]])
@@ -41,7 +42,7 @@ class Learner(LightningModule):
         """Made so far, over all epochs."""
         self.planned_updates = 1
         self.train_losses = RowMeans()
-        self._followers: list[TargetNetwork] = []
+        self._targets: list[TargetNetwork] = []
         self._figures: dict[str, Tensor] = {}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -52,14 +53,14 @@ class Learner(LightningModule):
         """
         raise NotImplementedError(f"{type(self).__name__} must define `losses`.")
 
-    def optimize(self, optimizer: OptimizerConfig, *parts: nn.Module | nn.Parameter) -> None:
+    def optimize(self, optimizer: Optimizer, *parts: nn.Module | nn.Parameter) -> None:
         """Have `optimizer` move `parts`. The first call names the learning rate that is logged."""
         self.optimizer_specs.append(OptimizerSpec(optimizer, parts))
 
     def target_of(self, network: Network, rate: float) -> Network:
         """A copy that moves `rate` of the way to `network` after each update. Keep it as an attribute."""
         target = copy.deepcopy(network).requires_grad_(False).eval()
-        self._followers.append(TargetNetwork(target, network, rate))
+        self._targets.append(TargetNetwork(target, network, rate))
         return target
 
     def record(self, name: str, values: Tensor) -> None:
@@ -74,7 +75,7 @@ class Learner(LightningModule):
 
     @property
     def branch(self) -> Hashable:
-        """Whatever a `replayable` `losses` branches on from one update to the next. Each value is recorded once."""
+        """Whatever a `replayable` `losses` branches on from one update to the next. Each value is captured once."""
         return None
 
     def before_update(self) -> None:
@@ -89,9 +90,9 @@ class Learner(LightningModule):
         replays = getattr(self.losses, "is_replayable", False)
         for batch in batches:
             self.before_update()
-            outcome = differentiator.replayed(batch, self.branch) if replays else differentiator.eager(batch)
-            self.train_losses.add(outcome.losses, len(batch.reward))
-            if stepper.descend(outcome.gradients, self.progress):
+            backward = differentiator.replayed(batch, self.branch) if replays else differentiator.eager(batch)
+            self.train_losses.add(backward.losses, len(batch.reward))
+            if stepper.descend(backward.gradients, self.progress):
                 self.updates += 1
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
@@ -103,13 +104,13 @@ class Learner(LightningModule):
 
     def train(self, mode: bool = True) -> "Learner":
         super().train(mode)
-        for follower in self._followers:
-            follower.target.eval()  # dropout would make the targets noisy
+        for pair in self._targets:
+            pair.target.eval()  # dropout would make the targets noisy
         return self
 
     def get_ready(self, settings: StepSettings, planned_updates: int) -> None:
         """Build the optimizers, once the networks are on their device."""
-        self.stepper = stepper = Stepper(self.optimizer_specs, self._followers, settings, self.device)
+        self.stepper = stepper = Stepper(self.optimizer_specs, self._targets, settings, self.device)
         self._differentiator = Differentiator(
             self.losses, stepper.parameters, stepper.loss_weight, settings.mixed_precision
         )

@@ -1,40 +1,27 @@
 """From gradients to new weights: accumulation, averaging, clipping, the optimizers and the target networks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from assay.nets.gradients import Gradients
+from assay.nets.optimizers import Optimizer
 from assay.nets.quick_adam import QuickAdam
 
 
-class OptimizerConfig(Protocol):
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer: ...
-
-    def rate_factor(self, progress: float) -> float: ...
-
-
-@dataclass(frozen=True)
-class OptimizerSpec:
-    """An optimizer and what it moves."""
-
-    optimizer: OptimizerConfig
+class OptimizerSpec(NamedTuple):
+    optimizer: Optimizer
     parts: Sequence[nn.Module | nn.Parameter]
 
-    def parameters(self) -> list[nn.Parameter]:
-        each = (part.parameters() if isinstance(part, nn.Module) else [part] for part in self.parts)
-        return list(dict.fromkeys(parameter for parameters in each for parameter in parameters))
 
-
-@dataclass(frozen=True)
-class TargetNetwork:
-    """A target network, which moves `rate` of the way to its leader after each update."""
+class TargetNetwork(NamedTuple):
+    """Polyak averaging: after each update `target` moves `rate` of the way to `online`."""
 
     target: nn.Module
-    leader: nn.Module
+    online: nn.Module
     rate: float
 
 
@@ -51,13 +38,14 @@ class StepSettings:
 
 
 class OptimizerStep:
-    """One goal's optimizer."""
+    """One optimizer, with its schedule and clipping."""
 
-    def __init__(self, goal: OptimizerSpec, settings: StepSettings, scaler: torch.amp.GradScaler) -> None:
-        self.parameters = goal.parameters()
-        self.optimizer = goal.optimizer.build(self.parameters)
+    def __init__(self, spec: OptimizerSpec, settings: StepSettings, scaler: torch.amp.GradScaler) -> None:
+        each = (part.parameters() if isinstance(part, nn.Module) else [part] for part in spec.parts)
+        self.parameters = list(dict.fromkeys(parameter for parameters in each for parameter in parameters))
+        self.optimizer = spec.optimizer.build(self.parameters)
         self.full_rates = [group["lr"] for group in self.optimizer.param_groups]
-        self._schedule = goal.optimizer.rate_factor
+        self._schedule = spec.optimizer.rate_factor
         self._clip = settings.clip
         self._scaler = scaler
         self._quick: QuickAdam | None = None
@@ -97,8 +85,8 @@ class Stepper:
 
     def __init__(
         self,
-        optimizer_specs: list[OptimizerSpec],
-        followers: list[TargetNetwork],
+        specs: list[OptimizerSpec],
+        targets: list[TargetNetwork],
         settings: StepSettings,
         device: torch.device,
     ) -> None:
@@ -106,22 +94,22 @@ class Stepper:
         self._device = device
         # Gradients in float16 underflow unless the loss is scaled up.
         self._scaler = torch.amp.GradScaler(device.type, enabled=settings.mixed_precision == torch.float16)
-        self.loss_weight()  # the scaler makes its scale on first use, which a recording would then repeat
-        self._movers = [OptimizerStep(goal, settings, self._scaler) for goal in optimizer_specs]
+        self.loss_weight()  # the scaler makes its scale on first use, which a captured graph would then repeat
+        self._steps = [OptimizerStep(spec, settings, self._scaler) for spec in specs]
         found_rate = settings.learning_rate
-        self._rate_scale = 1.0 if found_rate is None else found_rate / self._movers[0].full_rates[0]
-        self._followers = [(_weights(one.target), _weights(one.leader), one.rate) for one in followers]
+        self._rate_scale = 1.0 if found_rate is None else found_rate / self._steps[0].full_rates[0]
+        self._targets = [(_weights(one.target), _weights(one.online), one.rate) for one in targets]
         self._pending: Gradients = {}
         self._pending_batches = 0
 
     @property
     def parameters(self) -> list[nn.Parameter]:
-        return [parameter for mover in self._movers for parameter in mover.parameters]
+        return [parameter for step in self._steps for parameter in step.parameters]
 
     @property
     def learning_rate(self) -> float:
         """Of the first optimizer, in the latest update."""
-        return float(self._movers[0].optimizer.param_groups[0]["lr"])
+        return float(self._steps[0].optimizer.param_groups[0]["lr"])
 
     def loss_weight(self) -> Tensor:
         """What a batch's losses are multiplied by, for the gradients that `descend` takes."""
@@ -137,19 +125,19 @@ class Stepper:
             return False
         if self._settings.average is not None:
             self._settings.average(list(gradients.values()))
-        for mover in self._movers:
-            mover.step(gradients, progress, self._rate_scale)
+        for step in self._steps:
+            step.step(gradients, progress, self._rate_scale)
         self._scaler.update()
-        for targets, leaders, rate in self._followers:
-            torch._foreach_lerp_(targets, leaders, rate)
+        for targets, online, rate in self._targets:
+            torch._foreach_lerp_(targets, online, rate)
         return True
 
     def state_dict(self) -> dict[str, Any]:
-        return {"moments": [mover.moments() for mover in self._movers], "scaler": self._scaler.state_dict()}
+        return {"moments": [step.moments() for step in self._steps], "scaler": self._scaler.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for mover, moments in zip(self._movers, state["moments"], strict=True):
-            mover.load_moments(moments)
+        for step, moments in zip(self._steps, state["moments"], strict=True):
+            step.load_moments(moments)
         self._scaler.load_state_dict(state["scaler"])
 
 

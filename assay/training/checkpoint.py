@@ -1,4 +1,4 @@
-"""How far a training has come: all that a resume needs, and its stored form."""
+"""All that a resume needs, and its stored form."""
 
 import io
 from dataclasses import dataclass, field

@@ -1,33 +1,25 @@
 """Training one model, from the start or from where its folder says that it stopped."""
 
 import functools
-import logging
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.profilers import AdvancedProfiler, Profiler, PyTorchProfiler, SimpleProfiler
 
-from assay.core import console
 from assay.core.errors import AssayError
 from assay.core.results.training import TrainingReport
-from assay.data.batches.module import StepModule, TrainingData
-from assay.evaluation.selection import METRICS, Selector
+from assay.data.batches.module import TrainingData
+from assay.evaluation.selection import Selector
 from assay.nets.learner import Learner
 from assay.training.checkpoint import LAST, Checkpoint, Row, read_best
-from assay.training.loading import Feed, load_data, new_learner, ready_learner
+from assay.training.loading import load_data, new_learner
 from assay.training.loop.best_epoch import BestEpochSelector
 from assay.training.loop.curves import open_curves
-from assay.training.loop.epoch_evaluator import EpochEvaluator, watched_loss
-from assay.training.loop.epochs import EpochEnds
-from assay.training.loop.monitor import ResourceMonitor
-from assay.training.loop.signals import HeldSignals
-from assay.training.loop.steps import Diverged, Steps
+from assay.training.loop.epoch_evaluator import Diverged, EpochEvaluator, watched_loss
+from assay.training.loop.training_loop import TrainingLoop
 from assay.training.plan import TrainingPlan
-from assay.training.process_group import lead_group
 from assay.training.runtime import training_runtime
 from assay.training.startup.start import start
 
@@ -58,24 +50,28 @@ def fit(
     with training_runtime(plan, data.device):
         if not (folder / LAST).exists():
             start(plan, data).save(folder)
-        progress = Checkpoint.load(folder)
-        choice = _choice(plan, data, metric if selector else None)
-        if not (progress.diverged or choice.has_stalled(progress.history) or len(progress.history) >= plan.epochs):
+        checkpoint = Checkpoint.load(folder)
+        stopping = plan.trainer_options.early_stopping
+        epoch_selector = BestEpochSelector(metric if selector else None, watched_loss(data), stopping)
+        epochs_left = plan.epochs - len(checkpoint.history)
+        if epochs_left > 0 and not checkpoint.diverged and not epoch_selector.has_stalled(checkpoint.history):
+            evaluator = EpochEvaluator(plan, data, selector)
+            loop = TrainingLoop(plan, folder, checkpoint, evaluator, epoch_selector, on_epoch)
             try:
-                _train(plan, folder, data, progress, EpochEvaluator(plan, data, selector), choice, on_epoch, quiet)
+                loop.run(functools.partial(_trainer, plan, folder, epochs_left), data, quiet)
             except Diverged as symptom:
-                _record_divergence(progress, symptom)
-                progress.save(folder)
+                _record_divergence(checkpoint, symptom)
+                checkpoint.save(folder)
     return restore_outputs(folder)
 
 
 def restore_outputs(folder: Path) -> TrainingReport:
     """Write the best weights and the curves anew from the last checkpoint, which is all that they need."""
-    progress = Checkpoint.load(folder)
-    progress.save_best(folder)
-    with open_curves(folder) as curves:
-        curves.show(progress.history)
-    return progress.report()
+    checkpoint = Checkpoint.load(folder)
+    checkpoint.save_best(folder)
+    with open_curves(folder) as write_curves:
+        write_curves(checkpoint.history)
+    return checkpoint.report()
 
 
 def load_best(plan: TrainingPlan, folder: Path) -> Learner:
@@ -85,67 +81,14 @@ def load_best(plan: TrainingPlan, folder: Path) -> Learner:
     return learner.eval()
 
 
-def _choice(plan: TrainingPlan, data: TrainingData, metric: str | None) -> BestEpochSelector:
-    return BestEpochSelector(
-        metric=metric or watched_loss(data),
-        higher_is_better=metric is not None and METRICS[metric][0] == "max",
-        keeps_last=metric is None,
-        early_stopping=plan.trainer_options.early_stopping,
-    )
-
-
-def _train(
-    plan: TrainingPlan,
-    folder: Path,
-    data: TrainingData,
-    progress: Checkpoint,
-    examiner: EpochEvaluator,
-    choice: BestEpochSelector,
-    on_epoch: Callable[[int, Row], None] | None,
-    quiet: bool,
-) -> None:
-    with ExitStack() as stack:
-        team = stack.enter_context(lead_group(plan, progress, folder)) if plan.hardware.processes > 1 else None
-        learner = ready_learner(plan, data, progress, team.average if team else None)
-        learner.train_losses.merge(progress.epoch_losses)
-        if progress.history:
-            progress.save_best(folder)
-        total = learner.planned_updates if learner.optimizer_specs else plan.epochs
-        bar = console.progress("Training", total, progress.updates)
-        steps = Steps(
-            learner=learner,
-            feed=Feed(plan, data, progress),
-            updates_per_epoch=plan.updates_per_epoch,
-            progress=progress,
-            folder=folder,
-            team=team,
-            advance_bar=(lambda _: None) if quiet else stack.enter_context(bar),
-            signals=stack.enter_context(HeldSignals()),
-        )
-        epoch_ends = EpochEnds(
-            learner=learner,
-            planned_epochs=plan.epochs,
-            progress=progress,
-            folder=folder,
-            examiner=examiner,
-            choice=choice,
-            curves=stack.enter_context(open_curves(folder)),
-            monitor=stack.enter_context(ResourceMonitor(data.device)),
-            on_epoch=on_epoch,
-        )
-        with _without_lightning_chatter():
-            trainer = _trainer(plan, folder, plan.epochs - len(progress.history), [steps, epoch_ends])
-            trainer.fit(learner, StepModule(steps.of_epoch))
-
-
-def _trainer(plan: TrainingPlan, folder: Path, epochs: int, callbacks: list[Callback]) -> Trainer:
+def _trainer(plan: TrainingPlan, folder: Path, epochs: int, loop: Callback) -> Trainer:
     profiler = plan.trainer_options.profiler
     return Trainer(
         accelerator="cuda" if plan.hardware.on_gpu else "cpu",
-        devices=1,  # any others belong to the team's workers
+        devices=1,  # any others belong to the group's workers
         plugins=[LightningEnvironment()],  # or Lightning would take over a SLURM or MPI job
         max_epochs=epochs,
-        callbacks=callbacks,
+        callbacks=[loop],
         profiler=profiler and PROFILERS[profiler](dirpath=folder / "training", filename="profile"),
         default_root_dir=folder / "training",
         logger=False,
@@ -155,23 +98,10 @@ def _trainer(plan: TrainingPlan, folder: Path, epochs: int, callbacks: list[Call
     )
 
 
-@contextmanager
-def _without_lightning_chatter() -> Iterator[None]:
-    logger = logging.getLogger("lightning.pytorch")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            yield
-    finally:
-        logger.setLevel(level)
-
-
-def _record_divergence(progress: Checkpoint, symptom: Diverged) -> None:
-    news = f"Training diverged in epoch {len(progress.history) + 1}: {symptom}."
+def _record_divergence(checkpoint: Checkpoint, symptom: Diverged) -> None:
+    news = f"Training diverged in epoch {len(checkpoint.history) + 1}: {symptom}."
     remedy = "Lower the optimizer's lr, or set trainer_options.gradient_clip_val."
-    if not progress.history:
+    if not checkpoint.history:
         raise AssayError(f"{news} There is no earlier epoch to keep. {remedy}") from None
-    progress.diverged = True
-    progress.warnings.append(f"{news} Epoch {progress.best_epoch} was kept. {remedy}")
+    checkpoint.diverged = True
+    checkpoint.warnings.append(f"{news} Epoch {checkpoint.best_epoch} was kept. {remedy}")

@@ -20,9 +20,6 @@ class Hardware:
     def processes(self) -> int:
         return self.devices * self.nodes
 
-    def device(self, index: int) -> torch.device:
-        return torch.device("cuda", index) if self.on_gpu else torch.device("cpu")
-
 
 def choose_hardware(use_gpu: bool | None, resources: ResourceOptions, options: TrainerOptions) -> Hardware:
     """Refuses settings that contradict each other, or ask for more than the machine has."""

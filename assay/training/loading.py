@@ -26,7 +26,7 @@ def load_data(plan: TrainingPlan, rank: int = 0, device_index: int = 0) -> Train
         setup=plan.setup,
         horizon=plan.manager.horizon,
         memory_bytes=plan.resource_options.memory_bytes // hardware.devices,
-        device=hardware.device(device_index),
+        device=torch.device("cuda", device_index) if hardware.on_gpu else torch.device("cpu"),
         dtype=torch.float64 if plan.trainer_options.precision == "64-true" else torch.float32,
         shard=Shard(rank, hardware.processes),
     )
@@ -40,35 +40,38 @@ def new_learner(plan: TrainingPlan) -> Learner:
 
 
 def ready_learner(
-    plan: TrainingPlan, data: TrainingData, progress: Checkpoint, average: Callable[[list[Tensor]], None] | None = None
+    plan: TrainingPlan,
+    data: TrainingData,
+    checkpoint: Checkpoint,
+    average: Callable[[list[Tensor]], None] | None = None,
 ) -> Learner:
-    """On the data's device, and as `progress` left it."""
+    """On the data's device, and as `checkpoint` left it."""
     options = plan.trainer_options
     learner = new_learner(plan).to(data.device, data.dtype)
-    learner.load_state_dict(progress.weights)
-    learner.updates = progress.updates
+    learner.load_state_dict(checkpoint.weights)
+    learner.updates = checkpoint.updates
     settings = StepSettings(
         mixed_precision=_MIXED_PRECISIONS.get(options.precision),
         batches_per_update=options.accumulate_grad_batches,
         clip=_clipping(options),
-        learning_rate=progress.found_learning_rate,
+        learning_rate=checkpoint.found_learning_rate,
         average=average,
     )
     learner.get_ready(settings, plan.epochs * plan.updates_per_epoch)
-    if progress.stepper is not None:
-        learner.stepper.load_state_dict(progress.stepper)
+    if checkpoint.stepper is not None:
+        learner.stepper.load_state_dict(checkpoint.stepper)
     return learner
 
 
 class Feed:
-    """The batches of one step after another, from where `progress` stopped."""
+    """The batches of one step after another, from where `checkpoint` stopped."""
 
-    def __init__(self, plan: TrainingPlan, data: TrainingData, progress: Checkpoint) -> None:
-        self.batch_size = progress.found_batch_size or plan.reader_options.minibatch_size
+    def __init__(self, plan: TrainingPlan, data: TrainingData, checkpoint: Checkpoint) -> None:
+        self.batch_size = checkpoint.found_batch_size or plan.reader_options.minibatch_size
         self._data = data
         self._seed = (plan.seed, data.shard.rank)
         self._batches_per_update = plan.trainer_options.accumulate_grad_batches
-        self._position = progress.updates * self._batches_per_update
+        self._position = checkpoint.updates * self._batches_per_update
         self._stream = data.shuffled(self.batch_size, plan.seed, start=self._position)
 
     def take(self, updates: int) -> Iterator[Batch]:

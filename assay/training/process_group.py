@@ -16,7 +16,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import cloudpickle
 import torch
@@ -26,6 +25,7 @@ from torch import Tensor
 from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.atomic import remove
+from assay.core.overrides import environment
 from assay.nets.means import RowMeans
 from assay.training.checkpoint import Checkpoint
 from assay.training.hardware import Hardware
@@ -43,10 +43,10 @@ class ProcessGroup:
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
         self._in_step = False
 
-    def hand_out(self, job: tuple[TrainingPlan, Checkpoint] | None = None) -> tuple[TrainingPlan, Checkpoint]:
+    def broadcast(self, job: tuple[TrainingPlan, Checkpoint] | None = None) -> tuple[TrainingPlan, Checkpoint]:
         """The leader's job. cloudpickle also carries a manager that the user's script defines."""
         message = [cloudpickle.dumps(job)]
-        with _together():
+        with _collective():
             dist.broadcast_object_list(message)
         return cloudpickle.loads(message[0])
 
@@ -54,13 +54,13 @@ class ProcessGroup:
         """Begin a step, with the leader's number of updates."""
         self._in_step = True
         message = torch.tensor(updates)
-        with _together():
+        with _collective():
             dist.broadcast(message, 0)
         return int(message)
 
     def average(self, gradients: list[Tensor]) -> None:
         flat = torch.cat([gradient.flatten() for gradient in gradients])
-        with _together():
+        with _collective():
             dist.all_reduce(flat)
         parts = flat.div_(self.size).split([gradient.numel() for gradient in gradients])
         for gradient, part in zip(gradients, parts, strict=True):
@@ -69,7 +69,7 @@ class ProcessGroup:
     def end_step(self, losses: RowMeans) -> None:
         """Moves the workers' losses into the leader's."""
         gathered: list[Any] = [None] * self.size
-        with _together():
+        with _collective():
             dist.all_gather_object(gathered, losses.sums() if self.rank else {})
         if self.rank:
             losses.clear()
@@ -78,7 +78,7 @@ class ProcessGroup:
                 losses.merge(sums)
         self._in_step = False
 
-    def dismiss(self) -> None:
+    def stop_workers(self) -> None:
         """Within a step the workers wouldn't hear it. They stop when they lose the connection."""
         if not self._in_step:
             with suppress(AssayError):
@@ -86,14 +86,14 @@ class ProcessGroup:
 
 
 @contextmanager
-def lead_group(plan: TrainingPlan, progress: Checkpoint, folder: Path) -> Iterator[ProcessGroup]:
-    hardware, meeting = plan.hardware, folder.absolute() / RENDEZVOUS_FILE
+def lead_group(plan: TrainingPlan, checkpoint: Checkpoint, folder: Path) -> Iterator[ProcessGroup]:
+    hardware, rendezvous = plan.hardware, folder.absolute() / RENDEZVOUS_FILE
     if dist.is_initialized():
         raise ConfigError("This process is in a torch.distributed group already. Start it without torchrun.")
-    remove(meeting)
+    remove(rendezvous)
     with ExitStack() as stack:
-        stack.callback(remove, meeting)
-        store = dist.FileStore(str(meeting))
+        stack.callback(remove, rendezvous)
+        store = dist.FileStore(str(rendezvous))
         store.set("hardware", json.dumps(asdict(hardware)))
         command = [sys.executable, "-m", "assay.training.worker", str(folder.absolute())]
         workers = [stack.enter_context(_worker([*command, str(index)])) for index in range(1, hardware.devices)]
@@ -101,10 +101,10 @@ def lead_group(plan: TrainingPlan, progress: Checkpoint, folder: Path) -> Iterat
             lines = [f"  {shlex.join(command)} {index}" for index in range(hardware.devices)]
             note("\n".join(["Waiting for the other nodes. On each of them, start:", *lines]))
         _wait_for_all(store, hardware.processes - 1, workers)
-        team = stack.enter_context(_group(store, 0, hardware))
-        team.hand_out((plan, progress))
-        stack.callback(team.dismiss)
-        yield team
+        group = stack.enter_context(_group(store, 0, hardware))
+        group.broadcast((plan, checkpoint))
+        stack.callback(group.stop_workers)
+        yield group
 
 
 @contextmanager
@@ -116,16 +116,16 @@ def join_group(folder: Path) -> Iterator[ProcessGroup]:
     rank = store.add("workers", 1)
     if rank >= hardware.processes:
         raise ConfigError(f"The run in {folder} has all of its {hardware.processes} processes already.")
-    with _group(store, rank, hardware) as team:
-        yield team
+    with _group(store, rank, hardware) as group:
+        yield group
 
 
 @contextmanager
 def _worker(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     # In a session of its own it doesn't get the terminal's Ctrl-C, so the leader can end the step and save.
     streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--until-eof"], env=environment, start_new_session=True, **streams) as process:
+    with subprocess.Popen([*command, "--until-eof"], env=variables, start_new_session=True, **streams) as process:
         try:
             yield process
         finally:
@@ -144,9 +144,9 @@ def _wait_for_all(store: dist.Store, count: int, local_workers: list[subprocess.
 def _group(store: dist.Store, rank: int, hardware: Hardware) -> Iterator[ProcessGroup]:
     names = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if hardware.nodes == 1 else ()
     loopback = socket.if_indextoname(1)
-    with mock.patch.dict(os.environ, dict.fromkeys(names, loopback)):
+    with environment(dict.fromkeys(names, loopback)):
         backend = "cpu:gloo,cuda:nccl" if hardware.on_gpu else "gloo"
-        with _together():
+        with _collective():
             dist.init_process_group(backend, store=store, rank=rank, world_size=hardware.processes)
         try:
             yield ProcessGroup()
@@ -155,7 +155,7 @@ def _group(store: dist.Store, rank: int, hardware: Hardware) -> Iterator[Process
 
 
 @contextmanager
-def _together() -> Iterator[None]:
+def _collective() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

@@ -14,18 +14,18 @@ from assay.training.runtime import training_runtime
 
 
 def work(folder: Path, device_index: int) -> None:
-    with join_group(folder) as team:
-        plan, progress = team.hand_out()
-        data = load_data(plan, team.rank, device_index)
+    with join_group(folder) as group:
+        plan, checkpoint = group.broadcast()
+        data = load_data(plan, group.rank, device_index)
         with training_runtime(plan, data.device):
-            learner, feed = ready_learner(plan, data, progress, team.average), Feed(plan, data, progress)
-            while updates := team.next_step():
+            learner, feed = ready_learner(plan, data, checkpoint, group.average), Feed(plan, data, checkpoint)
+            while updates := group.next_step():
                 learner.learn(feed.take(updates))
-                team.end_step(learner.train_losses)
+                group.end_step(learner.train_losses)
 
 
 def _exit_at_end_of_input() -> None:
-    """A worker whose leader was killed before they met would wait on, and then upset the resumed run's team."""
+    """A worker whose leader was killed before they met would wait on, and then upset the resumed run's group."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

@@ -21,7 +21,7 @@ from assay.tuning.search.domains import extremes
 from assay.tuning.search.schedulers import build_scheduler, pauses, uses_pbt
 from assay.tuning.search.searchers import build_searcher
 from assay.tuning.search.space import SearchSpace, build_space
-from assay.tuning.search.tunables import Setting, TrialConfig, lies_under
+from assay.tuning.search.tunables import TrialConfig, lies_under
 from assay.tuning.trials.resources import TrialResources
 
 FOUND_BY = {"lr": "find_learning_rate", "minibatch_size": "find_batch_size"}
@@ -48,7 +48,7 @@ def check_sweep(
     _check_paths(options, space)
     _check_values(options, space)
     if uses_pbt(options):
-        _check_breeding(options, space)
+        _check_pbt(options, space)
     if warm_start:
         _check_warm_start(space)
     if is_embedded(options):
@@ -91,7 +91,7 @@ def _check_domains(options: TuningOptions) -> None:
 
 
 def _check_paths(options: TuningOptions, space: SearchSpace) -> None:
-    known, manager = _settings(space), space.base.model
+    known, manager = space.settings, space.base.model
     for path in space.domains:
         idle = [reason for key, reason in manager.idle_keys().items() if lies_under(path, [key])]
         if path not in known:
@@ -118,12 +118,12 @@ def _check_values(options: TuningOptions, space: SearchSpace) -> None:
     for variant in space.variants():
         for path, domain in space.domains.items():
             for value in extremes(domain):
-                _check_candidate(f"tuning.search_space.{path}", space.base, variant, {path: value})
+                _check_config(f"tuning.search_space.{path}", space.base, variant, {path: value})
     for number, point in enumerate(space.first_points(options.points_to_evaluate)):
-        _check_candidate(f"tuning.points_to_evaluate.{number}", space.base, space.base, space.as_given(point))
+        _check_config(f"tuning.points_to_evaluate.{number}", space.base, space.base, space.as_given(point))
 
 
-def _check_candidate(where: str, base: TrialConfig, start: TrialConfig, params: dict[str, Any]) -> None:
+def _check_config(where: str, base: TrialConfig, start: TrialConfig, params: dict[str, Any]) -> None:
     try:
         manager = start.with_params(params).model
     except ConfigError as error:
@@ -149,10 +149,10 @@ def _shared_by_trials(manager: ModelManager) -> dict[str, object]:
     return {"gamma": manager.horizon.gamma} | {name: dump(getattr(manager, name)) for name in names}
 
 
-def _check_breeding(options: TuningOptions, space: SearchSpace) -> None:
+def _check_pbt(options: TuningOptions, space: SearchSpace) -> None:
     if options.searcher != "random":
         raise ConfigError("The scheduler pbt makes its own proposals, so it needs tuning.searcher random.")
-    settings = _settings(space)
+    settings = space.settings
     for path, domain in space.domains.items():
         if not settings[path].can_change_in_training:
             raise ConfigError(
@@ -164,14 +164,10 @@ def _check_breeding(options: TuningOptions, space: SearchSpace) -> None:
 
 
 def _check_warm_start(space: SearchSpace) -> None:
-    settings = _settings(space)
+    settings = space.settings
     for path in space.domains:
         if (tunable := settings[path].tunable) and tunable.shapes_network:
             raise ConfigError(f"tuning.search_space.{path} changes the network that warmstart_path fills. Remove one.")
-
-
-def _settings(space: SearchSpace) -> dict[str, Setting]:
-    return {path: setting for variant in space.variants() for path, setting in variant.settings.items()}
 
 
 def _near(path: str, known: Iterable[str]) -> str:

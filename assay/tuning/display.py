@@ -21,7 +21,7 @@ MOST_ROWS = 16
 
 @contextmanager
 def watch_trials(
-    options: TuningOptions, space: SearchSpace, ledger: SweepState, workers: int
+    options: TuningOptions, space: SearchSpace, state: SweepState, workers: int
 ) -> Iterator[Callable[[str], None]]:
     """Yields the function to call with a trial's name when it has changed."""
     if not options.show_trials:
@@ -30,24 +30,24 @@ def watch_trials(
     metrics, total = [options.metric, *options.further_metrics], space.count_trials(options)
 
     def table() -> Table:
-        trials = [ledger.summary(name) for name in ledger.entries]
-        caption = _caption(trials, total, workers, ledger.seconds)
-        return _table(trials, list(space.domains), metrics, caption, ledger.leader())
+        trials = [state.summary(name) for name in state.entries]
+        caption = _caption(trials, total, workers, state.seconds)
+        return _table(trials, list(space.domains), metrics, caption, state.leader())
 
     if console.is_terminal or console.is_jupyter:
         with Live(table(), console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
 
             def redraw(name: str) -> None:
-                if ledger.entries[name].error:
-                    note(_line(ledger.summary(name), metrics))
+                if state.entries[name].error:
+                    note(_line(state.summary(name), metrics))
                 live.update(table(), refresh=True)
 
             yield redraw
         return
 
     def log_if_ended(name: str) -> None:
-        if ledger.entries[name].ended:
-            note(_line(ledger.summary(name), metrics))
+        if state.entries[name].ended:
+            note(_line(state.summary(name), metrics))
 
     yield log_if_ended
 

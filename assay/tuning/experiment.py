@@ -1,33 +1,42 @@
-"""One attempt at a sweep as an experiment of Ray Tune, whose every event goes into the ledger."""
+"""One attempt at a sweep as an experiment of Ray Tune, whose every event goes into the sweep's state."""
 
-import os
 import random
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
+import ray
 from lightning.pytorch.utilities.seed import isolate_rng
 from ray import cloudpickle, tune
 from ray.exceptions import RayActorError
-from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import BasicVariantGenerator, ConcurrencyLimiter
 from ray.tune.stopper import NoopStopper
 from rich.text import Text
 
+from assay.core.console import note
 from assay.core.errors import AssayError
+from assay.core.files.layout import own_files
 from assay.core.files.locations import below
+from assay.core.overrides import environment
 from assay.core.redaction import redact
+from assay.evaluation.selection import Selector
 from assay.training.loop.signals import HeldSignals
+from assay.training.plan import TrainingPlan
+from assay.tuning.display import watch_trials
+from assay.tuning.layout import TRIAL
 from assay.tuning.options import TuningOptions
+from assay.tuning.runtime.ray_internals import hyperband_rungs
+from assay.tuning.runtime.session import is_embedded, ray_session
 from assay.tuning.runtime.storage import fresh_storage
 from assay.tuning.search.proposer import Proposer
-from assay.tuning.search.schedulers import pauses, trials_to_queue, uses_pbt
+from assay.tuning.search.schedulers import build_scheduler, pauses, uses_pbt
+from assay.tuning.search.searchers import build_searcher
+from assay.tuning.search.space import SearchSpace
 from assay.tuning.state import SweepState
-from assay.tuning.trials.payload import TrialPayload
+from assay.tuning.trials.payload import EarlierAttempt, TrialPayload, TrialSpec, put_files, put_inputs
 from assay.tuning.trials.resources import TrialResources
 from assay.tuning.trials.trial import NAME_KEY, run_trial
 
@@ -40,30 +49,30 @@ TUNE_SETTINGS = {
 
 
 class Recorder(tune.Callback):
-    def __init__(self, ledger: SweepState, signals: HeldSignals, show: Callable[[str], None]) -> None:
+    def __init__(self, state: SweepState, signals: HeldSignals, show: Callable[[str], None]) -> None:
         self.disk_fault: OSError | None = None
-        self._ledger, self._signals, self._show = ledger, signals, show
+        self._state, self._signals, self._show = state, signals, show
 
     def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         with self._changing(trial) as name:
-            self._ledger.start(name)
+            self._state.start(name)
 
     def on_trial_result(self, iteration: int, trials: list[Any], trial: Any, result: Any, **info: Any) -> None:
         if result.get("checkpoint_dir_name"):  # a replayed epoch has none
             stored = f"{trial.storage.trial_fs_path}/{result['checkpoint_dir_name']}"
             checkpoint = tune.Checkpoint(stored, trial.storage.storage_filesystem)
             with self._changing(trial) as name:
-                self._ledger.take_checkpoint(name, checkpoint.to_directory)
+                self._state.take_checkpoint(name, checkpoint.to_directory)
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         with self._changing(trial) as name:
-            self._ledger.end(name)
+            self._state.end(name)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if self._signals.received is None:  # a signal to the whole process group also ends the workers
             with self._changing(trial) as name:
                 details = redact(Text.from_ansi(Path(trial.error_file).read_text()).plain)
-                self._ledger.end(name, redact(_cause(trial, details)), details)
+                self._state.end(name, redact(_cause(trial, details)), details)
 
     @contextmanager
     def _changing(self, trial: Any) -> Iterator[str]:
@@ -75,74 +84,98 @@ class Recorder(tune.Callback):
 
 
 class _StopWhen(tune.Stopper):
-    def __init__(self, condition: Callable[[], bool]) -> None:
+    def __init__(self, condition: Callable[[], object]) -> None:
         self._condition = condition
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        return self._condition()
+        return bool(self._condition())
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return NoopStopper, ()  # in Ray's snapshots, from which nothing is restored
 
 
 def run_experiment(
+    plan: TrainingPlan,
     options: TuningOptions,
-    ledger: SweepState,
-    *,
-    proposer: Proposer,
-    scheduler: TrialScheduler,
-    shipment: TrialPayload,
-    allotment: TrialResources,
-    seed: int,
-    show: Callable[[str], None],
+    space: SearchSpace,
+    state: SweepState,
+    make_selector: Callable[[], Selector],
 ) -> str:
-    """Returns where Ray's files are. Trials that the time budget cut short are left open in the ledger."""
-    storage_path, name = fresh_storage(options, ledger)
-    queue = proposer.total if uses_pbt(options) else trials_to_queue(scheduler, allotment.workers)
-    with HeldSignals() as signals, _tune_runtime(seed, queue):
-        recorder = Recorder(ledger, signals, show)
-        tune.run(
-            tune.with_parameters(run_trial, shipment=shipment),
-            name=name,
-            storage_path=storage_path,
-            **_search_arguments(options, proposer, allotment),
-            scheduler=scheduler,
-            stop=_StopWhen(lambda: bool(signals.received or recorder.disk_fault or _out_of_time(options, ledger))),
-            callbacks=[recorder],
-            resources_per_trial=allotment.request,
-            # Under population-based training a trial may still need another's older checkpoint.
-            checkpoint_config=tune.CheckpointConfig(num_to_keep=None if uses_pbt(options) else KEPT_CHECKPOINTS),
-            trial_name_creator=_name_of,
-            trial_dirname_creator=_name_of,
-            reuse_actors=True,
-            raise_on_failed_trial=False,
-            verbose=0,
-        )
-        if recorder.disk_fault:
-            raise recorder.disk_fault
+    """Returns where Ray's files are."""
+    objective, embedded = state.objective, is_embedded(options)
+    proposer = Proposer(options, space, build_searcher(options, space, objective, plan.seed), state, plan.seed)
+    if proposer.total < space.grid_size:
+        note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
+    # A cluster is measured once it is joined.
+    resources = TrialResources.of_machine(plan, options, proposer.total) if embedded else None
+    with ray_session(options, resources):
+        resources = resources or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
+        spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not uses_pbt(options))
+        payload = TrialPayload(cloudpickle.dumps(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
+        note(f"Sweeping {', '.join(space.domains)} in up to {proposer.total} trials, {resources.workers} at a time.")
+        scheduler = build_scheduler(options, space, objective, plan.epochs)
+        storage_path, name = fresh_storage(options, state)
+        # More trials proposed ahead would keep a model-based searcher from learning. But HyperBand stops none until
+        # its first bracket, of one trial for each rung, has been full.
+        queue = proposer.total if uses_pbt(options) else max(resources.workers, hyperband_rungs(scheduler))
+        with watch_trials(options, space, state, resources.workers) as show:
+            with HeldSignals() as signals, _tune_runtime(plan.seed, queue):
+                recorder = Recorder(state, signals, show)
+                tune.run(
+                    tune.with_parameters(run_trial, payload=payload),
+                    name=name,
+                    storage_path=storage_path,
+                    **_search_arguments(options, proposer, resources),
+                    scheduler=scheduler,
+                    stop=_StopWhen(lambda: signals.received or recorder.disk_fault or _out_of_time(options, state)),
+                    callbacks=[recorder],
+                    resources_per_trial=resources.request,
+                    # Under population-based training a trial may still need another's older checkpoint.
+                    checkpoint_config=tune.CheckpointConfig(None if uses_pbt(options) else KEPT_CHECKPOINTS),
+                    trial_name_creator=_name_of,
+                    trial_dirname_creator=_name_of,
+                    reuse_actors=True,
+                    raise_on_failed_trial=False,
+                    verbose=0,
+                )
+                if recorder.disk_fault:
+                    raise recorder.disk_fault
+            for cut_short in [entry.name for entry in state.entries.values() if not entry.ended]:
+                state.end(cut_short)
+                show(cut_short)
     return below(storage_path, name)
 
 
-def _search_arguments(options: TuningOptions, proposer: Proposer, allotment: TrialResources) -> dict[str, Any]:
+def _earlier_attempts(state: SweepState) -> dict[str, EarlierAttempt]:
+    attempts = {}
+    for name, entry in state.entries.items():
+        folder, history = state.home / name, state.history(name)
+        files = put_files(folder, own_files(folder, TRIAL)) if history.epochs and not entry.ended else {}
+        attempts[name] = EarlierAttempt(history=history, ended=entry.ended, error=entry.error, files=files)
+    return attempts
+
+
+def _search_arguments(options: TuningOptions, proposer: Proposer, resources: TrialResources) -> dict[str, Any]:
     if uses_pbt(options):  # Ray allows it no searcher but its own random one
         population = proposer.whole_population()
         searcher = BasicVariantGenerator(points_to_evaluate=population)
         return {"search_alg": searcher, "config": population[0], "num_samples": len(population)}
     # The limiter counts paused trials too. Without it, the cores limit how many train.
-    searcher = proposer if pauses(options) else ConcurrencyLimiter(proposer, allotment.workers)
+    searcher = proposer if pauses(options) else ConcurrencyLimiter(proposer, resources.workers)
     return {"search_alg": searcher, "num_samples": proposer.total}
 
 
-def _out_of_time(options: TuningOptions, ledger: SweepState) -> bool:
-    if options.time_budget_s is None or ledger.seconds < options.time_budget_s:
+def _out_of_time(options: TuningOptions, state: SweepState) -> bool:
+    if options.time_budget_s is None or state.seconds < options.time_budget_s:
         return False
-    return any(ledger.summary(name).metric is not None for name in ledger.entries)
+    return any(state.summary(name).metric is not None for name in state.entries)
 
 
 def _name_of(trial: Any) -> str:
+    """Ray pickles this by its module and name into every sweep's files, which `result_grid` reads. Keep both."""
     return trial.config[NAME_KEY]
 
 
@@ -163,7 +196,7 @@ def _cause(trial: Any, details: str) -> str:
 def _tune_runtime(seed: int, queue: int) -> Iterator[None]:
     """Schedulers draw from the global generators, and Tune leaves a handler of SIGUSR1 behind."""
     settings = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(queue)}
-    with isolate_rng(include_cuda=False), mock.patch.dict(os.environ, settings):
+    with isolate_rng(include_cuda=False), environment(settings):
         random.seed(seed)
         np.random.seed(seed)
         handler = signal.getsignal(signal.SIGUSR1)

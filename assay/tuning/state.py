@@ -7,6 +7,7 @@ import itertools
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,7 +54,7 @@ class SweepState:
     """The trials so far. Each has a folder in `home`, with its latest checkpoint, its history and its log."""
 
     def __init__(self, folder: Path, options: TuningOptions, epochs: int) -> None:
-        """Opens the ledger in `folder`, or starts one. A resumed sweep keeps the epochs that it began with."""
+        """Opens the state in `folder`, or starts one. A resumed sweep keeps the epochs that it began with."""
         self.folder, self.objective = folder, Objective(options.metric)
         root = Path(options.logging_dir or folder)
         if (folder / STATE_FILE).exists():
@@ -94,7 +95,7 @@ class SweepState:
             download(incoming)
             if self._best_of([incoming, *self._lineages(name)]) == folder:
                 # The trial has taken over another's weights, and they hold no epoch as good as its own best.
-                _move_trial(folder, self._set_aside(name))
+                _move_trial(folder, self._lineages(name)[1])
             _move_trial(incoming, folder)
         for stale in (incoming, *self._lineages(name)):
             self._histories.pop(stale, None)
@@ -163,11 +164,9 @@ class SweepState:
             return "failed"
         return "finished" if epochs >= self.epochs else "stopped"
 
-    def _set_aside(self, name: str) -> Path:
-        return self.home / f"{name}-earlier"
-
     def _lineages(self, name: str) -> list[Path]:
-        return [self.home / name, self._set_aside(name)]
+        """The trial's folder, and that of the weights which it gave up under population-based training."""
+        return [self.home / name, self.home / f"{name}-earlier"]
 
     def _best_of(self, folders: list[Path]) -> Path | None:
         bests = {folder: best for folder in folders if (best := self._history(folder).best(self.objective))}
@@ -202,9 +201,7 @@ def _claim_name(root: Path, wanted: str) -> str:
     root.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
         name = wanted if number == 1 else f"{wanted}-{number}"
-        try:
+        with suppress(FileExistsError):
             (root / name).mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return name

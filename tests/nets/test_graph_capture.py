@@ -5,19 +5,19 @@ import torch
 from torch import nn
 
 from assay.nets.gradients import Differentiator
-from assay.nets.graph_capture.recording import GraphCapture
+from assay.nets.graph_capture.capture import GraphCapture
 
 
 def record(function, *inputs):
-    with GraphCapture() as recording:
+    with GraphCapture() as capture:
         outputs = function(*inputs)
-    return recording.replay(inputs, outputs)
+    return capture.graph(inputs, outputs)
 
 
 def operations(replay, *inputs):
-    with GraphCapture() as recording:
+    with GraphCapture() as capture:
         replay(inputs)
-    return [call.operation.overloadpacket.__name__ for call in recording.calls]
+    return [call.operation.overloadpacket.__name__ for call in capture.calls]
 
 
 def test_a_replay_reads_new_inputs_and_the_weights_as_they_now_are():

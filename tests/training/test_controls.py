@@ -71,9 +71,9 @@ def test_a_learners_optimizers_keep_their_ratio_under_a_found_rate(continuous):
     def weights_after(model, found):
         plan = plan_for(continuous, {"IQL": {"trainer_param": model}})
         data = load_data(plan)
-        progress = Checkpoint(manager="IQL", weights=weights_of(new_learner(plan)), found_learning_rate=found)
-        learner = ready_learner(plan, data, progress)
-        learner.learn(Feed(plan, data, progress).take(2))
+        checkpoint = Checkpoint(manager="IQL", weights=weights_of(new_learner(plan)), found_learning_rate=found)
+        learner = ready_learner(plan, data, checkpoint)
+        learner.learn(Feed(plan, data, checkpoint).take(2))
         return learner.state_dict()
 
     keys = ("q_network_optimizer", "actor_network_optimizer", "value_network_optimizer")

@@ -60,7 +60,7 @@ def in_one_process(plan):
     """What two ranks should reach: each takes its own batches, and both apply the mean gradient."""
     gradients, meeting = {}, threading.Barrier(2)
     turn = threading.Lock()  # torch has one generator for all threads, so each puts its own state back
-    progress, learners = Checkpoint(manager="", weights=weights_of(new_learner(plan))), {}
+    checkpoint, learners = Checkpoint(manager="", weights=weights_of(new_learner(plan))), {}
 
     def run(rank):
         def average(own):
@@ -75,7 +75,7 @@ def in_one_process(plan):
 
         with turn:
             data = load_data(plan, rank)
-            learners[rank], feed = ready_learner(plan, data, progress, average), Feed(plan, data, progress)
+            learners[rank], feed = ready_learner(plan, data, checkpoint, average), Feed(plan, data, checkpoint)
             for _ in range(plan.epochs):
                 learners[rank].learn(feed.take(plan.updates_per_epoch))
 

@@ -27,8 +27,8 @@ def plan(request):
 
 
 def test_replayed_updates_give_the_weights_of_computed_ones_to_the_bit(plan):
-    data, progress = load_data(plan), Checkpoint(manager="", weights=weights_of(new_learner(plan)))
-    replaying, computing = ready_learner(plan, data, progress), ready_learner(plan, data, progress)
+    data, checkpoint = load_data(plan), Checkpoint(manager="", weights=weights_of(new_learner(plan)))
+    replaying, computing = ready_learner(plan, data, checkpoint), ready_learner(plan, data, checkpoint)
     passes = []
     for module in replaying.modules():
         module.register_forward_hook(lambda *_: passes.append(replaying.updates))
@@ -36,7 +36,7 @@ def test_replayed_updates_give_the_weights_of_computed_ones_to_the_bit(plan):
     computing.losses = lambda batch: marked(batch)  # the same, without the mark
 
     for learner in (replaying, computing):
-        learner.learn(Feed(plan, data, progress).take(6))
+        learner.learn(Feed(plan, data, checkpoint).take(6))
 
     assert max(passes) < 2, "the networks' Python ran after the recordings"
     assert same_weights(replaying.state_dict(), computing.state_dict())

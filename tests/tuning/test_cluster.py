@@ -8,8 +8,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 from assay.core.errors import ConfigError
-from assay.tuning import result_grid
-from assay.tuning import sweep as sweep_module
+from assay.tuning import experiment, result_grid
 from assay.tuning.runtime.session import OBJECT_STORE_BYTES, loopback_environment
 from tests.tuning.scripted import kept_score, run_sweep, scripted_plan
 
@@ -30,14 +29,14 @@ def address(quick_workers, monkeypatch):
 
 def test_trials_run_on_both_nodes_without_the_drivers_files(address, tmp_path, monkeypatch):
     plan = scripted_plan(tmp_path / "log")
-    ship = sweep_module.put_inputs
+    ship = experiment.put_inputs
 
     def ship_and_hide(plan):
-        parcels = ship(plan)
+        inputs = ship(plan)
         (tmp_path / "log").rename(tmp_path / "hidden")
-        return parcels
+        return inputs
 
-    monkeypatch.setattr(sweep_module, "put_inputs", ship_and_hide)
+    monkeypatch.setattr(experiment, "put_inputs", ship_and_hide)
     options = {"address": address, "storage_path": (tmp_path / "shared").as_uri(), "num_samples": 4}
     outcome = run_sweep(replace(plan, num_epochs=2), tmp_path / "run", scheduler="fifo", **options)
 

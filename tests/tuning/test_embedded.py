@@ -101,7 +101,7 @@ def test_no_process_outlives_a_sweep(story):
     assert story.survivors == []
 
 
-def test_the_warden_ends_a_family_and_removes_its_folder_when_the_driver_is_gone(tmp_path):
+def test_the_reaper_ends_a_family_and_removes_its_folder_when_the_driver_is_gone(tmp_path):
     with subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; exec sleep 600"], stdout=subprocess.PIPE) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
         subprocess.run([sys.executable, "-P", reaper.__file__, tmp_path, str(parent.pid)], input=b"", check=True)

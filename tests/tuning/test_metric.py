@@ -16,10 +16,10 @@ TRIALS = {
 
 @pytest.mark.parametrize("metric", TRIALS)
 def test_the_metric_chooses_the_winner(tmp_path, metric):
-    ledger, names = SweepState(tmp_path, TuningOptions(metric=metric), epochs=1), {}
+    state, names = SweepState(tmp_path, TuningOptions(metric=metric), epochs=1), {}
     for strength, metrics in TRIALS.items():
-        names[strength] = ledger.add({}, advised=False).name
+        names[strength] = state.add({}, advised=False).name
         history = TrialHistory([Epoch(number=1, params={}, metrics=metrics, seconds=1.0)])
-        ledger.take_checkpoint(names[strength], lambda folder, history=history: history.save(folder / HISTORY_FILE))
-        ledger.end(names[strength])
-    assert ledger.leader() == names[metric]
+        state.take_checkpoint(names[strength], lambda folder, history=history: history.save(folder / HISTORY_FILE))
+        state.end(names[strength])
+    assert state.leader() == names[metric]

@@ -36,36 +36,36 @@ class Nested(ModelManager):
     inner: Inner = field(default_factory=Inner)
 
 
-def report(ledger, name, *values, params=None):
-    params = params or ledger.entries[name].params
+def report(state, name, *values, params=None):
+    params = params or state.entries[name].params
     epochs = [
         Epoch(number=number, params=params, metrics={"cautious_value": value}, seconds=1.0)
         for number, value in enumerate(values, 1)
     ]
-    ledger.take_checkpoint(name, lambda folder: TrialHistory(epochs).save(folder / HISTORY_FILE))
+    state.take_checkpoint(name, lambda folder: TrialHistory(epochs).save(folder / HISTORY_FILE))
 
 
 def propose(manager, folder, seed=0, score=lambda params: 0.0, most=None, **values):
     """Every trial's params, where each trial ends before the next is asked for."""
     options, space = parse(TuningOptions, values), checked_space(manager, **values)
-    ledger = SweepState(folder, options, epochs=1)
-    proposer = Proposer(options, space, build_searcher(options, space, ledger.objective, seed), ledger, seed)
+    state = SweepState(folder, options, epochs=1)
+    proposer = Proposer(options, space, build_searcher(options, space, state.objective, seed), state, seed)
     for number in range(most or proposer.total):
         config = proposer.suggest(str(number))
         if config == Searcher.FINISHED:
             break
-        report(ledger, config["trial"], score(config))
+        report(state, config["trial"], score(config))
         proposer.on_trial_complete(str(number))
-        ledger.end(config["trial"])
-    return [entry.params for entry in ledger.entries.values()]
+        state.end(config["trial"])
+    return [entry.params for entry in state.entries.values()]
 
 
 @pytest.mark.parametrize("manager", BUILT_IN)
 def test_every_default_space_gives_valid_and_different_configs(manager, tmp_path):
     space = checked_space(manager())
-    candidates = [space.candidate(params) for params in propose(manager(), tmp_path)]
-    assert candidates[0].identity == space.base.identity
-    assert len({candidate.identity for candidate in candidates}) == 8
+    configs = [space.config(params) for params in propose(manager(), tmp_path)]
+    assert configs[0].identity == space.base.identity
+    assert len({config.identity for config in configs}) == 8
 
 
 def test_tunables_are_found_in_a_users_nested_config():
@@ -162,7 +162,7 @@ def test_a_path_counts_only_under_the_choices_that_have_it(tmp_path):
     }
     trials = propose(DiscreteDQN(), tmp_path, search_space=space, points_to_evaluate=[])
     optimizers = [
-        checked_space(DiscreteDQN(), search_space=space).candidate(t).model.trainer_param.optimizer for t in trials
+        checked_space(DiscreteDQN(), search_space=space).config(t).model.trainer_param.optimizer for t in trials
     ]
     assert [(one.tag, getattr(one, "momentum", None)) for one in optimizers] == [
         ("Adam", None),
@@ -177,22 +177,22 @@ def test_the_manager_and_the_batch_size_can_be_swept(tmp_path):
     space = checked_space(ContextualBandit(), **options)
     trials = propose(ContextualBandit(), tmp_path, **options)
     for params in trials:
-        candidate, effective = space.candidate(params), space.effective(params)
-        assert candidate.reader_options.minibatch_size == 32
+        config, effective = space.config(params), space.effective(params)
+        assert config.reader_options.minibatch_size == 32
         if "level" in effective:
-            assert candidate.model == Scripted(script="peak", level=params["level"])
+            assert config.model == Scripted(script="peak", level=params["level"])
         else:
-            assert candidate.model.trainer_param.optimizer.lr == effective[LR]
-    assert len({space.candidate(params).model.tag for params in trials}) == 2
+            assert config.model.trainer_param.optimizer.lr == effective[LR]
+    assert len({space.config(params).model.tag for params in trials}) == 2
 
 
 def test_a_trial_keeps_its_best_epoch_when_it_takes_over_worse_weights(tmp_path):
-    ledger = SweepState(tmp_path, TuningOptions(), epochs=3)
-    name = ledger.add({"level": 0.1}, advised=False).name
-    report(ledger, name, 0.9, 0.2)
-    report(ledger, name, 0.5, 0.6, 0.7, params={"level": 0.2})
-    assert (ledger.summary(name).metric, ledger.summary(name).params) == (0.9, {"level": 0.1})
-    assert ledger.latest_params(name) == {"level": 0.2}
+    state = SweepState(tmp_path, TuningOptions(), epochs=3)
+    name = state.add({"level": 0.1}, advised=False).name
+    report(state, name, 0.9, 0.2)
+    report(state, name, 0.5, 0.6, 0.7, params={"level": 0.2})
+    assert (state.summary(name).metric, state.summary(name).params) == (0.9, {"level": 0.1})
+    assert state.latest_params(name) == {"level": 0.2}
 
 
 def test_sweeps_that_share_a_logging_dir_get_a_folder_each(tmp_path):

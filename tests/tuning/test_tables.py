@@ -45,10 +45,10 @@ def test_a_terminal_gets_a_live_table_in_which_values_stay_text(tmp_path, monkey
     monkeypatch.setattr(display, "console", console)
     options = TuningOptions(further_metrics=("standard_error",))
     space = checked_space(Scripted(), search_space={"script": {"choice": ["[/bold]"]}})
-    ledger = SweepState(tmp_path, options, epochs=1)
-    with display.watch_trials(options, space, ledger, workers=1) as show:
-        name = ledger.add({"script": "[/bold]"}, advised=False).name
-        ledger.start(name)
+    state = SweepState(tmp_path, options, epochs=1)
+    with display.watch_trials(options, space, state, workers=1) as show:
+        name = state.add({"script": "[/bold]"}, advised=False).name
+        state.start(name)
         show(name)
     for text in ("running", "[/bold]", "standard_error", "0 of 8 trials"):
         assert text in console.file.getvalue()

@@ -15,7 +15,7 @@ from assay.model_managers.sequential import (
     TargetUpdateRate,
 )
 from assay.model_managers.value_scale import RestoredQ, ValueLearner, ValueScale
-from assay.nets.networks import AnyNetBuilder, FullyConnected, NetBuilder
+from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.nets.optimizers import AdamW, AnyOptimizer
 from assay.policy.action_spaces.base import ActionKind
 from assay.serving.kinds.continuous import continuous_policy
@@ -103,8 +103,3 @@ class ActorCriticLearner(ValueLearner):
         """Both critics' squared error on the logged actions, for q [2, B, 1] and target [B]."""
         self.record_q(q)
         return nn.functional.mse_loss(q, target.unsqueeze(1).expand_as(q))
-
-
-def deterministic_actor(builder: NetBuilder, problem: Problem) -> nn.Sequential:
-    """[B, W] -> [B, D] in [-1, 1]"""
-    return builder.build(problem.normalization["state"].shape, len(problem.schema.actions)).append(nn.Tanh())

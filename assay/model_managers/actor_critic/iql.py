@@ -16,9 +16,9 @@ from assay.model_managers.actor_critic.base import (
     ActorCriticLearner,
     ActorCriticManager,
     ActorCriticParameters,
-    deterministic_actor,
 )
 from assay.model_managers.losses import advantage_weights
+from assay.model_managers.networks import deterministic_actor
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyNetBuilder
 from assay.nets.optimizers import AnyOptimizer

@@ -15,7 +15,7 @@ from assay.model_managers.actor_critic.base import ActorCriticLearner, ActorCrit
 from assay.nets.learner import frozen, replayable
 from assay.nets.optimizers import Adam, AnyOptimizer
 
-LOG_SPREAD_RANGE = (-5.0, 1.0)
+LOG_STD_RANGE = (-5.0, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class SACParameters(ActorCriticParameters):
     cql_samples: Annotated[Count, Tunable()] = 2
     """Uniformly random actions that the penalty looks at in each row, besides one of the actor's."""
     entropy_temperature: Annotated[Positive, Tunable()] = 0.1
-    """What entropy is worth to the actor at the start, in one step's spread of reward."""
+    """What entropy is worth to the actor at the start, in standard deviations of one step's reward."""
     alpha_optimizer: AnyOptimizer | None = field(default_factory=Adam)
     """Moves the temperature until the actor's entropy is `target_entropy`. `null` keeps it fixed."""
     target_entropy: Annotated[Number, Tunable()] = -1.0
@@ -54,7 +54,7 @@ class SAC(ActorCriticManager):
 
 
 class GaussianActor(nn.Module):
-    """A Gaussian squashed into [-1, 1]. `network` gives its means, then the logarithms of its spreads."""
+    """A Gaussian squashed into [-1, 1]. `network` gives its means, then its log standard deviations."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -66,12 +66,12 @@ class GaussianActor(nn.Module):
 
     def sample(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Actions [B, D] that gradients pass through, and the log density [B, D] of each number."""
-        mean, log_spread = self.network(state).chunk(2, 1)
-        log_spread = log_spread.clamp(*LOG_SPREAD_RANGE)
+        mean, log_std = self.network(state).chunk(2, 1)
+        log_std = log_std.clamp(*LOG_STD_RANGE)
         noise = torch.randn_like(mean)
-        unsquashed = mean + log_spread.exp() * noise
+        unsquashed = mean + log_std.exp() * noise
         log_slope = 2 * (math.log(2) - unsquashed - F.softplus(-2 * unsquashed))  # log(1 - tanh^2), stably
-        return unsquashed.tanh(), -(noise.square() + math.log(2 * math.pi)) / 2 - log_spread - log_slope
+        return unsquashed.tanh(), -(noise.square() + math.log(2 * math.pi)) / 2 - log_std - log_slope
 
 
 class SACLearner(ActorCriticLearner):
@@ -113,7 +113,7 @@ class SACLearner(ActorCriticLearner):
         return losses
 
     def _conservative_penalty(self, batch: Batch, logged_q: Tensor, own_action: Tensor) -> Tensor:
-        """logsumexp Q(s, .) - Q(s, a), over the logged action, the actor's and random ones, in one step's spread."""
+        """logsumexp Q(s, .) - Q(s, a), over the logged action, the actor's and random ones."""
         rows, size = own_action.shape
         uniform = own_action.new_empty(rows, self.settings.cql_samples, size).uniform_(-1, 1)
         rival_q = self.critics.both(batch.state, torch.cat([own_action.unsqueeze(1), uniform], 1))

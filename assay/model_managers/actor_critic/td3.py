@@ -10,12 +10,8 @@ from torch import Tensor
 from assay.core.config.fields import Count, NonNegative, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.actor_critic.base import (
-    ActorCriticLearner,
-    ActorCriticManager,
-    ActorCriticParameters,
-    deterministic_actor,
-)
+from assay.model_managers.actor_critic.base import ActorCriticLearner, ActorCriticManager, ActorCriticParameters
+from assay.model_managers.networks import deterministic_actor
 from assay.nets.learner import frozen, replayable
 
 
@@ -24,7 +20,7 @@ class TD3Parameters(ActorCriticParameters):
     """The settings of `TD3`. Distances between actions count the logged range as 2."""
 
     bc_weight: Annotated[NonNegative, Tunable(loguniform=(0.03, 3.0))] = 0.2
-    """Caution: the price of a squared distance of 1 from the logged action, in one step's spread of reward."""
+    """Caution: the price of a squared distance of 1 from the logged action, in standard deviations of the reward."""
     noise_variance: Annotated[NonNegative, Tunable()] = 0.2
     """The standard deviation of the noise that smooths the target's action."""
     noise_clip: Annotated[Positive, Tunable()] = 0.5

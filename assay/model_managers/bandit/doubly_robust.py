@@ -13,6 +13,7 @@ from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod
 from assay.model_managers.losses import forbid, pick
+from assay.model_managers.networks import per_action_network
 from assay.nets.learner import replayable
 from assay.nets.networks import NetBuilder
 from assay.nets.optimizers import Optimizer
@@ -37,9 +38,8 @@ class DoublyRobustLearner(BanditLearner):
     def __init__(self, settings: DoublyRobust, problem: Problem, net_builder: NetBuilder, optimizer: Optimizer) -> None:
         super().__init__(problem)
         self.settings = settings
-        state, actions = problem.normalization["state"].shape, len(problem.schema.actions)
-        self.q = net_builder.build_per_action(state, actions)
-        self.actor = net_builder.build_per_action(state, actions)
+        self.q = per_action_network(net_builder, problem)
+        self.actor = per_action_network(net_builder, problem)
         self.optimize(optimizer, self.q, self.actor)
 
     @replayable

@@ -7,6 +7,7 @@ from torch import nn
 
 from assay.core.config.base import Member
 from assay.data.problem import Problem
+from assay.model_managers.sequential import Discounting
 from assay.model_managers.value_scale import ValueLearner, ValueScale
 from assay.nets.networks import NetBuilder
 from assay.nets.optimizers import Optimizer
@@ -14,7 +15,7 @@ from assay.nets.optimizers import Optimizer
 
 class BanditLearner(ValueLearner):
     def __init__(self, problem: Problem) -> None:
-        super().__init__(ValueScale.of_rewards(problem))
+        super().__init__(ValueScale.of(problem, Discounting(gamma=0.0)))
 
     def scorer(self) -> nn.Module:
         """What is served: [B, W] -> [B, A]."""

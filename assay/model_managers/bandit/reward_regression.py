@@ -11,6 +11,7 @@ from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.bandit.method import BanditLearner, BanditMethod
 from assay.model_managers.losses import conservative_penalty, pick, sparsity_penalty
+from assay.model_managers.networks import per_action_network
 from assay.nets.learner import replayable
 from assay.nets.networks import NetBuilder
 from assay.nets.optimizers import Optimizer
@@ -23,7 +24,7 @@ class RewardRegression(BanditMethod):
     cql_weight: Annotated[NonNegative, Tunable(loguniform=(0.003, 0.3))] = 0.0
     """Caution: the weight of the penalty (CQL) on the scores of actions that the log seldom took in a state."""
     sparsity_weight: Annotated[NonNegative, Tunable(loguniform=(0.2, 3.0))] = 1.0
-    """The weight of the penalty (group lasso) on each feature that the network uses, which keeps out idle ones."""
+    """The weight of the penalty (group lasso) on each feature that the network uses, to drop irrelevant ones."""
 
     def build_learner(self, problem: Problem, net_builder: NetBuilder, optimizer: Optimizer) -> BanditLearner:
         return RewardRegressionLearner(self, problem, net_builder, optimizer)
@@ -35,7 +36,7 @@ class RewardRegressionLearner(BanditLearner):
     ) -> None:
         super().__init__(problem)
         self.settings, self.rows = settings, problem.rows
-        self.q = net_builder.build_per_action(problem.normalization["state"].shape, len(problem.schema.actions))
+        self.q = per_action_network(net_builder, problem)
         self.optimize(optimizer, self.q)
 
     @replayable

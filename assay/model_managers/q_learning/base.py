@@ -37,7 +37,7 @@ class QLearningParameters(SequentialTrainerParameters):
     final_caution: Annotated[Positive, Field(le=1), Tunable(loguniform=(0.005, 1.0))] = 0.01
     """The share of those two that is left when training ends. With 1 they stay as they are."""
     sparsity_weight: Annotated[NonNegative, Tunable(loguniform=(0.2, 3.0))] = 1.0
-    """The weight of the penalty (group lasso) on each feature that the network uses, which keeps out idle ones."""
+    """The weight of the penalty (group lasso) on each feature that the network uses, to drop irrelevant ones."""
     double_q_learning: Annotated[Flag, Tunable()] = True
     """The learned network picks the next action, and the target network values it."""
     optimizer: AnyOptimizer = field(default_factory=AdamW)

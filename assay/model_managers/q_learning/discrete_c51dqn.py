@@ -13,6 +13,7 @@ from assay.core.errors import ConfigError
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import pick
+from assay.model_managers.networks import per_action_network
 from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearner
 from assay.model_managers.value_scale import ValueScale
 from assay.nets.learner import replayable
@@ -83,7 +84,7 @@ class Support(nn.Module):
 
 def choose_support(settings: C51Parameters, problem: Problem, scale: ValueScale) -> Support:
     """By default the possible returns, less those that only an unbroken run of extreme rewards would bring."""
-    # A return strays this far if every step is three spreads out, or if one step is as far out as any was.
+    # A return strays this far if every step is three standard deviations out, or one is as far out as any was.
     reach = max(3 * scale.steps_per_unit, (problem.reward_high - problem.reward_low) / scale.unit)
     low, high = max(scale.low, -reach), min(scale.high, reach)
     if low >= high:  # only one return is possible
@@ -104,9 +105,7 @@ class C51Learner(QLearner):
     def __init__(self, manager: DiscreteC51DQN, problem: Problem) -> None:
         super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
-        actions, count = len(problem.schema.actions), settings.num_atoms
-        self.logits = manager.net_builder.build_per_action(problem.normalization["state"].shape, actions, count)
-        self.logits.append(nn.Unflatten(1, (actions, count)))
+        self.logits = per_action_network(manager.net_builder, problem, settings.num_atoms)
         self.logits_target = self.target_of(self.logits, settings.rl.target_update_rate)
         self.support = choose_support(settings, problem, self.scale)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.logits)

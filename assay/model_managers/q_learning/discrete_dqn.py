@@ -12,6 +12,7 @@ from assay.core.config.fields import Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import forbid, pick
+from assay.model_managers.networks import per_action_network
 from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearner, QLearningRLParameters
 from assay.model_managers.q_learning.bcq import BCQConfig, FilteredPolicy, FilteredQ
 from assay.nets.learner import replayable
@@ -66,11 +67,10 @@ class DQNLearner(QLearner):
     def __init__(self, manager: DiscreteDQN, problem: Problem) -> None:
         super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
-        state, actions = problem.normalization["state"].shape, len(problem.schema.actions)
-        self.q = manager.net_builder.build_per_action(state, actions)
+        self.q = per_action_network(manager.net_builder, problem)
         self.q_target = self.target_of(self.q, settings.rl.target_update_rate)
         if settings.bcq:
-            self.imitator = manager.net_builder.build_per_action(state, actions)
+            self.imitator = per_action_network(manager.net_builder, problem)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.q, *([self.imitator] if settings.bcq else []))
 
     def filtered(self, q: nn.Module, state: Tensor, allowed: Tensor) -> Tensor:

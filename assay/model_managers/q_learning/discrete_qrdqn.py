@@ -12,6 +12,7 @@ from assay.core.config.fields import Count, Positive, Tunable
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.losses import pick
+from assay.model_managers.networks import per_action_network
 from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearner
 from assay.nets.learner import replayable
 from assay.nets.networks import AnyQNetBuilder, Dueling
@@ -69,10 +70,9 @@ class QRDQNLearner(QLearner):
     def __init__(self, manager: DiscreteQRDQN, problem: Problem) -> None:
         super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
-        actions, count = len(problem.schema.actions), settings.num_atoms
-        self.quantiles = manager.net_builder.build_per_action(problem.normalization["state"].shape, actions, count)
-        self.quantiles.append(nn.Unflatten(1, (actions, count)))
+        self.quantiles = per_action_network(manager.net_builder, problem, settings.num_atoms)
         self.quantiles_target = self.target_of(self.quantiles, settings.rl.target_update_rate)
+        count = settings.num_atoms
         self.score = LowerTailMean(count, settings.cvar_level)
         self.register_buffer("levels", (torch.arange(count) + 0.5) / count, persistent=False)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.quantiles)

@@ -12,7 +12,7 @@ Leaf = TypeVar("Leaf")
 
 @dataclass(frozen=True)
 class TensorRef:
-    """Where a recorded tensor lies. Two tensors in one place are the same, by whichever views they were reached."""
+    """A captured tensor. Two with one storage and layout are equal, by whichever views they were reached."""
 
     storage: int
     layout: Hashable
@@ -35,11 +35,11 @@ class Call(NamedTuple):
 
     @property
     def reads(self) -> list[TensorRef]:
-        return _places(self.arguments)
+        return _refs(self.arguments)
 
     @property
     def results(self) -> list[TensorRef]:
-        return _places(self.returns)
+        return _refs(self.returns)
 
     @property
     def writes(self) -> bool:
@@ -51,14 +51,14 @@ class Call(NamedTuple):
 
     @property
     def is_repeatable(self) -> bool:
-        """Not where a tensor's values reach Python or decide a shape, or where a tensor changes its place."""
+        """Not where a tensor's values reach Python or decide a shape, or where a tensor changes its layout."""
         if self.operation is torch.ops.aten.index.Tensor:  # its tags allow for a mask
             return all(index.tensor.dtype == torch.int64 for index in self.reads[1:])
         return {Tag.data_dependent_output, Tag.dynamic_output_shape, Tag.inplace_view}.isdisjoint(self.operation.tags)
 
 
-def storages(places: Iterable[TensorRef]) -> set[int]:
-    return {place.storage for place in places}
+def storages(refs: Iterable[TensorRef]) -> set[int]:
+    return {ref.storage for ref in refs}
 
 
 def swap(kind: type[Leaf], change: Callable[[Leaf], object], nest: Any) -> Any:
@@ -70,7 +70,7 @@ def swap(kind: type[Leaf], change: Callable[[Leaf], object], nest: Any) -> Any:
     return change(nest) if isinstance(nest, kind) else nest
 
 
-def _places(nest: Any) -> list[TensorRef]:
+def _refs(nest: Any) -> list[TensorRef]:
     found: list[TensorRef] = []
     swap(TensorRef, found.append, nest)
     return found

@@ -12,13 +12,13 @@ def prune(calls: list[Call], inputs: list[TensorRef], outputs: list[TensorRef], 
 
 def _new(calls: list[Call], inputs: list[TensorRef], unsteady: set[int]) -> Iterator[Call]:
     """Leaves out views of weights, whatever follows from constants alone, and whatever is at hand already."""
-    at_hand = {place: place for place in inputs}
+    at_hand = {ref: ref for ref in inputs}
     constants: set[int] = set()
     made: dict[str, list[TensorRef]] = {}
     for recorded in calls:
-        call = recorded._replace(arguments=swap(TensorRef, lambda place: at_hand.get(place, place), recorded.arguments))
+        call = recorded._replace(arguments=swap(TensorRef, lambda ref: at_hand.get(ref, ref), recorded.arguments))
         reads, results, signature = call.reads, call.results, f"{call.operation}{call.arguments}"
-        if call.operation.is_view and (reads[0] not in at_hand or all(place in at_hand for place in results)):
+        if call.operation.is_view and (reads[0] not in at_hand or all(ref in at_hand for ref in results)):
             continue
         is_pure = not call.is_random and not unsteady & storages(reads + results)
         if is_pure and storages(reads) <= constants:

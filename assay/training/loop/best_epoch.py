@@ -3,34 +3,34 @@
 import math
 from dataclasses import dataclass
 
+from assay.evaluation.selection import METRICS
 from assay.training.checkpoint import Row
 from assay.training.options import EarlyStopping
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class BestEpochSelector:
-    metric: str
-    higher_is_better: bool
-    keeps_last: bool
-    """Whether `metric` only stops the training: a loss says little about which policy is better."""
+    metric: str | None
+    """With None the last epoch is kept, and `loss` only stops the training: it says little about the policy."""
+    loss: str
     early_stopping: EarlyStopping | None
 
     def best_epoch(self, history: list[Row]) -> int:
         """The first of the best, or the last where none has a figure."""
-        merits = self._merits(history)
-        return len(history) if self.keeps_last or max(merits) == -math.inf else merits.index(max(merits)) + 1
+        scores = self._scores(history)
+        return scores.index(max(scores)) + 1 if self.metric and max(scores) > -math.inf else len(history)
 
     def has_stalled(self, history: list[Row]) -> bool:
         if self.early_stopping is None:
             return False
         best, without_gain = -math.inf, 0
-        for merit in self._merits(history):
+        for score in self._scores(history):
             best, without_gain = (
-                (merit, 0) if merit > best + self.early_stopping.min_delta else (best, without_gain + 1)
+                (score, 0) if score > best + self.early_stopping.min_delta else (best, without_gain + 1)
             )
         return without_gain >= self.early_stopping.patience
 
-    def _merits(self, history: list[Row]) -> list[float]:
-        sign = 1 if self.higher_is_better else -1
-        figures = (row.get(self.metric, math.nan) for row in history)
+    def _scores(self, history: list[Row]) -> list[float]:
+        sign = 1 if self.metric and METRICS[self.metric][0] == "max" else -1
+        figures = (row.get(self.metric or self.loss, math.nan) for row in history)
         return [sign * figure if math.isfinite(figure) else -math.inf for figure in figures]

@@ -6,14 +6,18 @@ from assay.evaluation.selection import Selector
 from assay.nets.learner import Learner
 from assay.nets.means import RowMeans
 from assay.policy.policy import Policy
+from assay.training.action_kinds import KINDS
 from assay.training.checkpoint import Row
 from assay.training.loading import new_learner, seed_torch
-from assay.training.loop.steps import Diverged
 from assay.training.plan import TrainingPlan
 
 ROWS_AT_ONCE = 1024
 RUNAWAY_FACTOR = 1e6
 """A loss that is this many times the untrained networks' has diverged, though it is finite."""
+
+
+class Diverged(Exception):
+    """Its message says how that showed."""
 
 
 class EpochEvaluator:
@@ -25,7 +29,7 @@ class EpochEvaluator:
         untrained = measure_losses(new_learner(plan).to(data.device, data.dtype), data)
         self._loss_limit = RUNAWAY_FACTOR * max(1.0, abs(untrained.get(watched_loss(data), 0.0)))
 
-    def examine(self, learner: Learner) -> Row:
+    def evaluate(self, learner: Learner) -> Row:
         """Raises `Diverged`, so that such weights are never scored or kept."""
         losses = measure_losses(learner, self._data)
         loss = losses.get(watched_loss(self._data), 0.0)
@@ -42,13 +46,10 @@ class EpochEvaluator:
 
     def _actions(self, policy: Policy) -> Row:
         schema = self._plan.setup.log.schema
-        if schema.kind == "parametric":
-            return {}  # a candidate's place in its list means nothing
-        decisions = policy(self._probe)
-        label = "action_share" if schema.kind == "discrete" else "action_mean"
-        values = decisions.probabilities if schema.kind == "discrete" else decisions.action
-        assert values is not None
-        return {f"{label}/{name}": mean for name, mean in zip(schema.actions, values.mean(0).tolist(), strict=True)}
+        if (metric := KINDS[schema.kind].metric) is None:
+            return {}
+        means = schema.action_space.expected_values(policy(self._probe), self._probe).mean(0).tolist()
+        return {f"{metric}/{name}": mean for name, mean in zip(schema.actions, means, strict=True)}
 
 
 def measure_losses(learner: Learner, data: TrainingData) -> Row:

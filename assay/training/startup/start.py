@@ -23,14 +23,14 @@ def start(plan: TrainingPlan, data: TrainingData) -> Checkpoint:
     refuse_unusable_controls(plan)
     learner = new_learner(plan)
     changes = [] if plan.warm_start is None else carry_weights(plan, plan.warm_start, learner)
-    progress = Checkpoint(manager=plan.manager.tag, weights=weights_of(learner), warnings=changes)
+    checkpoint = Checkpoint(manager=plan.manager.tag, weights=weights_of(learner), warnings=changes)
     if plan.trainer_options.find_batch_size:
-        progress.found_batch_size = find_batch_size(plan, data, progress)
-        note(f"Found the batch size {progress.found_batch_size:,}.")
+        checkpoint.found_batch_size = find_batch_size(plan, data, checkpoint)
+        note(f"Found the batch size {checkpoint.found_batch_size:,}.")
     if plan.trainer_options.find_learning_rate:
-        progress.found_learning_rate = find_learning_rate(plan, data, progress)
-        note(f"Found the learning rate {progress.found_learning_rate:g}.")
-    return progress
+        checkpoint.found_learning_rate = find_learning_rate(plan, data, checkpoint)
+        note(f"Found the learning rate {checkpoint.found_learning_rate:g}.")
+    return checkpoint
 
 
 def refuse_unusable_controls(plan: TrainingPlan) -> None:

@@ -11,10 +11,11 @@ from assay.core.errors import ConfigError
 from assay.core.files.run_files import SETUP_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
-from assay.features.normalization import ACTION, STATE, NormalizationData
+from assay.features.normalization import NormalizationData
 from assay.features.preprocessor import Preprocessor
 from assay.nets.layers import EMBEDDING_SIZE, Embed
 from assay.nets.learner import Learner
+from assay.training.action_kinds import KINDS
 from assay.training.checkpoint import Weights, read_best, weights_of
 from assay.training.plan import TrainingPlan
 
@@ -36,8 +37,8 @@ def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[st
     feature_changes = _feature_changes(earlier, today)
     if learner.optimizer_specs:  # one that is solved in one pass has no use for a starting point
         fresh = weights_of(learner)
-        if today.log.schema.kind == "discrete":
-            _move_actions(learner, weights, fresh, earlier.log.schema.actions, today.log.schema.actions)
+        if labels := today.log.schema.action_space.labels:
+            _move_actions(learner, weights, fresh, earlier.log.schema.actions, labels)
         if not _move_features(learner, weights, fresh, earlier, today) and feature_changes:
             raise ConfigError(f"{manager} can't be moved to other features. List those of {source}, {_COLD_START}")
         _require_same_shapes(weights, fresh, source)
@@ -46,19 +47,17 @@ def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[st
 
 
 def _action_changes(earlier: LogSchema, today: LogSchema) -> list[str]:
-    if earlier.kind != today.kind or (today.kind == "continuous" and earlier.actions != today.actions):
+    if earlier.kind != today.kind or (KINDS[today.kind].fixed_outputs and earlier.actions != today.actions):
         raise ConfigError(
             f"The run in warmstart_path had the {earlier.kind} actions {earlier.actions}, and this one has the "
             f"{today.kind} actions {today.actions}. Use the same action columns, {_COLD_START}"
         )
-    if today.kind == "discrete":
-        return _differences("actions", earlier.actions, today.actions)
     if (earlier.action_low, earlier.action_high) != (today.action_low, today.action_high):
         return [
             f"the actions ranged from {earlier.action_low} to {earlier.action_high}, and the earlier policy is "
             f"stretched to today's {today.action_low} to {today.action_high}"
         ]
-    return []
+    return _differences("actions", earlier.action_space.labels, today.action_space.labels)
 
 
 def _feature_changes(earlier: SetupData, today: SetupData) -> list[str]:
@@ -72,12 +71,12 @@ def _feature_changes(earlier: SetupData, today: SetupData) -> list[str]:
     return changes
 
 
-def _differences(what: str, earlier: list[str], today: list[str]) -> list[str]:
+def _differences(what: str, earlier: Sequence[str], today: Sequence[str]) -> list[str]:
     lists = {"new": sorted(set(today) - set(earlier)), "dropped": sorted(set(earlier) - set(today))}
     return [f"{how} {what}: {', '.join(names)}" for how, names in lists.items() if names]
 
 
-def _move_actions(learner: Learner, weights: Weights, fresh: Weights, earlier: list[str], today: list[str]) -> None:
+def _move_actions(learner: Learner, weights: Weights, fresh: Weights, earlier: list[str], today: Sequence[str]) -> None:
     """A new action starts as the mean of the earlier ones, so that it is neither favoured nor shunned."""
     for path, module in learner.named_modules():
         if not getattr(module, "is_per_action", False):
@@ -90,10 +89,9 @@ def _move_actions(learner: Learner, weights: Weights, fresh: Weights, earlier: l
 
 def _move_features(learner: Learner, weights: Weights, fresh: Weights, earlier: SetupData, today: SetupData) -> bool:
     """A new feature starts with no effect. Says whether any network's inputs could be found."""
-    keys = (STATE, ACTION) if today.log.schema.kind == "parametric" else (STATE,)
-    entrances = list(_entrances(learner))
-    for embeds, first_layer in entrances:
-        read = keys[: len(embeds)]
+    input_layers = list(_input_layers(learner))
+    for embeds, first_layer in input_layers:
+        read = KINDS[today.log.schema.kind].inputs[: len(embeds)]
         before, now = (
             [(key, label) for key in read for label in _input_labels(setup.normalization_data_map[key])]
             for setup in (earlier, today)
@@ -105,7 +103,7 @@ def _move_features(learner: Learner, weights: Weights, fresh: Weights, earlier: 
             weights[name] = _by_label(columns, before + others, now + others, torch.zeros_like(columns[0])).t()
         for key, embed in zip(read, embeds, strict=False):
             _move_tables(embed, weights, fresh, earlier.normalization_data_map[key], today.normalization_data_map[key])
-    return bool(entrances)
+    return bool(input_layers)
 
 
 def _move_tables(
@@ -122,7 +120,7 @@ def _move_tables(
         weights[name] = tables.get(meaning, 0.1 * torch.randn(fresh[name].shape, generator=generator))
 
 
-def _entrances(learner: Learner) -> Iterator[tuple[list[str], str]]:
+def _input_layers(learner: Learner) -> Iterator[tuple[list[str], str]]:
     """The paths of each network's `Embed` layers, and of the linear layer that reads them side by side."""
     embeds: list[str] = []
     for path, module in learner.named_modules():

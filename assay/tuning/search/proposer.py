@@ -18,29 +18,29 @@ DRAWS_TO_EXHAUSTION = 2000
 
 
 class Proposer(Searcher):
-    """Enters each trial in the ledger, and proposes no configuration twice."""
+    """Enters each trial in the sweep's state, and proposes no configuration twice."""
 
     def __init__(
         self,
         options: TuningOptions,
         space: SearchSpace,
-        adviser: ModelBasedSearcher | None,
-        ledger: SweepState,
+        searcher: ModelBasedSearcher | None,
+        state: SweepState,
         seed: int,
     ) -> None:
         super().__init__()
         self.total = space.count_trials(options)
-        self._space, self._adviser, self._ledger = space, adviser, ledger
+        self._space, self._searcher, self._state = space, searcher, state
         points = space.first_points(options.points_to_evaluate)
-        self._earlier = deque(ledger.entries.values())
+        self._earlier = deque(state.entries.values())
         self._points = deque(points[len(self._earlier) :])
         # A resumed sweep draws the same again, and passes over what it has tried.
         self._draws = space.draws(max(self.total - len(points), 1), seed)
         self._tried = {space.identity(entry.params) for entry in self._earlier}
         self._identities: dict[str, str] = {}
         self._names: dict[str, str] = {}
-        if adviser and self._earlier:
-            adviser.restore(ledger.folder)
+        if searcher and self._earlier:
+            searcher.restore(state.folder)
 
     def set_search_properties(self, *args: Any, **kwargs: Any) -> bool:
         return True
@@ -50,7 +50,7 @@ class Proposer(Searcher):
         if not isinstance(entry, TrialEntry):
             return entry
         self._names[trial_id] = entry.name
-        return {NAME_KEY: entry.name} | self._ledger.latest_params(entry.name)
+        return {NAME_KEY: entry.name} | self._state.latest_params(entry.name)
 
     def whole_population(self) -> list[Params]:
         """Every trial at once, for population-based training."""
@@ -58,27 +58,27 @@ class Proposer(Searcher):
         return [proposal for proposal in proposals if isinstance(proposal, dict)]
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        entry = self._ledger.entries[self._names[trial_id]]
-        if self._adviser is None or entry.ended:
+        entry = self._state.entries[self._names[trial_id]]
+        if self._searcher is None or entry.ended:
             return  # an earlier attempt has told it
-        value = None if error else self._ledger.summary(entry.name).metric
+        value = None if error else self._state.summary(entry.name).metric
         if entry.advised:
-            self._adviser.tell(entry.name, value)
+            self._searcher.tell(entry.name, value)
         else:
-            self._adviser.tell_unasked(entry.params, value)
-        self._adviser.save(self._ledger.folder)
+            self._searcher.tell_unasked(entry.params, value)
+        self._searcher.save(self._state.folder)
 
     def _new_entry(self) -> TrialEntry | str | None:
         if self._points:
             return self._enter(self._points.popleft())
-        if self._adviser:
-            name = self._ledger.next_name
-            advice = self._adviser.ask(name)
-            if not isinstance(advice, dict):
-                return advice
-            if self._is_new(advice):
-                return self._enter(advice, advised=True)
-            self._adviser.tell(name, None)
+        if self._searcher:
+            name = self._state.next_name
+            proposal = self._searcher.ask(name)
+            if not isinstance(proposal, dict):
+                return proposal
+            if self._is_new(proposal):
+                return self._enter(proposal, advised=True)
+            self._searcher.tell(name, None)
         attempts = itertools.islice(self._draws, DRAWS_TO_EXHAUSTION + self._space.grid_size)
         drawn = next(filter(self._is_new, attempts), None)
         return Searcher.FINISHED if drawn is None else self._enter(drawn)
@@ -91,6 +91,6 @@ class Proposer(Searcher):
 
     def _enter(self, params: Params, advised: bool = False) -> TrialEntry:
         self._tried.add(self._space.identity(params))
-        if self._adviser:
-            self._adviser.save(self._ledger.folder)  # first, so that it knows every trial that the ledger does
-        return self._ledger.add(params, advised)
+        if self._searcher:
+            self._searcher.save(self._state.folder)  # first, so that it knows every trial that the sweep's state does
+        return self._state.add(params, advised)

@@ -15,6 +15,7 @@ from assay.core.config.base import dump
 from assay.core.errors import ConfigError, suggest
 from assay.tuning.objective import EPOCH, Objective
 from assay.tuning.options import TuningOptions
+from assay.tuning.runtime.ray_internals import scheduler_mode
 from assay.tuning.search.domains import nearest
 from assay.tuning.search.space import SearchSpace
 from assay.tuning.search.tunables import Params
@@ -38,7 +39,7 @@ class _MedianSparingTheFirst(schedulers.MedianStoppingRule):
 
 
 def uses_pbt(options: TuningOptions) -> bool:
-    """Whether trials take over one another's weights."""
+    """Population-based training (Jaderberg et al., 2017), in which trials take over one another's weights."""
     return options.scheduler == "pbt" or isinstance(options.scheduler, schedulers.PopulationBasedTraining)
 
 
@@ -48,21 +49,13 @@ def pauses(options: TuningOptions) -> bool:
     return uses_pbt(options) or chosen == "hyperband" or isinstance(chosen, schedulers.HyperBandScheduler)
 
 
-def trials_to_queue(scheduler: TrialScheduler, workers: int) -> int:
-    """How many trials are proposed ahead. More would keep a model-based searcher from learning.
-
-    HyperBand stops no trial until its first bracket, of one trial for each rung, has been full.
-    """
-    return max(workers, getattr(scheduler, "_s_max_1", 1))
-
-
 def build_scheduler(options: TuningOptions, space: SearchSpace, objective: Objective, epochs: int) -> TrialScheduler:
     scheduler = _from_name(options, space, epochs) if isinstance(options.scheduler, str) else _from_object(options)
     # A trial is worth its best epoch, but what another trial can take over is its latest.
     key = objective.name if uses_pbt(options) else objective.best_key
     scheduler.set_search_properties(key, None)
     scheduler.set_search_properties(None, objective.mode)
-    mode = getattr(scheduler, "_mode", objective.mode)  # Ray has no public way to read it
+    mode = scheduler_mode(scheduler) or objective.mode
     if scheduler.metric not in (objective.name, objective.best_key) or mode != objective.mode:
         raise ConfigError(
             f"tuning.scheduler seeks the {mode} of '{scheduler.metric}', and the sweep the {objective.mode} of "

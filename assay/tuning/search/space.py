@@ -13,12 +13,12 @@ from assay.core.config.base import Config, dump
 from assay.core.errors import ConfigError
 from assay.tuning.options import DEFAULT_SAMPLES, TuningOptions
 from assay.tuning.search.domains import middle, stratified, to_domain
-from assay.tuning.search.tunables import Params, TrialConfig, lies_under
+from assay.tuning.search.tunables import Params, Setting, TrialConfig, lies_under
 
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """Its params are plain values, so that they can be stored. `candidate` makes a config of them."""
+    """Its params are plain values, so that they can be stored. `config` makes a trial's config of them."""
 
     base: TrialConfig
     domains: dict[str, Domain]
@@ -32,14 +32,18 @@ class SearchSpace:
         return math.prod(len(domain) for domain in self.grids.values())
 
     def variants(self) -> list[TrialConfig]:
-        """A candidate for each manager, network or other union member on offer. They differ in their paths."""
+        """A config for each manager, network or other union member on offer. They differ in their paths."""
         variants = [self.base]
         for path in sorted(self.domains, key=lambda path: path.count(".")):
             if isinstance(self.domains[path], Categorical):
                 variants = [new for old in variants for new in _branch(old, path, self.domains[path])]
         return variants
 
-    def candidate(self, params: Params) -> TrialConfig:
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {path: setting for variant in self.variants() for path, setting in variant.settings.items()}
+
+    def config(self, params: Params) -> TrialConfig:
         return self.base.with_params(self.as_given(params))
 
     def as_given(self, params: Params) -> Params:
@@ -54,14 +58,14 @@ class SearchSpace:
     def effective(self, params: Params) -> Params:
         """Without the paths that the other values leave no effect."""
         try:
-            settings = self.candidate(params).settings
+            settings = self.config(params).settings
         except ConfigError:
             return params  # the trial will fail, and record why
         return {path: value for path, value in params.items() if path in settings}
 
     def identity(self, params: Params) -> str:
         try:
-            return self.candidate(params).identity
+            return self.config(params).identity
         except ConfigError:
             return json.dumps(params, sort_keys=True)
 
@@ -110,11 +114,11 @@ def build_space(options: TuningOptions, base: TrialConfig, *, keep_shapes: bool)
     return SearchSpace(base, {path: domain for path, domain in merged.items() if not lies_under(path, options.exclude)})
 
 
-def _branch(candidate: TrialConfig, path: str, choices: Categorical) -> list[TrialConfig]:
-    setting = candidate.settings.get(path)
+def _branch(config: TrialConfig, path: str, choices: Categorical) -> list[TrialConfig]:
+    setting = config.settings.get(path)
     if setting is None or not isinstance(setting.value, Config):
-        return [candidate]
+        return [config]
     try:
-        return [candidate.with_params({path: choice}) for choice in choices.categories]
+        return [config.with_params({path: choice}) for choice in choices.categories]
     except ConfigError as error:
         raise ConfigError(f"tuning.search_space.{path} offers a choice that is not valid. {error}") from None

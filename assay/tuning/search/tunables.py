@@ -5,7 +5,7 @@ import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from assay.core.config.base import Config, dump, parse
 from assay.core.config.fields import Tunable
@@ -52,10 +52,6 @@ class TrialConfig:
     reader_options: ReaderOptions = field(default_factory=ReaderOptions)
     trainer_options: TrainerOptions = field(default_factory=TrainerOptions)
 
-    @classmethod
-    def of(cls, plan: TrainingPlan) -> Self:
-        return cls(plan.manager, plan.reader_options, plan.trainer_options)
-
     def put_into(self, plan: TrainingPlan) -> TrainingPlan:
         return replace(
             plan, manager=self.model, reader_options=self.reader_options, trainer_options=self.trainer_options
@@ -74,17 +70,17 @@ class TrialConfig:
 
     @property
     def identity(self) -> str:
-        """Equal for two candidates that would train alike."""
+        """Equal for two configs that would train alike."""
         return json.dumps(dump([self.model, self.reader_options, self.trainer_options]))
 
     def with_params(self, params: Params) -> "TrialConfig":
         """Raises `ConfigError`. A path is skipped where another value, such as the manager, leaves it no effect."""
-        candidate = self
+        config = self
         for path in sorted(params, key=lambda path: (not _is_switch(params[path]), path.count("."))):
-            setting = candidate.settings.get(path)
+            setting = config.settings.get(path)
             if setting and dump(setting.value) != params[path]:
-                candidate = candidate._with_value(path, params[path])
-        parts = {name: getattr(candidate, name) for name in (MODEL, *SECTIONS)}
+                config = config._with_value(path, params[path])
+        parts = {name: getattr(config, name) for name in (MODEL, *SECTIONS)}
         return TrialConfig(**{name: parse(type(part), part, key=name) for name, part in parts.items()})
 
     def _with_value(self, path: str, value: object) -> "TrialConfig":

@@ -21,7 +21,7 @@ class TrialResources:
     gpus: int
     """In all."""
     embedded: bool = True
-    """Whether Ray is started for this allotment."""
+    """Whether Ray is started for this sweep."""
 
     @classmethod
     def of_machine(cls, plan: TrainingPlan, options: TuningOptions, trials: int) -> Self:
@@ -64,7 +64,7 @@ class TrialResources:
 
     def confine(self, plan: TrainingPlan) -> TrainingPlan:
         """The plan of one trial. On a cluster, memory is a limit for each trial, and defaults to its node's."""
-        resources = plan.resource_options
-        memory = resources.memory_bytes // self.workers if self.embedded else resources.memory
+        limits = plan.resource_options
+        memory = limits.memory_bytes // self.workers if self.embedded else limits.memory
         one_trial = ResourceOptions(cpu=self.cpu, memory=memory)  # type: ignore[arg-type]
         return replace(plan, resource_options=one_trial, use_gpu=self.gpu > 0)

@@ -16,7 +16,7 @@ _ENUMS = {torch.strided: 0, torch.contiguous_format: 0, torch.preserve_format: 1
 class CapturedGraph:
     def __init__(self, calls: list[Call], inputs: list[TensorRef], outputs: list[TensorRef]) -> None:
         self._graph: Any = torch.Graph()
-        self._values = {place: self._graph.addInput() for place in inputs}
+        self._values = {ref: self._graph.addInput() for ref in inputs}
         self._held: list[Tensor] = []
         """Weights and constants: the function's arguments after the inputs."""
         for call in calls:

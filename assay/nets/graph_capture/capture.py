@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from assay.nets.graph_capture.calls import Call, TensorRef, storages, swap
-from assay.nets.graph_capture.program import CapturedGraph
+from assay.nets.graph_capture.graph import CapturedGraph
 from assay.nets.graph_capture.pruning import prune
 
 
@@ -27,7 +27,7 @@ class GraphCapture(TorchDispatchMode):
         self.calls.append(Call(operation, arguments, returns))
         return result
 
-    def replay(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> CapturedGraph | None:
+    def graph(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> CapturedGraph | None:
         """From other inputs of the same shapes to their outputs. Weights and buffers are read as they then are.
 
         None where the block looked at a tensor's values, which may have steered it, or changed what it didn't create.

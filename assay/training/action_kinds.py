@@ -1,0 +1,22 @@
+"""What training does differently for each kind of action."""
+
+from typing import NamedTuple
+
+from assay.features.normalization import ACTION, STATE
+from assay.policy.action_spaces.base import ActionKind
+
+
+class KindInTraining(NamedTuple):
+    metric: str | None
+    """The prefix under which the policy's mean action is logged, if it is."""
+    inputs: tuple[str, ...] = (STATE,)
+    """The features that a network embeds, in order."""
+    fixed_outputs: bool = False
+    """Whether a warm start needs the same action columns."""
+
+
+KINDS: dict[ActionKind, KindInTraining] = {
+    "discrete": KindInTraining("action_share"),
+    "continuous": KindInTraining("action_mean", fixed_outputs=True),
+    "parametric": KindInTraining(None, inputs=(STATE, ACTION)),
+}
