@@ -66,9 +66,9 @@ def originals(episodes: Episodes, role_columns: Mapping[str, str], seen: Iterabl
 def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
     """[E] each: a code for episodes that are alike, and the most that the chance can be of such a one agreeing."""
     episodes, first = log.episodes, log.episodes.first_row
-    if episodes.propensity is not None and log.schema.kind != "continuous":
+    if log.propensity is not None:
         # An action's share guards against propensities that are too small, which another check finds.
-        chance = np.maximum(episodes.propensity, (np.bincount(episodes.action) / len(log))[episodes.action])
+        chance = np.maximum(log.propensity, (np.bincount(episodes.action) / len(log))[episodes.action])
         return codes(start_hashes(episodes, log.role_columns)), np.multiply.reduceat(chance, first)
     if log.time is None:
         return None

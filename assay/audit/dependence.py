@@ -101,7 +101,7 @@ def _groupings(log: AuditedLog, first: Integers) -> Iterator[_Grouping]:
         if not _COMES_OF_THE_ACTION.search(_words(name)) and not _follows_the_action(log, codes(values))
     ]
     yield from sorted(unused, key=lambda each: len(each.sizes))
-    if log.episodes.propensity is None or log.schema.kind != "discrete":
+    if log.propensity is None or log.label is None:
         return  # a logger may well treat equal features alike, and only its propensities would say that it didn't
     yield _Grouping(None, codes(row_hashes(*(values[first] for values in log.features.values()))), False)
     for name, values in list(log.features.items())[:_MOST_FEATURES]:
@@ -111,8 +111,6 @@ def _groupings(log: AuditedLog, first: Integers) -> Iterator[_Grouping]:
 
 def _follows_the_action(log: AuditedLog, group: Integers) -> bool:
     """Whether nearly all of some action's rows share a value, as in a column that is empty for the control arm."""
-    if log.schema.kind != "discrete":
-        return False
     own = (group[log.episodes.action == action] for action in commonest_actions(log, _ACTIONS_TESTED))
     return any(len(values) > _MOST_VISITS and np.bincount(values).max() > 0.9 * len(values) for values in own)
 
@@ -140,19 +138,18 @@ def _are_customers(log: AuditedLog, grouping: _Grouping, first: Integers) -> boo
 
 def _action_residuals(log: AuditedLog) -> Floats:
     """[N, up to 4]"""
-    if log.schema.kind != "discrete":
+    if not len(actions := commonest_actions(log, _ACTIONS_TESTED)):
         return np.zeros((len(log), 0))
-    actions = commonest_actions(log, _ACTIONS_TESTED)
-    if log.episodes.propensity is None:
+    if log.propensity is None:
         return (log.episodes.action[:, None] == actions).astype(float)
-    return residuals_of(log, log.episodes.propensity, actions).single
+    return residuals_of(log, log.propensity, actions).single
 
 
 def _reward_residuals(log: AuditedLog) -> Floats:
     """[N]: the ranks of the rewards, less their action's mean."""
     _, place, counts = np.unique(log.episodes.reward, return_inverse=True, return_counts=True)
     rank = (np.cumsum(counts) - counts / 2)[place]
-    action = log.episodes.action if log.schema.kind == "discrete" else np.zeros(len(log), int)
+    action = np.zeros(len(log), int) if log.label is None else log.label
     return np.asarray(rank - (np.bincount(action, rank) / np.bincount(action).clip(min=1))[action])
 
 
@@ -201,25 +198,16 @@ def _assigned(log: AuditedLog, grouping: _Grouping) -> Fault:
 def _dependent(log: AuditedLog, grouping: _Grouping) -> Fault:
     example = grouping.group[log.unit] == grouping.sizes.argmax()
     found = f"Rows with the same {_subject(grouping)} are not independent{log.examples(example)}"
-    if not grouping.is_unused:
-        return Fault(
-            kind="dependent_rows",
-            column=grouping.column,
-            blocks=False,
-            share=grouping.repeats,
-            groups=grouping.group[log.unit],
-            message=f"{found}: {percent(grouping.repeats)} share another's draw. Name who they are as columns.unit_id.",
-        )
-    return Fault(
-        kind="dependent_rows",
-        column=grouping.column,
-        blocks=False,
-        groups=grouping.group[log.unit],
-        message=(
+    message = f"{found}: {percent(grouping.repeats)} share another's draw. Name who they are as columns.unit_id."
+    if grouping.is_unused:
+        message = (
             f"{found}, as where customers return or share a draw. The intervals count each of these "
             f"{len(grouping.sizes):,} groups once. Set columns.unit_id to '{grouping.column}' to keep each in one "
             "split too."
-        ),
+        )
+    share, groups = 0.0 if grouping.is_unused else grouping.repeats, grouping.group[log.unit]
+    return Fault(
+        kind="dependent_rows", column=grouping.column, blocks=False, share=share, groups=groups, message=message
     )
 
 

@@ -21,7 +21,7 @@ _STANDARD_ERRORS = 4.0
 def check_leaks(log: AuditedLog) -> Iterator[Fault]:
     episodes, rows = log.episodes, slice(None, None, len(log) // _MOST_ROWS + 1)
     features = {name: values[rows] for name, values in log.features.items()}
-    action = episodes.action[rows] if log.schema.kind == "discrete" else None
+    action = None if log.label is None else log.label[rows]
     # Over several steps a state may well settle the reward, with actions paying through the next state.
     leaks = {} if log.schema.sequential else find_leaks(features, episodes.reward[rows], action)
     for name, values in features.items():

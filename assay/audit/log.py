@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from assay.core.arrays import Flags, Integers
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.wording import figure
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
@@ -80,6 +80,16 @@ class AuditedLog:
     @cached_property
     def features(self) -> dict[str, NDArray[Any]]:
         return features_of(self.episodes)
+
+    @property
+    def propensity(self) -> Floats | None:
+        """[N], where they are probabilities. With `label`, it is all that a check knows of the kind of action."""
+        return self.schema.action_space.logged_probability(self.episodes.propensity)
+
+    @property
+    def label(self) -> Integers | None:
+        """[N]: the logged action, where it means the same in every row, as a candidate's place in its list doesn't."""
+        return self.episodes.action if self.schema.action_space.labels else None
 
     @property
     def time(self) -> NDArray[Any] | None:

@@ -15,8 +15,7 @@ _ACTIONS_TESTED = 32
 
 def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     """`unit` [N] clusters the errors."""
-    propensity = log.episodes.propensity
-    if propensity is None or log.schema.kind == "continuous":
+    if (propensity := log.propensity) is None:
         return
     options = log.episodes.states.allowed[: len(log)].sum(1)
     if (options > 1).any() and (propensity[options > 1] > CERTAIN).all():
@@ -28,7 +27,7 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
             ),
         )
         return
-    actions = commonest_actions(log, _ACTIONS_TESTED if log.schema.kind == "discrete" else 0)
+    actions = commonest_actions(log, _ACTIONS_TESTED)
     found = residuals_of(log, propensity, actions, within_support=True)
     # Rounding a constant propensity up leaves a deficit with no scatter, which a pooled column would prove.
     scan = Scan(found.single if len(actions) else found.others + TRIFLE / 10, unit)

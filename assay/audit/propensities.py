@@ -55,8 +55,7 @@ class _Test:
 
     @cached_property
     def actions(self) -> Integers:
-        """A candidate's place in its list may follow from the choice, so candidates are tested all together."""
-        return commonest_actions(self.log, _ACTIONS_TESTED if self.log.schema.kind == "discrete" else 0)
+        return commonest_actions(self.log, _ACTIONS_TESTED)
 
     @cached_property
     def scan(self) -> Scan:
@@ -86,9 +85,9 @@ class _Test:
 
 def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     """At most one finding that isn't accepted, since one fault shows in many ways. `unit` [N] clusters the errors."""
-    if log.episodes.propensity is None or log.schema.kind == "continuous":
+    if log.propensity is None:
         return
-    test = _Test(log, log.episodes.propensity, unit)
+    test = _Test(log, log.propensity, unit)
     if not (proofs := list(test.proofs(_partitions(log, test.propensity)))):
         return
     share = max(test.share(partition.rows(excess)) for partition, excess in proofs)
@@ -105,8 +104,8 @@ def _partitions(log: AuditedLog, propensity: Floats) -> Iterator[_Partition]:
     yield _Partition("sample_ratio_mismatch", np.zeros(len(log), int), FALSE_ALARM)
     if log.time is not None:
         yield _Partition("moved_split", bins_of(log.time, _TIME_BINS), FALSE_ALARM)
-    if log.schema.sequential and log.schema.kind == "discrete":
-        before = np.where(log.episodes.step > 0, np.roll(log.episodes.action, 1), -1)
+    if log.schema.sequential and log.label is not None:
+        before = np.where(log.episodes.step > 0, np.roll(log.label, 1), -1)
         yield _Partition("repeated_action", bins_of(before.astype(object), _FEATURE_BINS), FALSE_ALARM)
     for name, values in log.features.items():
         bins = bins_of(values, _TEXT_BINS if values.dtype == object else _FEATURE_BINS)
@@ -124,7 +123,7 @@ def _strata(log: AuditedLog, propensity: Floats) -> dict[str | None, Integers]:
         for name, values in episodes.groups.items()
         if (words := set(words_of(name))) & _KNOWN_BEFORE and words <= _KNOWN_BEFORE | _FILLERS and -1 not in values
     }
-    if log.schema.kind == "discrete" and len(log.schema.actions) == 2:
+    if log.label is not None and len(log.schema.actions) == 2:
         chance = np.where(episodes.action, propensity, 1 - propensity)
         # No rounded chance lies on an edge, where the two actions' rows could fall on different sides.
         strata[None] = np.floor(chance * _CHANCE_BINS + 1 / np.pi).astype(int)

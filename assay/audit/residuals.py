@@ -43,7 +43,8 @@ class Excess:
 
 
 def commonest_actions(log: AuditedLog, most: int) -> Integers:
-    counts = np.bincount(log.episodes.action)
+    """Of those that have labels. The others are tested all together."""
+    counts = np.bincount([] if log.label is None else log.label)
     return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
 
 

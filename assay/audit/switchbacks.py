@@ -14,13 +14,13 @@ _FEWER = 5
 
 def check_switchbacks(log: AuditedLog) -> Iterator[Fault]:
     """By the first row of each unit."""
-    propensity, unit = log.episodes.propensity, log.unit
-    if log.time is None or propensity is None or log.schema.kind != "discrete":
+    propensity, unit = log.propensity, log.unit
+    if log.time is None or propensity is None or log.label is None:
         return
     # Rows of one moment are shuffled, since their order is not the order of the draws.
     order = np.lexsort((np.random.default_rng(0).random(len(log)), log.time))
     first = order[np.sort(np.unique(unit[order], return_index=True)[1])]
-    run = np.r_[0, np.cumsum(np.diff(log.episodes.action[first]) != 0)]
+    run = np.r_[0, np.cumsum(np.diff(log.label[first]) != 0)]
     if _LEAST_RUNS <= (runs := int(run[-1]) + 1) < (1 - propensity[first]).sum() / _FEWER:
         by_unit = np.zeros(unit.max() + 1, int)
         by_unit[unit[first]] = run

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from assay.core.arrays import Floats
 from assay.core.results.evaluation import Interval, Margin
-from assay.evaluation.appraisal import Range
+from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.intervals import Uncertain
 
 
@@ -12,7 +12,7 @@ from assay.evaluation.uncertainty.intervals import Uncertain
 class Comparison:
     candidate: Uncertain
     baseline: Uncertain
-    possible: Range
+    possible: Bounds
     doubts: list[str]
     """Sentences that say why the log cannot tell, whatever the intervals. Empty if they can be trusted."""
     by_episode: Floats
@@ -23,9 +23,9 @@ class Comparison:
         return self.possible.interval(self.candidate, confidence)
 
     def lift(self, confidence: float) -> Interval:
-        """The candidate less the baseline. Luck that both share on an episode cancels."""
+        """The candidate less the baseline. Noise that both share on an episode cancels."""
         span = self.possible.high - self.possible.low
-        return Range(-span, span).interval(self._difference, confidence)
+        return Bounds(-span, span).interval(self._difference, confidence)
 
     def lift_margins(self, confidence: float) -> dict[str, Margin]:
         return self._difference.margins(confidence)

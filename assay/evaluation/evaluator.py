@@ -13,20 +13,21 @@ from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, 
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation.appraisal import Appraisal, Appraiser, Range
-from assay.evaluation.appraisers import new_appraiser
-from assay.evaluation.choices import choices_of
+from assay.evaluation.action_kinds import EVALUATION_PARTS
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics import advice
 from assay.evaluation.diagnostics.carry_over import carry_over_bound, consecutive_rows
 from assay.evaluation.diagnostics.drift import Claim, Drift, find_drift
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
-from assay.evaluation.evidence import Evidence
-from assay.evaluation.references import always, calmer_logger
-from assay.evaluation.sample import Sample
-from assay.evaluation.scans import sum_to_come
+from assay.evaluation.estimators.union import plug_in_estimates
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.ope.base import OPE, PolicyEstimates
+from assay.evaluation.ope.union import ope_for
+from assay.evaluation.samples.sample import Sample
+from assay.evaluation.samples.scans import sum_to_come
+from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
-from assay.evaluation.uncertainty.intervals import Valuation
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.policy import Policy
 
 _MOST_CELLS = 40_000_000
@@ -53,11 +54,12 @@ class Evaluator:
         audit: Audit | None = None,
     ) -> None:
         self.episodes, self.audit = episodes, audit or Audit()
-        self._evidence = Evidence(episodes, problem, gamma, seed, support, trained_on, self.audit.has_deficit)
-        self._appraiser = new_appraiser(self._evidence)
-        self._other_appraisers: dict[tuple[bytes, Range | None], Appraiser] = {}
+        self._models = NuisanceModels(episodes, problem, gamma, seed, support, trained_on, self.audit.has_deficit)
+        self._judged, self._ope = self._models.samples.judged, ope_for(self._models)
+        self.no_weights = self._models.behaviour.no_weights
+        self._other_rewards: dict[tuple[bytes, Bounds | None], OPE] = {}
         # An entry holds its policy, so that no other can come to have the same id.
-        self._appraisals: dict[tuple[int, int], tuple[Policy, Appraisal]] = {}
+        self._found: dict[tuple[int, int], tuple[Policy, PolicyEstimates]] = {}
         self._rows_left_out = 0
 
     @classmethod
@@ -86,34 +88,36 @@ class Evaluator:
     @property
     def decisions(self) -> float:
         """Their discounted number in a logged episode; 1 for a bandit."""
-        return self._evidence.judged.decisions
+        return self._judged.decisions
 
     def logged(self, confidence: float = 0.95) -> Interval:
         """The logging policy's value. It needs a model only where episodes are cut off."""
-        return self._appraiser.possible.interval(self._appraiser.logged.mean(), confidence)
+        return self._ope.possible.interval(self._ope.logged.mean(), confidence)
 
     def evaluate(self, policy: Policy, confidence: float = 0.95) -> Evaluation:
-        appraisal = self._appraise(self._appraiser, policy)
-        estimates = {name: self._estimate(appraisal, name, confidence) for name in appraisal.valuations}
-        comparison = self.compare(policy)
+        """Only this runs plug-in estimators. Validators read `compare`, so no plug-in has a part in a verdict."""
+        found, comparison = self._estimates(self._ope, policy), self.compare(policy)
+        added, failures = plug_in_estimates(found.inputs, found.aggregators)
+        by_name = found.by_name | {name: each.with_bias_bounds(found.log_bias) for name, each in added.items()}
+        estimates = {name: self._reported(name, each, found.primary.name, confidence) for name, each in by_name.items()}
         lift = comparison.lift(confidence)
         return Evaluation(
-            primary=appraisal.primary,
-            primary_reason=appraisal.reason,
+            primary=found.primary.name,
+            primary_reason=found.primary.reason,
             confidence=confidence,
             logged=self.logged(confidence),
             estimates=estimates,
             lift=lift,
-            effective_sample_size=appraisal.overlap.effective_rows,
+            effective_sample_size=found.overlap.effective_rows,
             rows=len(self.episodes),
             episodes=self.episodes.count,
-            rests_on=appraisal.rests_on,
+            rests_on=found.primary.rests_on,
             lift_margins=comparison.lift_margins(confidence),
-            exploration_lift=None if appraisal.doubts else self._exploration_lift(policy),
-            share_beyond_log=self._evidence.judged.share_beyond_log,
+            exploration_lift=None if found.doubts else self._exploration_lift(policy),
+            share_beyond_log=self._judged.share_beyond_log,
             best_constant_action=self._best_constant_action(confidence),
-            warnings=self._warnings(appraisal, estimates),
-            advice=[] if self.audit.blocks else advice.advice(lift, appraisal, self._evidence, self.audit.role_columns),
+            warnings=self._warnings(found, estimates) + failures,
+            advice=[] if self.audit.blocks else advice.advice(lift, found, self._models, self.audit.role_columns),
         )
 
     def compare(
@@ -122,43 +126,48 @@ class Evaluator:
         baseline_policy: Policy | None = None,
         *,
         reward: Floats | None = None,
-        possible: Range | None = None,
+        possible: Bounds | None = None,
         among: Flags | None = None,
     ) -> Comparison:
         """Against the logger unless a baseline is given; by another `reward` [N]; on the episodes `among` [E].
 
         `possible` is that reward's range, where it is wider than these rows show.
         """
-        appraiser = self._appraiser if reward is None else self._appraiser_of(reward, possible)
-        own = self._appraise(appraiser, policy)
-        name, doubts, baseline = own.primary, own.doubts, appraiser.logged
+        ope = self._ope if reward is None else self._ope_for(reward, possible)
+        own = self._estimates(ope, policy)
+        name, doubts, baseline = own.primary.name, own.doubts, ope.logged
+
+        def estimate(of: Policy, name: str) -> PerEpisodeEstimate:
+            whole = self._estimates(ope, of).by_name[name]
+            return whole if among is None else ope.within(of, name, whole, among)
+
         if baseline_policy is not None:
-            other = self._appraise(appraiser, baseline_policy)
+            other = self._estimates(ope, baseline_policy)
             name, more = _common_estimator(own, other)
             doubts = [*doubts, *more, *(f"For the baseline: {each}" for each in other.doubts if each not in doubts)]
-            baseline = self._valuation(appraiser, baseline_policy, name, among)
-        candidate = self._valuation(appraiser, policy, name, among)
+            baseline = estimate(baseline_policy, name)
+        candidate = estimate(policy, name)
         if among is not None and (units := len(np.unique(self.episodes.unit[among]))) < LEAST_UNITS:
-            doubts = [*doubts, f"Only {units} independent episodes are in this group."]
+            doubts = [*doubts, f"Only {units} independent {own.overlap.noun}s are in this group."]
         return Comparison(
             candidate=candidate.mean(among),
             baseline=baseline.mean(among),
-            possible=appraiser.possible,
+            possible=ope.possible,
             doubts=doubts,
             by_episode=candidate.by_episode,
             baseline_by_episode=baseline.by_episode,
         )
 
-    def compare_mean(self, policy: Policy, values: Floats, possible: Range | None = None) -> Comparison:
+    def compare_mean(self, policy: Policy, values: Floats, possible: Bounds | None = None) -> Comparison:
         """The mean of `values` [N] a decision, against the logger's. Later decisions are discounted as rewards are."""
         total = self.compare(policy, reward=values, possible=possible)
-        if not self._evidence.sequential:
+        if not self._models.sequential:
             return total
         count = self.compare(policy, reward=np.ones_like(values))
         return Comparison(
             candidate=total.possible.moved_inside(total.candidate) / count.possible.moved_inside(count.candidate),
             baseline=total.possible.moved_inside(total.baseline) / count.possible.moved_inside(count.baseline),
-            possible=possible or Range.of(values),
+            possible=possible or Bounds.of(values),
             doubts=list(dict.fromkeys(total.doubts + count.doubts)),
             by_episode=total.by_episode / count.possible.clip(count.candidate.value),
             baseline_by_episode=total.baseline_by_episode / count.possible.clip(count.baseline.value),
@@ -166,34 +175,32 @@ class Evaluator:
 
     def drift(self, claim: Claim, policy: Policy, baseline_policy: Policy | None = None) -> Drift | None:
         """The log's latest stretch, if the world has changed and that stretch doesn't bear out the `claim`."""
-        sample = self._evidence.everything
+        sample = self._models.samples.everything
         if (time := time_of(sample.episodes, self.audit.role_columns)) is None:
             return None
-        baseline = self._ratios(baseline_policy, sample) if baseline_policy else 1
-        return find_drift(sample, time, self._ratios(policy, sample) - baseline, claim)
+        ratios = self._models.behaviour.ratios
+        baseline = ratios(baseline_policy, sample)[0] if baseline_policy else 1
+        return find_drift(sample, time, ratios(policy, sample)[0] - baseline, claim)
 
-    def _ratios(self, policy: Policy, sample: Sample) -> Floats:
-        return self._evidence.ratios(choices_of(policy, sample, self._evidence.seed), sample)
+    def _ope_for(self, reward: Floats, possible: Bounds | None) -> OPE:
+        if (key := (reward.tobytes(), possible)) not in self._other_rewards:
+            self._other_rewards[key] = ope_for(self._models, reward, possible)
+        return self._other_rewards[key]
 
-    def _appraiser_of(self, reward: Floats, possible: Range | None) -> Appraiser:
-        if (key := (reward.tobytes(), possible)) not in self._other_appraisers:
-            self._other_appraisers[key] = new_appraiser(self._evidence, reward, possible)
-        return self._other_appraisers[key]
+    def _estimates(self, ope: OPE, policy: Policy) -> PolicyEstimates:
+        if (key := (id(ope), id(policy))) not in self._found:
+            found = ope.estimates(policy)
+            bounds = self._of_log_faults(ope.sample, found) | self._of_carry_over(ope.sample, policy)
+            by_name = {name: each.with_bias_bounds(bounds) for name, each in found.by_name.items()}
+            self._found[key] = policy, replace(found, by_name=by_name, log_bias=bounds)
+        return self._found[key][1]
 
-    def _appraise(self, appraiser: Appraiser, policy: Policy) -> Appraisal:
-        if (key := (id(appraiser), id(policy))) not in self._appraisals:
-            appraisal = appraiser.appraise(policy)
-            bounds = self._of_log_faults(appraiser.sample, appraisal) | self._of_carry_over(appraiser.sample, policy)
-            valuations = {name: each.with_bias_bounds(bounds) for name, each in appraisal.valuations.items()}
-            self._appraisals[key] = policy, replace(appraisal, valuations=valuations)
-        return self._appraisals[key][1]
-
-    def _of_log_faults(self, sample: Sample, appraisal: Appraisal) -> dict[Bias, Floats]:
+    def _of_log_faults(self, sample: Sample, found: PolicyEstimates) -> dict[Bias, Floats]:
         """Each decision that may be wrong could have had the best or the worst future.
 
         Weights that average above 1 prove a fault where this policy acts, which the audit of the whole log may miss.
         """
-        excess = 0 if self.audit.accepted else min(appraisal.overlap.mean_ratio - 1, 1)
+        excess = 0 if self.audit.accepted else min(found.overlap.mean_ratio - 1, 1)
         share, error = max(self.audit.faulty_share, excess - self.audit.weight_error), self.audit.weight_error
         if not share and not error:
             return {}
@@ -202,55 +209,44 @@ class Evaluator:
         return {"log_faults": np.full(2, sample.decisions * bound)}
 
     def _of_carry_over(self, sample: Sample, policy: Policy) -> dict[Bias, Floats]:
-        if self._evidence.sequential:
+        if self._models.sequential:
             return {}
         pairs = consecutive_rows(sample.episodes, time_of(sample.episodes, self.audit.role_columns))
-        return (
-            {"carry_over": carry_over_bound(sample.episodes, pairs, self._ratios(policy, sample))} if pairs.size else {}
-        )
+        if not pairs.size:
+            return {}
+        ratio, _ = self._models.behaviour.ratios(policy, sample)
+        return {"carry_over": carry_over_bound(sample.episodes, pairs, ratio)}
 
-    def _valuation(self, appraiser: Appraiser, policy: Policy, name: str, among: Flags | None) -> Valuation:
-        appraisal = self._appraise(appraiser, policy)
-        return appraisal.valuations[name] if among is None else appraiser.within(policy, appraisal, name, among)
-
-    def _estimate(self, appraisal: Appraisal, name: str, confidence: float) -> Estimate:
-        number, possible = appraisal.valuations[name].mean(), self._appraiser.possible
-        found = possible.interval(number, confidence) if name == appraisal.primary else number.interval(confidence)
+    def _reported(self, name: str, estimate: PerEpisodeEstimate, primary: str, confidence: float) -> Estimate:
+        number, possible = estimate.mean(), self._ope.possible
+        found = possible.interval(number, confidence) if name == primary else number.interval(confidence)
         flags = {
-            "impossible" if name != appraisal.primary else "clipped": not possible.holds(number.value),
-            "estimated_propensities": self._evidence.estimates_propensities,
-            "ends_with_the_log": name in ("ips", "snips") and self._evidence.judged.share_beyond_log > 0.01,
+            "clipped" if name == primary else "impossible": not possible.holds(number.value),
+            "estimated_propensities": self._models.behaviour.estimates_propensities,
+            "ends_with_the_log": name in ("ips", "snips") and self._judged.share_beyond_log > 0.01,
         }
         return Estimate(found.value, found.lower, found.upper, [flag for flag, raised in flags.items() if raised])
 
     def _exploration_lift(self, policy: Policy) -> float:
-        calmer, appraiser = calmer_logger(self._evidence, policy), self._appraiser
-        return 0.0 if calmer is None else appraiser.possible.clip(appraiser.value(calmer).value) - self.logged().value
+        greedier, ope = self._models.behaviour.with_exploration_of(policy), self._ope
+        return 0.0 if greedier is None else ope.possible.clip(ope.value(greedier).value) - self.logged().value
 
     def _best_constant_action(self, confidence: float) -> ConstantAction | None:
         """Of the few that earn most at once. The cautious score keeps a lucky, rarely logged action from winning."""
-        schema, appraiser = self._evidence.problem.schema, self._appraiser
-        if schema.kind != "discrete":
+        space, ope = self._models.problem.schema.action_space, self._ope
+        if not space.labels:
             return None
-        shortlist = np.argsort(-appraiser.mean_rewards(), kind="stable")[:_CONSTANT_ACTIONS_TRIED].tolist()
-        best = max(shortlist, key=lambda action: appraiser.score(always(action)).cautious_value)
-        found = appraiser.value(always(best))
-        return ConstantAction(schema.actions[best], appraiser.possible.interval(found, confidence))
 
-    def _warnings(self, appraisal: Appraisal, estimates: dict[str, Estimate]) -> list[str]:
-        evidence = self._evidence
-        found = [
-            *appraisal.doubts,
-            *appraisal.overlap.warnings(),
-            *appraisal.warnings,
-            *advice.about_estimates(estimates),
-            *advice.about_cut_offs(evidence.judged.share_beyond_log),
-        ]
-        if evidence.estimates_propensities:
-            found.append(advice.ESTIMATED_PROPENSITIES)
-        if evidence.continuous:
-            found.append(advice.UNSEEN_CAUSES)
-        if evidence.sequential and not self.episodes.is_start.any():
+        def always(action: int) -> Policy:
+            return lambda states: space.certain(np.full(len(states), action), states)
+
+        shortlist = np.argsort(-ope.mean_rewards(), kind="stable")[:_CONSTANT_ACTIONS_TRIED].tolist()
+        best = max(shortlist, key=lambda action: ope.score(always(action)).cautious_value)
+        return ConstantAction(space.labels[best], ope.possible.interval(ope.value(always(best)), confidence))
+
+    def _warnings(self, own: PolicyEstimates, estimates: dict[str, Estimate]) -> list[str]:
+        found = [*own.doubts, *own.overlap.warnings(), *own.warnings, *advice.warnings(estimates, self._models)]
+        if self._models.sequential and not self.episodes.is_start.any():
             found.append("Every episode began before the window, so values count from each one's first row in it.")
         if self._rows_left_out:
             rows = len(self.episodes)
@@ -258,10 +254,10 @@ class Evaluator:
         return found
 
 
-def _common_estimator(one: Appraisal, other: Appraisal) -> tuple[str, list[str]]:
+def _common_estimator(one: PolicyEstimates, other: PolicyEstimates) -> tuple[str, list[str]]:
     """Two policies are valued by one estimator, or its bias against another's would count as lift. With any doubt."""
-    for name in (one.primary, *one.alternatives):
-        if name in (other.primary, *other.alternatives):
+    for name in (one.primary.name, *one.primary.alternatives):
+        if name in (other.primary.name, *other.primary.alternatives):
             return name, []
     return "doubly_robust", [] if one.doubts or other.doubts else ["No one estimator is valid for both policies."]
 
@@ -270,7 +266,6 @@ def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:
     schema = dataset.schema
     state = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
     actions = len(schema.actions) * (dataset.most_candidates or 1)
-    solves_equations = schema.kind == "continuous" or (gamma > 0 and schema.sequential)
-    return (
-        20 + state + problem.normalization["state"].shape.width + actions + _CELLS_A_SEQUENTIAL_ROW * solves_equations
-    )
+    solves_equations = bool(EVALUATION_PARTS[schema.kind].behaviour.no_weights) or (gamma > 0 and schema.sequential)
+    encoded = problem.normalization["state"].shape.width
+    return 20 + state + encoded + actions + _CELLS_A_SEQUENTIAL_ROW * solves_equations

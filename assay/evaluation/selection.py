@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation.appraisers import new_appraiser
-from assay.evaluation.evidence import Evidence
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.ope.union import ope_for
 from assay.policy.policy import Policy
 
 METRICS = {
@@ -22,10 +22,9 @@ class Selector:
     def __init__(
         self, held_out: Episodes, problem: Problem, gamma: float, seed: int, *, trained_on: Episodes | None = None
     ) -> None:
-        evidence = Evidence(held_out, problem, gamma, seed, trained_on=trained_on)
-        self._appraiser = new_appraiser(evidence)
-        self._appraiser.fit_models()
+        self._ope = ope_for(NuisanceModels(held_out, problem, gamma, seed, trained_on=trained_on))
+        self._ope.fit_models()
 
     def score(self, policy: Policy) -> dict[str, float]:
         """A figure for each of `METRICS`."""
-        return asdict(self._appraiser.score(policy))
+        return asdict(self._ope.score(policy))

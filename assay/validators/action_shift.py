@@ -7,13 +7,13 @@ import numpy as np
 from assay.core.arrays import Floats
 from assay.core.config.fields import Fraction
 from assay.core.errors import ConfigError
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import percent
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
-from assay.evaluation.choices import blocks
+from assay.evaluation.samples.quadrature import blocks
 from assay.policy.policy import Policy
 from assay.validators.base import ValidationContext, Validator
 
@@ -35,7 +35,7 @@ class ActionShift(Validator):
                 f"ActionShift.tolerance is for continuous actions, not {log.schema.kind} ones. Remove it."
             )
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         episodes = context.episodes
         share = float(changed_decisions(context.policy, episodes, context.setup.log.schema, self.tolerance).mean())
         found = f"The policy changes {percent(share)} of {len(episodes):,} logged decisions"
@@ -48,18 +48,11 @@ class ActionShift(Validator):
 def changed_decisions(
     policy: Policy, episodes: Episodes, schema: LogSchema, tolerance: float = DEFAULT_TOLERANCE
 ) -> Floats:
-    """[N]: the chance that each logged decision has to change.
-
-    With propensities its mean is the total variation distance, so a random logger doesn't differ from itself.
-    """
-    states = episodes.states.take(slice(len(episodes)))
+    """[N]: the chance that each logged decision has to change."""
+    states, space = episodes.states.take(slice(len(episodes))), schema.action_space
 
     def changed(rows: slice) -> Floats:
-        decisions, logged = policy(states.take(rows)), episodes.action[rows]
-        if decisions.probabilities is None:
-            reach = tolerance * np.subtract(schema.action_high, schema.action_low)
-            return (np.abs(decisions.action - logged) > reach).any(1).astype(float)
-        chance = decisions.probabilities[np.arange(len(logged)), logged]
-        return np.maximum(1 - (chance if episodes.propensity is None else chance / episodes.propensity[rows]), 0)
+        propensity = None if episodes.propensity is None else episodes.propensity[rows]
+        return space.changed(policy(states.take(rows)), episodes.action[rows], propensity, tolerance)
 
     return np.concatenate([changed(rows) for rows in blocks(states)])

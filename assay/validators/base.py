@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from assay.core.config.base import Member
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
@@ -59,7 +59,7 @@ class Validator(Member, ABC):
     """One condition for publishing. A subclass declares its settings as fields and writes `do_validate`."""
 
     @abstractmethod
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check: ...
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check: ...
 
     def required_columns(self) -> tuple[str, ...]:
         """Columns of the table to keep in `context.episodes.columns`."""

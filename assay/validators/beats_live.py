@@ -11,7 +11,7 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import DataError
 from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.evaluation import Interval
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, percent, with_interval
 from assay.data.setup import SetupData
@@ -38,7 +38,7 @@ class BeatsLive(Validator):
     retired_actions: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
     """Actions of the live version that can no longer be taken. It is judged as if they were forbidden."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         live = context.live
         if live is None:
             return Check(self.tag, True, "No version is live, so there is none to beat.")
@@ -70,13 +70,12 @@ class BeatsLive(Validator):
         """The live version's mean chance of each action that this log lacks, were it still allowed."""
         schema, own = context.setup.log.schema, loaded.description.actions
         lacking = [name for name in own if name not in {*schema.actions, *self.retired_actions}]
-        if schema.kind != "discrete" or not lacking:
+        if not (schema.action_space.labels and lacking):
             return {}
         states = context.episodes.states.take(slice(min(len(context.episodes), ROWS_TO_CHECK)))
         allowed = np.c_[states.allowed, np.ones((len(states), len(lacking)), bool)]
-        policy = loaded.for_log(replace(schema, actions=[*schema.actions, *lacking]))
-        chances = policy(replace(states, allowed=allowed)).probabilities
-        assert chances is not None
+        schema, states = replace(schema, actions=[*schema.actions, *lacking]), replace(states, allowed=allowed)
+        chances = schema.action_space.expected_values(loaded.for_log(schema)(states), states)
         return {name: mean for name, mean in zip(lacking, chances.mean(0)[-len(lacking) :], strict=True) if mean}
 
     def _finding(self, rival: str, lift: Interval, confidence: float) -> str:
@@ -113,7 +112,7 @@ def why_incomparable(live: Version, setup: SetupData) -> str | None:
     leak = setup.log.split_rule.leak_from(earlier.split_rule)
     if leak:
         return (
-            f"The test split could hold episodes that live version {live.version} was trained on: {leak}. "
-            "Split as before, or publish under a new name."
+            f"The test split could hold {setup.log.schema.noun}s that live version {live.version} was trained on: "
+            f"{leak}. Split as before, or publish under a new name."
         )
     return None

@@ -11,7 +11,7 @@ from assay.core.arrays import Floats
 from assay.core.config.fields import Name
 from assay.core.errors import ConfigError, suggest
 from assay.core.files.run_files import SETUP_FILE
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import percent
 from assay.data.setup import PreparedLog, SetupData
@@ -38,7 +38,7 @@ class FeatureDrift(Validator):
             if name not in features:
                 raise ConfigError(f"FeatureDrift.ignore: '{name}' is no feature. {suggest(name, features)}")
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         if context.live is None:
             return Check(self.tag, True, "No version is live, so there are no earlier features to compare with.")
         rival = f"live version {context.live.version}"

@@ -10,13 +10,13 @@ from assay.core.arrays import Floats
 from assay.core.config.fields import Name, NonNegative, Number
 from assay.core.errors import DataError
 from assay.core.results.evaluation import Interval
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
-from assay.evaluation.appraisal import Range
 from assay.evaluation.diagnostics.drift import Claim
+from assay.evaluation.uncertainty.bounds import Bounds
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
 from assay.validators.columns import column_of
 
@@ -48,7 +48,7 @@ class Guardrail(Validator):
     def check_fits(self, log: PreparedLog) -> None:
         self._values(log.whole.load(ROWS_TO_CHECK))
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         values, confidence = self._values(context.episodes), context.budgeted(self.confidence)
         possible = self._possible(context.setup.log)
         if self.per == "decision":
@@ -87,14 +87,15 @@ class Guardrail(Validator):
             drift = context.evaluator.drift(claim, context.policy)
             return not drift, " ".join([f"{found}, which keeps {rule}.", *([drift.message("it")] if drift else [])])
         if any(ends_within):
-            return False, f"{found}, so the log cannot tell whether it keeps {rule}. More episodes would narrow that."
+            remedy = f"More {context.setup.log.schema.noun}s would narrow that."
+            return False, f"{found}, so the log cannot tell whether it keeps {rule}. {remedy}"
         return False, f"{found}, which breaks {rule}. Put the metric into the reward, so that training heeds it."
 
-    def _possible(self, log: PreparedLog) -> Range:
+    def _possible(self, log: PreparedLog) -> Bounds:
         """From the whole log, since the test split may lack a rare harm. One that no row shows counts as 1."""
         chunks = map(self._values, log.whole.chunks(ROWS_TO_CHECK))
-        seen = Range.of(*(end for values in chunks for end in (values.min(), values.max())))
-        return Range(0, 1) if seen.low == seen.high and seen.low in (0, 1) else seen
+        seen = Bounds.of(*(end for values in chunks for end in (values.min(), values.max())))
+        return Bounds(0, 1) if seen.low == seen.high and seen.low in (0, 1) else seen
 
     def _values(self, episodes: Episodes) -> Floats:
         values = column_of(episodes, self.metric)

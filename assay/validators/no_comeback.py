@@ -8,14 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from assay.core.arrays import Floats
 from assay.core.errors import DataError
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
-from assay.data.schema import LogSchema
-from assay.policy.policy import Decisions
 from assay.registry.version import Version
 from assay.serving.load import load_policy
 from assay.validators.base import ValidationContext, Validator
@@ -34,10 +29,10 @@ class NoComeback(Validator):
     withdrawn_damaged: frozenset[int]
     """Those that were damaged when they were rolled back, which may have been the reason."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         states, schema = context.episodes.states, context.setup.log.schema
-        candidate = _choices(context.policy(states), schema)
-        live = _choices(load_policy(self.live.policy_path).for_log(schema)(states), schema)
+        candidate, live = context.policy(states), load_policy(self.live.policy_path).for_log(schema)(states)
+        distance = schema.action_space.distance
         for number, path in self.withdrawn.items():
             try:
                 policy = load_policy(path)
@@ -50,21 +45,13 @@ class NoComeback(Validator):
                 )
                 return Check(self.tag, False, reason)
             try:
-                withdrawn = _choices(policy.for_log(schema)(states), schema)
+                withdrawn = policy.for_log(schema)(states)
             except DataError:
                 continue  # it doesn't run on today's features and actions, so the candidate is another policy
-            if np.abs(candidate - withdrawn).sum() < NEAR * np.abs(live - withdrawn).sum():
+            if distance(candidate, withdrawn).sum() < NEAR * distance(live, withdrawn).sum():
                 reason = (
                     f"The policy decides almost as version {number} does, which was rolled back. "
                     f"Fix what was wrong with it or, if nothing was: assay models promote CONFIG {number}"
                 )
                 return Check(self.tag, False, reason)
         return Check(self.tag, True, "The policy repeats no version that was rolled back.")
-
-
-def _choices(decisions: Decisions, schema: LogSchema) -> Floats:
-    """[S, A] probabilities, or [S, D] continuous actions in units of their logged range."""
-    if decisions.probabilities is not None:
-        return decisions.probabilities
-    ranges = np.subtract(schema.action_high, schema.action_low)
-    return decisions.action / np.where(ranges > 0, ranges, 1)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.validators.base import ValidationContext, Validator
 
@@ -13,5 +13,5 @@ NOTHING_CHECKED = Check("NoValidation", True, "Nothing was checked, as the confi
 class NoValidation(Validator):
     """Passes every policy, whatever the log shows."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         return NOTHING_CHECKED

@@ -11,7 +11,7 @@ from assay.core.config.fields import Flag, Number
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import suggest
 from assay.core.results.evaluation import Interval
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, percent, with_interval
 from assay.evaluation.diagnostics.drift import Claim
@@ -48,7 +48,7 @@ class PolicyImprovement(Validator):
     accept_findings: Annotated[tuple[FindingName, ...], ONE_OR_MANY] = ()
     """The audit's findings that you know to be harmless, by name. They neither block nor widen; the report says so."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         confidence = context.budgeted(self.confidence)
         lift, doubts = context.comparison.lift(confidence), _doubts(output, context)
         passed, sentences = lift.lower > self.min_lift and not doubts, [self._finding(lift, confidence, doubts)]
@@ -80,7 +80,7 @@ class PolicyImprovement(Validator):
         return f"The log cannot tell: {found}, and the interval must lie above {least}."
 
 
-def _doubts(output: RLTrainingOutput, context: ValidationContext) -> list[str]:
+def _doubts(output: PolicyOutput, context: ValidationContext) -> list[str]:
     """A broken log explains any doubt of the estimate, so then only the audit is heard."""
     if blocking := [fault for fault in context.evaluator.audit.faults if fault.blocks][:MOST_CAUSES]:
         names = ", ".join(json.dumps(fault.name, ensure_ascii=False) for fault in blocking)
@@ -91,11 +91,9 @@ def _doubts(output: RLTrainingOutput, context: ValidationContext) -> list[str]:
 
 
 def _want_of_propensities(context: ValidationContext) -> str | None:
-    """The refusal, where no logged propensity backs the estimates. Those for continuous actions never use one."""
-    if context.setup.log.schema.kind == "continuous":
-        return (
-            f"Continuous actions are judged without propensities, so any verdict {_ASSUMPTION}. If they do, {_CONSENT}"
-        )
+    """The refusal, where no logged propensity backs the estimates."""
+    if no_weights := context.evaluator.no_weights:
+        return f"{no_weights}, so any verdict {_ASSUMPTION}. If they do, {_CONSENT}"
     if context.episodes.propensity is None:
         return (
             f"The log has no propensities, so any verdict {_ASSUMPTION}. "

@@ -8,7 +8,7 @@ from assay.core.arrays import Flags
 from assay.core.config.fields import Name, NonNegative
 from assay.core.errors import ConfigError
 from assay.core.results.evaluation import Interval
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
 from assay.data.columns.expressions import columns_in
@@ -67,12 +67,12 @@ class SegmentCheck(Validator):
             members[name] = segment_by_condition(condition, columns, _key(name))
         return members
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
-        episodes = context.episodes
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
+        episodes, noun = context.episodes, context.setup.log.schema.noun
         members = self.members(episodes)
         empty = [name for name, among in members.items() if not np.any(among & episodes.is_start)]
         if empty:
-            reason = f"No judged episode starts in {_listed(empty)}. Correct the condition, or log more episodes."
+            reason = f"No judged {noun} falls in {_listed(empty)}. Correct the condition, or log more {noun}s."
             return Check(self.tag, False, reason)
 
         confidence = 1 - (1 - self.confidence) / len(members)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.serving.parity import check_serving
 from assay.validators.base import ValidationContext, Validator
@@ -12,7 +12,7 @@ from assay.validators.base import ValidationContext, Validator
 class ServingCheck(Validator):
     """The file loads with torch alone, equals the trained model, gives finite outputs and respects masks."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         if context.policy_path is None:
             return Check(self.tag, True, "The policy is a rule, so there is no file to check.")
         findings = check_serving(context.policy_path, context.episodes.states)

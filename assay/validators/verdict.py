@@ -7,7 +7,7 @@ import numpy as np
 
 from assay.core.errors import AssayError
 from assay.core.redaction import redact
-from assay.core.results.output import RLTrainingOutput
+from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check, ValidationResult
 from assay.validators.base import ValidationContext, Validator
 
@@ -17,7 +17,7 @@ def required_columns(validators: Sequence[Validator]) -> tuple[str, ...]:
 
 
 def reach_verdict(
-    validators: Sequence[Validator], output: RLTrainingOutput, context: ValidationContext
+    validators: Sequence[Validator], output: PolicyOutput, context: ValidationContext
 ) -> ValidationResult:
     """Run every validator, even after a no. The policy may be published only if there is one and all pass."""
     checks = [_ask(validator, output, context) for validator in validators]
@@ -25,7 +25,7 @@ def reach_verdict(
     return ValidationResult(bool(checks) and all(check.passed for check in checks), checks, rival)
 
 
-def _ask(validator: Validator, output: RLTrainingOutput, context: ValidationContext) -> Check:
+def _ask(validator: Validator, output: PolicyOutput, context: ValidationContext) -> Check:
     try:
         check = validator.do_validate(output, context)
         if not isinstance(check, Check) or not isinstance(check.passed, bool | np.bool_):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from assay.data.schema import LogSchema
-from assay.evaluation.appraisal import Range
-from assay.evaluation.columns import Limits, moving_columns
-from assay.evaluation.evidence import Evidence
 from assay.evaluation.models.ensemble import MEMBERS
-from assay.evaluation.outcomes import Outcomes
-from assay.evaluation.sample import joined
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.models.returns import ReturnModel
+from assay.evaluation.models.state_columns import SupportBounds, moving_columns
+from assay.evaluation.samples.nested import joined
+from assay.evaluation.uncertainty.bounds import Bounds
 from assay.policy.policy import Decisions
 from assay.simulators.heating import Heating
 from assay.simulators.messages import Messages
@@ -150,7 +150,7 @@ def walk_between_places(count, length, rng):
     return x.ravel(), action.ravel(), np.where(action, chance, 1 - chance).ravel()
 
 
-def test_a_gap_within_the_logged_range_is_fenced_and_a_policy_sees_only_that_range():
+def test_a_gap_within_the_logged_range_is_out_of_support_and_a_policy_sees_only_that_range():
     x, action, propensity = walk_between_places(150, 20, np.random.default_rng(0))
     evaluator = evaluator_of(episodes_of(action, action, propensity, x, length=20, ended=False), 0.97)
     table = np.arange(x.max() + 1) < 100
@@ -169,10 +169,10 @@ def test_the_weekends_of_a_date_are_no_gap_in_the_log(unit):
     episodes = episodes_of(0.0 * dates, coin_flips(len(dates)), x=dates, length=20, ended=False)
     [column] = moving_columns(episodes, np.flatnonzero(episodes.next_state >= 0))
 
-    _, past_fence = Limits.of([column], dates[:, None]).contain(unit * np.array([[5.0], [75.0], [200.0]]))
+    _, out_of_support = SupportBounds.of([column], dates[:, None]).contain(unit * np.array([[5.0], [75.0], [200.0]]))
 
     assert column.classes.tolist() == [unit, 3 * unit]
-    assert past_fence.tolist() == [False, False, True]
+    assert out_of_support.tolist() == [False, False, True]
 
 
 def ending_at(ends, reward, action, x=0.0):
@@ -193,9 +193,9 @@ def test_a_reward_that_comes_only_with_the_end_is_not_earned_on_the_way():
     wins = (action == 1) & (x > 1)
     wins[-1] = action[-1] = True
     episodes = ending_at(wins, 100.0 * wins, action, x)
-    sample = Evidence(episodes, problem_of(episodes), 0.99, seed=0).judged
-    outcomes, inputs = Outcomes(sample, Range(0, 100), True, 0), sample.logged_inputs[:1].expand(MEMBERS, 1, -1)
-    assert outcomes.step_rewards(inputs, np.linspace(0, 1, MEMBERS)) == pytest.approx(np.linspace(0, 100, MEMBERS))
+    sample = NuisanceModels(episodes, problem_of(episodes), 0.99, seed=0).samples.judged
+    returns, inputs = ReturnModel(sample, Bounds(0, 100), True, 0), sample.logged_inputs[:1].expand(MEMBERS, 1, -1)
+    assert returns.step_rewards(inputs, np.linspace(0, 1, MEMBERS)) == pytest.approx(np.linspace(0, 100, MEMBERS))
     assert holds(evaluator_of(episodes, 0.99).evaluate(takes_b(0)).estimates["rollouts"], 0)
 
 
@@ -207,7 +207,7 @@ def test_a_policy_that_seems_never_to_end_an_episode_may_still_do_so():
     assert rollouts.lower < 95 < rollouts.value
 
 
-def test_a_model_whose_errors_persist_has_no_say():
+def test_a_model_whose_errors_persist_is_not_validated():
     rng = np.random.default_rng(0)
     hidden_speed = rng.normal(size=(80, 1))
     x = (hidden_speed + 0.1 * rng.normal(size=(80, 10))).cumsum(1) + 20 * rng.normal(size=(80, 1))

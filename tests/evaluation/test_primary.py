@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 from assay.evaluation.diagnostics.contradictions import contradictions
-from assay.evaluation.primary import Candidates, choose_primary
-from assay.evaluation.uncertainty.intervals import Valuation
+from assay.evaluation.primary import Diagnostics, choose_primary
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from tests.evaluation.cases import episodes_of, evaluator_of, said, shows_lift, takes_b
 
 SOUND = {
     "sequential": True,
-    "continuous": False,
     "estimated": False,
-    "reach": 0.5,
+    "followed_share": 0.5,
     "weights_are_usable": True,
     "confounded": False,
     "model_fault": None,
@@ -31,27 +30,28 @@ FAULTY = {"model_fault": "it is wrong"}
         ({"error_ratio": 5}, "rollouts", "model"),
         ({"error_ratio": 5, **FAULTY}, "doubly_robust", "propensities"),
         ({"weights_are_usable": False}, "rollouts", "model"),
-        ({"confounded": True, "reach": 0.95, **FAULTY}, "sequential_doubly_robust", "propensities"),
-        ({"sequential": False, "continuous": True, **FAULTY}, "doubly_robust", "model"),
+        ({"confounded": True, "followed_share": 0.95, **FAULTY}, "sequential_doubly_robust", "propensities"),
+        ({"sequential": False, "no_weights": "There are none", **FAULTY}, "doubly_robust", "model"),
+        ({"sequential": False, "weights_are_usable": False}, "doubly_robust", "propensities"),
     ],
 )
 def test_the_weights_count_unless_a_validated_model_is_needed(known, name, rests_on):
-    primary = choose_primary(Candidates(**SOUND | known))
+    primary = choose_primary(Diagnostics(**SOUND | known))
     assert (primary.name, primary.rests_on, primary.doubts) == (name, rests_on, ())
     assert "model_fault" not in known or "rollouts" not in primary.alternatives
 
 
 @pytest.mark.parametrize("known", [{"weights_are_usable": False}, {"confounded": True}])
 def test_without_weights_or_a_validated_model_nothing_can_pass(known):
-    (doubt,) = choose_primary(Candidates(**SOUND | FAULTY | known)).doubts
+    (doubt,) = choose_primary(Diagnostics(**SOUND | FAULTY | known)).doubts
     assert "it is wrong" in doubt and "add features" in doubt
 
 
 def test_estimators_contradict_each_other_beyond_their_paired_error_alone():
     shared, own = np.random.default_rng(0).normal(size=(2, 400))
     totals = {"main": 10 * shared, "shifted": 10 * shared + 0.1 * own + 0.2, "noisy": 10 * (shared + own) + 0.2}
-    valuations = {name: Valuation(each, np.ones(400), np.arange(400)) for name, each in totals.items()}
-    (found,) = contradictions(valuations, "main", ["shifted", "noisy", "main"])
+    estimates = {name: PerEpisodeEstimate(each, np.ones(400), np.arange(400)) for name, each in totals.items()}
+    (found,) = contradictions(estimates, "main", ["shifted", "noisy", "main"])
     assert "shifted says" in found
 
 

@@ -24,7 +24,7 @@ def test_four_rows_worked_by_hand():
     assert evaluation.effective_sample_size == pytest.approx(3)
     assert evaluation.logged.value == 0.5
     assert evaluator.compare(policy).doubts
-    assert "more episodes" in evaluation.advice[0]
+    assert "more decisions" in evaluation.advice[0]
 
 
 def test_a_constant_reward_shows_no_lift_however_the_weights_vary():
@@ -76,9 +76,11 @@ def test_a_logger_that_never_explored_gives_no_overlap(chance):
 
 def test_the_interval_allows_the_worst_for_decisions_that_were_never_tried():
     rng = np.random.default_rng(0)
-    untried = np.arange(1000) < 300
-    action = (rng.random(1000) < 0.5) & ~untried
-    evaluation = evaluator_of(episodes_of(action, action, np.where(untried, 1, 0.5), untried)).evaluate(takes_b(1))
+    unsupported = np.arange(1000) < 300
+    action = (rng.random(1000) < 0.5) & ~unsupported
+    evaluation = evaluator_of(episodes_of(action, action, np.where(unsupported, 1, 0.5), unsupported)).evaluate(
+        takes_b(1)
+    )
     assert "overlap is partial" in said(evaluation)
     assert holds(primary(evaluation), 0.7) and holds(primary(evaluation), 0.99)
 
@@ -89,7 +91,7 @@ def test_propensities_that_are_too_small_block_a_verdict():
     assert "mean weight is 5" in doubts[0]
 
 
-def test_noise_shows_no_lift_and_the_advice_counts_episodes():
+def test_noise_shows_no_lift_and_the_advice_counts_decisions():
     rng = np.random.default_rng(0)
     evaluator = evaluator_of(episodes_of(rng.random(600), rng.integers(2, size=600), x=rng.normal(size=600)))
     evaluations = [evaluator.evaluate(takes_b(chance)) for chance in (0, 1)]

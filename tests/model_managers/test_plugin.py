@@ -17,7 +17,7 @@ from tests.logs import bandit_log, spec_for
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 
 
-def test_its_manager_validator_and_publisher_run_from_a_config(tmp_path):
+def test_its_manager_estimator_validator_and_publisher_run_from_a_config(tmp_path):
     source = shutil.copytree(EXAMPLE, tmp_path / "source")  # pip builds in the folder that it is given
     offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
     subprocess.run([sys.executable, "-m", "pip", "install", *offline, "-t", tmp_path / "site", source], check=True)
@@ -39,6 +39,9 @@ def test_its_manager_validator_and_publisher_run_from_a_config(tmp_path):
     result = json.loads(finished.stdout)
     passed = {check["name"] for check in result["validation_result"]["checks"] if check["passed"]}
     assert passed >= {"PolicyImprovement", "EnoughEpisodes"}
+    estimates = result["evaluation"]["estimates"]
+    assert estimates["truncated_ips"] == estimates["ips"], "no weight of this log reaches the cap"
+    assert "truncated ips" in (tmp_path / "run" / "report.html").read_text()
     x = SetupData.load(tmp_path / "run" / "setup.json").normalization_data_map["state"].features["x"]
     assert (x.feature_type, len(x.quantiles)) == ("QUANTILE", 5), "the manager's data module made the features"
     with zipfile.ZipFile(tmp_path / "archives" / f"{result['workflow_id']}.zip") as archive:

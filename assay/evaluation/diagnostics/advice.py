@@ -1,6 +1,6 @@
 """Flags, warnings and advice on a whole evaluation, in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,14 +8,8 @@ from assay.audit.log import time_of, written_time
 from assay.core.results.evaluation import Estimate, Interval
 from assay.core.wording import figure, percent
 from assay.data.support import CERTAIN
-from assay.evaluation.appraisal import Appraisal
-from assay.evaluation.evidence import Evidence
-
-ESTIMATED_PROPENSITIES = (
-    "The log has no propensities, so they were estimated. "
-    "Every estimate assumes that the features hold all that the logger saw."
-)
-UNSEEN_CAUSES = "Continuous actions are judged by models, which assume that the features hold all that the logger saw."
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.ope.base import PolicyEstimates
 
 _LARGE_SHARE_BEYOND_LOG = 0.2
 _POWER = 1.43
@@ -25,41 +19,42 @@ _SELDOM = 0.1
 _ROWS_THAT_SHOW_A_START = 30
 
 
-def about_estimates(estimates: dict[str, Estimate]) -> list[str]:
-    found = []
+def warnings(estimates: dict[str, Estimate], models: NuisanceModels) -> Iterator[str]:
     if impossible := [name for name, estimate in estimates.items() if "impossible" in estimate.flags]:
-        found.append(f"These estimates are impossible, being outside the rewards' range: {', '.join(impossible)}.")
-    return found
+        yield f"These estimates are impossible, being outside the rewards' range: {', '.join(impossible)}."
+    if (beyond := models.samples.judged.share_beyond_log) >= _LARGE_SHARE_BEYOND_LOG:
+        yield (
+            f"{percent(round(beyond, 2))} of the value lies beyond the end of episodes that were cut off, and "
+            "rests on fitted models. Log longer episodes, or lower gamma."
+        )
+    no_confounding = "that the features hold all that the logger saw"
+    if models.behaviour.estimates_propensities:
+        yield f"The log has no propensities, so they were estimated. Every estimate assumes {no_confounding}."
+    if models.behaviour.no_weights:
+        yield f"{models.behaviour.no_weights}, by models which assume {no_confounding}."
 
 
-def about_cut_offs(share_beyond_log: float) -> list[str]:
-    if share_beyond_log < _LARGE_SHARE_BEYOND_LOG:
-        return []
-    return [
-        f"{percent(round(share_beyond_log, 2))} of the value lies beyond the end of episodes that were cut off, and "
-        "rests on fitted models. Log longer episodes, or lower gamma."
-    ]
-
-
-def advice(lift: Interval, appraisal: Appraisal, evidence: Evidence, role_columns: Mapping[str, str]) -> list[str]:
+def advice(
+    lift: Interval, estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]
+) -> list[str]:
     """What would help, where the log cannot tell."""
-    if not appraisal.doubts and (lift.lower > 0 or lift.upper <= 0):
+    if not estimates.doubts and (lift.lower > 0 or lift.upper <= 0):
         return []
-    found, overlap, bounds = [], appraisal.overlap, appraisal.valuation.terms.bias_bounds
-    episodes, error = evidence.judged.episodes.count, appraisal.valuation.mean().standard_error
-    bias = float(appraisal.valuation.terms.bias_bound[0])
+    found, overlap, bounds = [], estimates.overlap, estimates.estimate.terms.bias_bounds
+    episodes, error = models.samples.judged.episodes.count, estimates.estimate.mean().standard_error
+    bias = float(estimates.estimate.terms.bias_bound[0])
     if overlap.units < overlap.least_units:
-        found.append("Log more episodes: a verdict needs dozens at the very least, and usually thousands.")
-    elif lift.value > bias and not appraisal.doubts:
+        found.append(f"Log more {overlap.noun}s: a verdict needs dozens at the very least, and usually thousands.")
+    elif lift.value > bias and not estimates.doubts:
         growth = (_POWER * (lift.value - bias - lift.lower) / (lift.value - bias)) ** 2
         found.append(
             f"If the lift is as estimated, a log about {figure(round(growth, 1))} times as large would show it: "
-            f"about {float(f'{episodes * (growth - 1):.2g}'):,.0f} more episodes to judge on."
+            f"about {float(f'{episodes * (growth - 1):.2g}'):,.0f} more {overlap.noun}s to judge on."
             if growth <= _MOST_GROWTH
             else f"A lift this small would need a log more than {_MOST_GROWTH} times as large."
         )
-    elif lift.value <= 0 and not appraisal.doubts:
-        found.append("The estimate shows no lift, so more episodes would help only by training a better policy.")
+    elif lift.value <= 0 and not estimates.doubts:
+        found.append(f"The estimate shows no lift: more {overlap.noun}s would help only by training a better policy.")
     unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
     if unseen > error:
         found.append(
@@ -71,9 +66,9 @@ def advice(lift: Interval, appraisal: Appraisal, evidence: Evidence, role_column
             "What the policy does costs something at the same unit's next decision, so decisions don't stand alone. "
             "Name the unit as columns.mdp_id, add a feature for its latest action, and use a manager of episodes."
         )
-    if overlap.untried and (gap := _closed_period(evidence, role_columns) or _certain_rows(evidence)):
+    if overlap.unsupported and (gap := _closed_period(models, role_columns) or _certain_rows(models)):
         found.append(gap)
-    elif overlap.untried or overlap.effective_rows < _SELDOM * overlap.rows:
+    elif overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows:
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "
             "or train a more cautious policy, which stays nearer to the logger."
@@ -81,10 +76,10 @@ def advice(lift: Interval, appraisal: Appraisal, evidence: Evidence, role_column
     return found
 
 
-def _closed_period(evidence: Evidence, role_columns: Mapping[str, str]) -> str | None:
+def _closed_period(models: NuisanceModels, role_columns: Mapping[str, str]) -> str | None:
     """Of a common action that the log's first rows lack."""
-    episodes, schema = evidence.everything.episodes, evidence.problem.schema
-    if schema.kind != "discrete" or (time := time_of(episodes, role_columns)) is None:
+    episodes, schema = models.samples.everything.episodes, models.problem.schema
+    if not schema.action_space.labels or (time := time_of(episodes, role_columns)) is None:
         return None
     order = np.argsort(time)
     actions, first, counts = np.unique(episodes.action[order], return_index=True, return_counts=True)
@@ -98,11 +93,11 @@ def _closed_period(evidence: Evidence, role_columns: Mapping[str, str]) -> str |
     )
 
 
-def _certain_rows(evidence: Evidence) -> str | None:
-    episodes = evidence.everything.episodes
-    if episodes.propensity is None or evidence.continuous:
+def _certain_rows(models: NuisanceModels) -> str | None:
+    episodes = models.samples.everything.episodes
+    if (propensity := models.problem.schema.action_space.logged_probability(episodes.propensity)) is None:
         return None
-    certain = (episodes.propensity > CERTAIN) & (episodes.states.allowed[: len(episodes)].sum(1) > 1)
+    certain = (propensity > CERTAIN) & (episodes.states.allowed[: len(episodes)].sum(1) > 1)
     if not 0 < certain.mean() < 1:
         return None
     return (

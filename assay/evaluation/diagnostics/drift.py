@@ -15,8 +15,8 @@ from scipy.special import ndtri
 from assay.audit.log import written_time
 from assay.core.arrays import Flags, Floats
 from assay.core.wording import figure
-from assay.evaluation.sample import Sample
-from assay.evaluation.scans import sum_to_come
+from assay.evaluation.samples.sample import Sample
+from assay.evaluation.samples.scans import sum_to_come
 
 _LATEST_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 _LEAST_UNITS = 30

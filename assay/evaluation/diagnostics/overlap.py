@@ -7,8 +7,7 @@ import numpy as np
 
 from assay.core.arrays import Floats
 from assay.core.wording import figure, percent
-from assay.evaluation.bandit import effective_sample_size
-from assay.evaluation.sample import Sample
+from assay.evaluation.samples.sample import Sample
 
 LEAST_UNITS = 10
 _LEAST_EPISODES = 30
@@ -16,11 +15,16 @@ _LEAST_EPISODES = 30
 _LEAST_EFFECTIVE_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100
 _HEAVY_ROW = 0.05
-_LEAST_NOTED, _MOST_UNTRIED = 0.001, 0.5
+_LEAST_NOTED, _MOST_UNSUPPORTED = 0.001, 0.5
 _STANDARD_ERRORS = 4.0
 _LOGGED_TOLERANCE = 0.01
 _ESTIMATED_TOLERANCE = 0.1
 _MOST_MEAN_RATIO = 1.25
+
+
+def effective_sample_size(weight: Floats) -> float:
+    """How many equally weighted rows would be as precise (Kish, 1965)."""
+    return float(weight.sum() ** 2 / np.square(weight).sum()) if weight.any() else 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,42 +32,44 @@ class Overlap:
     rows: int
     units: int
     least_units: int
+    noun: str
     effective_rows: float
     heaviest_share: float
     """Of all weight, on one row."""
-    untried: float
-    """The share of the policy's decisions that the logger all but never makes."""
+    unsupported: float
+    """The policy's probability mass on decisions that the logger all but never makes."""
     mean_ratio: float = 1.0
     """Of the policy's chance of a logged action to the logger's. It is 1 unless the log shows that it isn't."""
 
     @classmethod
-    def from_weights(cls, sample: Sample, weight: Floats, untried: float, mean_ratio: float = 1.0) -> Self:
+    def from_weights(cls, sample: Sample, weight: Floats, unsupported: float, mean_ratio: float = 1.0) -> Self:
         size = np.abs(weight)
         return cls(
             rows=len(weight),
             units=int(sample.episodes.unit.max()) + 1,
             least_units=LEAST_UNITS if sample.memory is None else _LEAST_EPISODES,
+            noun=sample.encoder.noun,
             effective_rows=effective_sample_size(size),
             heaviest_share=float(size.max() / size.sum()) if size.any() else 0.0,
-            untried=untried,
+            unsupported=unsupported,
             mean_ratio=mean_ratio,
         )
 
     @classmethod
-    def from_ratios(cls, sample: Sample, weight: Floats, ratio: Floats, unsupported: Floats, has_deficit: bool) -> Self:
+    def from_ratios(cls, sample: Sample, weight: Floats, ratio: Floats, mass: Floats, has_deficit: bool) -> Self:
         """Ratios average 1 less the share of decisions that the logger never makes, if the propensities are right.
 
-        `unsupported` [N or more] is the policy's mass on actions that are known to have had no chance, in these rows
+        `mass` [N or more] is the policy's on actions that are known to have had no chance, in these rows
         and then in others of the log. With `has_deficit`, the whole log has shown that there are more such actions.
         """
-        accounted = ratio + unsupported[: len(ratio)]
+        accounted = ratio + mass[: len(ratio)]
         mean = float(accounted.mean())
         # A sample that happens to be short of large ratios understates their scatter too.
         error = np.sqrt((accounted.var() + max(1 - mean, 0) * ratio.max()) / len(ratio))
         tolerance = _ESTIMATED_TOLERANCE if sample.episodes.propensity is None else _LOGGED_TOLERANCE
         if abs(mean - 1) <= max(_STANDARD_ERRORS * error, tolerance):
             mean = min(mean - error, 1.0) if has_deficit else 1.0
-        known = float(unsupported.mean())
+        known = float(mass.mean())
         return cls.from_weights(sample, weight, min(known + max(1 - mean, 0), 1), max(mean - known, 0))
 
     @property
@@ -73,9 +79,9 @@ class Overlap:
     def doubts(self, rests_on_weights: bool = True) -> list[str]:
         found = []
         if self.units < self.least_units:
-            found.append(f"With only {self.units} independent episodes, no interval can be trusted.")
-        if self.untried > _MOST_UNTRIED:
-            found.append(f"There is no overlap: {self._untried}.")
+            found.append(f"With only {self.units} independent {self.noun}s, no interval can be trusted.")
+        if self.unsupported > _MOST_UNSUPPORTED:
+            found.append(f"There is no overlap: {self._unsupported}.")
         elif self.is_thin and rests_on_weights:
             found.append(f"{self._effective}, too few to trust any interval.")
         if self.mean_ratio > _MOST_MEAN_RATIO:
@@ -85,8 +91,10 @@ class Overlap:
     def warnings(self) -> list[str]:
         """What falls short of a doubt."""
         found = []
-        if _LEAST_NOTED < self.untried <= _MOST_UNTRIED:
-            found.append(f"The overlap is partial: {self._untried}. The interval allows the worst outcome for those.")
+        if _LEAST_NOTED < self.unsupported <= _MOST_UNSUPPORTED:
+            found.append(
+                f"The overlap is partial: {self._unsupported}. The interval allows the worst outcome for those."
+            )
         if _LEAST_EFFECTIVE_ROWS <= self.effective_rows < min(_FEW_EFFECTIVE_ROWS, self.rows / 2):
             found.append(f"{self._effective}, since the logger seldom does what the policy does.")
         if self.heaviest_share > max(_HEAVY_ROW, 5 / self.rows):
@@ -96,8 +104,8 @@ class Overlap:
         return found
 
     @property
-    def _untried(self) -> str:
-        share = percent(float(f"{self.untried:.2g}"))
+    def _unsupported(self) -> str:
+        share = percent(float(f"{self.unsupported:.2g}"))
         weights = f" (the mean weight is {figure(self.mean_ratio)}, not 1)" if self.mean_ratio < 1 else ""
         return f"{share} of the policy's decisions are ones that the logger all but never made{weights}"
 

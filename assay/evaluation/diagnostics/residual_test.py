@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from assay.core.arrays import Floats
-from assay.evaluation.bandit import effective_sample_size
-from assay.evaluation.sample import Sample
+from assay.evaluation.diagnostics.overlap import effective_sample_size
+from assay.evaluation.samples.sample import Sample
 
 _MOST_STEPS = 6
 _LEAST_EFFECTIVE_ROWS = 50
 _STANDARD_ERRORS = 2.5
-"""About Bonferroni's allowance at 5% for so many steps."""
+"""About Bonferroni's correction at 5% for so many steps."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class ResidualTest:
     @property
     def proven_bias(self) -> Floats:
         """[2]: how far down and up the value must move, at the least, by some number of steps."""
-        doubt = _STANDARD_ERRORS * self.errors
-        return np.array([(self.biases - doubt).max(initial=0), (-self.biases - doubt).max(initial=0)])
+        margin = _STANDARD_ERRORS * self.errors
+        return np.array([(self.biases - margin).max(initial=0), (-self.biases - margin).max(initial=0)])
 
     @property
     def bias_bound(self) -> Floats:

@@ -1,7 +1,7 @@
-"""The ensemble behind every model that evaluation fits.
+"""The cross-fitted ensemble behind every model that evaluation fits.
 
 Each member learns from a different half of the units. That one arrangement gives cross-fitting, since every row has
-members that never saw it, and a measure of doubt, since fits to halves vary about as much as a fit to all would.
+members that never saw it, and a measure of model error, since fits to halves vary about as much as a fit to all would.
 """
 
 import copy
@@ -111,7 +111,7 @@ def fit_ensemble(
     best, best_loss, best_update = copy.deepcopy(average), float(loss(average, check_rows)), 0
 
     def losses(batch: tuple[Tensor]) -> dict[str, Tensor]:
-        # A group lasso on each input's weights, so that a wide table's idle columns drop out.
+        # A group lasso on each input's weights, so that a wide table's irrelevant columns drop out.
         inputs_in_use = torch.linalg.vector_norm(network.first, dim=2).sum() / MEMBERS
         return {"fit": loss(network, *batch), "lasso": _SPARSITY / math.sqrt(WIDTH * rows) * inputs_in_use}
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from assay.core.arrays import Flags, Floats, Integers
 from assay.evaluation.models.reward import RewardModel
-from assay.evaluation.sample import Sample
+from assay.evaluation.samples.sample import Sample
 
 _ROWS_AT_THE_EDGE = 10
 _EDGE_SHARE = 0.01
@@ -22,7 +22,7 @@ _LEAST_EFFECT, _LEAST_HAZARD_RATIO = 0.05, 1.25
 
 
 @dataclass(frozen=True)
-class History:
+class HistorySupport:
     """[M] each, for the fading averages of past actions that a `Memory` keeps."""
 
     low: Floats

@@ -1,4 +1,4 @@
-"""Finds the gaps in the logger's support. It reads no reward, so it may use the whole log.
+"""The logger's support, and the gaps in it. Finding them reads no reward, so it may use the whole log.
 
 A classification tree (Breiman et al., 1984) learns the logged action and whether it was certain. Its boxes have sharp
 edges, as the rules that protect a segment do.
@@ -6,18 +6,24 @@ edges, as the rules that protect a segment do.
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
+from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
-from assay.evaluation.choices import blocks
-from assay.features.normalization import NormalizationData
+from assay.evaluation.samples.quadrature import blocks
+from assay.features.normalization import STATE, NormalizationData
 from assay.features.preprocessor import Preprocessor
+from assay.policy.action_spaces.finite import probabilities_of
+from assay.policy.policy import Policy
 from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000
@@ -29,19 +35,52 @@ _FALSE_GAP = 1e-3
 _RARER = 10
 """An action that is taken this many times less often than its chances predict had no such chance."""
 _STRAY_ROWS = 5
+_ROWS_THAT_SHOW_AN_ACTION = 100
+
+
+@dataclass(frozen=True)
+class SupportModel:
+    """The actions that are known to have had no chance in each of a log's rows."""
+
+    episodes: Episodes
+    problem: Problem
+    has_deficit: bool
+    """The audit has shown that there are more, in rows that nothing marks."""
+
+    def mass(self, policy: Policy) -> Floats:
+        """[N]: the policy's chance of such an action."""
+        rows, unsupported = self._unsupported
+        mass, states = np.zeros(len(self.episodes)), self.episodes.states.take(rows)
+        for block in blocks(states):
+            mass[rows[block]] = np.sum(probabilities_of(policy(states.take(block))) * unsupported[block], 1)
+        return mass
+
+    @cached_property
+    def _unsupported(self) -> tuple[Integers, Flags]:
+        """The R rows that have such actions, and those [R, A]."""
+        episodes, schema = self.episodes, self.problem.schema
+        unsupported = unsupported_actions(episodes, self.problem.gaps, self.problem.normalization[STATE], schema)
+        if 0 < _ROWS_THAT_SHOW_AN_ACTION * len(schema.action_space.labels) < len(episodes):
+            unsupported |= np.bincount(episodes.action, minlength=unsupported.shape[1]) == 0
+        if episodes.propensity is not None:
+            unsupported |= (episodes.propensity > CERTAIN)[:, None]
+        unsupported &= episodes.states.allowed[: len(episodes)]
+        unsupported[np.arange(len(episodes)), episodes.action] = False
+        rows = np.flatnonzero(unsupported.any(1))
+        return rows, unsupported[rows]
 
 
 def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str], seed: int) -> list[SupportGap]:
     """`named` actions are wanted by the config, so none of them is stray."""
-    names = log.schema.actions
-    if log.schema.kind != "discrete" or len(names) < 2 or not log.train.rows:
+    names = log.schema.action_space.labels
+    if len(names) < 2 or not log.train.rows:
         return []
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // max(state.shape.width, len(names))), seed)
     stray = [name for name in _stray_actions(log, episodes) if name not in named]
     inputs = Preprocessor(state).encode(episodes.states.take(slice(len(episodes)))).numpy()
     boxes = [
-        SupportGap(conditions, [names[action] for action in np.flatnonzero(untried)])
-        for conditions, untried in _boxes(episodes, inputs, log.schema.sequential)
+        SupportGap(conditions, list(compress(names, unsupported)))
+        for conditions, unsupported in _boxes(episodes, inputs, log.schema.sequential)
     ]
     return [SupportGap([], stray), *boxes] if stray else boxes
 
@@ -75,7 +114,7 @@ def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
 
 
 def _boxes(episodes: Episodes, inputs: Floats, sequential: bool) -> Iterator[tuple[list[Condition], Flags]]:
-    """Each gap's conditions, with its untried actions [A]."""
+    """Each gap's conditions, with its unsupported actions [A]."""
     from sklearn.tree import DecisionTreeClassifier  # it takes a second to import
 
     rows, actions = len(episodes), episodes.states.allowed.shape[1]
@@ -100,11 +139,11 @@ def _boxes(episodes: Episodes, inputs: Floats, sequential: bool) -> Iterator[tup
     took = episodes.action[:, None] == np.arange(actions)
     parts = (took, _chances(episodes, took), took & certain[:, None])
     taken, due, forced = (within @ (weight[:, None] * each) for each in parts)
-    untried = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
+    unsupported = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
     # Where most rows of a leaf were certain, only those rows' actions are known to have had a chance.
     ruled = (tree.tree_.children_left < 0) & (2 * forced.sum(1) > taken.sum(1))
-    untried[ruled] |= forced[ruled] == 0
-    yield from _topmost(tree.tree_, untried, 0, [], np.zeros(actions, bool))
+    unsupported[ruled] |= forced[ruled] == 0
+    yield from _topmost(tree.tree_, unsupported, 0, [], np.zeros(actions, bool))
 
 
 def _chances(episodes: Episodes, took: Flags) -> Floats:
@@ -122,13 +161,13 @@ def _chances(episodes: Episodes, took: Flags) -> Floats:
 
 
 def _topmost(
-    tree: Any, untried: Flags, node: int, conditions: list[Condition], above: Flags
+    tree: Any, unsupported: Flags, node: int, conditions: list[Condition], above: Flags
 ) -> Iterator[tuple[list[Condition], Flags]]:
     """The gaps below `node`, without the actions that a gap `above` it holds already."""
-    if (new := untried[node] & ~above).any():
+    if (new := unsupported[node] & ~above).any():
         yield conditions, new
     if tree.children_left[node] >= 0:
         for child, is_above in ((tree.children_left[node], False), (tree.children_right[node], True)):
             condition = Condition(int(tree.feature[node]), float(tree.threshold[node]), is_above)
             others = [each for each in conditions if (each.input, each.above) != (condition.input, is_above)]
-            yield from _topmost(tree, untried, child, [*others, condition], above | new)
+            yield from _topmost(tree, unsupported, child, [*others, condition], above | new)

@@ -76,7 +76,7 @@ class Uncertain:
 
 
 @dataclass(frozen=True)
-class Valuation:
+class PerEpisodeEstimate:
     """One estimator's answer, episode by episode. The value is the sum of `totals` over the sum of `starts`."""
 
     totals: Floats
@@ -96,11 +96,13 @@ class Valuation:
         """[E]; NaN for an episode without a start."""
         return self.totals / np.where(self.starts > 0, self.starts, np.nan)
 
-    def with_bias_bounds(self, bounds: Mapping[Bias, Floats]) -> "Valuation":
+    def with_bias_bounds(self, bounds: Mapping[Bias, Floats]) -> "PerEpisodeEstimate":
         return replace(self, terms=self.terms.with_bias_bounds(bounds))
 
-    def with_model_error(self, error: float) -> "Valuation":
-        return replace(self, terms=replace(self.terms, model_error=math.hypot(self.terms.model_error, error)))
+    def errors_of_model(self, value: float, by_member: Floats) -> ErrorTerms:
+        """Of a model's own `value`, which this estimate corrects. Only that shows the faults that members share."""
+        shared = math.hypot(value - self.value, self.mean().standard_error)
+        return ErrorTerms(members=by_member - by_member.mean(), model_error=shared, bias_bounds=self.terms.bias_bounds)
 
     def mean(self, among: Flags | None = None) -> Uncertain:
         """Over the episodes that `among` [E] marks, of which one must be a start; by default over all."""

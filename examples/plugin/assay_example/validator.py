@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay import RLTrainingOutput
+from assay import PolicyOutput
 from assay.validators import Check, ValidationContext, Validator
 
 
@@ -13,7 +13,7 @@ class EnoughEpisodes(Validator):
     at_least: int = 100
     """Episodes in the test split."""
 
-    def do_validate(self, output: RLTrainingOutput, context: ValidationContext) -> Check:
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         count = context.episodes.count
         found = f"The test split has {count:,} episodes"
         if count >= self.at_least:

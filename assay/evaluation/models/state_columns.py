@@ -15,10 +15,10 @@ _ROWS_A_LEVEL = 10
 _MOST_RARE_SHARE = 0.02
 _WALL_WIDTH = 0.005
 _WALL_SHARE = 0.01
-_FENCE_MARGIN = 0.02
+_SUPPORT_MARGIN = 0.02
 
 
-class Place(NamedTuple):
+class ColumnKey(NamedTuple):
     """Where a column stands in `States`."""
 
     part: Literal["numeric", "categorical", "allowed"]
@@ -34,10 +34,10 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class MovingColumn:
     """A column that changes within episodes. Its target is the next value or, if it `drifts`, the change."""
 
-    place: Place
+    key: ColumnKey
     drifts: bool
     classes: NDArray[Any] | None
     """The targets, where there are few enough for a softmax."""
@@ -46,8 +46,8 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The logged range of C numeric columns."""
+class SupportBounds:
+    """The logged values of C numeric columns."""
 
     low: Floats
     high: Floats
@@ -62,7 +62,7 @@ class Limits:
     """
 
     @classmethod
-    def of(cls, columns: list[Column], values: Floats) -> "Limits":
+    def of(cls, columns: list[MovingColumn], values: Floats) -> "SupportBounds":
         """From the `values` [S, C] of `columns` that drift."""
         in_classes = np.array([column.classes is not None for column in columns], bool)
         is_count = in_classes & (values == values.round()).all(0)
@@ -78,33 +78,33 @@ class Limits:
         return cls(low, high, walls, is_count, familiar)
 
     def contain(self, values: Floats) -> tuple[Floats, Flags]:
-        """`values` [S, C] stopped at walls, and which states [S] are past the fence: out of range, or in a gap."""
+        """`values` [S, C] stopped at walls, and which states [S] are out of support: out of range, or in a gap."""
         span = self.high - self.low
         values = values.clip(self.low - span * ~self.walls[0], self.high + span * ~self.walls[1])
-        margin = _FENCE_MARGIN * span
-        past_fence = np.asarray(((values < self.low - margin) | (values > self.high + margin)).any(1))
+        margin = _SUPPORT_MARGIN * span
+        out_of_support = np.asarray(((values < self.low - margin) | (values > self.high + margin)).any(1))
         for column, levels in self.familiar.items():
-            past_fence |= ~np.isin(values[:, column], levels)
+            out_of_support |= ~np.isin(values[:, column], levels)
         # A policy may look a count up in a table, which ends where the log does.
-        return np.where(self.is_count, values.clip(self.low, self.high), values), past_fence
+        return np.where(self.is_count, values.clip(self.low, self.high), values), out_of_support
 
 
-def moving_columns(episodes: Episodes, rows: Integers) -> list[Column] | None:
+def moving_columns(episodes: Episodes, rows: Integers) -> list[MovingColumn] | None:
     """From the transitions at `rows`. None if a text column or the mask moves among too many values to model."""
     columns = []
-    for place in _places(episodes.states):
-        values = place.read(episodes.states)
+    for key in _keys(episodes.states):
+        values = key.read(episodes.states)
         now, following = values[rows], values[episodes.next_state[rows]]
-        if np.array_equal(now, following, equal_nan=place.part == "numeric"):
+        if np.array_equal(now, following, equal_nan=key.part == "numeric"):
             continue
-        drifts = place.part == "numeric" and _drifts(values, now, following)
+        drifts = key.part == "numeric" and _drifts(values, now, following)
         targets = _tidied(following - now) if drifts else following
         classes, numbers = np.unique(targets, return_inverse=True, axis=0 if targets.ndim == 2 else None)
         # In a small log every column has few values; classes are those that come again and again.
-        if len(classes) <= (MOST_CLASSES if place.part != "numeric" else min(MOST_CLASSES, len(rows) // 10)):
-            columns.append(Column(place, drifts, classes, numbers))
-        elif place.part == "numeric":
-            columns.append(Column(place, drifts, None, targets))
+        if len(classes) <= (MOST_CLASSES if key.part != "numeric" else min(MOST_CLASSES, len(rows) // 10)):
+            columns.append(MovingColumn(key, drifts, classes, numbers))
+        elif key.part == "numeric":
+            columns.append(MovingColumn(key, drifts, None, targets))
         else:
             return None
     return columns
@@ -121,13 +121,13 @@ def stepping_levels(episodes: Episodes) -> dict[str, Floats]:
     return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
 
-def _places(states: States) -> list[Place]:
+def _keys(states: States) -> list[ColumnKey]:
     numeric = [
-        Place("numeric", name, position)
+        ColumnKey("numeric", name, position)
         for name, values in states.numeric.items()
         for position in (range(values.shape[1]) if values.ndim == 2 else [None])
     ]
-    return [*numeric, *(Place("categorical", name) for name in states.categorical), Place("allowed")]
+    return [*numeric, *(ColumnKey("categorical", name) for name in states.categorical), ColumnKey("allowed")]
 
 
 def _drifts(values: Floats, now: Floats, following: Floats) -> bool:

@@ -1,6 +1,8 @@
 """States, actions and an episode's past as the dense rows that evaluation's models read."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +13,10 @@ from torch import Tensor
 from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation.scans import sum_so_far
+from assay.evaluation.samples.scans import sum_so_far
 from assay.features.preprocessor import Preprocessor
 from assay.features.shape import InputShape
+from assay.policy.action_spaces.base import Actions, ActionSpace
 from assay.policy.states import States
 
 _CATEGORY_CODE_WIDTH = 16
@@ -55,44 +58,72 @@ class _LevelCodes:
         return self._table[place] * torch.from_numpy(self._levels[place] == values)[:, None]
 
 
-class Encoder:
-    """The run's own preprocessing, and one kind of code for discrete, parametric and continuous actions.
+class Encoder(ABC):
+    """The run's own preprocessing, and a vector for each action.
 
     Columns with `levels` also get a code for each. Such a number may name a place or a stage that is nothing like
     its neighbours, and a model that smooths over it would miss that a policy gets stuck there.
     """
 
     def __init__(self, problem: Problem, levels: dict[str, Floats]) -> None:
-        self.schema = problem.schema
+        self.space, self.noun = problem.schema.action_space, problem.schema.noun
         specs = problem.normalization["state"].features
         names = [name for name in levels if name in specs and specs[name].feature_type not in ("ENUM", "BINARY")]
         self._level_codes = {name: _LevelCodes(levels[name]) for name in names[:_MOST_LEVEL_CODES]}
         self._preprocessors = {key: Preprocessor(data) for key, data in problem.normalization.items()}
         self._slot_codes = {key: _SlotCodes(data.shape) for key, data in problem.normalization.items()}
-        self._action_codes = _codes(len(self.schema.actions), _ACTION_CODE_WIDTH)
-        self._mask_codes = _codes(len(self.schema.actions), _SHORT_CODE_WIDTH)
-        low, high = np.array(self.schema.action_low), np.array(self.schema.action_high)
-        self.action_centre, self.action_radius = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
 
     def states(self, states: States) -> Tensor:
-        """[S, W]. What is forbidden is part of a discrete state."""
+        """[S, W]"""
         rows = self._slot_codes["state"](self._preprocessors["state"].encode(states))
-        parts = [rows, *(codes(states.numeric[name]) for name, codes in self._level_codes.items())]
-        if self.schema.kind == "discrete":
-            parts.append(torch.from_numpy(~states.allowed).float() @ self._mask_codes)
-        return torch.cat(parts, 1)
+        return torch.cat([rows, *(codes(states.numeric[name]) for name, codes in self._level_codes.items())], 1)
 
-    def actions(self, states: States, action: NDArray[Any]) -> Tensor:
-        """[S, M, F] for M actions in each state: columns of `allowed` [S, M], or continuous ones [S, M, D]."""
-        if self.schema.kind == "discrete":
-            return self._action_codes[torch.from_numpy(action)]
-        if self.schema.kind == "continuous":
-            return torch.from_numpy((action - self.action_centre) / self.action_radius).float()
-        assert states.candidates is not None
-        return self.candidates(np.take_along_axis(states.candidates, action[:, :, None], 1))
+    @abstractmethod
+    def actions(self, states: States, action: Actions) -> Tensor:
+        """[S, M, F] for M actions [S, M, ...] in each state."""
 
-    def candidates(self, candidates: Floats) -> Tensor:
+    def behaviour_inputs(self, states: States) -> Tensor:
+        """What a model of the logger reads."""
+        return self.states(states)
+
+
+class DiscreteEncoder(Encoder):
+    def states(self, states: States) -> Tensor:
+        """What is forbidden is part of the state."""
+        mask = torch.from_numpy(~states.allowed).float() @ _codes(len(self.space.names), _SHORT_CODE_WIDTH)
+        return torch.cat([super().states(states), mask], 1)
+
+    def actions(self, states: States, action: Actions) -> Tensor:
+        return self._action_codes[torch.from_numpy(action)]
+
+    @cached_property
+    def _action_codes(self) -> Tensor:
+        return _codes(len(self.space.names), _ACTION_CODE_WIDTH)
+
+
+class ContinuousEncoder(Encoder):
+    def actions(self, states: States, action: Actions) -> Tensor:
+        centre, radius = centre_and_radius(self.space)
+        return torch.from_numpy((action - centre) / radius).float()
+
+
+class CandidateEncoder(Encoder):
+    def actions(self, states: States, action: Actions) -> Tensor:
+        return self._candidates(np.take_along_axis(np.asarray(states.candidates), action[:, :, None], 1))
+
+    def behaviour_inputs(self, states: States) -> Tensor:
+        """[S, A, W + F]: the state beside each of its candidates."""
+        candidates = self._candidates(np.asarray(states.candidates))
+        return torch.cat([self.states(states)[:, None].expand(-1, candidates.shape[1], -1), candidates], 2)
+
+    def _candidates(self, candidates: Floats) -> Tensor:
         return self._slot_codes["action"](self._preprocessors["action"].encode_candidates(candidates))
+
+
+def centre_and_radius(space: ActionSpace) -> tuple[Floats, Floats]:
+    """[D] each, of the logged range."""
+    low, high = np.array(space.low), np.array(space.high)
+    return (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
 
 
 def shortened(codes: Tensor) -> Tensor:

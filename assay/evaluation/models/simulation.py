@@ -1,19 +1,16 @@
-"""A policy played in the learned model, up to the fence around what the log has seen."""
+"""A policy played in the learned model, within the log's support and beyond it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from assay.core.arrays import Floats, Integers
-from assay.evaluation.choices import explored, pick
-from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.models.dynamics import Dynamics
 from assay.evaluation.models.ensemble import MEMBERS
-from assay.evaluation.models.history import History
-from assay.evaluation.outcomes import Outcomes
-from assay.evaluation.sample import Sample
+from assay.evaluation.models.history import HistorySupport
+from assay.evaluation.models.returns import ReturnModel
+from assay.evaluation.samples.sample import Sample
 from assay.nets.threads import one_thread
 from assay.policy.policy import Policy
 
@@ -22,14 +19,14 @@ MOST_STEPS = 1000
 
 @dataclass(frozen=True)
 class Rollouts:
-    """[K, R] each: every member plays from the same R starts, with the same luck."""
+    """[K, R] each: every member plays from the same R starts, with common random numbers."""
 
     inside: Floats
-    """The discounted reward up to the fence."""
+    """The discounted reward within the support."""
     outside: Floats
-    """What the model, which can only guess there, expects past the fence."""
-    escape: Floats
-    """The discounted chance of passing the fence."""
+    """What the model, which can only guess there, expects beyond the support."""
+    out_of_support_rate: Floats
+    """The discounted chance of leaving the support."""
     doubtful: Floats
     """The part of `inside` that a longer run of actions than any in the log may lose.
 
@@ -38,15 +35,15 @@ class Rollouts:
     decisions: Floats
     """Their discounted number."""
     decisions_past_edges: Floats
-    """[2M]: the mean of that number, up to the fence, after each average of past actions has left the log."""
+    """[2M]: the mean of that number, within the support, after each average of past actions has left the log."""
 
 
 @one_thread
 def roll_out(
     policy: Policy,
     dynamics: Dynamics,
-    outcomes: Outcomes,
-    history: History,
+    returns: ReturnModel,
+    history: HistorySupport,
     sample: Sample,
     starts: Integers,
     rest: float,
@@ -56,43 +53,37 @@ def roll_out(
 
     Once discounts and ends leave a weight of `rest`, what remains is taken to go on as the last step did.
     """
-    encoder, memory, rng = sample.encoder, sample.memory, np.random.default_rng(seed)
+    encoder, space, memory, rng = sample.encoder, sample.encoder.space, sample.memory, np.random.default_rng(seed)
     assert memory is not None
     rows = np.tile(starts, MEMBERS)
     states, averages = sample.episodes.states.take(rows), memory.blank(sample.codes[rows])
-    weight, escaped, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edge_means))
+    weight, has_left, past_edges = np.ones(len(rows)), np.zeros(len(rows), bool), np.zeros(len(history.edge_means))
     unfamiliar = np.zeros((len(rows), len(history.edge_means)), bool)
-    inside, outside, escape, doubtful, count, logged_steps = np.zeros((6, len(rows)))
-    action: NDArray[Any]
+    inside, outside, out_of_support_rate, doubtful, count, logged_steps = np.zeros((6, len(rows)))
     for step in range(min(memory.time_limit or MOST_STEPS, MOST_STEPS)):
-        decisions = policy(states)
-        if decisions.probabilities is not None:
-            action = pick(decisions.probabilities, np.tile(rng.random(len(starts)), MEMBERS))
-        else:
-            noise = rng.normal(size=(len(starts), len(encoder.schema.actions)))
-            action = explored(decisions, np.tile(noise, (MEMBERS, 1)), encoder.schema)
+        action = space.sample(policy(states), np.concatenate([space.noise(rng, len(starts))] * MEMBERS))
         codes = encoder.actions(states, action[:, None])[:, 0]
         past = memory.with_clock(averages, np.full(len(rows), step))
         inputs = torch.cat([encoder.states(states), past, codes], 1).view(MEMBERS, len(starts), -1)
         move = dynamics.advance(states, inputs, rng)
-        reward, onward = outcomes.step_rewards(inputs, move.hazard), sample.gamma * (1 - move.hazard)
+        reward, onward = returns.step_rewards(inputs, move.hazard), sample.gamma * (1 - move.hazard)
         last = (weight * onward).mean() < rest or step == MOST_STEPS - 1
         steps = 1.0
         if last and memory.time_limit is None:
             steps /= max(1 - np.average(onward, weights=weight), 1 / MOST_STEPS)
         reward = reward * steps
-        inside += weight * reward * ~escaped
-        outside += weight * reward * escaped
+        inside += weight * reward * ~has_left
+        outside += weight * reward * has_left
         logged_steps += ~unfamiliar.any(1)
-        doubtful += weight * reward * ~escaped * (1 - (logged_steps + 1) / (step + 2))
-        past_edges += steps * (weight * ~escaped) @ unfamiliar / len(rows)
+        doubtful += weight * reward * ~has_left * (1 - (logged_steps + 1) / (step + 2))
+        past_edges += steps * (weight * ~has_left) @ unfamiliar / len(rows)
         count += weight
         weight, states, averages = weight * onward, move.states, memory.after(averages, codes)
         unseen = history.is_unseen(averages.numpy())  # [K * R, 2M]
-        past_fence = move.past_fence | (unseen & np.tile(history.matters, 2)).any(1)
-        escape += weight * (past_fence & ~escaped)
+        out_of_support = move.out_of_support | (unseen & np.tile(history.matters, 2)).any(1)
+        out_of_support_rate += weight * (out_of_support & ~has_left)
         if last and (memory.time_limit is None or weight.mean() < rest**2):
             break
-        escaped, unfamiliar = escaped | past_fence, unfamiliar | unseen
-    totals = np.reshape([inside, outside, escape, doubtful, count], (5, MEMBERS, -1))
+        has_left, unfamiliar = has_left | out_of_support, unfamiliar | unseen
+    totals = np.reshape([inside, outside, out_of_support_rate, doubtful, count], (5, MEMBERS, -1))
     return Rollouts(totals[0], totals[1], totals[2], totals[3], totals[4], past_edges)

@@ -1,26 +1,31 @@
-"""The estimator `rollouts`: a policy played in a learned model, and the tests that the model must pass to count."""
+"""The model-based estimator: the mean return of the policy in a learned model (Zhang et al., 2021).
+
+It averages over simulated episodes and not over logged rows, so it is the one estimator that gives no `terms`. It can
+be primary only once the model is validated.
+"""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from assay.core.arrays import Flags, Floats
 from assay.core.wording import figure
 from assay.evaluation.diagnostics.residual_test import ResidualTest
-from assay.evaluation.dynamics import Dynamics
+from assay.evaluation.models.dynamics import Dynamics
 from assay.evaluation.models.ensemble import MEMBERS
-from assay.evaluation.models.history import History
-from assay.evaluation.outcomes import Outcomes
-from assay.evaluation.rollouts import MOST_STEPS, roll_out
-from assay.evaluation.sample import Sample
+from assay.evaluation.models.history import HistorySupport
+from assay.evaluation.models.returns import ReturnModel
+from assay.evaluation.models.simulation import MOST_STEPS, roll_out
+from assay.evaluation.samples.sample import Sample
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
-from assay.evaluation.uncertainty.intervals import Valuation
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.policy import Policy
 
 _MOST_DECISIONS = 60_000
-"""For each member, in one valuation."""
+"""For each member, in one estimate."""
 _DECISIONS_A_LOGGED_ROW = 8
 _ROLLOUTS = (16, 600)
 _QUICK_SHARE = 0.3
@@ -31,13 +36,13 @@ _EQUIVALENCE_MARGIN = 0.25
 _STANDARD_ERRORS = 3.0
 _LOGGER_TOLERANCE = 0.05
 _MOST_PERSISTENT_ERROR = 0.1
-_MOST_ESCAPE = 0.25
+_MOST_OUT_OF_SUPPORT = 0.25
 
 
 @dataclass(frozen=True)
-class Played:
-    valuation: Valuation
-    escape: float
+class RolloutEstimate:
+    estimate: PerEpisodeEstimate
+    out_of_support_rate: float
     """The discounted chance that an episode leaves the states, or the histories, that the log shows."""
     decisions: float
     """Their discounted number."""
@@ -45,9 +50,11 @@ class Played:
 
 @dataclass(frozen=True)
 class ModelBasedEstimator:
+    name: ClassVar[str] = "rollouts"
+
     dynamics: Dynamics
-    outcomes: Outcomes
-    history: History
+    returns: ReturnModel
+    history: HistorySupport
     sample: Sample
     """The judged rows."""
     seed: int
@@ -56,69 +63,77 @@ class ModelBasedEstimator:
     fault: str | None = None
     """Why it is valid for no policy."""
 
-    def tested(self, logger: Policy, logged: Valuation) -> "ModelBasedEstimator":
+    def tested(self, logger: Policy, logged: PerEpisodeEstimate) -> "ModelBasedEstimator":
         """Plays a fitted copy of the `logger`, which must earn what the log says. That is necessary, and not enough."""
-        found = self.play(logger).valuation
+        found = self.play(logger).estimate
         gap = found.mean() - logged.mean()
         fault = None
-        if abs(gap.value) > max(_STANDARD_ERRORS * gap.standard_error, _LOGGER_TOLERANCE * self.outcomes.scale):
+        if abs(gap.value) > max(_STANDARD_ERRORS * gap.standard_error, _LOGGER_TOLERANCE * self.returns.scale):
             fault = f"it gives the logging policy {figure(found.value)}, and the log shows {figure(logged.value)}"
         elif self.dynamics.persistent_error > _MOST_PERSISTENT_ERROR:
             fault = "its errors last from step to step, as they do where the features hide part of the state"
         return replace(self, logger_error=math.sqrt(max(gap.value**2 - gap.standard_error**2, 0)), fault=fault)
 
-    def validated(self, played: Played, ratio: Floats) -> tuple[Valuation, str | None]:
-        """The valuation with the error that the policy's `ratio` [N] shows, and why it can't count, if it can't."""
-        value, sample, (reward_error, end_error) = played.valuation.value, self.outcomes.sample, self._residuals
-        test = ResidualTest.of(sample, ratio, reward_error - sample.gamma * value * end_error, played.decisions)
+    def validated(self, rolled: RolloutEstimate, ratio: Floats) -> tuple[PerEpisodeEstimate, str | None]:
+        """The estimate with the error that the policy's `ratio` [N] shows, and why it can't count, if it can't."""
+        value, sample, (reward_error, end_error) = rolled.estimate.value, self.returns.sample, self._residuals
+        test = ResidualTest.of(sample, ratio, reward_error - sample.gamma * value * end_error, rolled.decisions)
         # The test and the members' spread measure one error, so the larger counts.
-        terms = played.valuation.terms
+        terms = rolled.estimate.terms
         beyond_members = max(self.logger_error, test.error) ** 2 - np.square(terms.members).mean()
         terms = replace(terms, model_error=math.sqrt(max(beyond_members, 0)))
         terms = terms.with_bias_bounds({"model_bias": test.bias_bound})
-        margin, fault = _EQUIVALENCE_MARGIN * max(self.outcomes.scale, abs(value)), None
-        if played.escape > _MOST_ESCAPE:
+        margin, fault = _EQUIVALENCE_MARGIN * max(self.returns.scale, abs(value)), None
+        if rolled.out_of_support_rate > _MOST_OUT_OF_SUPPORT:
             fault = "the policy leaves the states, or the runs of actions, that the log shows"
         elif not test.is_within(margin):
             fault = f"the rows in which the logger did as the policy would don't show it to be within {figure(margin)}"
-        return replace(played.valuation, terms=terms), self.fault or fault
+        return replace(rolled.estimate, terms=terms), self.fault or fault
 
-    def play(self, policy: Policy, among: Flags | None = None, quick: bool = False) -> Played:
+    def play(self, policy: Policy, among: Flags | None = None, quick: bool = False) -> RolloutEstimate:
         """From the starts of the episodes `among` [E]; by default of all."""
         episodes = self.sample.episodes
         eligible = np.flatnonzero(episodes.is_start if among is None else episodes.is_start & among)
         chosen = np.resize(np.random.default_rng(self.seed).permutation(eligible), self._count(quick))
         rows, rest = episodes.first_row[chosen], _QUICK_REST if quick else _REST
-        found = roll_out(policy, self.dynamics, self.outcomes, self.history, self.sample, rows, rest, self.seed)
-        escape, seen, decisions = float(found.escape.mean()), self.outcomes.seen, float(found.decisions.mean())
-        # Past the fence the model only guesses. The interval reaches the worst future and the best, and the value
+        found = roll_out(policy, self.dynamics, self.returns, self.history, self.sample, rows, rest, self.seed)
+        out_of_support_rate, seen, decisions = (
+            float(found.out_of_support_rate.mean()),
+            self.returns.seen,
+            float(found.decisions.mean()),
+        )
+        # Out of support the model only guesses. The interval reaches the worst future and the best, and the value
         # takes the middle between the worst and the guess.
-        worst, guess = found.escape * seen.low, found.outside.mean()
+        worst, guess = found.out_of_support_rate * seen.low, found.outside.mean()
         beyond = (worst + np.maximum(found.outside, worst)) / 2
-        returns = found.inside + beyond
-        totals, starts = (np.bincount(chosen, each, episodes.count) for each in (returns.mean(0), np.ones(len(chosen))))
+        values = found.inside + beyond
+        totals, starts = (np.bincount(chosen, each, episodes.count) for each in (values.mean(0), np.ones(len(chosen))))
         # A model can't tell a chance of ending of 0 from one of once in all its rows.
-        at_stake = returns.mean() * decisions / len(self.outcomes.sample.episodes) * self.outcomes.can_end
-        effects = self.history.edge_effects(self.outcomes.sample, self.sample.gamma * returns.mean())
+        at_stake = values.mean() * decisions / len(self.returns.sample.episodes) * self.returns.can_end
+        effects = self.history.edge_effects(self.returns.sample, self.sample.gamma * values.mean())
         terms = ErrorTerms(
-            members=returns.mean(1) - returns.mean(),
+            members=values.mean(1) - values.mean(),
             model_error=self.logger_error,
             rare_event=np.maximum([at_stake, -at_stake], 0),
             bias_bounds={
                 "unseen_states": np.array(
-                    [beyond.mean() - worst.mean(), max(escape * seen.high, guess) - beyond.mean()]
+                    [beyond.mean() - worst.mean(), max(out_of_support_rate * seen.high, guess) - beyond.mean()]
                 ),
                 "unseen_history": (effects * found.decisions_past_edges).max(1, initial=abs(found.doubtful.mean())),
             },
         )
-        return Played(Valuation(totals.astype(float), starts.astype(float), episodes.unit, terms), escape, decisions)
+        return RolloutEstimate(
+            PerEpisodeEstimate(totals.astype(float), starts.astype(float), episodes.unit, terms),
+            out_of_support_rate,
+            decisions,
+        )
 
     @cached_property
     def _residuals(self) -> tuple[Floats, Floats]:
         """[N] each: the reward and the end as logged, less what the members that didn't learn from the row expect."""
-        sample = self.outcomes.sample
+        sample = self.returns.sample
         hazard = self.dynamics.hazards(sample)
-        reward = self.outcomes.step_rewards(sample.logged_inputs.expand(MEMBERS, -1, -1), hazard.ravel())
+        reward = self.returns.step_rewards(sample.logged_inputs.expand(MEMBERS, -1, -1), hazard.ravel())
         ended = np.where(sample.cut_off, 0, sample.episodes.terminal - sample.held_out_mean(hazard))
         return sample.episodes.reward - sample.held_out_mean(reward.reshape(hazard.shape)), ended
 

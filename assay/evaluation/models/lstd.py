@@ -1,8 +1,8 @@
-"""Fitted Q evaluation on the reward model's hidden layers, and the weights that undo its errors.
+"""LSTD-Q (Lagoudakis and Parr, 2003) on the reward model's hidden layers, and the weights that undo its errors.
 
-With Q linear in fixed features, the point that FQE converges to is one linear solve, so a policy costs no training.
+With Q linear in fixed features, the Bellman equations are one linear solve, so a policy costs no training.
 The same matrix, transposed, gives balancing weights: those under which the log's transitions add up to the policy's
-own visits. A weighted sum of Q's one-step errors on held-out rows then corrects Q, and its scatter measures Q's
+own visits. A weighted sum of Q's TD residuals on held-out rows then corrects Q, and its scatter measures Q's
 uncertainty. The weights grow, and the interval with them, as the policy goes where the log is thin.
 """
 
@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Flags, Floats, Integers
-from assay.evaluation.choices import Choices
-from assay.evaluation.encoding import fading_average, shortened
 from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.models.reward import RewardModel
-from assay.evaluation.sample import Sample
+from assay.evaluation.samples.encoding import fading_average, shortened
+from assay.evaluation.samples.quadrature import Quadrature
+from assay.evaluation.samples.sample import Sample
 from assay.nets.threads import one_thread
 
 _RIDGE = 10.0
@@ -60,7 +60,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TDResiduals:
     """What the Q functions say of N rows, each row by the members that didn't learn from it."""
 
     direct: Floats
@@ -75,13 +75,13 @@ class Reading:
     """[K]: each member's mean value of all the starts."""
 
 
-class Equations:
-    """One policy's Bellman equations on one sample. `focus` [N] says how much each row counts in them."""
+class LSTDQ:
+    """One policy's Bellman equations on one sample. `row_weight` [N] says how much each row counts in them."""
 
-    def __init__(self, basis: Basis, sample: Sample, choices: Choices, focus: Floats) -> None:
-        self._basis, self._sample, self._choices = basis, sample, choices
+    def __init__(self, basis: Basis, sample: Sample, actions: Quadrature, row_weight: Floats) -> None:
+        self._basis, self._sample, self._actions = basis, sample, actions
         self._past = basis.past(sample)
-        self._focus = np.where(sample.cut_off, 0, focus).astype(np.float32)
+        self._row_weight = np.where(sample.cut_off, 0, row_weight).astype(np.float32)
 
     @one_thread
     def solve(self) -> Floats:
@@ -89,28 +89,28 @@ class Equations:
         return np.stack([self._solve(member, ~held_out) for member, held_out in enumerate(self._sample.held_out)])
 
     @one_thread
-    def read(self, q: Floats, importance: Floats) -> Reading:
+    def residuals(self, q: Floats, importance: Floats) -> TDResiduals:
         """Judge `q` on held-out rows. The balancing weights start from `importance` [N] and add what that misses."""
         sample = self._sample
         sums, by_member = np.zeros((4, len(sample.episodes))), np.zeros(MEMBERS)
-        starts = np.flatnonzero(sample.time.is_start)
+        starts = np.flatnonzero(sample.is_start)
         for member, held_out in enumerate(sample.held_out):
             rows, start_features = np.flatnonzero(held_out), self._expected(member, starts)
             values, own = start_features @ q[member], held_out[starts]
             by_member[member] = values.sum() / max(len(starts), 1)
             sums[0, starts[own]] += values[own]
             matrix, missing = np.zeros((q.shape[1],) * 2), start_features[own].sum(0, dtype=float)
-            focused, residuals = [], []
+            weighted, residuals = [], []
             for block, features, differences in self._blocks(member, rows):
                 matrix += _product(differences, features)
                 missing -= importance[block].astype(np.float32) @ differences
-                focused.append(features)
+                weighted.append(features)
                 residuals.append(self._residuals(member, block, differences @ q[member].astype(np.float32)))
-            tilt, residual = _ridge_solve(matrix, missing).astype(np.float32), np.concatenate(residuals)
-            weight = importance[rows] + np.concatenate([features @ tilt for features in focused])
+            dual, residual = _ridge_solve(matrix, missing).astype(np.float32), np.concatenate(residuals)
+            weight = importance[rows] + np.concatenate([features @ dual for features in weighted])
             sums[1:, rows] += residual, weight, weight * residual
         direct, residual, weight, correction = sums / (MEMBERS // 2)
-        return Reading(direct, residual, weight, correction, by_member)
+        return TDResiduals(direct, residual, weight, correction, by_member)
 
     def _solve(self, member: int, among: Flags) -> Floats:
         # The correction makes up for a rough Q, so a large log needn't give it every row.
@@ -124,25 +124,24 @@ class Equations:
         return self._basis.features(member, self._sample, self._past, states, codes)
 
     def _expected(self, member: int, states: Integers) -> Floats:
-        return self._choices.mean(states, lambda rows, codes: self._features(member, rows, codes))
+        return self._actions.mean(states, lambda rows, codes: self._features(member, rows, codes))
 
     def _blocks(self, member: int, rows: Integers) -> Iterator[tuple[Integers, Floats, Floats]]:
-        """Rows [B]; their focused features [B, D]; their features less the discounted ones that the policy has next."""
+        """Rows [B]; their weighted features [B, D]; their features less the policy's discounted next ones."""
         sample = self._sample
         for block in np.array_split(rows, len(rows) // _ROWS_A_BLOCK + 1):
             features = self._features(member, block, sample.codes[block])
             following = self._expected(member, sample.episodes.next_state[block].clip(min=0))
             differences = features - sample.onward[block, None].astype(np.float32) * following
             differences[sample.cut_off[block]] = 0
-            yield block, features * self._focus[block, None], differences
+            yield block, features * self._row_weight[block, None], differences
 
     def _residuals(self, member: int, rows: Integers, implied_reward: Floats) -> Floats:
         """Where an episode is cut off, Q stands for the unknown future, and only the reward can differ from it."""
         sample, last = self._sample, self._sample.cut_off[rows]
         if last.any():
-            implied_reward[last] = self._basis.model.rewards(sample.inputs(rows[last], sample.codes[rows[last]]))[
-                member
-            ]
+            inputs = sample.inputs(rows[last], sample.codes[rows[last]])
+            implied_reward[last] = self._basis.model.rewards(inputs)[member]
         return sample.episodes.reward[rows] - implied_reward
 
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from assay.core.arrays import Flags, Floats, Integers
-from assay.evaluation.choices import pick
-from assay.evaluation.columns import Column, Limits, moving_columns
 from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
-from assay.evaluation.sample import Sample
+from assay.evaluation.models.state_columns import MovingColumn, SupportBounds, moving_columns
+from assay.evaluation.samples.sample import Sample
+from assay.policy.action_spaces.finite import inverse_cdf
 from assay.policy.states import States
 
 _MOST_UPDATES = 1100
@@ -29,19 +29,19 @@ _LEAST_LOG_SPREAD = -6.0
 
 
 @dataclass(frozen=True)
-class Move:
+class SimulatedStep:
     """One step of K times R rollouts."""
 
     states: States
     hazard: Floats
     """The chance that the episode ended instead."""
-    past_fence: Flags
+    out_of_support: Flags
 
 
 class Dynamics:
-    """Columns that never change are copied. Those with few values get a softmax, and the rest a mean and a spread."""
+    """Columns that never change are copied. Those with few values get a softmax, and the rest a Gaussian."""
 
-    def __init__(self, sample: Sample, rows: Integers, columns: list[Column], seed: int, weight: Floats) -> None:
+    def __init__(self, sample: Sample, rows: Integers, columns: list[MovingColumn], seed: int, weight: Floats) -> None:
         """`rows` are those with a next state. Each of the sample's rows counts by its `weight` [N]."""
         self._numbers = [column for column in columns if column.classes is None]
         self._classed = [column for column in columns if column.classes is not None]
@@ -49,7 +49,7 @@ class Dynamics:
         sizes = torch.tensor([len(column.classes) for column in self._classed if column.classes is not None])
         self._padding = torch.where(torch.arange(max(sizes, default=1)) < sizes[:, None], 0, -torch.inf)  # [C, L]
         levels = self._levels(sample.episodes.states)
-        self._limits = Limits.of(self._drifting, levels)
+        self._support = SupportBounds.of(self._drifting, levels)
         self._level_mean, self._level_scale = levels.mean(0), levels.std(0)
         numbers = _stacked([column.targets for column in self._numbers], len(rows))
         self._mean, self._scale = np.nanmean(numbers, 0), np.nanstd(numbers, 0) + 1e-12
@@ -61,22 +61,22 @@ class Dynamics:
         self.persistent_error = self._persistent_error(sample, rows, inputs, targets)
         """The largest share of a drifting column's change that the model misses at one step and again at the next."""
 
-    def advance(self, states: States, inputs: Tensor, rng: np.random.Generator) -> Move:
-        """From K times R `states` and their `inputs` [K, R, I]. Every member meets the same luck."""
+    def advance(self, states: States, inputs: Tensor, rng: np.random.Generator) -> SimulatedStep:
+        """From K times R `states` and their `inputs` [K, R, I]. The members share common random numbers."""
         rollouts, levels = inputs.shape[1], self._levels(states)
         outputs = self._network(torch.cat([inputs, self._scaled(levels).view(MEMBERS, rollouts, -1)], 2))
         end, mean, spread, logits = self._split(outputs)
         noise = self._noise[rng.integers(len(self._noise), size=rollouts)]
         numbers = self._mean + self._scale * (mean + spread * noise).flatten(0, 1).numpy()
-        classes = pick(logits.softmax(3).numpy(), rng.random((rollouts, len(self._classed)), np.float32))
-        following = self._targets_by_place(numbers.clip(*self._number_range), classes.reshape(len(states), -1))
-        changes = _stacked([following[column.place] for column in self._drifting], len(states))
-        levels, past_fence = self._limits.contain(levels + changes)
-        following |= {column.place: levels[:, i] for i, column in enumerate(self._drifting)}
+        classes = inverse_cdf(logits.softmax(3).numpy(), rng.random((rollouts, len(self._classed)), np.float32))
+        following = self._targets_by_key(numbers.clip(*self._number_range), classes.reshape(len(states), -1))
+        changes = _stacked([following[column.key] for column in self._drifting], len(states))
+        levels, out_of_support = self._support.contain(levels + changes)
+        following |= {column.key: levels[:, i] for i, column in enumerate(self._drifting)}
         moved = states.take(np.arange(len(states)))
-        for place, values in following.items():
-            place.read(moved)[:] = values
-        return Move(moved, end.sigmoid().flatten().double().numpy(), past_fence)
+        for key, values in following.items():
+            key.read(moved)[:] = values
+        return SimulatedStep(moved, end.sigmoid().flatten().double().numpy(), out_of_support)
 
     def hazards(self, sample: Sample) -> Floats:
         """[K, N]: each member's chance of an end at the logged rows."""
@@ -99,8 +99,8 @@ class Dynamics:
             total = binary_cross_entropy_with_logits(end, ended[batch])
             if self._classed:
                 # A softmax along a short last axis is several times slower than along another.
-                surprises = cross_entropy(logits.permute(0, 3, 1, 2).contiguous(), classes[batch], reduction="none")
-                total = total + (surprises * goes_on[batch]).sum(2).mean()
+                log_losses = cross_entropy(logits.permute(0, 3, 1, 2).contiguous(), classes[batch], reduction="none")
+                total = total + (log_losses * goes_on[batch]).sum(2).mean()
             if self._numbers:
                 total = total + _gaussian_loss(numbers[batch] - mean, spread, present[batch], network.training)
             return total
@@ -138,26 +138,26 @@ class Dynamics:
         )
         return float((now * later).mean(0)[drifts].max())
 
-    def _targets_by_place(self, numbers: Floats, classes: Integers) -> dict[Any, NDArray[Any]]:
-        targets = {column.place: numbers[:, i] for i, column in enumerate(self._numbers)}
+    def _targets_by_key(self, numbers: Floats, classes: Integers) -> dict[Any, NDArray[Any]]:
+        targets = {column.key: numbers[:, i] for i, column in enumerate(self._numbers)}
         for i, column in enumerate(self._classed):
             assert column.classes is not None
-            targets[column.place] = column.classes[classes[:, i]]
+            targets[column.key] = column.classes[classes[:, i]]
         return targets
 
     def _levels(self, states: States) -> Floats:
         """The drifting columns, which the model also reads raw: preprocessing may bend or clip them."""
-        return _stacked([column.place.read(states) for column in self._drifting], len(states))
+        return _stacked([column.key.read(states) for column in self._drifting], len(states))
 
     def _scaled(self, levels: Floats) -> Tensor:
         return torch.from_numpy((levels - self._level_mean) / self._level_scale).float()
 
 
 def fit_dynamics(sample: Sample, seed: int, weight: Floats) -> Dynamics | None:
-    """None for a log that this model can't describe: too small or wide, with candidates, or with uneven steps."""
+    """None for a log that this model can't describe: too small or wide, or with uneven steps."""
     episodes = sample.episodes
     rows = np.flatnonzero((episodes.next_state >= 0) & ~episodes.terminal)
-    if len(rows) < _LEAST_TRANSITIONS or episodes.states.candidates is not None or (episodes.elapsed[rows] != 1).any():
+    if len(rows) < _LEAST_TRANSITIONS or (episodes.elapsed[rows] != 1).any():
         return None
     columns = moving_columns(episodes, rows)
     if columns is None:
@@ -180,12 +180,12 @@ def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Fl
     if ends.sum() < _LEAST_ENDS * MEMBERS / 2:
         return
 
-    def surprise(line: Floats) -> tuple[float, Floats]:
+    def log_loss(line: Floats) -> tuple[float, Floats]:
         moved = line[0] * odds + line[1]
         errors = counts * (expit(moved) - ends)
         return counts @ (np.logaddexp(0, moved) - ends * moved), np.array([errors @ odds, errors.sum()])
 
-    slope, shift = minimize(surprise, [1.0, 0.0], jac=True, bounds=[(1, _MOST_SHARPENING), (None, None)]).x
+    slope, shift = minimize(log_loss, [1.0, 0.0], jac=True, bounds=[(1, _MOST_SHARPENING), (None, None)]).x
     network.last[..., 0].mul_(slope)
     network.last_bias[..., 0].mul_(slope).add_(shift)
 

@@ -1,0 +1,108 @@
+"""A logger of continuous actions, as independent Gaussians. Its ratios are kernel-smoothed (Kallus and Zhou, 2018)."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from assay.core.arrays import Floats
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.models.behaviour.base import BehaviourModel
+from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
+from assay.evaluation.samples.encoding import centre_and_radius
+from assay.evaluation.samples.quadrature import Quadrature, blocks
+from assay.evaluation.samples.sample import Sample
+from assay.policy.policy import Decisions, Policy
+from assay.policy.states import States
+
+_UPDATES = 250
+_LEAST_LOG_SPREAD = -5.0
+_PROBE_ROWS = 2000
+_MOST_NEIGHBOURS = 30_000
+_MOST_AXES = 6
+_FAR_DEVIATIONS = 4.0
+_FAR_OUT_OF_RANGE = 1.1
+
+
+class GaussianBehaviour(BehaviourModel):
+    """Its `spread` is [S, D], since actions may differ in scale. Densities are of actions scaled to [-1, 1]."""
+
+    no_weights = "Continuous actions are judged without propensities"
+
+    def __call__(self, states: States) -> Decisions:
+        mean, spread = self._gaussian(states)
+        return Decisions(action=mean, spread=spread)
+
+    def imitation(self, states: States) -> Decisions:
+        """The mean, plus its residual at the nearest logged row. That keeps the edges which a Gaussian blurs."""
+        axes, tree, residuals = self._neighbours
+        nearest = tree.query((self._encoder.states(states) @ axes).numpy(), eps=1)[1]
+        return Decisions(action=self._gaussian(states)[0] + residuals[nearest])
+
+    def likelihoods(self, actions: Quadrature, sample: Sample) -> Floats:
+        apart = (actions.codes[: len(sample.episodes)] - sample.codes[:, None]).numpy()
+        return _density(apart, self._bandwidth, 1.0).mean(1)
+
+    def overlap(self, policy: Policy, weight: Floats, ratio: Floats) -> Overlap:
+        """An action is unsupported where it lies far from the logger's, or outside the logged range."""
+        states, (centre, radius), far = self._judged.episodes.states, centre_and_radius(self._space), 0
+        for part in map(states.take, blocks(states)):
+            action, (mean, spread) = self._space.expected_values(policy(part), part), self._gaussian(part)
+            outside = np.abs(action - centre) > _FAR_OUT_OF_RANGE * radius
+            far += (outside | (np.abs(action - mean) > _FAR_DEVIATIONS * spread)).any(1).sum()
+        return Overlap.from_weights(self._judged, weight, far / len(states))
+
+    def _fitted_propensities(self, sample: Sample) -> Floats:
+        states = sample.states
+        mean, spread = map(np.vstack, zip(*(self._gaussian(states.take(rows)) for rows in blocks(states)), strict=True))
+        return _density(sample.episodes.action - mean, spread, centre_and_radius(self._space)[1])
+
+    def _gaussian(self, states: States) -> tuple[Floats, Floats]:
+        """[S, D] each, in the log's units."""
+        (mean, spread), (centre, radius) = self._scaled(self._encoder.states(states)), centre_and_radius(self._space)
+        return centre + radius * mean.numpy(), radius * spread.numpy()
+
+    def _scaled(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        mean, spread = _mean_and_spread(self._network, inputs.expand(MEMBERS, *inputs.shape))
+        return mean.mean(0), spread.mean(0)
+
+    @cached_property
+    def _network(self) -> Ensemble:
+        sample, inputs = self._fitted_on, self._encoder.states(self._fitted_on.episodes.states)
+
+        def loss(network: Ensemble, rows: Tensor) -> Tensor:
+            mean, spread = _mean_and_spread(network, inputs[rows])
+            return (((sample.codes[rows] - mean) / spread).square() / 2 + spread.log()).sum(2).mean()
+
+        network = Ensemble(inputs.shape[1], 2 * sample.codes.shape[1], self._seed)
+        return fit_ensemble(network, loss, sample.held_out, _UPDATES, self._seed)
+
+    @cached_property
+    def _bandwidth(self) -> Floats:
+        """[D]. With more dimensions, fewer logged actions come near by chance."""
+        inputs = self._encoder.states(self._fitted_on.episodes.states)
+        usual = self._scaled(inputs[:: max(len(inputs) // _PROBE_ROWS, 1)])[1].mean(0).numpy()
+        return usual * 0.5 ** (1 / len(usual))
+
+    @cached_property
+    def _neighbours(self) -> tuple[Tensor, KDTree, Floats]:
+        """The states' principal axes, logged rows along them, and those rows' residuals."""
+        episodes = self._fitted_on.episodes
+        rows = np.arange(min(len(episodes), _MOST_NEIGHBOURS))
+        inputs = self._encoder.states(episodes.states)[rows]
+        axes = torch.linalg.eigh(torch.atleast_2d(inputs.T.cov(correction=0)))[1][:, -_MOST_AXES:]
+        residuals = episodes.action[rows] - self._gaussian(episodes.states.take(rows))[0]
+        return axes, KDTree((inputs @ axes).numpy()), residuals
+
+
+def _mean_and_spread(network: Ensemble, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    mean, log_spread = network(inputs).chunk(2, 2)
+    return mean, log_spread.clamp(min=_LEAST_LOG_SPREAD).exp()
+
+
+def _density(apart: Floats, spread: Floats, unit: Floats | float) -> Floats:
+    """Of independent Gaussians along the last axis, measured in `unit`s. Never 0."""
+    logarithm = -np.square(apart / spread) / 2 - np.log(spread / unit * np.sqrt(2 * np.pi))
+    return np.exp(logarithm.sum(-1, dtype=float).clip(-200, 200))

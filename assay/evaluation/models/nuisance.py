@@ -1,0 +1,71 @@
+"""A log's samples, with the nuisance models that serve every reward. Each is fitted when it is first needed."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from assay.data.episodes import Episodes
+from assay.data.problem import Problem
+from assay.evaluation.action_kinds import EVALUATION_PARTS
+from assay.evaluation.models.dynamics import Dynamics, fit_dynamics
+from assay.evaluation.models.ensemble import hold_out_halves
+from assay.evaluation.models.history import HistorySupport
+from assay.evaluation.models.state_columns import stepping_levels
+from assay.evaluation.models.support import SupportModel
+from assay.evaluation.samples.encoding import Memory
+from assay.evaluation.samples.nested import NestedSamples, joined
+from assay.evaluation.samples.sample import Sample
+
+_MISFIT_OF_A_LOGGER = 0.05
+"""The variance of stabilized weights that a smooth fit to a logger with sharp edges may leave."""
+
+
+class NuisanceModels:
+    def __init__(
+        self,
+        episodes: Episodes,
+        problem: Problem,
+        gamma: float,
+        seed: int,
+        support: Episodes | None = None,
+        trained_on: Episodes | None = None,
+        has_deficit: bool = False,
+    ) -> None:
+        self.problem, self.seed, self._parts = problem, seed, EVALUATION_PARTS[problem.schema.kind]
+        self.sequential = gamma > 0 and problem.schema.sequential
+        if not episodes.is_start.any():
+            episodes = replace(episodes, is_start=~episodes.is_start)
+        unseen = [episodes, *filter(None, [support])]
+        parts = [*unseen, *filter(None, [trained_on])]
+        held_out = np.hstack([hold_out_halves(part.unit, seed)[:, part.episode] for part in parts])
+        everything = joined(parts) if len(parts) > 1 else episodes
+        encoder = self._parts.encoder(problem, stepping_levels(everything) if self.sequential else {})
+        memory = Memory.fit(everything, gamma) if self.sequential else None
+
+        def sample(some: Episodes) -> Sample:
+            return Sample(some, held_out[:, : len(some)], encoder, memory, gamma)
+
+        judged = sample(episodes)
+        wider = sample(joined(unseen)) if support else judged
+        self.samples = NestedSamples(judged, wider, sample(everything) if trained_on else wider)
+        self.behaviour = self._parts.behaviour(self.samples, SupportModel(everything, problem, has_deficit), seed)
+
+    @cached_property
+    def dynamics(self) -> Dynamics | None:
+        if not (self.sequential and self._parts.has_dynamics):
+            return None
+        return fit_dynamics(self.samples.unseen, self.seed, self.behaviour.stabilized_weights)
+
+    @cached_property
+    def history(self) -> HistorySupport:
+        return HistorySupport.fit(self.samples.everything, self.seed)
+
+    @property
+    def has_lasting_confounder(self) -> bool:
+        """The logger saw more than the features, and its past actions still predict outcomes: they betray what it saw.
+
+        Weighting single steps doesn't undo that.
+        """
+        saw_more = np.square(self.behaviour.stabilized_weights - 1).mean() > _MISFIT_OF_A_LOGGER
+        return bool(saw_more and self.history.matters.any())

@@ -1,0 +1,126 @@
+"""The value of a policy whose decisions each stand alone, and whose actions have probabilities."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+from torch import Tensor
+
+from assay.core.arrays import Floats, Integers
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.estimators.base import EstimatorInputs
+from assay.evaluation.estimators.doubly_robust import DoublyRobustEstimator
+from assay.evaluation.estimators.union import Aggregators, built_in_estimates
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.models.reward import RewardModel
+from assay.evaluation.ope.base import OPE, PolicyEstimates, predicted_means
+from assay.evaluation.primary import Diagnostics
+from assay.evaluation.samples.nested import NestedSamples
+from assay.evaluation.samples.quadrature import Quadrature, logged_actions
+from assay.evaluation.samples.sample import Sample
+from assay.evaluation.uncertainty.bounds import Bounds
+from assay.evaluation.uncertainty.error_terms import SELECTION_LEFT, ErrorTerms, rare_deviations
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
+from assay.policy.policy import Policy
+
+_ROWS_A_BLOCK = 2048
+"""Their hidden layers stay in the cache."""
+
+
+class BanditOPE(OPE):
+    def __init__(self, models: NuisanceModels, samples: NestedSamples, rewards: Bounds) -> None:
+        self._behaviour, self._seed, self.possible = models.behaviour, models.seed, rewards
+        self._judged, self._unseen, self.sample = samples.judged, samples.unseen, samples.everything
+        self._rare, known = rewards, self.sample.episodes.reward
+        if self.sample is not self._judged:
+            self._rare = Bounds.of(
+                known.mean() + np.array([-1, 1]) * rare_deviations(known, len(self._judged.episodes))
+            )
+
+    @cached_property
+    def logged(self) -> PerEpisodeEstimate:
+        reward = self._judged.episodes.reward
+        return self._judged.estimate(reward, ErrorTerms(rare_event=self._rare.room(reward.mean()) / len(reward)))
+
+    def fit_models(self) -> object:
+        return self._predicted, self._behaviour.propensities(self._judged)
+
+    def estimates(self, policy: Policy) -> PolicyEstimates:
+        judged, (actions, inputs, overlap) = self._judged, self._read(policy)
+        robust, by_member = self._doubly_robust(inputs, overlap), self._by_member(self._independent_model, actions)
+        alone = judged.held_out_mean(by_member)
+        inputs, weighted = replace(inputs, independent_direct=alone), partial(judged.estimate, errors=robust.terms)
+        modelled = partial(judged.estimate, errors=robust.errors_of_model(alone.mean(), by_member.mean(1)))
+        aggregators: Aggregators = {"weights": weighted, "model": modelled, "both": weighted}
+        known = Diagnostics(sequential=False, estimated=self._behaviour.estimates_propensities)
+        return PolicyEstimates.of(built_in_estimates(inputs, aggregators), known, overlap, inputs, aggregators)
+
+    def value(self, policy: Policy) -> Uncertain:
+        return self._doubly_robust(*self._read(policy)[1:]).mean()
+
+    def mean_rewards(self) -> Floats:
+        """The model's means, corrected by each action's own rows, less their standard error."""
+        episodes, weight = self._judged.episodes, 1 / self._behaviour.propensities(self._judged)
+        total, squares, missed = (
+            np.bincount(episodes.action, each, episodes.states.allowed.shape[1])
+            for each in (weight, weight**2, weight * (episodes.reward - self._predicted))
+        )
+        cautious = missed - episodes.reward.std() * np.sqrt(squares)
+        correction = np.divide(cautious, total, out=np.full(len(total), -np.inf), where=total > 0)
+        return predicted_means(self._model, self._judged) + correction
+
+    @cached_property
+    def _model(self) -> RewardModel:
+        return self._fit(self.sample)
+
+    @cached_property
+    def _predicted(self) -> Floats:
+        """[N]: the reward that the model expects of each logged action."""
+        return self._judged.held_out_mean(self._by_member(self._model, logged_actions(self._judged)))
+
+    @cached_property
+    def _independent_model(self) -> RewardModel:
+        """For the direct method. On the policy's own episodes, a model would share the policy's errors."""
+        return self._model if self._unseen is self.sample else self._fit(self._unseen, rough=True)
+
+    def _fit(self, sample: Sample, rough: bool = False) -> RewardModel:
+        reward = sample.episodes.reward[:, None]
+        return RewardModel.fit(sample.logged_inputs, reward, sample.held_out, self._seed, rough)
+
+    def _read(self, policy: Policy) -> tuple[Quadrature, EstimatorInputs, Overlap]:
+        judged, (weight, actions) = self._judged, self._behaviour.ratios(policy, self._judged)
+        direct = judged.held_out_mean(self._by_member(self._model, actions))
+        inputs = judged.estimator_inputs(self.possible, weight, direct, judged.episodes.reward - self._predicted)
+        return actions, inputs, self._behaviour.overlap(policy, weight, weight)
+
+    def _doubly_robust(self, inputs: EstimatorInputs, overlap: Overlap) -> PerEpisodeEstimate:
+        weight, direct, terms = inputs.weight, inputs.direct, np.asarray(DoublyRobustEstimator().terms(inputs))
+        errors = ErrorTerms(
+            rare_event=self._rare.room(direct.mean()) / max(overlap.effective_rows, 1),
+            model_error=SELECTION_LEFT * self._selection_undone(weight, float(terms.mean())),
+        )
+        estimate = self._judged.estimate(terms, errors)
+        if not overlap.unsupported:
+            return estimate
+        # What the model expects of the decisions that no logged row stands for may be wrong all the way.
+        checked = np.average(self._predicted, weights=weight) if weight.any() else 0.0
+        unchecked = (direct.mean() - (1 - overlap.unsupported) * checked) / overlap.unsupported
+        room = np.maximum(self.possible.room(unchecked), self.possible.room(direct.mean()))
+        return estimate.with_bias_bounds({"unsupported_actions": overlap.unsupported * room})
+
+    def _selection_undone(self, weight: Floats, value: float) -> float:
+        """How far estimated propensities moved `value` from the plain mean of the rows that agree with the policy."""
+        if not (self._behaviour.estimates_propensities and weight.any()):
+            return 0.0
+        chance = weight * self._behaviour.propensities(self._judged)
+        return abs(float(np.average(self._judged.episodes.reward, weights=chance)) - value)
+
+    def _by_member(self, model: RewardModel, actions: Quadrature) -> Floats:
+        """[K, N]: the reward that each member expects of the actions."""
+        judged = self._judged
+
+        def rewards(states: Integers, codes: Tensor) -> Floats:
+            return model.rewards(judged.inputs(states, codes)).T.clip(self.possible.low, self.possible.high)
+
+        blocks = np.array_split(np.arange(len(judged.episodes)), len(judged.episodes) // _ROWS_A_BLOCK + 1)
+        return np.vstack([actions.mean(rows, rewards) for rows in blocks]).T

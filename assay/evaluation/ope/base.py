@@ -1,0 +1,124 @@
+"""What bandit and sequential off-policy evaluation share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from assay.core.arrays import Flags, Floats
+from assay.evaluation.diagnostics.contradictions import contradictions
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.estimators.base import EstimatorInputs
+from assay.evaluation.estimators.union import Aggregators
+from assay.evaluation.models.reward import RewardModel
+from assay.evaluation.primary import Diagnostics, Primary, choose_primary
+from assay.evaluation.samples.sample import Sample
+from assay.evaluation.uncertainty.bounds import Bounds
+from assay.evaluation.uncertainty.error_terms import Bias
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
+from assay.policy.policy import Policy
+
+_CAUTIOUS_CONFIDENCE = 0.68
+_PROBE_ROWS = 500
+_UNSTABLE = "FQE didn't settle: fits to different halves of the {}s give very different or impossible values."
+
+
+@dataclass(frozen=True)
+class PolicyEstimates:
+    """Every built-in estimator's answer for one policy, and which of them counts."""
+
+    by_name: dict[str, PerEpisodeEstimate]
+    primary: Primary
+    overlap: Overlap
+    doubts: list[str]
+    """Reasons why no verdict may rest on the primary estimate, whatever its interval."""
+    warnings: list[str]
+    inputs: EstimatorInputs
+    aggregators: Aggregators
+    log_bias: dict[Bias, Floats] = field(default_factory=dict)
+    """What the log's own faults add to the interval of every estimate."""
+
+    @classmethod
+    def of(
+        cls,
+        by_name: dict[str, PerEpisodeEstimate],
+        known: Diagnostics,
+        overlap: Overlap,
+        inputs: EstimatorInputs,
+        aggregators: Aggregators,
+    ) -> Self:
+        primary, warnings = choose_primary(known), list[str]()
+        doubts = [*overlap.doubts(rests_on_weights=primary.name != "rollouts"), *primary.doubts]
+        if not known.q_is_stable:
+            (warnings if primary.name == "rollouts" else doubts).append(_UNSTABLE.format(overlap.noun))
+        rivals = [*primary.alternatives]
+        if not (known.no_weights or known.estimated or overlap.unsupported):
+            rivals.append("weighted_doubly_robust" if known.sequential else "snips")
+        doubts = doubts or contradictions(by_name, primary.name, rivals)
+        return cls(by_name, primary, overlap, doubts, warnings, inputs, aggregators)
+
+    @property
+    def estimate(self) -> PerEpisodeEstimate:
+        return self.by_name[self.primary.name]
+
+
+@dataclass(frozen=True)
+class Score:
+    """A quick estimate, by the same estimator for every policy, so that scores can be compared."""
+
+    value: float
+    cautious_value: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, number: Uncertain, possible: Bounds) -> Self:
+        """The cautious value is about one standard error down."""
+        found = possible.moved_inside(number).interval(_CAUTIOUS_CONFIDENCE)
+        return cls(found.value, found.lower, number.standard_error)
+
+
+class OPE(ABC):
+    """Values policies by one reward."""
+
+    possible: Bounds
+    sample: Sample
+    """The most rows that its reward model learns from."""
+
+    @property
+    @abstractmethod
+    def logged(self) -> PerEpisodeEstimate:
+        """The logging policy's value."""
+
+    @abstractmethod
+    def fit_models(self) -> object:
+        """Fit now what `score` needs. Otherwise each model is fitted when it is first used."""
+
+    @abstractmethod
+    def estimates(self, policy: Policy) -> PolicyEstimates: ...
+
+    @abstractmethod
+    def value(self, policy: Policy) -> Uncertain:
+        """The primary estimate alone, with less effort."""
+
+    @abstractmethod
+    def mean_rewards(self) -> Floats:
+        """[A]: what each named action would earn at once, on average over the logged states that allow it."""
+
+    def within(self, policy: Policy, name: str, whole: PerEpisodeEstimate, among: Flags) -> PerEpisodeEstimate:
+        """An estimator's `whole` estimate, fit to be read on the episodes `among` [E] alone."""
+        return whole
+
+    def score(self, policy: Policy) -> Score:
+        return Score.of(self.value(policy), self.possible)
+
+
+def predicted_means(model: RewardModel, sample: Sample) -> Floats:
+    """[A]: `OPE.mean_rewards` as `model` has them."""
+    rows = np.arange(0, len(sample.episodes), max(len(sample.episodes) // _PROBE_ROWS, 1))
+    states = sample.episodes.states.take(rows)
+    means = np.full(states.allowed.shape[1], -np.inf)
+    for action in np.flatnonzero(states.allowed.any(0)):
+        codes = sample.encoder.actions(states, np.full((len(rows), 1), action))[:, 0]
+        means[action] = model.rewards(sample.inputs(rows, codes))[:, states.allowed[:, action]].mean()
+    return means

@@ -1,0 +1,145 @@
+"""A policy's Q function with its balancing weights: what the estimators for episodes read, and their error terms."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from assay.core.arrays import Floats
+from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.diagnostics.residual_test import ResidualTest
+from assay.evaluation.estimators.base import EstimatorInputs
+from assay.evaluation.estimators.marginalized_doubly_robust import MarginalizedDoublyRobust
+from assay.evaluation.estimators.union import Aggregators
+from assay.evaluation.models.lstd import LSTDQ, Basis
+from assay.evaluation.models.nuisance import NuisanceModels
+from assay.evaluation.models.returns import ReturnModel
+from assay.evaluation.samples.quadrature import logged_actions, quadrature_of
+from assay.evaluation.samples.sample import Sample
+from assay.evaluation.samples.scans import cumulative_weights
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
+from assay.policy.policy import Policy
+
+_ROW_WEIGHTS = (0.05, 10.0)
+_CAP_SHARE = 0.1
+_USABLE_WEIGHT = 20.0
+_LEAST_FOLLOWED_SHARE = 0.25
+_MOST_INSTABILITY = 0.5
+
+
+@dataclass(frozen=True)
+class CorrectedQ:
+    """One policy's Q function, as the judged rows see it."""
+
+    inputs: EstimatorInputs
+    robust: PerEpisodeEstimate
+    """The marginalized doubly robust estimate."""
+    overlap: Overlap
+    followed_share: float
+    """As in `Diagnostics`."""
+    is_stable: bool
+    by_member: Floats
+    """[K]: each member's value of the policy, before the correction."""
+    unseen_ratio: Floats
+    """The importance ratios of single steps, for the judged rows and then for the others that Q learns from."""
+
+    @property
+    def weights_are_usable(self) -> bool:
+        return bool(self.followed_share >= _LEAST_FOLLOWED_SHARE and self.is_stable and not self.overlap.is_thin)
+
+
+class MarginalizedCorrection:
+    """Fits a policy's Q on the `unseen` episodes, and corrects it on the `judged` ones."""
+
+    def __init__(self, models: NuisanceModels, judged: Sample, returns: ReturnModel) -> None:
+        self._models, self._judged, self._unseen, self._returns = models, judged, returns.sample, returns
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self._returns.model, self._unseen)
+
+    @cached_property
+    def logged(self) -> PerEpisodeEstimate:
+        """Logged returns. Those that are cut off are completed by the logger's own Q, as a policy's are by its own."""
+        judged = self._judged
+        terms = judged.discount * judged.episodes.reward
+        if judged.leaves_log.any():
+            q = self._logger_equations(self._unseen).solve()
+            found = self._logger_equations(judged).residuals(q, judged.discount)
+            terms = found.direct + found.correction
+        return self._with_rare_events(terms, judged.discount)
+
+    def near_logger(self, policy: Policy) -> PerEpisodeEstimate:
+        """Of a rough copy of the logger: logged returns, and what the balancing weights make of the difference."""
+        q, own, _ = self._solved(policy)
+        found = own.residuals(q, self._judged.discount)
+        return self._judged.estimate(found.direct + found.correction)
+
+    def correct(self, policy: Policy) -> CorrectedQ:
+        judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy)
+        ratio, starts = unseen_ratio[: len(judged.episodes)], judged.is_start.sum()
+        weight = np.zeros_like(ratio) if behaviour.no_weights else cumulative_weights(ratio, judged.episodes.step)
+        # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
+        found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(starts))))
+        followed_share = min(
+            float(judged.discount @ weight.clip(max=_USABLE_WEIGHT)) / max(found.weight.sum(), starts), 1
+        )
+        inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
+        inputs, deviation = replace(inputs, correction=found.correction), float(found.by_member.std())
+        robust = self._with_rare_events(np.asarray(MarginalizedDoublyRobust().terms(inputs)), found.weight)
+        # Where the weights don't follow the policy, the correction is as much a model as Q is.
+        robust = replace(robust, terms=replace(robust.terms, model_error=(1 - followed_share) * deviation))
+        if inputs.sequential:
+            # The correction has removed what one step shows. More steps show what the features hide.
+            later = ResidualTest.of(judged, ratio, found.residual, judged.decisions).proven_bias
+            robust = robust.with_bias_bounds({"model_bias": (1 - followed_share) * later})
+        overlap = behaviour.overlap(policy, found.weight, ratio)
+        instability = max(deviation, abs(robust.value - self._returns.possible.clip(robust.value)))
+        is_stable = instability <= _MOST_INSTABILITY * self._returns.scale
+        robust = self._returns.with_unsupported(robust, overlap)
+        return CorrectedQ(inputs, robust, overlap, followed_share, is_stable, found.by_member, unseen_ratio)
+
+    def aggregators(self, q: CorrectedQ) -> Aggregators:
+        judged, robust = self._judged, q.robust
+        errors = robust.errors_of_model(judged.estimate(q.inputs.direct).value, q.by_member)
+        found: Aggregators = {
+            "balancing_weights": partial(judged.estimate, errors=robust.terms),
+            "model": partial(judged.estimate, errors=errors),
+        }
+        if self._models.behaviour.no_weights:
+            return found
+        # Where the weights don't follow the policy, an estimator that uses both is FQE again, and has its errors.
+        both = partial(judged.estimate, errors=replace(robust.terms, members=errors.members * (1 - q.followed_share)))
+        weighted = partial(self._with_rare_events, weight=judged.discount * q.inputs.weight)
+        return {**found, "weights": weighted, "both": both}
+
+    def _solved(self, policy: Policy) -> tuple[Floats, LSTDQ, Floats]:
+        """The policy's Q, its equations on the judged rows, and its ratios on all that Q learns from."""
+        own, ratio = self._equations(policy, self._judged)
+        pool, ratio = (own, ratio) if self._unseen is self._judged else self._equations(policy, self._unseen)
+        return pool.solve(), own, ratio
+
+    def _equations(self, policy: Policy, sample: Sample) -> tuple[LSTDQ, Floats]:
+        """They heed most the rows whose action the policy would take too."""
+        ratio, actions = self._models.behaviour.ratios(policy, sample)
+        return LSTDQ(self.basis, sample, actions, ratio.clip(*_ROW_WEIGHTS)), ratio
+
+    def _logger_equations(self, sample: Sample) -> LSTDQ:
+        """With the logged actions, and the fitted logger's in next states that are no rows."""
+        rows, actions = len(sample.episodes), logged_actions(sample)
+        if len(sample.episodes.states) > rows:
+            actions = quadrature_of(self._models.behaviour, sample, self._models.seed)
+            actions.codes[:rows] = sample.codes[:, None]
+        return LSTDQ(self.basis, sample, actions, np.ones(rows))
+
+    def _with_rare_events(self, terms: Floats, weight: Floats) -> PerEpisodeEstimate:
+        """With room for one more row of typical weight that has an extreme reward, or ends its episode."""
+        estimate, size, returns = self._judged.estimate(terms), np.abs(weight), self._returns
+        room = returns.rewards.room(self._judged.episodes.reward.mean())
+        if returns.can_end and self._models.sequential:
+            value = returns.possible.clip(estimate.value)
+            room = np.maximum(room, [value, -value])
+        typical = np.square(size).sum() / size.sum() if size.any() else 1.0
+        return replace(estimate, terms=ErrorTerms(rare_event=room * typical / estimate.starts.sum()))

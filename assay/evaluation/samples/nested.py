@@ -1,0 +1,82 @@
+"""The episodes that judge a policy, and those that only help to fit models."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.arrays import Floats, Integers
+from assay.data.episodes import Episodes
+from assay.evaluation.samples.sample import Sample
+from assay.policy.states import States
+
+
+@dataclass(frozen=True)
+class NestedSamples:
+    """Each begins with the rows of the one before, and a row is always held out from the same ensemble members."""
+
+    judged: Sample
+    """It gives every estimate its rows and its interval."""
+    unseen: Sample
+    """With other rows that didn't train the policy. A model that is trusted without a correction learns from these."""
+    everything: Sample
+    """With the policy's training rows, for models whose errors can't favour the policy."""
+
+    def with_reward(self, reward: Floats) -> "NestedSamples":
+        """Another `reward` [N], which only the judged rows have."""
+        judged = replace(self.judged, episodes=replace(self.judged.episodes, reward=reward))
+        return NestedSamples(judged, judged, judged)
+
+
+def joined(parts: list[Episodes]) -> Episodes:
+    """The parts' rows in order, with the further columns that all of them have."""
+    rows = sum(map(len, parts))
+    next_states, first_row, first_given = [], 0, rows
+    for part in parts:
+        offset = np.where(part.next_state < len(part), first_row, first_given - len(part))
+        next_states.append(np.where(part.next_state < 0, -1, part.next_state + offset))
+        first_row, first_given = first_row + len(part), first_given + len(part.states) - len(part)
+    own = [part.states.take(slice(len(part))) for part in parts]
+    given = [part.states.take(slice(len(part), None)) for part in parts]
+    shared = set.intersection(*(set(part.columns) for part in parts))
+
+    def column(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    return Episodes(
+        states=_joined_states(own + given),
+        action=column("action"),
+        propensity=None if parts[0].propensity is None else column("propensity"),
+        reward=column("reward"),
+        terminal=column("terminal"),
+        next_state=np.concatenate(next_states),
+        elapsed=column("elapsed"),
+        episode=_renumbered([part.episode for part in parts]),
+        unit=_renumbered([part.unit for part in parts]),
+        is_start=column("is_start"),
+        columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
+        decision_time=None if any(part.decision_time is None for part in parts) else column("decision_time"),
+    )
+
+
+def _renumbered(parts: list[Integers]) -> Integers:
+    """Joins ids that each part counts from 0."""
+    offsets = np.cumsum([0] + [ids.max() + 1 for ids in parts[:-1]])
+    return np.concatenate([ids + offset for ids, offset in zip(parts, offsets, strict=True)])
+
+
+def _joined_states(parts: list[States]) -> States:
+    width = max(part.allowed.shape[1] for part in parts)
+
+    def padded(values: NDArray[Any]) -> NDArray[Any]:
+        """Candidate lists may be longer in one split than in another."""
+        return np.pad(values, [(0, 0), (0, width - values.shape[1]), (0, 0)][: values.ndim])
+
+    candidates = [padded(part.candidates) for part in parts if part.candidates is not None]
+    return States(
+        numeric={name: np.concatenate([part.numeric[name] for part in parts]) for name in parts[0].numeric},
+        categorical={name: np.concatenate([part.categorical[name] for part in parts]) for name in parts[0].categorical},
+        allowed=np.concatenate([padded(part.allowed) for part in parts]),
+        candidates=np.concatenate(candidates) if candidates else None,
+    )

@@ -1,0 +1,126 @@
+"""Episodes made ready for evaluation's models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from assay.core.arrays import Flags, Floats, Integers
+from assay.data.episodes import Episodes
+from assay.evaluation.estimators.base import EstimatorInputs
+from assay.evaluation.samples.encoding import Encoder, Memory
+from assay.evaluation.uncertainty.bounds import Bounds
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
+from assay.policy.states import States
+
+
+@dataclass(frozen=True)
+class Sample:
+    """N rows in S states."""
+
+    episodes: Episodes
+    held_out: Flags
+    """[K, N]: the rows that each member may not learn from."""
+    encoder: Encoder
+    memory: Memory | None
+    """None for a bandit, in which every row stands alone."""
+    gamma: float
+
+    @property
+    def states(self) -> States:
+        """Of the N rows, without next states that are no rows."""
+        return self.episodes.states.take(slice(len(self.episodes)))
+
+    @cached_property
+    def codes(self) -> Tensor:
+        """[N, F]: the logged actions."""
+        return self.encoder.actions(self.states, self.episodes.action[:, None])[:, 0]
+
+    @cached_property
+    def past(self) -> Tensor:
+        """[S, M]"""
+        if self.memory is None:
+            return torch.zeros(len(self.episodes.states), 0)
+        return self.memory.of_log(self.episodes, self.codes)
+
+    @cached_property
+    def contexts(self) -> Tensor:
+        """[S, W + M]"""
+        return torch.cat([self.encoder.states(self.episodes.states), self.past], 1)
+
+    def inputs(self, states: Integers | slice, codes: Tensor) -> Tensor:
+        """What a model reads: the contexts of `states`, each with an action's code."""
+        return torch.cat([self.contexts[states], codes], 1)
+
+    @property
+    def logged_inputs(self) -> Tensor:
+        return self.inputs(slice(len(self.episodes)), self.codes)
+
+    @cached_property
+    def is_start(self) -> Flags:
+        """[N]. This, `terminal` and `discount` are as in `EstimatorInputs`."""
+        episodes = self.episodes
+        return (episodes.is_start[episodes.episode] & (episodes.step == 0)) | (self.memory is None)
+
+    @cached_property
+    def terminal(self) -> Flags:
+        return self.episodes.terminal | (self.memory is None)
+
+    @cached_property
+    def discount(self) -> Floats:
+        episodes = self.episodes
+        if self.memory is None:
+            return np.ones(len(episodes))
+        return episodes.is_start[episodes.episode] * episodes.discounts(self.gamma)
+
+    @cached_property
+    def onward(self) -> Floats:
+        """[N]: what multiplies the value of the next state."""
+        return np.where(self.terminal, 0, self.gamma**self.episodes.elapsed)
+
+    @cached_property
+    def cut_off(self) -> Flags:
+        return (self.episodes.next_state < 0) & ~self.terminal
+
+    @property
+    def leaves_log(self) -> Flags:
+        """[N]: the episode goes on, and the log has no next row."""
+        return (self.cut_off | (self.episodes.next_state >= len(self.episodes))) & ~self.terminal
+
+    @property
+    def share_beyond_log(self) -> float:
+        """The discounted chance that an episode outlasts its rows."""
+        return float((self.discount * self.onward)[self.leaves_log].sum() / self.is_start.sum())
+
+    @property
+    def decisions(self) -> float:
+        """Their discounted number in a logged episode."""
+        return float(self.discount.sum() / self.is_start.sum())
+
+    def held_out_mean(self, by_member: Floats) -> Floats:
+        """[N, ...] from [K, N, ...]: each row by the members that didn't learn from it."""
+        among = self.held_out.reshape(*self.held_out.shape, *[1] * (by_member.ndim - 2))
+        return np.asarray(by_member.mean(0, where=among))
+
+    def estimator_inputs(self, rewards: Bounds, weight: Floats, direct: Floats, residual: Floats) -> EstimatorInputs:
+        return EstimatorInputs(
+            sequential=self.memory is not None,
+            reward=self.episodes.reward,
+            reward_range=(rewards.low, rewards.high),
+            weight=weight,
+            direct=direct,
+            residual=residual,
+            discount=self.discount,
+            episode=self.episodes.episode,
+            step=self.episodes.step * (self.memory is not None),
+            is_start=self.is_start,
+            terminal=self.terminal,
+        )
+
+    def estimate(self, terms: Floats, errors: ErrorTerms | None = None) -> PerEpisodeEstimate:
+        """From an estimator's `terms` [N]."""
+        totals, starts = (np.bincount(self.episodes.episode, each).astype(float) for each in (terms, self.is_start))
+        return PerEpisodeEstimate(totals, starts, self.episodes.unit, errors or ErrorTerms())
