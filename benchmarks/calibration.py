@@ -18,8 +18,8 @@ from assay.core.console import console
 from assay.serving.load import load_policy
 from assay.validators import PolicyImprovement
 from assay.workflow.config import make_run_config
-from assay.workflow.inputs import RunInputs
 from assay.workflow.pipeline import fit_policy, judge_policy
+from assay.workflow.run import RunInputs
 from assay.workflow.run_folder.opening import open_run
 from benchmarks import random_bandits as bandits
 from benchmarks import random_episodes as episodes

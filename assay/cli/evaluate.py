@@ -1,5 +1,6 @@
 """`assay evaluate`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,16 +32,17 @@ def evaluate(
         raise ConfigError("Say what to judge with exactly one of --policy FILE, --action NAME and --rule SQL.")
 
     from assay.commands import evaluate as evaluations
+    from assay.commands.rules import constant_action, sql_rule
     from assay.reporting.summary import summarize_judgement
     from assay.workflow.config import load_run_config
 
     run_config = load_run_config(config, settings or ())
     if policy:
         to_judge = evaluations.GivenPolicy.from_file(policy)
-    elif action:
-        to_judge = evaluations.GivenPolicy.from_action(action)
     else:
-        to_judge = evaluations.GivenPolicy.from_rule(rule or ())
+        to_judge = evaluations.GivenPolicy(
+            partial(constant_action, action) if action else partial(sql_rule, rule or ())
+        )
     judgement = evaluations.evaluate(run_config, to_judge, split)
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
     report(f"\n{summary}", judgement, as_json)

@@ -1,18 +1,26 @@
 """Checks a config and its table as a run would, and says what the log could show. Nothing is trained or kept."""
 
-from assay.commands.coverage import coverage_warnings, smallest_lift
+from collections.abc import Iterator
+
+import numpy as np
+
+from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.core.config.base import dump
 from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
-from assay.data.setup import SetupData
+from assay.core.wording import counted, figure
+from assay.data.episodes import Episodes
+from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
 from assay.training.startup.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import fold_config
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.prepare import check_settings, setup_of, temporary_log
 from assay.workflow.stages.train import training_plan
 
+_FEW_ROWS = 30
+_FEW_TEST_EPISODES = 30
 _MOST_SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_VALUES = 2**23
 
@@ -51,7 +59,50 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
             name: CheckedFeature(spec.feature_type, spec.missing, len(spec.codes) or None)
             for name, spec in features.items()
         },
-        smallest_lift=smallest_lift(log, sample, config.model.horizon.gamma),
-        warnings=[*summary.warnings, *of_features, *coverage_warnings(log, sample)],
+        smallest_lift=_smallest_lift(log, sample, config.model.horizon.gamma),
+        warnings=[*summary.warnings, *of_features, *_coverage_warnings(log, sample)],
         audit=audit_log(setup, config.validator, dump(config), config.seed).findings,
     )
+
+
+def _coverage_warnings(log: PreparedLog, sample: Episodes) -> Iterator[str]:
+    yield from _of_splits(log)
+    counts = log.summary.action_counts
+    if len(log.schema.action_space.labels) == 1:
+        yield f"The log holds one action, '{log.schema.actions[0]}', so there is nothing to choose."
+    if rare := [f"'{name}' ({count})" for name, count in counts.items() if count < _FEW_ROWS]:
+        yield (
+            f"Thin coverage: {counted(len(rare), 'action')} with fewer than {_FEW_ROWS} rows, of which little can be "
+            f"learned or shown: {', '.join(rare[:10])}."
+        )
+    yield from COMMANDS_BY_KIND[log.schema.kind].propensity_warnings(sample, log.schema)
+
+
+def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | None:
+    """About half the width of the lift's 95% interval on the test split, for a policy that is unlike the logger.
+
+    That is the standard error of the logged value, times the root of the variance of that policy's importance weights.
+    """
+    if log.test is None or sample.is_start.sum() < 2:
+        return None
+    # To a bandit each row is a start.
+    starts = sample.is_start.astype(int) if gamma else np.bincount(sample.episode)
+    totals = sample.returns(gamma) * starts if gamma else sample.returns(1.0)
+    errors = np.bincount(sample.unit, totals - totals.sum() / starts.sum() * starts) / starts.sum()
+    standard_error = np.sqrt(np.square(errors).sum() * sample.count / log.test.episodes)
+    return (
+        float(1.96 * standard_error * np.sqrt(max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)))
+        or None
+    )
+
+
+def _of_splits(log: PreparedLog) -> Iterator[str]:
+    noun = log.schema.noun
+    if not log.train.rows:
+        yield f"No {noun} fell into the train split, so a run would be refused. Log more {noun}s."
+    if log.test is None:
+        yield "The test split is empty, so a run can show no lift."
+    elif log.test.episodes < _FEW_TEST_EPISODES:
+        yield f"The test split has only {counted(log.test.episodes, noun)}, which can show only a very large lift."
+    if (rewards := log.whole.rewards) and rewards.low == rewards.high and not log.schema.sequential:
+        yield f"Every reward is {figure(rewards.low)}, so no policy can earn more than another."

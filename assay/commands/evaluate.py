@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from assay.commands.rules import constant_action, sql_rule
 from assay.core.config.base import dump
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
@@ -48,16 +47,7 @@ class GivenPolicy:
     @classmethod
     def from_file(cls, path: Path) -> Self:
         loaded = load_policy(path)
-        actions = loaded.description.actions if loaded.description.kind == "discrete" else ()
-        return cls(loaded.for_log, path.resolve(), tuple(actions))
-
-    @classmethod
-    def from_action(cls, values: Sequence[str]) -> Self:
-        return cls(lambda schema: constant_action(values, schema))
-
-    @classmethod
-    def from_rule(cls, expressions: Sequence[str]) -> Self:
-        return cls(lambda schema: sql_rule(expressions, schema))
+        return cls(loaded.for_log, path.resolve(), tuple(loaded.contract.space.labels))
 
 
 @dataclass(frozen=True)

@@ -32,13 +32,12 @@ from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
 from assay.validators.base import Validator
 from assay.workflow.config import Validators, make_run_config, require_registry
-from assay.workflow.inputs import RunInputs
 from assay.workflow.pipeline import fit_policy, judge_policy, run_pipeline
 from assay.workflow.provenance import needs_new_verdict, without_idle_publishing
 from assay.workflow.recurring.options import RecurringOptions
+from assay.workflow.run import RunInputs, with_setup
 from assay.workflow.run_folder.folder import Folder, choose
 from assay.workflow.run_folder.opening import open_run
-from assay.workflow.run_folder.run import with_setup
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
 from assay.workflow.stages.publish import publish, store

@@ -14,7 +14,7 @@ from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
 from assay.data.spec import Fold
 from assay.workflow.config import RunConfig
-from assay.workflow.run_folder.run import Run
+from assay.workflow.run import Run
 
 
 def all_folds(run: Run) -> list[Fold]:

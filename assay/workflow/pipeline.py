@@ -22,12 +22,11 @@ from assay.serving.load import load_policy
 from assay.workflow.champion import open_contest
 from assay.workflow.config import RunConfig, Validators
 from assay.workflow.folds import adopt_first, all_folds, fold_config
-from assay.workflow.inputs import RunInputs
 from assay.workflow.provenance import exported_checksums, needs_new_verdict, with_provenance, without_idle_publishing
 from assay.workflow.recurring.delay import unripe_rewards
+from assay.workflow.run import Run, RunInputs, load_output
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder.opening import open_run
-from assay.workflow.run_folder.run import Run, load_output
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import evaluate
@@ -57,8 +56,8 @@ def fit_policy(run: Run) -> RLTrainingOutput:
             output = adopt_first(runs, run)
         else:
             setup = prepare(run)
-            trained = train(run, setup)
-            output = export(run, trained)
+            plan, output = train(run, setup)
+            output = replace(output, output_paths=export(run, plan))
         predict(run, output.setup_data, output.policy_path)
         period = run.inputs.recurring_period
         replace(output, recurring_period=period.isoformat() if period else None).save(run.folder / EXPORTED_FILE)

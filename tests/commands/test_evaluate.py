@@ -1,13 +1,17 @@
 """`assay evaluate`, on files that Assay didn't write, constant actions and rules."""
 
 import json
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import torch
 
-from assay.commands.evaluate import GivenPolicy
+from assay import RLTrainingOutput
+from assay.commands.evaluate import GivenPolicy, evaluate
+from assay.validators import Check, Validator
+from assay.workflow.config import load_run_config
 from tests.logs import bandit_log
 
 BEST_RULE = "CASE WHEN x > 0 THEN 'right' ELSE 'left' END"
@@ -65,6 +69,29 @@ def test_a_foreign_file_is_matched_by_action_name_and_judged_as_the_same_rule_is
         "log.parquet",
         "staging",
     ]
+
+
+def test_a_users_validator_reads_the_policys_output_and_none_of_a_runs(project, policy_file):
+    seen = []
+
+    @dataclass(frozen=True, kw_only=True)
+    class Watching(Validator):
+        def do_validate(self, output, context):
+            seen.append((output, context))
+            return Check(self.tag, True, "Seen.")
+
+    config, path = (
+        replace(load_run_config(project(bandit_log(300))), validator=(Watching(),)),
+        policy_file(["left", "right"]),
+    )
+    judgement = evaluate(config, GivenPolicy.from_file(path))
+
+    [(output, context)] = seen
+    assert judgement.validation_result.should_publish
+    assert (output.evaluation, output.audit) == (judgement.evaluation, judgement.audit)
+    assert output.output_paths == {"default_model": str(path)} and output.policy_path == context.policy_path == path
+    assert output.setup_data is context.setup and output.training_report is None
+    assert not isinstance(output, RLTrainingOutput)
 
 
 def test_a_constant_action_that_is_no_better_is_refused_in_plain_words(assay, project):

@@ -1,8 +1,11 @@
 """Short ways to a verdict on a log that is a dictionary of columns."""
 
+from functools import partial
+
 import pyarrow as pa
 
 from assay.commands.evaluate import GivenPolicy, evaluate
+from assay.commands.rules import sql_rule
 from assay.workflow.config import make_run_config
 from tests.logs import spec_for
 
@@ -12,7 +15,7 @@ def judged(log, rule, features=("x", "colour"), roles=None, spec=None, split="al
     table_spec = spec_for(pa.table(log), list(features), **(spec or {}))
     table_spec["columns"] |= roles or {}
     config = make_run_config({"input_table_spec": table_spec, "model": "ContextualBandit", **keys})
-    return evaluate(config, GivenPolicy.from_rule([rule]), split)
+    return evaluate(config, GivenPolicy(partial(sql_rule, [rule])), split)
 
 
 def passed(judgement):

@@ -21,7 +21,7 @@ from assay.model_managers import ContextualBandit, DiscreteDQN
 from assay.publishers import Publisher
 from assay.validators import Validator
 from assay.workflow.config import RunConfig, make_run_config
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import bandit_log, spec_for, two_step_log
 

@@ -3,7 +3,7 @@ import pytest
 
 from assay import ConfigError
 from assay.workflow.config import make_run_config
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.prepare import prepare_setup
 from tests.data.tables import episode_columns, spec_of
 

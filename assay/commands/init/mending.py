@@ -15,7 +15,7 @@ from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.arrays import Flags, Integers
 from assay.core.config.base import dump
 from assay.workflow.config import make_run_config
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audited_log
 from assay.workflow.stages.prepare import setup_of, temporary_log
 

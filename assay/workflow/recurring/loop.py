@@ -23,15 +23,15 @@ def keep_ticking(job: RecurringJob, tick_arguments: Sequence[str]) -> NoReturn:
     job.claim_folders()
     while True:
         period = job.timetable.latest(now())
-        _tick(tick_arguments)
+        tick_in_subprocess(tick_arguments)
         record, wake = job.history.find(period), job.timetable.next_after(period)
         if not (record and record.settled):
             wake = min(wake, now() + RETRY_AFTER)
         note(f"The next tick is at {time_text(wake)}.")
-        _sleep_until(wake)
+        sleep_until(wake)
 
 
-def _tick(arguments: Sequence[str]) -> None:
+def tick_in_subprocess(arguments: Sequence[str]) -> None:
     command = [sys.executable, "-P", "-m", "assay", "tick", *arguments]  # -P: import nothing from the user's folder
     # In a session of its own it hears of Ctrl-C once, from here, and so has time to save.
     with subprocess.Popen(command, start_new_session=True) as process:
@@ -44,7 +44,7 @@ def _tick(arguments: Sequence[str]) -> None:
         note(f"The tick was killed by signal {-process.returncode}.")
 
 
-def _sleep_until(wake: datetime) -> None:
+def sleep_until(wake: datetime) -> None:
     """In short spells, since the machine may be suspended or have its clock set."""
     while (seconds := (wake - now()).total_seconds()) > 0:
         time.sleep(min(seconds, LONGEST_SLEEP_SECONDS))

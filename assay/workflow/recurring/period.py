@@ -18,14 +18,13 @@ from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
 from assay.workflow import champion
 from assay.workflow.config import load_run_config
-from assay.workflow.inputs import RunInputs
 from assay.workflow.pipeline import publish_if_passed, run_pipeline
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.promise import check_promise
+from assay.workflow.run import RunInputs, load_output
 from assay.workflow.run_folder.folder import hold
 from assay.workflow.run_folder.resume import CannotResume
-from assay.workflow.run_folder.run import load_output
 from assay.workflow.run_folder.stored_secrets import redact_stored
 
 _REFUSED = 3

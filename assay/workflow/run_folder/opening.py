@@ -10,12 +10,11 @@ from assay.core.signals import interruptible
 from assay.nets.threads import limited_threads
 from assay.training.checkpoint import LAST
 from assay.workflow.config import RunConfig
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import Run, RunInputs
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
 from assay.workflow.run_folder.resume import begin
 from assay.workflow.run_folder.row_copies import narrow_readers
-from assay.workflow.run_folder.run import Run
 from assay.workflow.stages.prepare import check_settings
 
 

@@ -8,18 +8,19 @@ from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
 from assay.core.files.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
 from assay.core.results.output import RLTrainingOutput
+from assay.data.prepare.preparation import fingerprint
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
 from assay.publishers.publish import has_work_left
 from assay.training.checkpoint import LAST, Checkpoint
 from assay.workflow.config import RunConfig
-from assay.workflow.inputs import RunInputs
+from assay.workflow.run import RunInputs
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
 from assay.workflow.run_folder.config_changes import Changes, changes_since
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
-from assay.workflow.stages.prepare import setup_of, table_fingerprint, temporary_log, with_gaps
+from assay.workflow.stages.prepare import setup_of, temporary_log, with_gaps
 
 _ROWS_IN_A_CHUNK = 100_000
 
@@ -100,11 +101,14 @@ def _check_same_run(
 
 def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes) -> None:
     stored = SetupData.load(folder / SETUP_FILE).log
-    if (changes.of_the_table or changes.has_newer_keys) and not inputs.setup_data:
+    if inputs.setup_data:
+        is_same = stored.fingerprint == inputs.setup_data.log.fingerprint
+    elif changes.of_the_table or changes.has_newer_keys:
         with temporary_log(config, window=inputs.window) as log:
             is_same = _outline(log) == _outline(stored)
     else:
-        is_same = stored.fingerprint == table_fingerprint(config, inputs)
+        today = fingerprint(config.input_table_spec, window=inputs.window, resources=config.resource_options)
+        is_same = stored.fingerprint == today
     if not is_same and changes.of_the_table:
         raise _cannot_resume(
             folder, "these keys make other rows of the table than it began with:", *changes.of_the_table

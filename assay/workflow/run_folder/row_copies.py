@@ -8,8 +8,8 @@ from assay.core.files.layout import Layout, layout_of, own_files
 from assay.core.files.run_files import PARITY_FILE, PREDICTIONS, RUN_FILE
 from assay.data.io.listing import list_files
 from assay.workflow.config import RunConfig
+from assay.workflow.run import Run
 from assay.workflow.run_folder.folder import STORED_ROWS, fold_folders
-from assay.workflow.run_folder.run import Run
 
 
 def rows_of_policy(config: RunConfig) -> Layout:

@@ -1,17 +1,17 @@
 """Writing the weights that training kept as the serving files."""
 
 from assay.core.errors import AssayError
-from assay.core.results.output import RLTrainingOutput
 from assay.serving.export import export as export_modules
 from assay.training.fit import load_best
-from assay.workflow.run_folder.run import Run
-from assay.workflow.stages.train import Trained
+from assay.training.plan import TrainingPlan
+from assay.workflow.run import Run
 
 PROBE_ROWS = 20_000
 
 
-def export(run: Run, trained: Trained) -> RLTrainingOutput:
-    plan, spec, ids = trained.plan, run.config.input_table_spec, run.record.named_model_ids
+def export(run: Run, plan: TrainingPlan) -> dict[str, str]:
+    """Each file's path, by name."""
+    spec, ids = run.config.input_table_spec, run.record.named_model_ids
     manager, options, log = plan.manager, plan.serving_options, plan.setup.log
     modules = manager.build_serving_modules(load_best(plan, run.folder), plan.setup.problem(), options)
     if set(modules) != set(ids):
@@ -24,12 +24,4 @@ def export(run: Run, trained: Trained) -> RLTrainingOutput:
     paths = export_modules(
         modules, run.folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
     )
-    return RLTrainingOutput(
-        workflow_id=run.record.workflow_id,
-        named_model_ids=ids,
-        output_paths={name: str(path) for name, path in paths.items()},
-        tuning_result=trained.tuning_result,
-        training_report=trained.report,
-        run_folder=run.folder,
-        setup_data=plan.setup,
-    )
+    return {name: str(path) for name, path in paths.items()}

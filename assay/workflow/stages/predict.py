@@ -11,8 +11,8 @@ from assay.data.dataset import Dataset
 from assay.data.io.table_writer import write_table
 from assay.data.setup import SetupData
 from assay.serving.load import load_policy
+from assay.workflow.run import Run
 from assay.workflow.run_folder.row_copies import admit_readers, rows_of_policy
-from assay.workflow.run_folder.run import Run
 
 
 def predict(run: Run, setup: SetupData, policy_path: Path) -> None:

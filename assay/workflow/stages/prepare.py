@@ -15,7 +15,6 @@ from assay.core.files.run_files import SETUP_FILE, SPLITS
 from assay.core.wording import counted
 from assay.data.io.staging import remove_staged
 from assay.data.prepare.identify import identify, require_features
-from assay.data.prepare.preparation import fingerprint
 from assay.data.prepare.preparation import prepare as prepare_table
 from assay.data.prepare.request import Request, Window
 from assay.data.setup import PreparedLog, SetupData
@@ -29,11 +28,10 @@ from assay.training.startup.warm_start import earlier_weights
 from assay.validators.verdict import required_columns
 from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
-from assay.workflow.inputs import RunInputs
 from assay.workflow.leakage import check_rows_keep_their_split, check_warm_start
+from assay.workflow.run import Run, RunInputs
 from assay.workflow.run_folder.folder import ROWS, STORED_ROWS
 from assay.workflow.run_folder.row_copies import admit_readers
-from assay.workflow.run_folder.run import Run
 
 
 def prepare(run: Run) -> SetupData:
@@ -109,12 +107,6 @@ def setup_of(config: RunConfig, log: PreparedLog, inputs: RunInputs) -> SetupDat
 def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
     state = setup.normalization_data_map[STATE]
     return replace(setup, gaps=find_gaps(setup.log, state, config.model.named_actions, config.seed))
-
-
-def table_fingerprint(config: RunConfig, inputs: RunInputs) -> str:
-    if inputs.setup_data:
-        return inputs.setup_data.log.fingerprint
-    return fingerprint(config.input_table_spec, window=inputs.window, resources=config.resource_options)
 
 
 def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = ()) -> PreparedLog:

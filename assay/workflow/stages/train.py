@@ -1,47 +1,47 @@
 """Training, alone or in a sweep."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core.config.base import dump_redacted
 from assay.core.config.yaml_file import write_config_file
 from assay.core.console import note, warn
 from assay.core.files.run_files import BEST_CONFIG_FILE
-from assay.core.results.training import TrainingReport
-from assay.core.results.tuning import TuningResult
+from assay.core.results.output import RLTrainingOutput
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
 from assay.training.fit import fit
 from assay.training.plan import TrainingPlan
 from assay.training.startup.start import refuse_unusable_controls
 from assay.workflow.config import RunConfig
-from assay.workflow.run_folder.run import Run
+from assay.workflow.run import Run
 from assay.workflow.stages.evaluate import SAMPLE_ROWS
 
 
-@dataclass(frozen=True)
-class Trained:
-    """Its weights are in the run's folder."""
-
-    plan: TrainingPlan
-    """Of a sweep, the winner's."""
-    report: TrainingReport
-    tuning_result: TuningResult | None = None
-
-
-def train(run: Run, setup: SetupData) -> Trained:
-    config, plan = run.config, training_plan(run.config, setup)
+def train(run: Run, setup: SetupData) -> tuple[TrainingPlan, RLTrainingOutput]:
+    """Leave the weights in the folder. Of a sweep, the plan is the winner's. The output has no files yet."""
+    config, plan, tuning_result = run.config, training_plan(run.config, setup), None
     refuse_unusable_controls(plan)  # before Ray starts, or the selector's models are fitted
     if config.tuning:
         from assay.tuning.sweep import sweep  # Ray takes seconds to import
 
         outcome = sweep(plan, config.tuning, run.folder, lambda: _selector(config, setup))
-        write_config_file(run.folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(config, outcome.plan)))
-        return Trained(outcome.plan, outcome.training_report, outcome.tuning_result)
-    compares = config.model.eval_parameters.calc_cpe_in_training
-    if compares and setup.log.eval is None:
-        warn("The eval split is empty, so epochs can't be compared and the last is kept.")
-    return Trained(plan, fit(plan, run.folder, _selector(config, setup) if compares and setup.log.eval else None))
+        plan, report, tuning_result = outcome.plan, outcome.training_report, outcome.tuning_result
+        write_config_file(run.folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(config, plan)))
+    else:
+        compares = config.model.eval_parameters.calc_cpe_in_training
+        if compares and setup.log.eval is None:
+            warn("The eval split is empty, so epochs can't be compared and the last is kept.")
+        report = fit(plan, run.folder, _selector(config, setup) if compares and setup.log.eval else None)
+    return plan, RLTrainingOutput(
+        workflow_id=run.record.workflow_id,
+        named_model_ids=run.record.named_model_ids,
+        output_paths={},
+        tuning_result=tuning_result,
+        training_report=report,
+        run_folder=run.folder,
+        setup_data=setup,
+    )
 
 
 def training_plan(config: RunConfig, setup: SetupData) -> TrainingPlan:

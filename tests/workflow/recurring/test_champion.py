@@ -10,9 +10,9 @@ from assay.commands.rules import constant_action
 from assay.core.errors import ConfigError
 from assay.validators import BeatsLive, Check, FeatureDrift, NoValidation, PolicyImprovement, Validator
 from assay.workflow.champion import open_contest
-from assay.workflow.inputs import RunInputs
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.tick import tick
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from assay.commands.rules import constant_action
 from assay.validators import BeatsLive, FeatureDrift, ValidationContext
-from assay.workflow.inputs import RunInputs
 from assay.workflow.recurring.job import RecurringJob
+from assay.workflow.run import RunInputs
 from assay.workflow.stages.evaluate import evaluator_of_test_split
 from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, end_of

@@ -10,9 +10,9 @@ from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text
-from assay.workflow.inputs import RunInputs
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.promise import check_promise
+from assay.workflow.run import RunInputs
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.stages.prepare import prepare_setup
 from tests.workflow.recurring.jobs import ROWS_A_DAY, day_of_log, end_of

@@ -18,7 +18,7 @@ def wakes(monkeypatch):
         wakes.append(wake)
         signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr(loop, "_sleep_until", sleep_until)
+    monkeypatch.setattr(loop, "sleep_until", sleep_until)
     return wakes
 
 
@@ -33,6 +33,6 @@ def test_the_loop_outlives_a_failed_period_and_tries_it_again_soon(new_job, assa
 
 def test_after_a_verdict_it_sleeps_until_the_next_period(job, assay, wakes, monkeypatch):
     monkeypatch.setattr(loop, "now", lambda: end_of(1) + timedelta(hours=1))
-    monkeypatch.setattr(loop, "_tick", lambda arguments: None)
+    monkeypatch.setattr(loop, "tick_in_subprocess", lambda arguments: None)
     assert "The next tick is at 2025-03-03 00:00 UTC." in assay("schedule", job.config).err
     assert wakes == [end_of(2)]

@@ -1,17 +1,24 @@
-"""What a caller hands a run beside its config."""
+"""A run, as its stages see it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 from assay.core.errors import ConfigError
+from assay.core.files.run_files import SETUP_FILE
+from assay.core.results.output import RLTrainingOutput
 from assay.data.prepare.request import Window
 from assay.data.setup import SetupData
 from assay.features.normalization import NormalizationData
+from assay.workflow.config import RunConfig
+from assay.workflow.run_folder.run_record import RunRecord
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunInputs:
+    """What a caller hands a run beside its config."""
+
     setup_data: SetupData | None = None
     saved_setup_data: SetupData | None = None
     normalization_data_map: Mapping[str, NormalizationData] | None = None
@@ -30,3 +37,23 @@ class RunInputs:
         if saved is None:
             return self.normalization_data_map
         return {**saved.normalization_data_map, **(self.normalization_data_map or {})}
+
+
+@dataclass(frozen=True)
+class Run:
+    config: RunConfig
+    inputs: RunInputs
+    folder: Path
+    record: RunRecord
+
+    def has(self, file: str | Path) -> bool:
+        return (self.folder / file).exists()
+
+
+def load_output(path: Path) -> RLTrainingOutput:
+    return with_setup(RLTrainingOutput.load(path))
+
+
+def with_setup(output: RLTrainingOutput) -> RLTrainingOutput:
+    """An output that was loaded from its file has none."""
+    return replace(output, setup_data=output.setup_data or SetupData.load(output.run_folder / SETUP_FILE))
