@@ -66,7 +66,7 @@ class Description(Record):
         )
 
     def without_aliases(self, states: States) -> States:
-        """From states that were read by `table_schema`: a row that allows an alias allows its action."""
+        """From states read by the contract's `table_schema`: a row that allows an alias allows its action."""
         if not self.action_aliases:
             return states
         allowed = states.allowed[:, : len(self.actions)].copy()

@@ -17,6 +17,7 @@ from assay.core.results.tuning import Trial, TuningResult
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.wording import span
 from assay.reporting.html import write_report
+from assay.reporting.summary import summarize
 from assay.simulators import Catalogue, Heating
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.explain import explain
@@ -101,6 +102,11 @@ def test_the_verdict_comes_first_with_its_figures_and_reasons(run, show):
     assert verdict.startswith("Passed") and span(run.evaluation.lift) in verdict
     assert all(check.reason in verdict for check in run.validation_result.checks)
     assert page.locator("#training path.line").count() >= 4
+
+
+def test_single_decisions_are_not_called_episodes(run, show):
+    for text in (summarize(run), show(run.run_folder).inner_text("main")):
+        assert "decisions" in text and "episode" not in text.lower()
 
 
 def test_an_interval_is_drawn_where_its_numbers_say(run, show):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -77,15 +76,16 @@ class FiniteContract(PolicyContract):
         fewer = probe.allowed & (draws >= draws.max(1, keepdims=True) / 2)
         return super().test_cases(probe) | {"rows that forbid some actions": replace(probe, allowed=fewer)}
 
-    def choose(self, probabilities: Floats, allowed: Flags, rng: np.random.Generator | None) -> tuple[Any, Any]:
-        """The position of each row's action, and the column of its probability. Null where none is allowed."""
-        space, decisions, rows = self.space, Decisions(probabilities), len(allowed)
-        chosen, chance = np.zeros(rows, dtype=int), np.zeros(rows)
-        if allowed.size:
-            # One number a row, so that the draws don't depend on how the table is cut into pieces.
-            chosen = space.sample(decisions, space.noise(rng, rows)) if rng else probabilities.argmax(1)
+    def choose(
+        self, probabilities: Floats, allowed: Flags, rng: np.random.Generator | None
+    ) -> tuple[pa.Array, dict[str, pa.Array]]:
+        """The position of each row's action, and the column of a draw's probability. Null where none is allowed."""
+        space, decisions, stuck = self.space, Decisions(probabilities), ~allowed.any(1)
+        if allowed.size:  # one number a row, so that the draws don't depend on how the table is cut into pieces
+            chosen = space.sample(decisions, space.noise(rng, len(allowed))) if rng else probabilities.argmax(1)
             chance = space.propensity(decisions, chosen)
-        stuck = ~allowed.any(1)
+        else:
+            chosen, chance = np.zeros(len(allowed), dtype=int), np.zeros(len(allowed))
         return pa.array(chosen, mask=stuck), {"action_probability": pa.array(chance, mask=stuck)} if rng else {}
 
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:

@@ -48,6 +48,7 @@ def test_a_period_warns_where_the_live_version_fell_short(job, assay):
     assert record.promise.earned.value == pytest.approx(np.mean(table["reward"]))
     assert record.promise.promised.lower == job.registry.version(1).value.lower
     assert "Warning: version 1 fell short" in period_text(record)
+    assert f"{ROWS_A_DAY:,} decisions" in period_text(record)
 
 
 def test_a_promise_that_was_kept_is_no_warning(job, assay):
