@@ -31,6 +31,7 @@ def test_a_sound_log_is_described_without_warnings_and_nothing_is_left_behind(as
     assert result["warnings"] == result["audit"] == []
     assert result["smallest_lift"] == pytest.approx(1.96 * 0.5 / np.sqrt(result["splits"]["test"]["rows"]), rel=0.05)
     assert "ENUM of 2" in text and "could show a lift of about 0.05" in text
+    assert "2,000 decisions" in text and "episode" not in text.lower()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["job.json", "log.parquet", "staging"]
 
 
