@@ -2,23 +2,31 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.commands.init.names import QUANTITIES, has_word
+from assay.commands.init.profile import Profile, SampledColumn
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.config.base import parse
 from assay.core.config.fields import Name
-from assay.core.errors import ConfigError, suggest
+from assay.core.errors import ConfigError, DataError, suggest
 from assay.core.wording import figure, percent
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind, Actions
 
+_MOST_DISCRETE_NUMBERS = 20
+
 
 class KindCommands(ABC):
     """The defaults are for a choice among `States.allowed`. `flag` is `--action` or `--rule`, for messages."""
+
+    proposed_managers: ClassVar[tuple[str, str]]
+    """What `init` proposes for single decisions, and for episodes."""
 
     @abstractmethod
     def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
@@ -51,19 +59,48 @@ class KindCommands(ABC):
                     f"chance, down to {figure(sample.propensity.min())}. A few such rows can dominate an estimate."
                 )
 
+    def action_labels(self, actions: NDArray[Any]) -> Integers | None:
+        """[N], counted from 0, where an action means the same in every row. `init` tests columns against them."""
+        return None
+
+    def could_be_propensity(self, values: Floats) -> Flags:
+        return (values > 0) & (values <= 1)
+
+    def could_be_percent(self, present: Floats) -> bool:
+        """Whether these could be propensities in percent."""
+        return bool(present.size and present.min() > 0 and 1 < present.max() <= 100)
+
+    def holds_propensities(self, values: NDArray[Any]) -> bool:
+        """Of the column that looks most like them."""
+        return True
+
+    def unweighted_reason(self, has_propensities: bool) -> str | None:
+        """Why a proposed config would be judged without logged propensities, if so."""
+        remedy = "If one is, name it as action_probability."
+        return None if has_propensities else f"No column looks like the logged action's probability. {remedy}"
+
 
 class DiscreteCommands(KindCommands):
+    proposed_managers = ("ContextualBandit", "DiscreteDQN")
+
+    def action_labels(self, actions: NDArray[Any]) -> Integers:
+        return np.unique(actions, return_inverse=True)[1]
+
     def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
         if count > 1:
             raise ConfigError(f"Give {flag} once: one policy is judged at a time.")
 
 
 class CandidateCommands(KindCommands):
+    proposed_managers = ("ParametricDQN", "ParametricDQN")
+
     def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
         raise ConfigError(f"{flag} names an action, and this log's candidates differ by row. Judge a --policy file.")
 
 
 class ContinuousCommands(KindCommands):
+    proposed_managers = ("IQL", "IQL")
+
     def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
         if count != len(schema.actions):
             columns = ", ".join(schema.actions)
@@ -84,12 +121,40 @@ class ContinuousCommands(KindCommands):
     def propensity_warnings(self, sample: Episodes, schema: LogSchema) -> Iterator[str]:
         return iter(())
 
+    def could_be_propensity(self, values: Floats) -> Flags:
+        return values > 0
+
+    def could_be_percent(self, present: Floats) -> bool:
+        return False
+
+    def holds_propensities(self, values: NDArray[Any]) -> bool:
+        """Logs often hold a 1 where no density was known."""
+        return not (values == 1).all()
+
+    def unweighted_reason(self, has_propensities: bool) -> str:
+        return "Continuous actions are judged without propensities."
+
 
 COMMANDS_BY_KIND: dict[ActionKind, KindCommands] = {
     "discrete": DiscreteCommands(),
     "continuous": ContinuousCommands(),
     "parametric": CandidateCommands(),
 }
+
+
+def guess_kind(actions: Sequence[SampledColumn], possible: SampledColumn | None, profile: Profile) -> ActionKind:
+    """For `init`, where no manager says which kind it takes."""
+    action, *others = actions
+    if possible:
+        return "parametric" if possible.lists_candidates else "discrete"
+    if others or action.kind in ("vector", "map"):
+        return "continuous"
+    if action.distinct <= _MOST_DISCRETE_NUMBERS:
+        return "discrete"
+    if cause := profile.misreading(action):
+        raise DataError(cause)
+    is_quantity = action.is_number and (not action.is_whole or has_word(action.name, QUANTITIES))
+    return "continuous" if is_quantity else "discrete"
 
 
 def _position(value: object, actions: list[str], flag: str) -> int:

@@ -1,7 +1,6 @@
 """Records that are stored as JSON, and the version check of every stored format."""
 
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -31,7 +30,8 @@ class Record(DataClassJsonMixin):
 
 def to_json(document: object) -> str:
     """Strict JSON: a number that is not finite is written as null."""
-    return json.dumps(_finite(document), indent=1, ensure_ascii=False) + "\n"
+    finite = json.loads(json.dumps(document), parse_constant=lambda _: None)
+    return json.dumps(finite, indent=1, ensure_ascii=False) + "\n"
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -51,11 +51,3 @@ def check_format_version(document: object, name: str) -> None:
         raise DataError(
             f"{name} has format_version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade Assay."
         )
-
-
-def _finite(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
+from assay.core.names import words_of
+
 HIDDEN = "***hidden***"
 
 _SHORTEST_KNOWN = 6
@@ -72,7 +74,7 @@ def remember_secret(secret: str) -> str:
 
 def is_secret_name(name: str) -> bool:
     """As are `api_key`, `spark.ssl.keyPassword` and `AWS_SESSION_TOKEN`, unlike `token_file` and `sort_key`."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = words_of(name, "[a-z]+")
     if not words or words[-1] in _ABOUT_A_SECRET:
         return False
     return any(_SECRET_WORD.search(word) for word in words if word != "key" or _NO_SECRET_KEY.isdisjoint(words))

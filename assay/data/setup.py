@@ -19,10 +19,6 @@ from assay.features.normalization import NormalizationData
 class TooFewEpisodes(DataError):
     """The table is sound, and what is left of it is too little."""
 
-    def __init__(self, message: str, episodes: int = 0) -> None:
-        super().__init__(message)
-        self.episodes = episodes
-
 
 @dataclass(frozen=True, kw_only=True)
 class LogSummary(Record):
@@ -97,8 +93,7 @@ class SetupData(Record):
         if train.rewards is None:
             raise TooFewEpisodes(
                 f"None of the log's {self.log.summary.episodes:,} {self.log.schema.noun}s is in the train split. "
-                f"Log more {self.log.schema.noun}s, or change how input_table_spec splits them.",
-                self.log.summary.episodes,
+                f"Log more {self.log.schema.noun}s, or change how input_table_spec splits them."
             )
         return Problem(
             schema=self.log.schema,

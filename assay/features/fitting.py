@@ -73,16 +73,15 @@ def _logit(values: Floats) -> tuple[FeatureSpec, Floats]:
 
 
 def _box_cox(values: Floats) -> tuple[FeatureSpec, Floats]:
-    """Takes the power that leaves the least skew."""
+    """Box and Cox's power transform (1964), with the power that leaves the least skew rather than the likeliest."""
     above = values - values.min()
     start = float(np.quantile(above[above > 0], 0.05, method="lower"))
     logarithms = np.log(above + start)
     candidates = {power: np.expm1(power * logarithms) / power if power else logarithms for power in _LAMBDAS}
     power = min(candidates, key=lambda power: abs(_moments(candidates[power])[0]))
     shift = start - float(values.min())
-    return FeatureSpec(feature_type="BOXCOX", boxcox_lambda=power, boxcox_shift=shift, margin=start / 2), candidates[
-        power
-    ]
+    spec = FeatureSpec(feature_type="BOXCOX", boxcox_lambda=power, boxcox_shift=shift, margin=start / 2)
+    return spec, candidates[power]
 
 
 def _quantile(values: Floats, buckets: int) -> tuple[FeatureSpec, Floats]:

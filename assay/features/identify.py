@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from assay.core.arrays import Floats, Integers
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.core.wording import counted
 from assay.features.fitting import coarsened, far_values, fit_number, is_well_shaped
 from assay.features.look_alikes import look_alikes, spelled_out
 from assay.features.normalization import NormalizationData, element_names, split_vectors
@@ -162,6 +163,6 @@ def _warnings(name: str, values: NDArray[Any], spec: FeatureSpec) -> Iterator[st
             )
     elif len(far := present[far_values(present)]):
         yield (
-            f"The feature '{name}' has {len(far):,} extreme {'value' if len(far) == 1 else 'values'}, such as "
+            f"The feature '{name}' has {counted(len(far), 'extreme value')}, such as "
             f"{far[0]:.4g}. Their effect is bounded; if they stand for missing, make them empty."
         )

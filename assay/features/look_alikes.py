@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
+from assay.core.names import LETTERS, words_of
+
 _FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -42,8 +44,7 @@ def is_typo(text: str, known: str) -> bool:
 
 def series_of(text: str) -> str:
     """Without the number or letter that counts its members: `offer_2`, `offer_15` and `offerB` are all `offer`."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    return "".join(word for word in words if len(word) > 1)
+    return "".join(word for word in map(str.casefold, words_of(text, LETTERS)) if len(word) > 1)
 
 
 def _likeness(text: str) -> str:

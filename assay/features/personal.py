@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Integers
+from assay.core.names import LETTERS, words_of
 
 _FEW_VALUES = 10
 _MANY_VALUES = 20
@@ -71,7 +72,7 @@ def identifies_people(column: str, present: NDArray[Any]) -> bool:
     if present.dtype.kind in "mM":  # times
         return False
     distinct = set(present.tolist())
-    name = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower()))
+    name = " ".join(words_of(column, LETTERS))
     is_named_so = bool(_OF_A_PERSON.search(name)) and not re.search(r" (of|per) ", name)  # unlike `type_of_user`
     if present.dtype != object:  # `email` may be a flag or a count
         is_long = bool(len(distinct)) and np.abs(present).min() >= 1e6

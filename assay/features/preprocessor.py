@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from assay.core.arrays import Floats
 from assay.features.normalization import NormalizationData
-from assay.features.transforms import MISSING, Indicators, Rows, Slot, Standardised, join
+from assay.features.transforms import MISSING, Indicators, Slot, SpecsByRow, Standardised, join
 from assay.policy.states import States
 
 _VALUES_AT_ONCE = 2**16  # small enough for the intermediate tensors to stay in the cache
@@ -116,7 +116,7 @@ class Preprocessor(nn.Module):
         return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _indicated_values(specs: Rows) -> list[tuple[int, float]]:
+def _indicated_values(specs: SpecsByRow) -> list[tuple[int, float]]:
     """An ENUM with no values keeps one input that is always 0, so that a network never has none."""
     one_hot = {row: spec for row, spec in specs.items() if spec.feature_type == "ENUM" and not spec.embedded}
     values = [(row, code) for row, spec in one_hot.items() for code in spec.codes or [math.nan]]

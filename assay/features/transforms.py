@@ -12,8 +12,7 @@ from torch import Tensor, nn
 
 from assay.features.spec import FeatureSpec, FeatureType
 
-Rows = dict[int, FeatureSpec]
-"""Features by their row."""
+SpecsByRow = dict[int, FeatureSpec]
 
 MISSING = -(2.0**127)
 """Stands for NaN where values are compared, since NaN equals nothing."""
@@ -29,7 +28,7 @@ def _constant(values: list[float] | list[list[float]]) -> Tensor:
 class _InPlace(nn.Module):
     """Transforms its features, which are adjacent rows, where they lie."""
 
-    def __init__(self, specs: Rows) -> None:
+    def __init__(self, specs: SpecsByRow) -> None:
         super().__init__()
         self.start, self.stop = min(specs), max(specs) + 1
 
@@ -40,7 +39,7 @@ class Binary(_InPlace):
 
 
 class Probability(_InPlace):
-    def __init__(self, specs: Rows) -> None:
+    def __init__(self, specs: SpecsByRow) -> None:
         super().__init__(specs)
         self.low = _constant([spec.margin for spec in specs.values()])
         self.high = _constant([1 - spec.margin for spec in specs.values()])
@@ -52,7 +51,7 @@ class Probability(_InPlace):
 class BoxCox(_InPlace):
     """The power alone. The rest of the transform is linear, and so is left to standardising."""
 
-    def __init__(self, specs: Rows) -> None:
+    def __init__(self, specs: SpecsByRow) -> None:
         super().__init__(specs)
         self.shift = _constant([spec.boxcox_shift for spec in specs.values()])
         self.margin = _constant([spec.margin for spec in specs.values()])
@@ -65,7 +64,7 @@ class BoxCox(_InPlace):
 class Quantile(_InPlace):
     """The position among the quantiles, from 0 to 1, as a sum of one ramp for each of K pairs of neighbours."""
 
-    def __init__(self, specs: Rows) -> None:
+    def __init__(self, specs: SpecsByRow) -> None:
         super().__init__(specs)
         longest = max(len(spec.quantiles) for spec in specs.values())
         edges = [spec.quantiles + spec.quantiles[-1:] * (longest - len(spec.quantiles)) for spec in specs.values()]
@@ -91,7 +90,7 @@ _TRANSFORMS: dict[FeatureType, type[_InPlace]] = {
 class Standardised(nn.Module):
     """Every feature that is no ENUM: transformed, centred, scaled and bounded. Missing is 0."""
 
-    def __init__(self, specs: Rows, columns: int) -> None:
+    def __init__(self, specs: SpecsByRow, columns: int) -> None:
         super().__init__()
         order = sorted(specs, key=lambda row: specs[row].feature_type)
         self.rows = nn.Buffer(torch.tensor(order))

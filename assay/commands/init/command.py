@@ -14,7 +14,7 @@ from assay.commands.init.direction import lower_is_better
 from assay.commands.init.features import ProposedFeatures, propose_features
 from assay.commands.init.mending import Mender
 from assay.commands.init.profile import Profile, profile
-from assay.commands.init.roles import ProposedRoles, propose_roles, time_in_days
+from assay.commands.init.roles import ProposedRoles, RoleSearch, time_in_days
 from assay.commands.job_name import job_name
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
@@ -29,7 +29,7 @@ def init(
     table: str, out: Path, options: FileOptions, action: Sequence[str], reward: str | None, better: str | None
 ) -> Proposal:
     with _profile(table, options) as found:
-        roles = propose_roles(found, action, reward)
+        roles = RoleSearch(found).run(action, reward)
         proposal = Proposal(
             table_name=_seen_from(out, table),
             file_options=found.table.options,

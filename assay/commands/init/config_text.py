@@ -47,8 +47,7 @@ class Proposal:
 
     @property
     def manager(self) -> str:
-        discrete = "DiscreteDQN" if self.is_sequential else "ContextualBandit"
-        return {"discrete": discrete, "continuous": "IQL", "parametric": "ParametricDQN"}[self.roles.kind]
+        return self.roles.commands.proposed_managers[self.is_sequential]
 
     @property
     def gamma(self) -> float:
@@ -154,12 +153,8 @@ def _model(proposal: Proposal) -> Iterator[str]:
 
 
 def _further(proposal: Proposal) -> Iterator[str]:
-    is_continuous = proposal.roles.kind == "continuous"
-    if is_continuous or "action_probability" not in proposal.roles.single:
-        if is_continuous:
-            yield "# Continuous actions are judged without propensities."
-        else:
-            yield "# No column looks like the logged action's probability. If one is, name it as action_probability."
+    if reason := proposal.roles.commands.unweighted_reason("action_probability" in proposal.roles.single):
+        yield f"# {reason}"
         yield "# Without them, a lift is accepted only if you say that the features hold all that the logger saw:"
         yield "# validator: [ServingCheck, {PolicyImprovement: {require_propensities: false}}]"
         yield ""

@@ -17,8 +17,8 @@ def needed_mark(profile: Profile) -> Literal[".", ","] | None:
     # `0,1` may list two actions.
     lists = names.POSSIBLE_ACTIONS.matches(profile.columns)
     if any(_has_commas(column) for column in profile.columns if column not in lists):
-        return "," if profile.proven_mark == "," else None
-    if profile.unclear and profile.proven_mark == "." and all(map(_fits_a_point, profile.unclear)):
+        return "," if profile.values.proven_mark == "," else None
+    if profile.unclear and profile.values.proven_mark == "." and all(map(_fits_a_point, profile.unclear)):
         return "."
     return None
 

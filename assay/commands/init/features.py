@@ -75,9 +75,9 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
 
 
 def _is_propensity_in_percent(column: SampledColumn, roles: ProposedRoles) -> bool:
-    if roles.kind == "continuous" or "action_probability" in roles.single or not names.PROPENSITY.matches([column]):
+    if "action_probability" in roles.single or not names.PROPENSITY.matches([column]):
         return False
-    if not (column.is_number and column.present.size and column.present.min() > 0 and 1 < column.present.max() <= 100):
+    if not (column.is_number and roles.commands.could_be_percent(column.present)):
         return False
     # One over a propensity averages the number of allowed actions, which tells it from other percentages.
     actions = np.mean(100 / column.present)
@@ -156,7 +156,7 @@ def _leaks(kept: list[SampledColumn], free: list[SampledColumn], roles: Proposed
     if not reward.is_number or roles.episode_length > 1:
         return {}
     rows = np.isfinite(reward.values)
-    action = np.unique(roles.action[0].values[rows], return_inverse=True)[1] if roles.kind == "discrete" else None
+    action = roles.commands.action_labels(roles.action[0].values[rows])
     plain = [c for c in free if c.is_number or (c.kind == "text" and c in kept)]
     return find_leaks({column.name: column.values[rows] for column in plain}, reward.values[rows], action)
 

@@ -1,4 +1,4 @@
-"""Signs that a column came after the decision.
+"""Signs that a column came after the decision: that it is a post-treatment variable.
 
 That a column goes with the action shows no direction: the logger may have gone by it, and then leaving it out would
 hide the confounding. So a column is left out only on a further sign, from the reward, its name or its place.
@@ -14,7 +14,7 @@ from assay.audit.residuals import bins_of
 from assay.commands.init import names
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.roles import ProposedRoles
-from assay.core.arrays import Flags, Integers
+from assay.core.arrays import Flags, Floats, Integers
 
 _BINS = 8
 
@@ -22,8 +22,8 @@ _BINS = 8
 class Lateness:
     def __init__(self, profile: Profile, roles: ProposedRoles) -> None:
         self._roles, self._columns = roles, profile.columns
-        self._action, self._reward = roles.action[0], roles.single["reward"]
-        place, taken = self._columns.index(self._action), set(roles.taken)
+        self._labels, self._reward = roles.commands.action_labels(roles.action[0].codes), roles.single["reward"]
+        place, taken = self._columns.index(roles.action[0]), set(roles.taken)
         self._before = [column for column in self._columns[:place] if column not in taken]
         after = [column for column in self._columns[place:] if column not in taken]
         # A place counts only in a table that goes from what was known, over what was done, to what came of it.
@@ -33,7 +33,7 @@ class Lateness:
 
     def evident(self, columns: Sequence[SampledColumn]) -> Iterator[tuple[SampledColumn, str]]:
         """Those that need no audit, or can have none since the log lacks propensities; each with its sign."""
-        if self._roles.kind != "discrete" or self._roles.episode_length > 1:
+        if self._labels is None or self._roles.episode_length > 1:
             return
         is_audited = "action_probability" in self._roles.single
         earlier = [column for column in self._before if column in columns]
@@ -59,7 +59,7 @@ class Lateness:
 
     def follows_reward(self, column: SampledColumn) -> bool:
         """Whether its link to the action is gone among rows of one reward, as where it counts the purchase itself."""
-        if self._roles.kind != "discrete":
+        if self._labels is None:
             return False
         strata = bins_of(self._reward.values, 4 * _BINS)
         commonest = strata == np.bincount(strata).argmax()
@@ -83,16 +83,20 @@ class Lateness:
 
     def _link(self, column: SampledColumn, strata: Sequence[Flags] = ()) -> tuple[float, float]:
         """Pearson's chi-squared with the action, summed over strata: its excess for each row, and its p-value."""
-        bins, action = bins_of(column.values, _BINS), bins_of(self._action.codes.astype(object), _BINS)
+        bins, action = bins_of(column.values, _BINS), bins_of(np.asarray(self._labels, object), _BINS)
         strata = strata or [np.ones(len(bins), bool)]
         statistic, freedom = np.sum([_chi_squared(bins[rows], action[rows]) for rows in strata], axis=0)
         excess = (statistic - freedom) / sum(rows.sum() for rows in strata)
         return float(excess), float(chdtrc(freedom, statistic)) if freedom else 1.0
 
 
-def _chi_squared(first: Integers, second: Integers) -> tuple[float, int]:
-    first, second = codes(first), codes(second)
+def contingency(first: Integers, second: Integers) -> tuple[Floats, Floats]:
+    """The counts of each pair of codes, and those that independence would give. `scipy.stats` is slow to import."""
     counts = np.zeros((first.max() + 1, second.max() + 1))
     np.add.at(counts, (first, second), 1)
-    expected = np.outer(counts.sum(1), counts.sum(0)) / len(first)
-    return float(((counts - expected) ** 2 / expected).sum()), int(first.max() * second.max())
+    return counts, np.outer(counts.sum(1), counts.sum(0)) / len(first)
+
+
+def _chi_squared(first: Integers, second: Integers) -> tuple[float, int]:
+    counts, expected = contingency(codes(first), codes(second))
+    return float(((counts - expected) ** 2 / expected).sum()), (counts.shape[0] - 1) * (counts.shape[1] - 1)

@@ -8,9 +8,10 @@ from ruamel.yaml import YAML
 from assay.audit.auditor import audit
 from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.propensities import check_propensities
+from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
-from assay.commands.init.lateness import Lateness
+from assay.commands.init.lateness import Lateness, contingency
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.arrays import Flags, Integers
 from assay.core.config.base import dump
@@ -124,9 +125,9 @@ def _names_groups(column: SampledColumn) -> bool:
 
 def _shares_actions(log: AuditedLog, name: str) -> bool:
     """Whether rows with one value of the feature differ in their action at most half as often as any two rows do."""
-    if log.schema.kind != "discrete":
+    if (action := COMMANDS_BY_KIND[log.schema.kind].action_labels(log.episodes.action)) is None:
         return False
-    group, action = codes(log.features[name]), log.episodes.action
+    group = codes(log.features[name])
     order = np.lexsort((np.random.default_rng(0).random(len(log)), group))
     differs = (np.diff(action[order]) != 0)[np.diff(group[order]) == 0]
     return bool(differs.size and differs.mean() < (1 - np.square(np.bincount(action) / len(log)).sum()) / 2)
@@ -169,7 +170,5 @@ def _ruled_rows(log: AuditedLog, name: str) -> Flags:
     some = slice(None, None, len(log) // _MOST_TREE_ROWS + 1)
     tree = DecisionTreeClassifier(max_leaf_nodes=_RULE_LEAVES, min_samples_leaf=_RULE_ROWS, random_state=0)
     leaf = codes(tree.fit(ranks[some], action[some]).apply(ranks))
-    taken = np.zeros((leaf.max() + 1, action.max() + 1))
-    np.add.at(taken, (leaf, action), 1)
-    due = np.outer(taken.sum(1), taken.sum(0)) / len(log)
+    taken, due = contingency(leaf, action)
     return np.asarray((due > _RARER * np.maximum(taken, 1)).any(1)[leaf])

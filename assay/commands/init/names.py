@@ -26,7 +26,7 @@ CHANCE = _list("propensity pscore prob probability proba p chance likelihood")
 IDS = _list("id uuid guid key idx index rowid unnamed")
 CODES = _list("id code zip zipcode postcode sku")
 PERSONAL = _list("email name phone address ip url comment comments note notes description text message feedback")
-AMOUNTS = _list("price bid dose dosage amount budget discount torque force power throttle setpoint quantity")
+QUANTITIES = _list("price bid dose dosage amount budget discount torque force power throttle setpoint quantity")
 GAINS = _list(
     "reward payoff utility profit margin revenue outcome converted conversion conversions purchased purchase bought "
     "ordered sold booked subscribed renewed retained accepted redeemed clicked click clicks success won responded "
@@ -125,7 +125,7 @@ LEVER = Vocabulary(
     words=(
         *_list("recommendation offer promo promotion coupon creative banner ad item article product template"),
         *_list("notification nudge sent message campaign channel"),
-        *AMOUNTS,
+        *QUANTITIES,
     ),
     unless=_NO_ACTION,
 )

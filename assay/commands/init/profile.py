@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from assay.audit.log import codes
 from assay.core.arrays import Flags, Integers
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
@@ -53,7 +53,7 @@ class SampledColumn:
     @cached_property
     def codes(self) -> Integers:
         """Counted from 0. Missing counts as a value."""
-        return np.asarray(pd.factorize(self.values, use_na_sentinel=False)[0])
+        return codes(self.values)
 
     def settles(self, other: "SampledColumn") -> bool:
         """Whether the sampled rows that agree in this column agree in the other too."""
@@ -73,11 +73,11 @@ def profile(table: str, options: FileOptions) -> Iterator["Profile"]:
 class Profile:
     def __init__(self, session: DuckDBSession, table: Table) -> None:
         table.leave_out_blank_rows()
-        self.table, self._session, self._values = table, session, Values(table)
+        self.table, self._session, self.values = table, session, Values(table)
         columns = [entry for column in table.columns for entry in self._entries(column)]
         if table.is_text:
-            self._values.survey(columns)
-        self._typed = {column.name: self._values.natural(column) for column in columns}
+            self.values.survey(columns)
+        self._typed = {column.name: self.values.natural(column) for column in columns}
         self.rows = session.count(table.view)
         self.columns = self._sample()
 
@@ -108,25 +108,20 @@ class Profile:
         return not self._session.count(f"(SELECT 1 FROM {self.table.view} QUALIFY {early})")
 
     def require_numbers(self, column: SampledColumn, purpose: str) -> None:
-        self._values.numeric(self._typed[column.name].column, purpose)
+        self.values.numeric(self._typed[column.name].column, purpose)
 
     def misreading(self, column: SampledColumn) -> str | None:
         """Why text that is mostly numbers or times can't be read as those."""
         try:
-            self._values.feature(self._typed[column.name].column)
+            self.values.feature(self._typed[column.name].column)
         except DataError as error:
             return str(error)
         return None
 
     @property
-    def proven_mark(self) -> str | None:
-        """The decimal mark, where the table's own cells show it."""
-        return self._values.proven_mark
-
-    @property
     def unclear(self) -> list[SampledColumn]:
         """The numbers whose points may mark thousands, for which a run asks for `decimal_mark`."""
-        return [c for c in self.columns if c.is_number and self._values.is_mark_unclear(self._typed[c.name].column)]
+        return [c for c in self.columns if c.is_number and self.values.is_mark_unclear(self._typed[c.name].column)]
 
     def _entries(self, column: Column) -> list[Column]:
         if column.has_entries and column.name.lower() not in _KEPT_WHOLE:

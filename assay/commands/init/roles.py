@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from assay.commands.action_kinds import COMMANDS_BY_KIND, KindCommands, guess_kind
 from assay.commands.init import names
 from assay.commands.init.direction import is_loss
 from assay.commands.init.names import Vocabulary
@@ -15,8 +16,6 @@ from assay.core.names import words_of
 from assay.data.columns.day_numbers import day_numbers
 from assay.policy.action_spaces.base import ActionKind
 
-MOST_NAMED_AMOUNTS = 20
-"""Numbers with more values than this are amounts rather than names."""
 _MOST_COPIES = 20
 """Of one decision, on average. A value with more rows is a category."""
 
@@ -24,7 +23,7 @@ _MOST_COPIES = 20
 @dataclass
 class ProposedRoles:
     action: list[SampledColumn]
-    kind: ActionKind = "discrete"
+    kind: ActionKind = field(init=False)
     single: dict[str, SampledColumn] = field(default_factory=dict)
     """The other roles that have a column, by their keys in the config."""
     episode_length: float = 1.0
@@ -33,13 +32,12 @@ class ProposedRoles:
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
 
     @property
+    def commands(self) -> KindCommands:
+        return COMMANDS_BY_KIND[self.kind]
+
+    @property
     def taken(self) -> list[SampledColumn]:
         return [*self.action, *self.single.values()]
-
-
-def propose_roles(profile: Profile, action: Sequence[str], reward: str | None) -> ProposedRoles:
-    """`action` and `reward` are the user's own word, where given."""
-    return _Search(profile).run(action, reward)
 
 
 def time_in_days(column: SampledColumn) -> str | None:
@@ -49,12 +47,13 @@ def time_in_days(column: SampledColumn) -> str | None:
     return day_numbers(column.name, column.present.min(), column.present.max())
 
 
-class _Search:
+class RoleSearch:
     def __init__(self, profile: Profile) -> None:
         self._profile, self._roles = profile, ProposedRoles([])
         self._decisions = profile.rows
 
     def run(self, action: Sequence[str], reward: str | None) -> ProposedRoles:
+        """`action` and `reward` are the user's own word, where given."""
         roles = self._roles
         roles.action = [self._named(name, "--action") for name in action]
         self._give("reward", self._named(reward, "--reward") if reward else self._find_reward())
@@ -62,7 +61,7 @@ class _Search:
         self._require_action_and_reward()
         self._find_decision()
         self._give("possible_actions", self._find_possible_actions())
-        roles.kind = self._kind()
+        roles.kind = guess_kind(roles.action, roles.single.get("possible_actions"), self._profile)
         self._give("action_probability", self._find_propensity())
         self._give("policy_version", self._first(names.VERSION, _is_name))
         self._give("timestamp", next(filter(self._is_time, names.TIME.matches(self._free)), None))
@@ -144,30 +143,18 @@ class _Search:
         of_any_name = (c for c in self._free if c.kind == "list" and _lists_the_action(c, self._roles.action[0]))
         return self._first(names.POSSIBLE_ACTIONS, fits) or next(of_any_name, None)
 
-    def _kind(self) -> ActionKind:
-        action, *others = self._roles.action
-        if possible := self._roles.single.get("possible_actions"):
-            return "parametric" if possible.lists_candidates else "discrete"
-        if others or action.kind in ("vector", "map"):
-            return "continuous"
-        if action.distinct > MOST_NAMED_AMOUNTS and (cause := self._profile.misreading(action)):
-            raise DataError(cause)
-        is_amount = action.is_number and (not action.is_whole or names.has_word(action.name, names.AMOUNTS))
-        return "continuous" if is_amount and action.distinct > MOST_NAMED_AMOUNTS else "discrete"
-
     def _find_propensity(self) -> SampledColumn | None:
-        is_density = self._roles.kind == "continuous"
+        commands = self._roles.commands
 
         def fits(column: SampledColumn) -> bool:
             if not column.is_number:
                 return self._profile.misreading(column) is not None
             # `prob_a` and `prob_b` are each action's chance, and neither is that of the logged one.
             of_one_action = set(words_of(column.name)) & _action_words(self._roles.action[0])
-            return not of_one_action and bool(((column.values > 0) & (is_density | (column.values <= 1))).mean() > 0.9)
+            return not of_one_action and bool(commands.could_be_propensity(column.values).mean() > 0.9)
 
         found = self._first(names.PROPENSITY, fits)
-        # Logs of continuous actions often hold a 1 where no density was known.
-        return None if found and is_density and (found.values == 1).all() else found
+        return found if found and commands.holds_propensities(found.values) else None
 
     def _find_episodes(self) -> None:
         """A customer's rows make an episode only where the table has steps or ends. A time alone doesn't show that."""

@@ -75,31 +75,25 @@ def parse(kind: Any, value: object, *, key: str = "", folder: Path | None = None
         raise ConfigError("\n".join([f"The config has {count}:", *lines])) from None
 
 
-def dump(value: object) -> Any:
+def dump(value: object, *, redacted: bool = False) -> Any:
     """The plain values that `parse` turns back into `value`. A live object stands as its class's name."""
     if isinstance(value, Config):
-        fields = {field.name: dump(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        fields = {}
+        for field in dataclasses.fields(value):
+            plain = dump(getattr(value, field.name), redacted=redacted)
+            fields[field.name] = redact_field(value, field, plain) if redacted else plain
         return {value.tag: fields} if isinstance(value, Member) else fields
     if isinstance(value, Mapping):
-        return {str(key): dump(item) for key, item in value.items()}
+        return {str(key): dump(item, redacted=redacted) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [dump(item) for item in value]
+        return [dump(item, redacted=redacted) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value if value is None or isinstance(value, str | int | float) else f"<{type(value).__name__}>"
 
 
-def dump_redacted(value: object) -> Any:
-    """`dump` without secrets, for whatever is stored, shown or sent."""
-    if isinstance(value, Config):
-        fields = {
-            field.name: redact_field(value, field, dump_redacted(getattr(value, field.name)))
-            for field in dataclasses.fields(value)
-        }
-        return {value.tag: fields} if isinstance(value, Member) else fields
-    if isinstance(value, Mapping):
-        return {str(key): dump_redacted(item) for key, item in value.items()}
-    return [dump_redacted(item) for item in value] if isinstance(value, list | tuple) else dump(value)
+dump_redacted = functools.partial(dump, redacted=True)
+"""Without secrets, for whatever is stored, shown or sent."""
 
 
 def redact_field(config: Config, field: dataclasses.Field[Any], plain: Any) -> Any:

@@ -41,7 +41,7 @@ class CandidateColumns(ActionColumns):
             raise not_one_column(possible)
         self._names, self._left_out = _feature_names(action, possible, self.values.table)
         self.allowed = _candidates(possible, self._names)
-        self.next_allowed = self.possible_next and _candidates(self.possible_next, self._names)
+        self.next_allowed = _candidates(self.possible_next, self._names) if self.possible_next else None
         position, size = f"list_position({self.allowed}, {_candidate(action, self._names)})", len(self._names)
         self.action, count = f"{position} - 1", f"array_length({possible.sql})"
         is_odd = f"{_is_misshapen(size)} OR {sql.any_item('option', 'part', 'isinf(part)')}"

@@ -39,7 +39,7 @@ class DiscreteColumns(ActionColumns):
         if self.possible:
             has_spaces = self.possible.is_text and table.has_row(f"{name} LIKE '% %'")
             self.allowed = self._listed(self.possible, has_spaces)
-            self.next_allowed = self.possible_next and self._listed(self.possible_next, has_spaces)
+            self.next_allowed = self._listed(self.possible_next, has_spaces) if self.possible_next else None
             is_listed = f"coalesce(list_contains({self.allowed}, {self.action}), {name} IS NULL)"
             self.rules.append(must_be_listed(is_listed, column, self.possible))
 
@@ -68,7 +68,7 @@ class DiscreteColumns(ActionColumns):
 
     @staticmethod
     def allowed_in(table: Table, possible: Column | None, schema: LogSchema) -> str | None:
-        return possible and _names_in(possible, any(" " in name for name in schema.actions))
+        return _names_in(possible, any(" " in name for name in schema.actions)) if possible else None
 
     @staticmethod
     def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Integers:

@@ -37,24 +37,6 @@ class Features:
             for name, value in self.values.items()
         }
 
-    def as_stored(self, prefix: str = "") -> "Features":
-        """The same features, in a query over the stored columns."""
-        numeric, categorical = (
-            {
-                name: Value(values[name].column, "number" if group == "numeric" else "text", prefix + stored)
-                for name, stored in stored_names(group, list(values)).items()
-            }
-            for group, values in (("numeric", self.numeric), ("categorical", self.categorical))
-        )
-        return Features(numeric, categorical, self.vector_sizes)
-
-    def only(self, names: Collection[str]) -> "Features":
-        numeric, categorical = (
-            {name: value for name, value in group.items() if name in names}
-            for group in (self.numeric, self.categorical)
-        )
-        return Features(numeric, categorical, self.vector_sizes)
-
     def any_given(self) -> str:
         return sql.combine("OR", [f"{value.sql} IS NOT NULL" for value in self.values.values()])
 
@@ -73,18 +55,20 @@ class Features:
         remedy = "A feature vector has one length throughout. Pad it, or leave it out of state_features."
         return RowRule(value.column, broken, f"does not have {size} numbers", remedy)
 
-    def checksum(self, more_numbers: Sequence[str] = ()) -> str:
-        """The numbers as one weighted sum: the engines print doubles differently, but add them alike."""
+    def checksum(self, names: Collection[str], more_numbers: Sequence[str] = (), prefix: str = "") -> str:
+        """The stored numbers as one weighted sum: the engines print doubles differently, but add them alike."""
         numbers = list(more_numbers)
-        for name, value in self.numeric.items():
-            numbers += sql.items(value.sql, min(self.vector_sizes.get(name, 0), 8)) or [value.number_or_nan]
+        for name, stored in stored_names("numeric", list(self.numeric)).items():
+            if name in names:
+                numbers += sql.items(prefix + stored, min(self.vector_sizes.get(name, 0), 8)) or [prefix + stored]
         terms = [f"{_bounded(number)} * {sql.number(math.sqrt(i + math.pi))}" for i, number in enumerate(numbers)]
         return sql.combine("+", terms or [sql.number(0)])
 
-    def signature(self, more_numbers: Sequence[str] = ()) -> str:
-        """A text that is the same for the same values on both engines, and seldom for others."""
-        digits = f"CAST(CAST(floor({self.checksum(more_numbers)} % 1e6 * 1e9) AS BIGINT) AS VARCHAR)"
-        texts = [f"coalesce({value.sql}, '')" for value in self.categorical.values()]
+    def signature(self, names: Collection[str], more_numbers: Sequence[str] = (), prefix: str = "") -> str:
+        """A text that is the same for the same stored values on both engines, and seldom for others."""
+        digits = f"CAST(CAST(floor({self.checksum(names, more_numbers, prefix)} % 1e6 * 1e9) AS BIGINT) AS VARCHAR)"
+        stored = stored_names("categorical", list(self.categorical))
+        texts = [f"coalesce({prefix}{stored[name]}, '')" for name in stored if name in names]
         return f"concat_ws('|', {', '.join([digits, *texts])})"
 
 

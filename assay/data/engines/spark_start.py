@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from assay.core.config.resources import ResourceOptions
@@ -56,7 +57,7 @@ def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOpti
             spark, settings = stack.enter_context(own_session(master, conf, resources)), {}
         else:
             _check_fits(spark, master, conf)
-        stack.enter_context(_settings(spark, settings | _QUERY_SETTINGS))
+        _set_until_closed(stack, spark.conf, settings | _QUERY_SETTINGS)
         session = SparkSQLSession(spark)
         stack.callback(session.close)
         with session.plain_errors():
@@ -126,17 +127,8 @@ def _check_fits(spark: Any, master: str | None, conf: Mapping[str, str]) -> None
             )
 
 
-@contextmanager
-def _settings(spark: Any, settings: Mapping[str, str]) -> Iterator[None]:
-    before = {key: spark.conf.get(key, None) for key in settings}
-    changed = [key for key, value in settings.items() if before[key] != value]
-    try:
-        for key in changed:
-            spark.conf.set(key, settings[key])
-        yield
-    finally:
-        for key in changed:
-            if before[key] is None:
-                spark.conf.unset(key)
-            else:
-                spark.conf.set(key, before[key])
+def _set_until_closed(stack: ExitStack, conf: Any, settings: Mapping[str, str]) -> None:
+    for key, value in settings.items():
+        if (before := conf.get(key, None)) != value:
+            conf.set(key, value)
+            stack.callback(partial(conf.unset, key) if before is None else partial(conf.set, key, before))

@@ -6,7 +6,7 @@ import lzma
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -103,9 +103,13 @@ def plain_suffix(file: PurePath) -> str:
 
 def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
     """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
+    import pyarrow as pa  # reading a config needs no Arrow
+
+    suffix = file.suffix.lower()
     try:
         with (
-            io.TextIOWrapper(_unpacked(file), encoding or "utf-8-sig") as source,
+            lzma.open(file) if suffix == ".xz" else pa.input_stream(file, _ARROW_CODECS.get(suffix)) as unpacked,
+            io.TextIOWrapper(unpacked, encoding or "utf-8-sig") as source,
             copy.open("w", encoding="utf-8", newline="") as target,
         ):
             target.writelines(line if line.strip(" \n") else "\n" for line in source)
@@ -118,10 +122,3 @@ def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
         if getattr(error, "errno", None):
             raise  # the disk's fault, not the file's
         raise DataError(f"{file} can't be unpacked ({error}). Is it whole? Export it again.") from None
-
-
-def _unpacked(file: Path) -> Any:
-    import pyarrow as pa  # reading a config needs no Arrow
-
-    suffix = file.suffix.lower()
-    return lzma.open(file) if suffix == ".xz" else pa.input_stream(file, _ARROW_CODECS.get(suffix))

@@ -176,17 +176,18 @@ class Rows:
 
     def _signatures(self) -> dict[str, str]:
         """Over the stored columns, so that text is not parsed again."""
-        state = self.features.as_stored()
+        state = self.features
         if self.roles.episode:
-            following = self.next_features and self.next_features.as_stored(NEXT)
-            return {"state": state.signature(), "next_state": following.signature()} if following else {}
+            prefixes = {"state": "", "next_state": NEXT} if self.next_features else {}
+            return {name: state.signature(state.values, prefix=prefix) for name, prefix in prefixes.items()}
         if self.roles.decision:
             return {}
-        state = state.only(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
+        key = set(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         numbers, texts = self.actions.identity()
         numbers = ["began", *numbers] if self.roles.time else numbers
-        return {"content": " || '|' || ".join([state.signature(numbers), *texts]), "checksum": state.checksum(numbers)}
+        content = " || '|' || ".join([state.signature(key, numbers), *texts])
+        return {"content": content, "checksum": state.checksum(key, numbers)}
 
     def _check_files(self) -> None:
         """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""
