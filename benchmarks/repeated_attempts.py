@@ -67,11 +67,13 @@ def passes(setup: SetupData, evaluator: Evaluator, comparison: Comparison, error
         policy=None,
         policy_path=None,
         episodes=evaluator.episodes,
-        evaluator=SimpleNamespace(compare=lambda policy: comparison),
+        evaluator=SimpleNamespace(
+            compare=lambda policy: comparison, drift=lambda *_: None, audit=evaluator.audit, no_weights=None
+        ),
         setup=setup,
         error_share=error_share,
     )
-    verdict = reach_verdict(GATE, None, context)
+    verdict = reach_verdict(GATE, SimpleNamespace(evaluation=None), context)
     assert "lift" in verdict.checks[0].figures, verdict  # a crash would count as a no, and flatter the gate
     return verdict.should_publish
 

@@ -16,6 +16,7 @@ import assay
 from assay.core.results.check import CheckResult
 from assay.core.results.evaluation import Evaluation
 from assay.data.io.files import FileOptions
+from assay.evaluation import EstimatorInputs
 from assay.model_managers import Batch, ModelManager
 from assay.nets import Learner
 from assay.serving.description import Description
@@ -31,6 +32,7 @@ OWNERS_BY_HEADING = {
     "Override on the manager": [ModelManager],
     "Call": [Learner, assay.nets],
     "`Batch` field": [Batch],
+    "`EstimatorInputs` field": [EstimatorInputs],
     "Field of `evaluation`": [Evaluation],
     "`--json` field": [CheckResult],
     "In `policy.json`": [Description],

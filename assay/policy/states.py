@@ -1,7 +1,7 @@
 """Raw states: what a policy is shown, by column name."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,9 +34,16 @@ class States:
         )
 
     def joined(self, more: "States") -> Self:
+        width = max(self.allowed.shape[1], more.allowed.shape[1])
+
+        def padded(*parts: Any) -> NDArray[Any]:
+            """Candidate lists may be longer in one part than in the other."""
+            short = [[(0, 0), (0, width - part.shape[1]), (0, 0)][: part.ndim] for part in parts]
+            return np.concatenate([np.pad(p, pad) if np.any(pad) else p for p, pad in zip(parts, short, strict=True)])
+
         return type(self)(
             numeric={name: np.concatenate([values, more.numeric[name]]) for name, values in self.numeric.items()},
             categorical={name: np.r_[texts, more.categorical[name]] for name, texts in self.categorical.items()},
-            allowed=np.concatenate([self.allowed, more.allowed]),
-            candidates=None if self.candidates is None else np.concatenate([self.candidates, more.candidates]),
+            allowed=padded(self.allowed, more.allowed),
+            candidates=None if self.candidates is None else padded(self.candidates, more.candidates),
         )

@@ -21,7 +21,7 @@ from assay.policy.policy import Policy
 
 _CAUTIOUS_CONFIDENCE = 0.68
 _PROBE_ROWS = 500
-_UNSTABLE = "FQE didn't settle: fits to different halves of the {}s give very different or impossible values."
+_UNSTABLE = "FQE is unstable: fits to different halves of the {}s give very different or impossible values."
 
 
 @dataclass(frozen=True)

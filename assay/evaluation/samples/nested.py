@@ -1,6 +1,7 @@
 """The episodes that judge a policy, and those that only help to fit models."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         return np.concatenate([getattr(part, name) for part in parts])
 
     return Episodes(
-        states=_joined_states(own + given),
+        states=reduce(States.joined, own + given),
         action=column("action"),
         propensity=None if parts[0].propensity is None else column("propensity"),
         reward=column("reward"),
@@ -64,19 +65,3 @@ def _renumbered(parts: list[Integers]) -> Integers:
     """Joins ids that each part counts from 0."""
     offsets = np.cumsum([0] + [ids.max() + 1 for ids in parts[:-1]])
     return np.concatenate([ids + offset for ids, offset in zip(parts, offsets, strict=True)])
-
-
-def _joined_states(parts: list[States]) -> States:
-    width = max(part.allowed.shape[1] for part in parts)
-
-    def padded(values: NDArray[Any]) -> NDArray[Any]:
-        """Candidate lists may be longer in one split than in another."""
-        return np.pad(values, [(0, 0), (0, width - values.shape[1]), (0, 0)][: values.ndim])
-
-    candidates = [padded(part.candidates) for part in parts if part.candidates is not None]
-    return States(
-        numeric={name: np.concatenate([part.numeric[name] for part in parts]) for name in parts[0].numeric},
-        categorical={name: np.concatenate([part.categorical[name] for part in parts]) for name in parts[0].categorical},
-        allowed=np.concatenate([padded(part.allowed) for part in parts]),
-        candidates=np.concatenate(candidates) if candidates else None,
-    )
