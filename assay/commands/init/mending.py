@@ -171,4 +171,4 @@ def _ruled_rows(log: AuditedLog, name: str) -> Flags:
     tree = DecisionTreeClassifier(max_leaf_nodes=_RULE_LEAVES, min_samples_leaf=_RULE_ROWS, random_state=0)
     leaf = codes(tree.fit(ranks[some], action[some]).apply(ranks))
     taken, due = contingency(leaf, action)
-    return np.asarray((due > _RARER * np.maximum(taken, 1)).any(1)[leaf])
+    return np.asarray((due > _RARER * np.maximum(taken, 1)).any(1))[leaf]
