@@ -97,7 +97,7 @@ def test_a_users_validator_reads_the_policys_output_and_none_of_a_runs(project, 
 def test_a_constant_action_that_is_no_better_is_refused_in_plain_words(assay, project):
     finished = assay("evaluate", project(bandit_log(300)), "--action", "left", "--split", "all")
     assert finished.status == 3
-    assert "300 episodes" in finished.out and "Verdict: refused" in finished.out
+    assert "300 decisions" in finished.out and "Verdict: refused" in finished.out
 
 
 def test_a_runs_own_file_gets_the_runs_estimates_and_is_not_judged_on_all_rows(assay, project, tmp_path):
