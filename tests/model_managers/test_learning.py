@@ -79,7 +79,7 @@ def test_by_default_a_small_clear_gain_outweighs_the_loggers_habit(tmp_path):
     assert (choices("fading"), choices("fixed", final_caution=1.0)) == (["rare"] * 2, ["usual"] * 2)
 
 
-def test_idle_features_do_not_sway_the_choice(tmp_path):
+def test_irrelevant_features_do_not_sway_the_choice(tmp_path):
     rng = np.random.default_rng(0)
     names, values, takes_b = [f"x{i}" for i in range(50)], rng.normal(size=(50, 3000)), rng.random(3000) < 0.5
     reward = takes_b * np.sign(values[0]) + 2 * rng.normal(size=3000)
