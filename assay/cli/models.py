@@ -83,7 +83,7 @@ def log(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) 
 
 
 def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
-    from assay.publishers.lookup import registries_of_config
+    from assay.publishers.union import registries_of_config
 
     return registries_of_config(config, settings or ())
 

@@ -21,7 +21,7 @@ from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.publishers.base import ModelName, Publisher
 from assay.registry.owner import DEFAULT_NAME, Owner
-from assay.registry.version import copy_results, publication_key
+from assay.registry.version import checksum, copy_results, publication_key
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -68,7 +68,7 @@ class MLflowPublisher(Publisher):
         recurring_period: datetime | None,
     ) -> Publication:
         client = self._connect()
-        key = publication_key(training_output.workflow_id, training_output.policy_path)
+        key = publication_key(training_output.workflow_id, checksum(training_output.policy_path))
         # Both values are safe in a filter: the name has no quotes, and the key is hexadecimal.
         registered = client.search_model_versions(f"name = '{self.name}' AND tags.{_KEY_TAG} = '{key}'")
         version = registered[0] if registered else self._register(client, model_manager, training_output, key)

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from assay.core.config.base import dump_redacted
 from assay.core.errors import AssayError, ConfigError
@@ -34,16 +33,14 @@ def publish_all(
     done = _done(earlier)
     publications = []
     for publisher in publishers or [NoPublishing()]:
-        publication = done.get(_digest(publisher))
-        if publication is None:
+        digest = _digest(publisher)
+        if (publication := done.get(digest)) is None:
             check_as_judged(output)
             _check_no_contacts(manager, output)
             publication = _publish(publisher, manager, output, first_registry(publishers))
         detail, location = redact(publication.detail), publication.location and redact(str(publication.location))
         publications.append(
-            replace(
-                publication, name=publisher.tag, detail=detail, location=location, settings_digest=_digest(publisher)
-            )
+            replace(publication, name=publisher.tag, detail=detail, location=location, settings_digest=digest)
         )
     return PublishingResult(all(publication.success for publication in publications), publications)
 
@@ -79,9 +76,8 @@ def _digest(publisher: Publisher) -> str:
 def _publish(
     publisher: Publisher, manager: ModelManager, output: RLTrainingOutput, leader: Registry | None
 ) -> Publication:
-    period = datetime.fromisoformat(output.recurring_period) if output.recurring_period else None
     try:
-        outcome = publisher.do_publish(manager, output, output.setup_data, output.named_model_ids, period)
+        outcome = publisher.do_publish(manager, output, output.setup_data, output.named_model_ids, output.period)
         if leader and type(publisher) is FileSystemPublisher:
             outcome = publisher.catch_up(leader, outcome)
     except Exception as error:

@@ -1,12 +1,18 @@
-"""The publishers that a config can name."""
+"""The publishers that a config can name, and finding them in a config file."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
+from assay.core.config.base import parse
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
+from assay.core.config.yaml_file import read_config_file
+from assay.core.errors import ConfigError
 from assay.publishers.base import NoPublishing, Publisher
-from assay.publishers.file_system import FileSystemPublisher
+from assay.publishers.file_system import FileSystemPublisher, registries
 from assay.publishers.mlflow import MLflowPublisher
+from assay.registry.registry import Registry
 
 PUBLISHERS = OpenUnion(Publisher, (FileSystemPublisher, MLflowPublisher, NoPublishing), "assay.publishers")
 AnyPublisher = Annotated[Publisher, PUBLISHERS]
@@ -18,3 +24,18 @@ def with_job(publisher: Publisher, job: str) -> Publisher:
     if isinstance(publisher, FileSystemPublisher | MLflowPublisher) and publisher.job is None:
         return replace(publisher, job=job)
     return publisher
+
+
+def registries_of_config(path: Path, settings: Iterable[str]) -> list[Registry]:
+    """Only `publisher` is checked, so that a rollback works whatever state the rest of the config is in."""
+    if not (found := registries(publishers_of(read_config_file(path, settings), path))):
+        raise ConfigError(
+            f"{path} publishes to no registry. Add publisher: {{FileSystemPublisher: {{path: registry, name: NAME}}}}."
+        )
+    return found
+
+
+def publishers_of(config: Mapping[str, object], path: Path) -> tuple[Publisher, ...]:
+    written, folder = config.get("publisher") or (), path.absolute().parent
+    publishers: tuple[Publisher, ...] = parse(Publishers, written, key="publisher", folder=folder)
+    return publishers

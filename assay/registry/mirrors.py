@@ -7,7 +7,6 @@ from pathlib import Path
 
 from assay.core.errors import AssayError, ConfigError, DataError
 from assay.registry.registry import Registry
-from assay.registry.version import Version
 
 
 @dataclass(frozen=True)
@@ -28,37 +27,37 @@ def promote_all(registries: Sequence[Registry], number: int | None, reason: str)
 
 def roll_back_all(registries: Sequence[Registry], number: int | None, reason: str) -> Switch:
     """A rollback that missed a registry is finished before another begins, so a retry goes no further back."""
-    leader, before = _rollback_to_finish(registries, number), None
-    if leader:
+    may_lead = registries if number is None else registries[:1]  # a version's number is the first registry's
+    if leader := _rollback_to_finish(may_lead, number):
         before = leader.linked_number()
         leader.promote(leader.last_live_number(), reason)  # in case its link has been lost since
     else:
-        leader, before = _roll_back_one(registries, number, reason)
+        leader, before = _roll_back_one(may_lead, number, reason, unfinished=len(registries) > 1)
     live = leader.live_number()
     assert live is not None
     return Switch(leader, before, live, _lead(leader, registries, reason, may_fill=False))
 
 
 def _rollback_to_finish(registries: Sequence[Registry], number: int | None) -> Registry | None:
-    for registry in registries if number is None else registries[:1]:
+    for registry in registries:
         with suppress(AssayError, OSError):
             last = registry.journal().last_switch()
-            if (
-                last
-                and last.action == "rolled_back_to"
-                and (last.unfinished if number is None else last.version == number)
-            ):
+            if last is None or last.action != "rolled_back_to":
+                continue
+            if last.unfinished if number is None else last.version == number:
                 return registry
     return None
 
 
-def _roll_back_one(registries: Sequence[Registry], number: int | None, reason: str) -> tuple[Registry, int | None]:
-    """The first that can be. A version's number is the first registry's, so only that one can go back to it."""
+def _roll_back_one(
+    registries: Sequence[Registry], number: int | None, reason: str, unfinished: bool
+) -> tuple[Registry, int | None]:
+    """The first that can be."""
     errors: list[Exception] = []
-    for registry in registries if number is None else registries[:1]:
+    for registry in registries:
         try:
             before = registry.last_live_number()
-            registry.rollback(number, reason, unfinished=len(registries) > 1)
+            registry.rollback(number, reason, unfinished=unfinished)
             return registry, before
         except (AssayError, OSError) as error:
             errors.append(error)
@@ -92,11 +91,7 @@ def _follow(mirror: Registry, leader: Registry, reason: str, *, may_fill: bool) 
     if not (mirror.numbers() or may_fill):  # writing would hide that its disk isn't mounted
         raise DataError(f"It holds no version. If it is new, `assay models promote CONFIG {wanted.version}` fills it.")
     with mirror.locked():
-        number = _whole_copy(mirror, wanted) or mirror.add_copy(wanted)
+        copies = (each for each in reversed(mirror.versions()) if each.publication_key == wanted.publication_key)
+        number = next((copy.version for copy in copies if not copy.damaged_files()), None) or mirror.add_copy(wanted)
         if number != mirror.linked_number():
             mirror.switch(number, last.action, reason)
-
-
-def _whole_copy(mirror: Registry, wanted: Version) -> int | None:
-    copies = (each for each in reversed(mirror.versions()) if each.publication_key == wanted.publication_key)
-    return next((copy.version for copy in copies if not copy.damaged_files()), None)

@@ -8,6 +8,7 @@ import glob
 import hashlib
 import json
 import os
+import re
 import secrets
 import socket
 from collections.abc import Mapping
@@ -15,12 +16,49 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
+from assay.core.names import LETTERS
 from assay.core.records import Record
-from assay.registry.variant import Variant
+from assay.core.redaction import redact_setting
 
 DEFAULT_NAME = "policy"
 OWNER_FILE = "job.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant(Record):
+    """Which of several logs one config file is run on, as where `--set` gives each country its table or its filter."""
+
+    table: str | None = None
+    """A digest of the table's name, unless that is the one that the file states."""
+    texts: list[str] = field(default_factory=list)
+    """Of each quoted text in `row_filter`."""
+    filter_is_set: bool = False
+    """The filter is not the one that the file states."""
+
+    @classmethod
+    def of(cls, spec: Mapping[str, Any], config_file: Path) -> Self:
+        """`spec` is the `input_table_spec` that ran."""
+        try:
+            stated = read_config_file(config_file).get("input_table_spec") or {}
+        except ConfigError:
+            return cls()
+        table = redact_setting(str(stated.get("table_name")))
+        is_stated = spec["table_name"] in (table, os.path.abspath(config_file.parent / os.path.expanduser(table)))
+        texts = re.findall("'([^']*)'", spec["row_filter"] or "")
+        return cls(
+            table=None if is_stated else _digest_of_words(os.path.relpath(spec["table_name"], config_file.parent)),
+            texts=sorted({_digest_of_words(text) for text in texts} - {_digest_of_words("")}),
+            filter_is_set=spec["row_filter"] != stated.get("row_filter"),
+        )
+
+    def conflict(self, other: Self) -> str | None:
+        """The key by which `other` reads another log. An edit of the file is never that."""
+        if self.table and other.table and self.table != other.table:
+            return "table_name"
+        own, others = set(self.texts), set(other.texts)
+        return "row_filter" if (self.filter_is_set or other.filter_is_set) and own - others and others - own else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,3 +158,8 @@ class Owner(Record):
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _digest_of_words(text: str) -> str:
+    """Digits don't count, since they are how a newer table or a later day is named."""
+    return hashlib.sha256(" ".join(re.findall(LETTERS, text)).encode()).hexdigest()[:16]

@@ -7,9 +7,8 @@ from pathlib import Path
 from assay.core.config.yaml_file import read_config_file
 from assay.core.files.run_files import CONFIG_FILE
 from assay.registry.damage import Damaged, read_record
-from assay.registry.owner import OWNER_FILE, Owner
+from assay.registry.owner import OWNER_FILE, Owner, Variant
 from assay.registry.registry import Registry
-from assay.registry.variant import Variant
 from assay.registry.version import Version
 
 _PUBLISHER = "FileSystemPublisher"

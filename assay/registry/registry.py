@@ -8,6 +8,7 @@ Where the link is lost, nothing is judged or published until a person has said w
 import os
 import re
 import secrets
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ from itertools import filterfalse, takewhile
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock
 
 from assay.core.console import note
@@ -24,9 +26,8 @@ from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.registry.clock import now
 from assay.registry.damage import Damaged, read_record
-from assay.registry.journal import Action, Change, Journal, Status, current_user
-from assay.registry.recovery import caught_up, rebuilt
-from assay.registry.version import Version, copy_version, publication_key, write_version
+from assay.registry.journal import Action, Change, Journal, Status, caught_up, rebuilt
+from assay.registry.version import Version, checksum, copy_version, publication_key, write_version
 
 _LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 
@@ -128,7 +129,7 @@ class Registry:
 
         One that is held gets another number with each new verdict, so that a version records the one that released it.
         """
-        key = publication_key(output.workflow_id, output.policy_path)
+        key = publication_key(output.workflow_id, checksum(output.policy_path))
         with self.locked():
             parent, journal = self.live_number(), self.journal()
             number = journal.published_as(key)
@@ -274,8 +275,8 @@ class Registry:
         return False
 
     def _log(self, journal: Journal, action: Action, number: int, reason: str, **details: Any) -> None:
-        time, who = now().isoformat(), current_user()
-        change = Change(time=time, who=who, action=action, version=number, reason=reason, **details)
+        who = f"{psutil.Process().username()}@{socket.gethostname()}"  # getpass fails for a user without a name
+        change = Change(time=now().isoformat(), who=who, action=action, version=number, reason=reason, **details)
         self._save(Journal([*journal.changes, change]))
 
     def _save(self, journal: Journal) -> None:

@@ -65,15 +65,12 @@ class Version(Record):
 
     @property
     def publication_key(self) -> str:
-        return _key(self.workflow_id, self.checksums[self.modules[DEFAULT_MODEL]])
+        return publication_key(self.workflow_id, self.checksums[self.modules[DEFAULT_MODEL]])
 
     def records(self, verdict: ValidationResult | None) -> bool:
         """Whether this is the verdict that it was stored with."""
-        reasons = [check.reason for check in self.checks]
-        return verdict is None or (self.validators, reasons) == (
-            verdict.validators,
-            [each.reason for each in verdict.checks],
-        )
+        stored = self.validators, [check.reason for check in self.checks]
+        return verdict is None or stored == (verdict.validators, [check.reason for check in verdict.checks])
 
     def foreign_files(self) -> list[str]:
         """What somebody else has put into its folder."""
@@ -100,9 +97,9 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def publication_key(workflow_id: str, policy_path: Path) -> str:
+def publication_key(workflow_id: str, policy_checksum: str) -> str:
     """What makes publishing twice one publication. A run that was given more epochs has a new policy, and a new key."""
-    return _key(workflow_id, checksum(policy_path))
+    return hashlib.sha256(f"{workflow_id} {policy_checksum}".encode()).hexdigest()
 
 
 def check_as_judged(output: RLTrainingOutput) -> None:
@@ -119,13 +116,12 @@ def check_as_judged(output: RLTrainingOutput) -> None:
 
 def copy_results(output: RLTrainingOutput, folder: Path) -> list[str]:
     """Copy what is published of a run to `folder`, and return the files' names."""
-    modules = {name: folder / Path(path).name for name, path in output.output_paths.items()}
     sources = {name: output.run_folder / name for name in _KEPT_OF_A_RUN if (output.run_folder / name).exists()}
-    sources |= {modules[name].name: Path(path) for name, path in output.output_paths.items()}
+    sources |= {path.name: path for path in map(Path, output.output_paths.values())}
     for name, source in sources.items():
         with atomic(folder / name) as copy:
             shutil.copyfile(source, copy)
-    copied_paths = {name: str(path) for name, path in modules.items()}
+    copied_paths = {name: str(folder / Path(path).name) for name, path in output.output_paths.items()}
     copied = replace(output, output_paths=copied_paths, run_folder=folder)
     check_as_judged(copied)
     copied.save(folder / RESULT_FILE)
@@ -168,7 +164,3 @@ def _seal(version: Version, folder: Path) -> None:
     version.save(folder / VERSION_FILE)
     for path in (folder / name for name in (*version.checksums, VERSION_FILE)):
         path.chmod(path.stat().st_mode & ~_WRITABLE)
-
-
-def _key(workflow_id: str, policy_checksum: str) -> str:
-    return hashlib.sha256(f"{workflow_id} {policy_checksum}".encode()).hexdigest()

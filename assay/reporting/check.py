@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from assay.core.results.check import CheckResult
 from assay.core.wording import figure, percent
-from assay.reporting.actions import ACTION_WORDS
 from assay.reporting.columns import shortened
-from assay.reporting.sentences import is_sequential
 from assay.reporting.summary import describe_findings
+from assay.reporting.words import ACTION_WORDS, is_sequential
 
 
 def describe_check(result: CheckResult) -> str:

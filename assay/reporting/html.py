@@ -12,10 +12,8 @@ from assay.core.results.explanation import Explanation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
-from assay.reporting.actions import ACTION_WORDS
-from assay.reporting.axis import Axis
-from assay.reporting.curves import learning_curves, read_metrics, resources_used
-from assay.reporting.sentences import MARGINS, RESTS_ON, is_sequential
+from assay.reporting.charts import Axis, learning_curves, read_metrics, resources_used
+from assay.reporting.words import ACTION_WORDS, MARGINS, RESTS_ON, is_sequential
 
 _TEMPLATES = Environment(
     loader=PackageLoader("assay.reporting"),
@@ -27,7 +25,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
 _TEMPLATES.tests["sequential"] = is_sequential
-_TEMPLATES.globals |= {"axis_covering": Axis.covering, "zip": zip, "version": VERSION}
+_TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
 
 

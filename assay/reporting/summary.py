@@ -11,7 +11,7 @@ from assay.core.results.evaluation import Evaluation
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.validation import ValidationResult
 from assay.core.wording import figure, with_interval
-from assay.reporting.sentences import MARGINS, RESTS_ON, is_sequential
+from assay.reporting.words import MARGINS, RESTS_ON, is_sequential
 
 MOST_COLUMNS = 110
 LABEL_COLUMNS = 30

@@ -79,20 +79,14 @@ def version_text(registry: Registry, number: int) -> str:
         ("Data fingerprint", version.data_fingerprint or "-"),
     ]
     title = (f"Version {number} of {registry.name}", _words(journal.status(number)))
-    verdict = "\n".join(
-        [
-            *(f"{check.name}: {check.reason}" for check in version.checks),
-            *(
-                f"Settings of {tag}: {json.dumps(keys)}"
-                for each in version.validators
-                for tag, keys in each.items()
-                if keys
-            ),
-            *(f"An earlier verdict refused it. {check.name}: {check.reason}" for check in version.earlier_refusals),
-        ]
-    )
+    settings = [(tag, keys) for each in version.validators for tag, keys in each.items() if keys]
+    verdict = [
+        *(f"{check.name}: {check.reason}" for check in version.checks),
+        *(f"Settings of {tag}: {json.dumps(keys)}" for tag, keys in settings),
+        *(f"An earlier verdict refused it. {check.name}: {check.reason}" for check in version.earlier_refusals),
+    ]
     changes = Journal([change for change in journal.changes if change.version == number])
-    return "\n\n".join([aligned(title, facts), verdict, log_text(changes)])
+    return "\n\n".join([aligned(title, facts), "\n".join(verdict), log_text(changes)])
 
 
 def switch_text(switch: Switch) -> str:
@@ -117,10 +111,7 @@ def history_document(records: Sequence[PeriodRecord]) -> dict[str, Any]:
 
 
 def history_text(records: Sequence[PeriodRecord]) -> str:
-    return (
-        "\n".join(period_text(record) for record in records)
-        or "No period has run. `assay tick` runs the one that is due."
-    )
+    return "\n".join(map(period_text, records)) or "No period has run. `assay tick` runs the one that is due."
 
 
 def period_text(record: PeriodRecord) -> str:

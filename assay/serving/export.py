@@ -88,8 +88,7 @@ def export(
 
 def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> bytes:
     """Freezing makes one flat graph of it, which is much of the speed on a single row."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*torch.jit.*", DeprecationWarning)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of TorchScript
         try:
             scripted = torch.jit.script(module.eval())
         except (RuntimeError, torch.jit.frontend.FrontendError) as error:

@@ -128,7 +128,14 @@ class LoadedPolicy:
 
     def for_log(self, schema: LogSchema) -> Policy:
         """The policy on that log's states. Actions are matched by name."""
-        self._require_fit(schema)
+        if self.description.kind != schema.kind:
+            raise DataError(f"{self.path} is for {self.description.kind} actions, and the log's are {schema.kind}.")
+        self.description.require(schema.numeric, schema.categorical, "columns.state_features")
+        if not self.contract.space.matches(schema.action_space):
+            raise DataError(
+                f"The actions of {self.path} ({', '.join(sorted(self.description.actions)[:10])}) are not the log's "
+                f"({', '.join(sorted(schema.actions)[:10])}). They are matched by name."
+            )
 
         def decide(logged: States) -> Decisions:
             states = self.contract.from_log(logged, schema.actions)
@@ -149,16 +156,6 @@ class LoadedPolicy:
             raise DataError(f"{self.path} breaks the serving contract: {cause}.")
         return outputs
 
-    def _require_fit(self, schema: LogSchema) -> None:
-        if self.description.kind != schema.kind:
-            raise DataError(f"{self.path} is for {self.description.kind} actions, and the log's are {schema.kind}.")
-        self.description.require(schema.numeric, schema.categorical, "columns.state_features")
-        if not self.contract.space.matches(schema.action_space):
-            raise DataError(
-                f"The actions of {self.path} ({', '.join(sorted(self.description.actions)[:10])}) are not the log's "
-                f"({', '.join(sorted(schema.actions)[:10])}). They are matched by name."
-            )
-
 
 def load_policy(path: str | os.PathLike[str]) -> LoadedPolicy:
     """Load a TorchScript policy. The file holds code, so load only what you trust."""
@@ -169,8 +166,7 @@ def load_policy(path: str | os.PathLike[str]) -> LoadedPolicy:
         raise DataError(f"There is no policy file at {path}. A run writes default_model.torchscript into its folder.")
     extras = {DESCRIPTION_FILE: ""}
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*torch.jit.*", DeprecationWarning)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of TorchScript
             module = torch.jit.load(io.BytesIO(file.read_bytes()), map_location="cpu", _extra_files=extras)
     except (RuntimeError, ValueError):
         raise DataError(f"{path} is no TorchScript file, or is damaged. A policy ends in .torchscript.") from None

@@ -3,9 +3,9 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,6 @@ from assay.policy.action_spaces.base import Actions
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 from assay.simulators.actions import SIMULATED_ACTIONS, SimulatedActions
-from assay.simulators.recording import Step, to_episodes, to_table
 
 World = dict[str, NDArray[Any]]
 """The true state of S episodes, hidden parts included."""
@@ -34,6 +33,16 @@ class Outcome:
     world: World
     ended: Flags
     metrics: dict[str, Floats] = field(default_factory=dict)
+
+
+class Step(NamedTuple):
+    """One decision in each of S episodes. Those that are not `running` have ended, and their values mean nothing."""
+
+    running: Flags
+    states: States
+    action: Actions
+    propensity: Floats | None
+    outcome: Outcome
 
 
 class Simulator(ABC):
@@ -93,18 +102,61 @@ class Simulator(ABC):
 
     def episodes(self, count: int, seed: int = 0, policy: Policy | None = None) -> Episodes:
         """A log in memory, with the further metrics in `columns`."""
-        return to_episodes(list(self._play(policy or self.logger, count, self.logged_steps, seed)))
+        steps = list(self._play(policy or self.logger, count, self.logged_steps, seed))
+        running = np.stack([step.running for step in steps], axis=1)  # [S, T]
+
+        def rows(by_step: Iterable[Any]) -> NDArray[Any]:
+            return np.stack(list(by_step), axis=1)[running]
+
+        def named_rows(by_step: list[dict[str, Any]]) -> dict[str, NDArray[Any]]:
+            return {name: rows(values[name] for values in by_step) for name in by_step[0]}
+
+        first, states = steps[0], [step.states for step in steps]
+        episode = np.nonzero(running)[0]
+        continues = np.append(episode[1:] == episode[:-1], False)
+        return Episodes(
+            states=States(
+                numeric=named_rows([state.numeric for state in states]),
+                categorical=named_rows([state.categorical for state in states]),
+                allowed=rows(state.allowed for state in states),
+                candidates=None if first.states.candidates is None else rows(state.candidates for state in states),
+            ),
+            action=rows(step.action for step in steps),
+            propensity=None if first.propensity is None else rows(step.propensity for step in steps),
+            reward=rows(step.outcome.reward for step in steps),
+            terminal=rows(step.outcome.ended for step in steps),
+            next_state=np.where(continues, np.arange(len(episode)) + 1, -1),
+            elapsed=np.ones(len(episode)),
+            episode=episode,
+            unit=np.arange(len(running)),
+            is_start=np.ones(len(running), bool),
+            columns=named_rows([step.outcome.metrics for step in steps]),
+        )
 
     def log(self, episodes: int, seed: int = 0, policy: Policy | None = None) -> pa.Table:
         """A log as a table whose roles have their default names. Logs of different seeds share no episode id."""
-        return to_table(self.episodes(episodes, seed, policy), self._actions, self.schema.sequential, f"{seed}-")
+        logged = self.episodes(episodes, seed, policy)
+        columns: dict[str, Any] = {}
+        if self.schema.sequential:
+            columns["mdp_id"] = np.char.add(f"{seed}-", logged.episode.astype(str))
+            columns["sequence_number"] = logged.step
+        columns |= logged.states.categorical
+        columns |= {name: pa.array(values, mask=np.isnan(values)) for name, values in logged.states.numeric.items()}
+        columns |= self._actions.columns(logged.action, logged.states)
+        if logged.propensity is not None:
+            columns["action_probability"] = logged.propensity
+        columns["reward"] = logged.reward
+        if self.schema.sequential:
+            columns["terminal"] = logged.terminal
+        return pa.table(columns | logged.columns)
 
     def true_value(self, policy: Policy, episodes: int | None = None, seed: int = 2**31) -> float:
         """The mean discounted return over an unbounded horizon, by default from about 400,000 decisions."""
         horizon = math.ceil(math.log(NEGLIGIBLE_DISCOUNT, self.gamma)) if self.gamma else 1
         count = episodes or 400_000 // horizon
         steps = self._play(policy, count, horizon, seed)
-        return float(sum(self.gamma**time * step.reward[step.running].sum() for time, step in enumerate(steps)) / count)
+        rewards = (step.outcome.reward[step.running].sum() for step in steps)
+        return float(sum(self.gamma**time * reward for time, reward in enumerate(rewards)) / count)
 
     def config(self, table: pa.Table | str | os.PathLike[str]) -> dict[str, Any]:
         """The least config that trains on `table`, a log of this simulator or the path of one."""
@@ -126,5 +178,5 @@ class Simulator(ABC):
             action = actions.draw(decisions, count, rng)
             propensity = actions.space.probability(decisions, action)
             outcome = self.advance(world, action, rng)
-            yield Step(running, states, action, propensity, outcome.reward, outcome.ended, outcome.metrics)
+            yield Step(running, states, action, propensity, outcome)
             world, running = outcome.world, running & ~outcome.ended

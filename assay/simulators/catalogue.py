@@ -22,17 +22,14 @@ class Catalogue(Simulator):
     """Each season has items of its own, so a log of one never holds the actions of another."""
 
     model = "ParametricDQN"
-
-    @property
-    def schema(self) -> LogSchema:
-        return LogSchema(
-            kind="parametric",
-            actions=["price", "rating", "style"],
-            numeric=["budget", "taste"],
-            categorical=[],
-            has_propensities=True,
-            sequential=False,
-        )
+    schema = LogSchema(
+        kind="parametric",
+        actions=["price", "rating", "style"],
+        numeric=["budget", "taste"],
+        categorical=[],
+        has_propensities=True,
+        sequential=False,
+    )
 
     def start(self, count: int, rng: np.random.Generator) -> World:
         items = np.random.default_rng(self.season).uniform([10, 1, -1], [100, 5, 1], (ITEMS, 3)).round(2)

@@ -30,19 +30,16 @@ class Heating(Simulator):
     model = "IQL"
     logger_skill = 0.15
     logger_exploration = 1.2
-
-    @property
-    def schema(self) -> LogSchema:
-        return LogSchema(
-            kind="continuous",
-            actions=["power"],
-            numeric=["indoor", "outdoor", "price"],
-            categorical=[],
-            has_propensities=False,
-            sequential=True,
-            action_low=[0.0],
-            action_high=[MOST_POWER],
-        )
+    schema = LogSchema(
+        kind="continuous",
+        actions=["power"],
+        numeric=["indoor", "outdoor", "price"],
+        categorical=[],
+        has_propensities=False,
+        sequential=True,
+        action_low=[0.0],
+        action_high=[MOST_POWER],
+    )
 
     def start(self, count: int, rng: np.random.Generator) -> World:
         return {

@@ -32,10 +32,8 @@ class ContinuousContract(PolicyContract):
         """A draw is clipped to the logged range, as the estimates assume."""
         space, decisions = self.space, as_decisions(outputs)
         if rng is None:
-            action, further = (
-                np.asarray(decisions.action),
-                {} if decisions.spread is None else {"spread": decisions.spread},
-            )
+            action = np.asarray(decisions.action)
+            further = {} if decisions.spread is None else {"spread": decisions.spread}
         elif decisions.spread is None or not decisions.spread.all():
             raise ConfigError(
                 "This policy does not explore, so there is nothing to draw. "

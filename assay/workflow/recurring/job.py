@@ -14,7 +14,7 @@ from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.run_files import RUN_FILE
 from assay.publishers.file_system import FileSystemPublisher, first_registry
-from assay.publishers.lookup import publishers_of
+from assay.publishers.union import publishers_of
 from assay.registry.damage import Damaged, read_record
 from assay.registry.history import PERIOD_NAMES, History, period_name
 from assay.registry.owner import OWNER_FILE, Owner

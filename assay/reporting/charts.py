@@ -1,4 +1,4 @@
-"""Learning curves and the use of resources, from a run's `metrics.csv`."""
+"""What the report draws: axes, and learning curves and the use of resources from a run's `metrics.csv`."""
 
 import csv
 import math
@@ -9,11 +9,11 @@ from pathlib import Path
 from statistics import fmean
 
 from assay.core.wording import figure
-from assay.reporting.axis import Axis
 
 Series = dict[int, float]
 """A figure by epoch."""
 
+MOST_STEPS = 4
 MOST_LINES = 8
 CHARTS = {
     "Cautious value on the eval split": r"(cautious_value)",
@@ -34,6 +34,26 @@ RESOURCES: list[tuple[str, str, Callable[[Iterable[float]], float], str]] = [
 ]
 
 
+class Axis:
+    """From one round number to another, in steps of 1, 2 or 5 times a power of ten."""
+
+    def __init__(self, values: Iterable[float | None]) -> None:
+        known = [value for value in values if value is not None and math.isfinite(value)] or [0.0]
+        low, high = min(known), max(known)
+        if math.isclose(low, high, rel_tol=1e-6):
+            room = abs(low) / 10 or 1.0
+            low, high = low - room, high + room
+        least_step = (high - low) / MOST_STEPS
+        power = 10.0 ** math.floor(math.log10(least_step))
+        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least_step)
+        self.ticks = [float(f"{i * step:.12g}") for i in range(math.floor(low / step), math.ceil(high / step) + 1)]
+        self.step = self.ticks[1] - self.ticks[0]
+
+    def at(self, value: float) -> float:
+        """Percent of the way along."""
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+
 @dataclass(frozen=True)
 class Chart:
     title: str
@@ -41,7 +61,7 @@ class Chart:
 
     @property
     def axis(self) -> Axis:
-        return Axis.covering(value for line in self.lines.values() for value in line.values())
+        return Axis(value for line in self.lines.values() for value in line.values())
 
     @property
     def last_epoch(self) -> int:
