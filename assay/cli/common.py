@@ -1,13 +1,18 @@
 """The arguments and the output that commands share."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from assay.core.errors import ConfigError, DataError
+
 if TYPE_CHECKING:
     from assay.core.records import Record
+    from assay.data.io.files import FileOptions
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The config, in YAML or JSON.")]
 Settings = Annotated[
@@ -15,9 +20,15 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=YAML", help="Replace the value at a dotted key. May be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
-
-REFUSED = 3
-"""The exit status when a validator said no."""
+TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A Parquet, CSV or JSON lines file, folder or glob.")]
+FileSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--file-option",
+        metavar="KEY=VALUE",
+        help="One of a config's file_options, as in decimal_mark=, or skip_rows=2.",
+    ),
+]
 
 
 def print_json(document: object) -> None:
@@ -38,3 +49,31 @@ def text_or_json(text: str, document: object, as_json: bool) -> None:
         print_json(document)
     else:
         typer.echo(text)
+
+
+@contextmanager
+def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
+    """Within it, advice to set one of a config's `file_options` also says how to here.
+
+    Values are taken as typed, since `,` and `|` are no YAML. A key that takes a list may be repeated.
+    """
+    from assay.core.config.base import parse
+    from assay.data.io.files import FileOptions
+
+    values: dict[str, object] = {}
+    lists: dict[str, list[str]] = {}
+    for setting in settings or ():
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise ConfigError(f"--file-option takes KEY=VALUE, as in --file-option encoding=cp1252, not '{setting}'.")
+        if key in ("missing_words", "text_columns"):
+            lists.setdefault(key, []).append(text)
+        else:
+            values[key] = int(text) if key == "skip_rows" and text.isdecimal() else text
+    options: FileOptions = parse(FileOptions, values | lists, key="file_options")
+    try:
+        yield options
+    except (ConfigError, DataError) as error:
+        if "file_options" not in str(error):
+            raise
+        raise type(error)(f"{error}\nThis command takes those as --file-option KEY=VALUE.") from None

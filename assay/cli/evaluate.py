@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, report
-from assay.core.errors import ConfigError
+from assay.cli.common import AsJson, ConfigFile, Settings, report
+from assay.core.errors import REFUSED, ConfigError
 
 
 def evaluate(
@@ -37,12 +37,8 @@ def evaluate(
     from assay.workflow.config import load_run_config
 
     run_config = load_run_config(config, settings or ())
-    if policy:
-        to_judge = evaluations.GivenPolicy.from_file(policy)
-    else:
-        to_judge = evaluations.GivenPolicy(
-            partial(constant_action, action) if action else partial(sql_rule, rule or ())
-        )
+    for_log = partial(constant_action, action) if action else partial(sql_rule, rule or ())
+    to_judge = evaluations.GivenPolicy.from_file(policy) if policy else evaluations.GivenPolicy(for_log)
     judgement = evaluations.evaluate(run_config, to_judge, split)
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
     report(f"\n{summary}", judgement, as_json)

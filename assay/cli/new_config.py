@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from assay.cli.common import FileSettings, TableName, file_options
 from assay.cli.out_file import Overwrite, refuse_to_replace
-from assay.cli.table import FileSettings, TableName, file_options
 
 
 def init(

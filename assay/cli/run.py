@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.common import REFUSED, AsJson, ConfigFile, Settings, report
+from assay.cli.common import AsJson, ConfigFile, Settings, report
+from assay.core.errors import REFUSED
 
 if TYPE_CHECKING:
     from assay.core.results.output import RLTrainingOutput

@@ -66,7 +66,15 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
 
 
 def _coverage_warnings(log: PreparedLog, sample: Episodes) -> Iterator[str]:
-    yield from _of_splits(log)
+    noun = log.schema.noun
+    if not log.train.rows:
+        yield f"No {noun} fell into the train split, so a run would be refused. Log more {noun}s."
+    if log.test is None:
+        yield "The test split is empty, so a run can show no lift."
+    elif log.test.episodes < _FEW_TEST_EPISODES:
+        yield f"The test split has only {counted(log.test.episodes, noun)}, which can show only a very large lift."
+    if (rewards := log.whole.rewards) and rewards.low == rewards.high and not log.schema.sequential:
+        yield f"Every reward is {figure(rewards.low)}, so no policy can earn more than another."
     counts = log.summary.action_counts
     if len(log.schema.action_space.labels) == 1:
         yield f"The log holds one action, '{log.schema.actions[0]}', so there is nothing to choose."
@@ -90,19 +98,5 @@ def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | 
     totals = sample.returns(gamma) * starts if gamma else sample.returns(1.0)
     errors = np.bincount(sample.unit, totals - totals.sum() / starts.sum() * starts) / starts.sum()
     standard_error = np.sqrt(np.square(errors).sum() * sample.count / log.test.episodes)
-    return (
-        float(1.96 * standard_error * np.sqrt(max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)))
-        or None
-    )
-
-
-def _of_splits(log: PreparedLog) -> Iterator[str]:
-    noun = log.schema.noun
-    if not log.train.rows:
-        yield f"No {noun} fell into the train split, so a run would be refused. Log more {noun}s."
-    if log.test is None:
-        yield "The test split is empty, so a run can show no lift."
-    elif log.test.episodes < _FEW_TEST_EPISODES:
-        yield f"The test split has only {counted(log.test.episodes, noun)}, which can show only a very large lift."
-    if (rewards := log.whole.rewards) and rewards.low == rewards.high and not log.schema.sequential:
-        yield f"Every reward is {figure(rewards.low)}, so no policy can earn more than another."
+    weight_variance = max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)
+    return float(1.96 * standard_error * np.sqrt(weight_variance)) or None

@@ -36,13 +36,14 @@ def sql_rule(expressions: Sequence[str], schema: LogSchema) -> Policy:
     known = {name.lower() for name in features}
 
     def answer(expression: str) -> Answer:
-        for column in sorted(columns_in(expression, "--rule")):
+        named = sorted(columns_in(expression, "--rule"))
+        for column in named:
             if column.lower() not in known:
                 raise ConfigError(
                     f"--rule reads '{column}', which is not among the state_features, and a policy sees only those. "
                     f"{suggest(column, features)} An action's name goes in 'single quotes'."
                 )
-        literals, read = literals_in(expression, "--rule"), {name.lower() for name in columns_in(expression, "--rule")}
+        literals, read = literals_in(expression, "--rule"), {name.lower() for name in named}
         seen: set[tuple[str, str]] = set()
 
         def answers(states: States) -> NDArray[Any]:

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from assay.core.names import words_of
 from assay.core.redaction import redact
 
+REFUSED = 3
+"""The exit status when a validator said no, which is no error."""
+
 
 class AssayError(Exception):
     """A failure whose message tells the user what happened and what to do."""

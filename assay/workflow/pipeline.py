@@ -14,6 +14,7 @@ from pathlib import Path
 
 from assay.core.console import note
 from assay.core.errors import ConfigError
+from assay.core.files.atomic import remove
 from assay.core.files.run_files import EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.spec import Fold
@@ -113,8 +114,8 @@ def run_pipeline(
         with open_run(config, inputs, folder, resume=resume, reset=reset) as run:
             return run_stages(run)
     finally:
-        if out is None:
-            folders.remove_if_unused(folder)
+        if out is None and folders.is_unused(folder):  # no other process knows its name
+            remove(folder)
 
 
 def _run_fold(config: RunConfig, inputs: RunInputs, fold: Fold, folder: Path, **flags: bool) -> RLTrainingOutput:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from assay.core.console import note
+from assay.core.errors import REFUSED
 from assay.core.files.run_files import CONFIG_FILE, RESULT_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.prepare.preparation import count_episodes
@@ -27,8 +27,6 @@ from assay.workflow.run_folder.folder import hold
 from assay.workflow.run_folder.resume import CannotResume
 from assay.workflow.run_folder.stored_secrets import redact_stored
 
-_REFUSED = 3
-
 
 def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
     live = job.registry.live() if job.registry else None
@@ -42,7 +40,10 @@ def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
 
 
 def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRecord:
-    config, is_own = job.config, partial(_is_of, period)
+    def is_own(version: Version) -> bool:
+        return version.period is not None and datetime.fromisoformat(version.period) == period
+
+    config = job.config
     incumbent = champion.incumbent(job.registry, is_own) if job.registry else None
     if incumbent and job.options.warm_start:
         note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
@@ -86,10 +87,6 @@ def _lost_run(registry: Registry, stored: Version, period: datetime) -> PeriodRe
     return replace(record, outcome="failed", reason=f"{reason} {remedy}", exit_status=1)
 
 
-def _is_of(period: datetime, version: Version) -> bool:
-    return version.period is not None and datetime.fromisoformat(version.period) == period
-
-
 def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incumbent: Version | None) -> PeriodRecord:
     note(f"\n{summarize_judgement(output.evaluation, output.validation_result)}\n")
     summary = output.setup_data.log.summary
@@ -114,7 +111,7 @@ def _outcome(output: RLTrainingOutput, period: datetime) -> PeriodRecord:
     if published is None or not (verdict and verdict.should_publish):
         refusals = [f"{check.name}: {check.reason}" for check in verdict.checks if not check.passed] if verdict else []
         reason = "\n".join(refusals) or "There is no test split, so there is no verdict."
-        return PeriodRecord(period=period.isoformat(), outcome="refused", reason=reason, exit_status=_REFUSED)
+        return PeriodRecord(period=period.isoformat(), outcome="refused", reason=reason, exit_status=REFUSED)
     publications = published.publications
     return PeriodRecord(
         period=period.isoformat(),

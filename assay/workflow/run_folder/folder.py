@@ -132,12 +132,6 @@ def clear(folder: Path) -> None:
         remove(folder / RUN_FILE)
 
 
-def remove_if_unused(folder: Path) -> None:
-    """For a folder that no other process knows the name of."""
-    if _holds_only_a_lock(folder):
-        remove(folder)
-
-
 def fold_folders(folder: Path) -> list[Path]:
     found = [] if (folder / FOLDS).is_symlink() else sorted((folder / FOLDS).glob("*"))
     return [
@@ -159,7 +153,7 @@ def clear_folds(folder: Path) -> None:
 
 def discard(folder: Path) -> None:
     """Remove a run with its folds, and its folder unless something else is in there."""
-    if folder.is_symlink() or not (has_record(folder) or fold_folders(folder) or _holds_only_a_lock(folder)):
+    if folder.is_symlink() or not (has_record(folder) or fold_folders(folder) or is_unused(folder)):
         return
     with hold(folder):
         for earlier in (REPLACED, MOVING, DOOMED):
@@ -170,7 +164,7 @@ def discard(folder: Path) -> None:
     _remove_if_empty(folder)
 
 
-def _holds_only_a_lock(folder: Path) -> bool:
+def is_unused(folder: Path) -> bool:
     return folder.is_dir() and all(path.name == LOCK_FILE for path in folder.iterdir())
 
 

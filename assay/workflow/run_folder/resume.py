@@ -65,9 +65,16 @@ def _take_up(config: RunConfig, inputs: RunInputs, folder: Path, fresh: RunRecor
     record = RunRecord.load(folder / RUN_FILE)
     earlier = record.config or read_config_file(folder / CONFIG_FILE)
     changes = changes_since(earlier, config)
-    adds_epochs = _check_same_run(config, inputs, folder, changes, earlier["num_epochs"])
-    if changes.has_newer_keys and (folder / SETUP_FILE).exists():
-        _hold_to_todays_rules(config, inputs, folder, adds_epochs)
+    default = config.model.default_epochs
+    epochs, earlier_epochs = (count or default for count in (config.num_epochs, earlier["num_epochs"]))
+    fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
+    if changes.firm or fewer:
+        raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
+    adds_epochs = epochs > earlier_epochs
+    if (folder / SETUP_FILE).exists():
+        _check_same_rows(config, inputs, folder, changes)
+        if changes.has_newer_keys:
+            _hold_to_todays_rules(config, inputs, folder, adds_epochs)
     folders.remove_partial_files(folder, record)
     record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
     record = replace(record, config_json=fresh.config_json)
@@ -84,19 +91,6 @@ def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> Run
     replace(record, earlier_verdicts=verdicts).save(folder / RUN_FILE)
     folders.clear_policy(folder, record)
     return replace(fresh, earlier_verdicts=verdicts)
-
-
-def _check_same_run(
-    config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes, num_epochs: int | None
-) -> bool:
-    """Returns whether epochs are added."""
-    epochs, earlier_epochs = (count or config.model.default_epochs for count in (config.num_epochs, num_epochs))
-    fewer = [f"  num_epochs: was {earlier_epochs}, is {epochs}; it may only grow"] * (epochs < earlier_epochs)
-    if changes.firm or fewer:
-        raise _cannot_resume(folder, "its config changed:", *changes.firm, *fewer)
-    if (folder / SETUP_FILE).exists():
-        _check_same_rows(config, inputs, folder, changes)
-    return epochs > earlier_epochs
 
 
 def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes) -> None:
