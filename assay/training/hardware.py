@@ -45,11 +45,6 @@ def choose_hardware(use_gpu: bool | None, resources: ResourceOptions, options: T
             f"{key} asks for {hardware.devices} GPU(s), and PyTorch {torch.__version__} finds {present}. "
             "Ask for fewer, or remove it."
         )
-    _check_options(hardware, resources, options)
-    return hardware
-
-
-def _check_options(hardware: Hardware, resources: ResourceOptions, options: TrainerOptions) -> None:
     if resources.cpu is not None and hardware.devices > resources.cpu:
         raise ConfigError(
             f"{hardware.devices} processes need a thread each, and resource_options.cpu is {resources.cpu}. "
@@ -57,5 +52,6 @@ def _check_options(hardware: Hardware, resources: ResourceOptions, options: Trai
         )
     if options.strategy == "ddp" and hardware.processes == 1:
         raise ConfigError("trainer_options.strategy ddp needs several processes. Set trainer_options.devices too.")
-    if options.precision == "16-mixed" and not hardware.on_gpu:
+    if options.precision == "16-mixed" and not on_gpu:
         raise ConfigError("trainer_options.precision 16-mixed needs a GPU. On a CPU, use bf16-mixed.")
+    return hardware

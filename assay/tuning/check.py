@@ -9,11 +9,9 @@ from assay.core.config.base import dump, dump_redacted
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, suggest
 from assay.core.redaction import redact
-from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.training.hardware import choose_hardware
-from assay.training.options import TrainerOptions
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.session import is_embedded
@@ -29,19 +27,15 @@ FOUND_BY = {"lr": "find_learning_rate", "minibatch_size": "find_batch_size"}
 
 def check_sweep(
     options: TuningOptions,
-    manager: ModelManager,
-    *,
-    reader_options: ReaderOptions,
-    trainer_options: TrainerOptions,
+    base: TrialConfig,
     resource_options: ResourceOptions,
     num_epochs: int | None,
-    use_gpu: bool | None = None,
-    warm_start: bool = False,
+    use_gpu: bool | None,
+    warm_start: bool,
 ) -> SearchSpace:
     """Returns the space that the sweep will search."""
-    base = TrialConfig(manager, reader_options, trainer_options)
     _check_run(options, base)
-    if options.gpu_per_trial == 0 and (use_gpu or resource_options.gpu or trainer_options.accelerator == "gpu"):
+    if options.gpu_per_trial == 0 and (use_gpu or resource_options.gpu or base.trainer_options.accelerator == "gpu"):
         raise ConfigError("The config asks for a GPU, and tuning.gpu_per_trial is 0. Remove one of the two.")
     _check_domains(options)
     space = build_space(options, base, keep_shapes=uses_pbt(options) or warm_start)
@@ -52,7 +46,7 @@ def check_sweep(
     if warm_start:
         _check_warm_start(space)
     if is_embedded(options):
-        hardware = choose_hardware(use_gpu, resource_options, trainer_options)
+        hardware = choose_hardware(use_gpu, resource_options, base.trainer_options)
         TrialResources.divide(options, resource_options.threads, gpus=int(hardware.on_gpu), trials=1)
     elif pauses(options) and options.max_concurrent_trials:
         raise ConfigError(
@@ -60,7 +54,7 @@ def check_sweep(
             "start. Remove it; the cluster's cores and tuning.cpu_per_trial set the limit."
         )
     objective = Objective(options.metric)
-    build_scheduler(options, space, objective, num_epochs or manager.default_epochs)
+    build_scheduler(options, space, objective, num_epochs or base.model.default_epochs)
     build_searcher(options, space, objective, seed=0)
     return space
 

@@ -27,6 +27,7 @@ from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.storage import remove_stored
 from assay.tuning.search.space import SearchSpace
+from assay.tuning.search.tunables import TrialConfig
 from assay.tuning.state import SweepState
 
 RESULT = Path(SWEEP_FOLDER, "result.json")
@@ -48,16 +49,8 @@ def sweep(
     The selector is made once Ray is up, so that its fit overlaps the workers' imports.
     """
     make_selector = functools.cache(make_selector)
-    space = check_sweep(
-        options,
-        plan.manager,
-        reader_options=plan.reader_options,
-        trainer_options=plan.trainer_options,
-        resource_options=plan.resource_options,
-        num_epochs=plan.num_epochs,
-        use_gpu=plan.use_gpu,
-        warm_start=plan.warm_start is not None,
-    )
+    base, warm_start = TrialConfig(plan.manager, plan.reader_options, plan.trainer_options), plan.warm_start is not None
+    space = check_sweep(options, base, plan.resource_options, plan.num_epochs, plan.use_gpu, warm_start)
     for variant in space.variants():
         require_fit(variant.model, plan.setup.log.schema)
     state = SweepState(folder / SWEEP_FOLDER, options, plan.epochs)

@@ -14,7 +14,6 @@ from assay.core.config.base import parse
 from assay.core.config.fields import Fraction, Tunable
 from assay.core.config.resources import ResourceOptions
 from assay.core.files.atomic import write_text
-from assay.data.batches.module import ReaderOptions
 from assay.evaluation.selection import METRICS
 from assay.model_managers.base import ModelManager
 from assay.nets.learner import Learner
@@ -25,6 +24,7 @@ from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
 from assay.tuning.check import check_sweep
 from assay.tuning.options import TuningOptions
+from assay.tuning.search.tunables import TrialConfig
 from assay.tuning.sweep import sweep
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.prepare import prepare_setup
@@ -120,12 +120,6 @@ def kept_score(outcome, folder):
 
 
 def checked_space(manager, trainer_options=None, warm_start=False, **options):
-    return check_sweep(
-        parse(TuningOptions, options, key="tuning"),
-        manager,
-        reader_options=ReaderOptions(),
-        trainer_options=trainer_options or TrainerOptions(),
-        resource_options=ResourceOptions(cpu=2),
-        num_epochs=8,
-        warm_start=warm_start,
-    )
+    base = TrialConfig(manager, trainer_options=trainer_options or TrainerOptions())
+    options = parse(TuningOptions, options, key="tuning")
+    return check_sweep(options, base, ResourceOptions(cpu=2), num_epochs=8, use_gpu=None, warm_start=warm_start)

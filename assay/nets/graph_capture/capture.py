@@ -1,6 +1,6 @@
-"""The operations of a `with` block, those of a backward pass too."""
+"""The operations of a `with` block, those of a backward pass too, pruned to what a replay must make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from assay.nets.graph_capture.calls import Call, TensorRef, storages, swap
 from assay.nets.graph_capture.graph import CapturedGraph
-from assay.nets.graph_capture.pruning import prune
 
 
 class GraphCapture(TorchDispatchMode):
@@ -40,4 +39,36 @@ class GraphCapture(TorchDispatchMode):
         if written - created or not all(call.is_repeatable for call in self.calls):
             return None
         sources, ends = list(map(TensorRef.of, inputs)), list(map(TensorRef.of, outputs))
-        return CapturedGraph(prune(self.calls, sources, ends, written), sources, ends)
+        unsteady = written | storages(ends)  # the caller may write to the outputs
+        return CapturedGraph(_used(list(_new(self.calls, sources, unsteady)), ends), sources, ends)
+
+
+def _new(calls: list[Call], inputs: list[TensorRef], unsteady: set[int]) -> Iterator[Call]:
+    """Leaves out views of weights, whatever follows from constants alone, and whatever is at hand already."""
+    at_hand = {ref: ref for ref in inputs}
+    constants: set[int] = set()
+    made: dict[str, list[TensorRef]] = {}
+    for recorded in calls:
+        call = recorded._replace(arguments=swap(TensorRef, lambda ref: at_hand.get(ref, ref), recorded.arguments))
+        reads, results, signature = call.reads, call.results, f"{call.operation}{call.arguments}"
+        if call.operation.is_view and (reads[0] not in at_hand or all(ref in at_hand for ref in results)):
+            continue
+        is_pure = not call.is_random and not unsteady & storages(reads + results)
+        if is_pure and storages(reads) <= constants:
+            constants |= storages(results)
+        elif is_pure and signature in made:
+            at_hand.update(zip(results, made[signature], strict=True))
+        else:
+            made[signature] = results
+            at_hand.update(zip(results, results, strict=True))
+            yield call
+
+
+def _used(calls: list[Call], outputs: list[TensorRef]) -> list[Call]:
+    """Random numbers are drawn even where nothing reads them, so that the later ones stay the same."""
+    wanted, used = set(outputs), []
+    for call in reversed(calls):
+        if call.writes or call.is_random or not wanted.isdisjoint(call.results):
+            wanted.update(call.reads)
+            used.append(call)
+    return used[::-1]

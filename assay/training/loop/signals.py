@@ -8,7 +8,7 @@ from typing import Any, Self
 from assay.core.errors import Interrupted
 
 
-class _Halt(Exception):
+class Halt(Exception):
     """Unwinds Lightning, which would turn a `KeyboardInterrupt` into exit status 1."""
 
 
@@ -35,10 +35,7 @@ class HeldSignals:
             return {}
         return {number: signal.signal(number, self._hold) for number in (signal.SIGINT, signal.SIGTERM)}
 
-    def halt(self) -> None:
-        raise _Halt
-
     def _hold(self, number: int, frame: FrameType | None) -> None:
         if self.received is not None:
-            self.halt()
+            raise Halt
         self.received = number

@@ -21,7 +21,7 @@ from assay.training.loop.best_epoch import BestEpochSelector
 from assay.training.loop.curves import open_curves
 from assay.training.loop.epoch_evaluator import Diverged, EpochEvaluator, loss_figures
 from assay.training.loop.monitor import ResourceMonitor
-from assay.training.loop.signals import HeldSignals
+from assay.training.loop.signals import Halt, HeldSignals
 from assay.training.plan import TrainingPlan
 from assay.training.process_group import lead_group
 
@@ -65,7 +65,7 @@ class TrainingLoop(Callback):
         if self._signals.received:
             self.checkpoint.capture(self._learner)
             self.checkpoint.save(self.folder)
-            self._signals.halt()
+            raise Halt
         self._began = time.perf_counter()
 
     def on_train_batch_end(self, *_: object) -> None:

@@ -50,7 +50,12 @@ def pauses(options: TuningOptions) -> bool:
 
 
 def build_scheduler(options: TuningOptions, space: SearchSpace, objective: Objective, epochs: int) -> TrialScheduler:
-    scheduler = _from_name(options, space, epochs) if isinstance(options.scheduler, str) else _from_object(options)
+    if isinstance(options.scheduler, str):
+        scheduler = _from_name(options, space, epochs)
+    elif options.scheduler_kwargs:
+        raise ConfigError("tuning.scheduler_kwargs is for a scheduler that is named. Pass them to its constructor.")
+    else:
+        scheduler = copy.deepcopy(options.scheduler)  # the caller's stays fit for another sweep
     # A trial is worth its best epoch, but what another trial can take over is its latest.
     key = objective.name if uses_pbt(options) else objective.best_key
     scheduler.set_search_properties(key, None)
@@ -71,12 +76,6 @@ def check_keywords(key: str, given: dict[str, Any], allowed: list[str]) -> None:
         if name not in allowed:
             choices = [choice for choice in allowed if choice not in SET_BY_THE_SWEEP]
             raise ConfigError(f"tuning.{key}.{name}: unknown key. {suggest(name, choices)}")
-
-
-def _from_object(options: TuningOptions) -> TrialScheduler:
-    if options.scheduler_kwargs:
-        raise ConfigError("tuning.scheduler_kwargs is for a scheduler that is named. Pass them to its constructor.")
-    return copy.deepcopy(options.scheduler)  # the caller's stays fit for another sweep
 
 
 def _from_name(options: TuningOptions, space: SearchSpace, epochs: int) -> TrialScheduler:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args, get_type_hints
 
@@ -22,6 +22,7 @@ Params = dict[str, Any]
 MODEL = "model"
 """The path of the manager as a whole."""
 SECTIONS = ("reader_options", "trainer_options")
+_type_hints: Callable[..., dict[str, Any]] = functools.cache(get_type_hints)
 
 
 @dataclass(frozen=True)
@@ -110,18 +111,12 @@ def _replaced(config: Any, names: list[str], value: object) -> Any:
 
 
 def _walk(config: Config, prefix: str) -> Iterator[tuple[str, Setting]]:
-    kind: type = type(config)
-    hints = _hints(kind)
+    hints = _type_hints(type(config), include_extras=True)
     for name in (declared.name for declared in dataclasses.fields(config)):
         value = getattr(config, name)
         yield prefix + name, Setting(hints[name], value, _find_tunable(hints[name]))
         if isinstance(value, Config):
             yield from _walk(value, f"{prefix}{name}.")
-
-
-@functools.cache
-def _hints(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
 
 
 def _find_tunable(hint: object) -> Tunable | None:

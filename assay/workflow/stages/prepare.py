@@ -25,6 +25,7 @@ from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
 from assay.training.hardware import choose_hardware
 from assay.training.startup.warm_start import earlier_weights
+from assay.tuning.search.tunables import TrialConfig
 from assay.validators.verdict import required_columns
 from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
@@ -63,16 +64,9 @@ def check_settings(config: RunConfig) -> None:
     if config.tuning:
         from assay.tuning.check import check_sweep  # Ray takes seconds to import
 
-        check_sweep(
-            config.tuning,
-            config.model,
-            reader_options=config.reader_options,
-            trainer_options=config.trainer_options,
-            resource_options=config.resource_options,
-            num_epochs=config.num_epochs,
-            use_gpu=config.use_gpu,
-            warm_start=config.warmstart_path is not None,
-        )
+        base = TrialConfig(config.model, config.reader_options, config.trainer_options)
+        warm_start = config.warmstart_path is not None
+        check_sweep(config.tuning, base, config.resource_options, config.num_epochs, config.use_gpu, warm_start)
     else:
         choose_hardware(config.use_gpu, config.resource_options, config.trainer_options)
 
