@@ -20,7 +20,8 @@ def check_copies(log: AuditedLog) -> Iterator[Fault]:
     if log.role_columns.keys() & {"decision_id", "unit_id"} or (null := _by_chance(log)) is None:
         return
     alike, chance = null
-    content = _content(log)
+    rows = row_hashes(*log.features.values(), log.time, *np.atleast_2d(episodes.action.T))
+    content = codes(_by_episode(episodes, rows))
     whole = codes(row_hashes(content, _by_episode(episodes, row_hashes(episodes.reward))))
     few = np.bincount(alike)[alike] <= _MOST_ALIKE
     # For each episode, the others that are alike, that also agree in content, and that agree in reward too.
@@ -80,12 +81,6 @@ def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
 
 def start_hashes(episodes: Episodes, role_columns: Mapping[str, str]) -> Integers:
     return row_hashes(*features_of(episodes).values(), time_of(episodes, role_columns))[episodes.first_row]
-
-
-def _content(log: AuditedLog) -> Integers:
-    episodes = log.episodes
-    rows = row_hashes(*log.features.values(), log.time, *np.atleast_2d(episodes.action.T))
-    return codes(_by_episode(episodes, rows))
 
 
 def _by_episode(episodes: Episodes, hashes: Integers) -> Integers:

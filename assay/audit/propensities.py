@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
-from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of, runs_of
+from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.names import words_of
 from assay.core.wording import figure, percent
@@ -39,7 +39,8 @@ class _Partition:
     column: str | None = None
 
     def shows(self, excess: Excess, columns: int) -> bool:
-        return bool(excess.score > -ndtri(self.alarm / runs_of(self.bins) / columns))
+        runs = (self.bins.max() + 1) * (self.bins.max() + 2) // 2
+        return bool(excess.score > -ndtri(self.alarm / runs / columns))
 
     def rows(self, excess: Excess) -> Flags:
         return (excess.first <= self.bins) & (self.bins <= excess.last)
@@ -91,9 +92,10 @@ def check_propensities(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     if not (proofs := list(test.proofs(_partitions(log, test.propensity)))):
         return
     share = max(test.share(partition.rows(excess)) for partition, excess in proofs)
-    for kind, column, message in _causes(test, [partition for partition, _ in proofs], proofs):
+    least = float(test.propensity.min())
+    for kind, column, message in _causes(test, proofs):
         fault = Fault(kind=kind, column=column, message=message, blocks=share > TRIFLE, share=share)
-        if kind == "rounded_propensities" and (error := _rounding_error(test)) <= TRIFLE:
+        if kind == "rounded_propensities" and (error := _grid(test.propensity) / 2 / least) <= TRIFLE:
             fault = replace(fault, blocks=False, share=0.0, weight_error=error)  # no row was lost or added
         yield fault
         if fault.name not in log.accepted or column is None:
@@ -130,12 +132,10 @@ def _strata(log: AuditedLog, propensity: Floats) -> dict[str | None, Integers]:
     return strata
 
 
-def _causes(
-    test: _Test, failed: list[_Partition], proofs: list[tuple[_Partition, Excess]]
-) -> Iterator[tuple[Kind, str | None, str]]:
+def _causes(test: _Test, proofs: list[tuple[_Partition, Excess]]) -> Iterator[tuple[Kind, str | None, str]]:
     """The likeliest first: a repair that makes every test pass, then what the excess varies with most."""
     log, (strongest, excess) = test.log, max(proofs, key=lambda proof: proof[1].score)
-    found = _finding(test, strongest.rows(excess), excess, "")
+    found, failed = _finding(test, strongest.rows(excess), excess, ""), [partition for partition, _ in proofs]
     if treated := _treated_action(test):
         cause = f"The column holds the chance of treatment, '{treated}', on the other rows too"
         yield "chance_of_treatment", None, f"{found} {cause}. There, log 1 less that: the chance of the action taken."
@@ -231,10 +231,6 @@ def _grid(propensity: Floats) -> float:
     """The coarsest step of which all are multiples, or 0."""
     values = np.unique(propensity)
     return next((step for step in _GRIDS if np.allclose(values / step, np.round(values / step), atol=1e-4)), 0.0)
-
-
-def _rounding_error(test: _Test) -> float:
-    return _grid(test.propensity) / 2 / float(test.propensity.min())
 
 
 def _without_extremes(test: _Test) -> _Test:

@@ -125,10 +125,6 @@ def floored(log: AuditedLog, propensity: Floats, floor: float) -> str:
     )
 
 
-def runs_of(bins: Integers) -> int:
-    return int((bins.max() + 1) * (bins.max() + 2) // 2)
-
-
 def bins_of(values: NDArray[Any], most: int) -> Integers:
     """[N]: by frequency for text, and otherwise by quantile, finer at both ends. Missing values come last."""
     if values.dtype == object:

@@ -13,11 +13,11 @@ from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, 
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation.action_kinds import EVALUATION_PARTS
+from assay.evaluation.action_kinds import needs_balancing_weights
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics import advice
 from assay.evaluation.diagnostics.carry_over import carry_over_bound, consecutive_rows
-from assay.evaluation.diagnostics.drift import Claim, Drift, find_drift
+from assay.evaluation.diagnostics.drift import Claim, find_drift
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.estimators.union import plug_in_estimates
 from assay.evaluation.models.nuisance import NuisanceModels
@@ -173,8 +173,8 @@ class Evaluator:
             baseline_by_episode=total.baseline_by_episode / count.possible.clip(count.baseline.value),
         )
 
-    def drift(self, claim: Claim, policy: Policy, baseline_policy: Policy | None = None) -> Drift | None:
-        """The log's latest stretch, if the world has changed and that stretch doesn't bear out the `claim`."""
+    def drift(self, claim: Claim, policy: Policy, baseline_policy: Policy | None = None) -> str | None:
+        """What to tell a person, if the world has changed and the latest rows don't bear out the `claim`."""
         sample = self._models.samples.everything
         if (time := time_of(sample.episodes, self.audit.role_columns)) is None:
             return None
@@ -266,6 +266,5 @@ def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:
     schema = dataset.schema
     state = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
     actions = len(schema.actions) * (dataset.most_candidates or 1)
-    solves_equations = bool(EVALUATION_PARTS[schema.kind].behaviour.no_weights) or (gamma > 0 and schema.sequential)
     encoded = problem.normalization["state"].shape.width
-    return 20 + state + encoded + actions + _CELLS_A_SEQUENTIAL_ROW * solves_equations
+    return 20 + state + encoded + actions + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(schema, gamma)

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+from numpy.typing import NDArray
 from pydantic import Field
 
 from assay.core.config.base import Member
+from assay.core.errors import DataError
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
-from assay.evaluation.evaluator import Comparison, Evaluator
+from assay.evaluation.comparison import Comparison
+from assay.evaluation.evaluator import Evaluator
 from assay.policy.policy import Policy
 from assay.registry.version import Version
 
@@ -68,3 +71,11 @@ class Validator(Member, ABC):
     def check_fits(self, log: PreparedLog) -> None:
         """Raise `ConfigError` or `DataError`, before anything is trained, if this log can't be judged so."""
         return
+
+
+def column_of(episodes: Episodes, name: str) -> NDArray[Any]:
+    """[N]. A validator that comes after the splits were prepared finds only the features and what others asked for."""
+    for columns in (episodes.columns, episodes.states.numeric, episodes.states.categorical):
+        if name in columns and columns[name].ndim == 1:
+            return columns[name][: len(episodes)]
+    raise DataError(f"The prepared splits lack the column '{name}'. Give this validator to the run that prepares them.")

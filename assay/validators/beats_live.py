@@ -59,7 +59,7 @@ class BeatsLive(Validator):
         if unlogged and (not passed or share > _MOST_UNLOGGED):
             passed, sentences = False, [_cannot_value(live, unlogged)]
         elif passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy, champion)):
-            passed, sentences = False, [*sentences, drift.message("the lift")]
+            passed, sentences = False, [*sentences, drift]
         if context.error_share < 1:
             sentences.append(
                 f"Attempts share one error budget, so this one needs more than {percent(self.confidence)}."

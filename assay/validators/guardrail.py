@@ -17,8 +17,7 @@ from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.evaluation.diagnostics.drift import Claim
 from assay.evaluation.uncertainty.bounds import Bounds
-from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
-from assay.validators.columns import column_of
+from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator, column_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +77,12 @@ class Guardrail(Validator):
 
     def _finding(self, subject: str, interval: Interval, claim: Claim, context: ValidationContext) -> tuple[bool, str]:
         limit, confidence = claim.limit, context.budgeted(self.confidence)
-        ends_within = [
-            end <= limit if self.direction == "at_most" else end >= limit for end in (interval.lower, interval.upper)
-        ]
+        ends_within = [end <= limit if claim.at_most else end >= limit for end in (interval.lower, interval.upper)]
         found = f"{subject} is {with_interval(interval, confidence)}"
         rule = f"the limit of {self.direction.replace('_', ' ')} {figure(limit)}"
         if all(ends_within):
             drift = context.evaluator.drift(claim, context.policy)
-            return not drift, " ".join([f"{found}, which keeps {rule}.", *([drift.message("it")] if drift else [])])
+            return not drift, f"{found}, which keeps {rule}." + (f" {drift}" if drift else "")
         if any(ends_within):
             remedy = f"More {context.setup.log.schema.noun}s would narrow that."
             return False, f"{found}, so the log cannot tell whether it keeps {rule}. {remedy}"

@@ -53,10 +53,7 @@ class PolicyImprovement(Validator):
         lift, doubts = context.comparison.lift(confidence), _doubts(output, context)
         passed, sentences = lift.lower > self.min_lift and not doubts, [self._finding(lift, confidence, doubts)]
         if passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy)):
-            passed, sentences = (
-                False,
-                [f"Over the whole log the lift is {figure(lift.value)}.", drift.message("the lift")],
-            )
+            passed, sentences = False, [f"Over the whole log the lift is {figure(lift.value)}.", drift]
         elif not passed and not doubts and lift.upper > self.min_lift:
             sentences += [fault.message for fault in context.evaluator.audit.faults[:MOST_CAUSES]]
         if context.error_share < 1:

@@ -7,7 +7,6 @@ import numpy as np
 from assay.core.arrays import Flags
 from assay.core.config.fields import Name, NonNegative
 from assay.core.errors import ConfigError
-from assay.core.results.evaluation import Interval
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
@@ -17,8 +16,7 @@ from assay.data.setup import PreparedLog
 from assay.data.spec import Names
 from assay.features.personal import identifies_people
 from assay.features.spec import present_values
-from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
-from assay.validators.columns import column_of
+from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator, column_of
 from assay.validators.segments import segment_by_condition, segments_by_value
 
 MOST_LISTED = 6
@@ -79,21 +77,13 @@ class SegmentCheck(Validator):
         comparisons = {name: context.evaluator.compare(context.policy, among=among) for name, among in members.items()}
         lifts = {name: found.lift(confidence) for name, found in comparisons.items()}
         harmed = [name for name, lift in lifts.items() if lift.upper < -self.margin]
+        found = f"The log shows harm of more than {figure(self.margin)}" if self.margin else "The log shows harm"
+        if harmed:
+            harms = "; ".join(f"in '{name}' the lift is {with_interval(lifts[name], confidence)}" for name in harmed)
+            return Check(self.tag, False, f"{found} to {len(harmed)} of {len(lifts)} segments: {harms}.", lifts)
         unsure = [name for name, lift in lifts.items() if comparisons[name].doubts or lift.lower < -self.margin]
-        reason = self._harm(harmed, lifts, confidence) if harmed else self._no_harm(unsure, len(members))
-        return Check(self.tag, not harmed, reason, lifts)
-
-    def _harm(self, harmed: list[str], lifts: dict[str, Interval], confidence: float) -> str:
-        findings = "; ".join(f"in '{name}' the lift is {with_interval(lifts[name], confidence)}" for name in harmed)
-        return f"The log shows harm{self._beyond_margin} to {len(harmed)} of {len(lifts)} segments: {findings}."
-
-    def _no_harm(self, unsure: list[str], count: int) -> str:
-        found = f"The log shows harm{self._beyond_margin} to none of {count} segments."
-        return f"{found} It cannot rule harm out for {_listed(unsure)}." if unsure else found
-
-    @property
-    def _beyond_margin(self) -> str:
-        return f" of more than {figure(self.margin)}" if self.margin else ""
+        caveat = f" It cannot rule harm out for {_listed(unsure)}." if unsure else ""
+        return Check(self.tag, True, f"{found} to none of {len(lifts)} segments.{caveat}", lifts)
 
 
 def _key(segment: str) -> str:

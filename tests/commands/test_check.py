@@ -60,12 +60,11 @@ def test_features_that_come_after_the_decision_block_a_verdict(check):
 
 
 @pytest.mark.parametrize(
-    ("propensity", "name", "blocks"),
-    [(1.0, "no_overlap", True), (0.25, "sample_ratio_mismatch", True), (0.9, "missing_actions", False)],
+    ("propensity", "name"), [(1.0, "no_overlap"), (0.25, "sample_ratio_mismatch"), (0.9, "sample_ratio_mismatch")]
 )
-def test_propensities_that_show_thin_coverage_or_a_mistake_are_found(check, propensity, name, blocks):
+def test_propensities_that_show_thin_coverage_or_a_mistake_are_found(check, propensity, name):
     [found] = check(with_columns(bandit_log(), action_probability=np.full(2000, propensity)))["audit"]
-    assert (found["name"], found["blocks"]) == (name, blocks)
+    assert (found["name"], found["blocks"]) == (name, True)
 
 
 def test_what_a_run_would_refuse_is_refused(assay, project):

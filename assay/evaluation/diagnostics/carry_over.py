@@ -18,7 +18,7 @@ _FALSE_ALARM = 0.005
 
 
 def consecutive_rows(episodes: Episodes, time: NDArray[Any] | None) -> Integers:
-    """[2, P]: rows, and those that follow them in their episode or, by time, in their unit. None if they are few."""
+    """[2, P]: rows, and those that follow them in their episode or, by time, in their unit. Empty if they are few."""
     group, order = episodes.episode, np.arange(len(episodes))
     if time is not None and episodes.count == len(episodes):
         group, order = episodes.unit, np.lexsort((time, episodes.unit))

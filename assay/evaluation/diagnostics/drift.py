@@ -37,30 +37,15 @@ class Claim:
     per_decision: bool = False
 
 
-@dataclass(frozen=True)
-class Drift:
-    since: str
-    rows: int
-    latest: float
-    earlier: float
-
-    def message(self, subject: str) -> str:
-        return (
-            f"But the world has changed: the latest {self.rows:,} rows, since {self.since}, don't show that. There "
-            f"{subject} is about {figure(self.latest)}, and before it was {figure(self.earlier)}. "
-            "Train on the recent rows alone, with row_filter or a shorter window."
-        )
-
-
-def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) -> Drift | None:
-    """The stretch that is most clearly worse than the rows before it, unless it keeps the limit by itself.
+def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) -> str | None:
+    """A message on the stretch that is most clearly worse than the rows before it, unless it keeps the limit itself.
 
     `ratio` [N] is the policy's importance ratio less the baseline's.
     """
-    episodes, ripe, sign = sample.episodes, _ripe(sample, time), -1 if claim.at_most else 1
+    episodes, mature, sign = sample.episodes, _mature(sample, time), -1 if claim.at_most else 1
     values = episodes.reward if claim.column is None else episodes.columns[claim.column].astype(float)
     future = sum_to_come(values, episodes.episode, sample.gamma * bool(sample.memory))
-    unit, ordered = episodes.unit[episodes.episode], np.sort(time[ripe])
+    unit, ordered = episodes.unit[episodes.episode], np.sort(time[mature])
 
     def estimate(rows: Flags) -> tuple[float, float]:
         if len(np.unique(unit[rows])) < _LEAST_UNITS:
@@ -73,19 +58,24 @@ def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) 
     found, score = None, least_score
     for share in _LATEST_SHARES if len(ordered) else ():
         since = ordered[int((1 - share) * len(ordered))]
-        latest = ripe & (time >= since)
-        (late, error), (early, early_error) = estimate(latest), estimate(ripe & ~latest)
+        latest = mature & (time >= since)
+        (late, error), (early, early_error) = estimate(latest), estimate(mature & ~latest)
         if not 0 < np.hypot(error, early_error) < np.inf:
             continue
         fall, room = sign * (early - late) / np.hypot(error, early_error), sign * (late - claim.limit)
         # A lift also shrinks as the logger comes nearer to the policy. Then only proven harm counts.
-        is_nearer = np.abs(ratio[latest]).mean() < _NEARER * np.abs(ratio[ripe & ~latest]).mean()
+        is_nearer = np.abs(ratio[latest]).mean() < _NEARER * np.abs(ratio[mature & ~latest]).mean()
         if fall > score and room < (-least_score if is_nearer and not claim.of_level else ndtri(0.975)) * error:
-            found, score = Drift(written_time(since), int(latest.sum()), late, early), fall
+            score = fall
+            found = (
+                f"But the world has changed: the latest {latest.sum():,} rows, since {written_time(since)}, don't show "
+                f"that. There {'it' if claim.column else 'the lift'} is about {figure(late)}, and before it was "
+                f"{figure(early)}. Train on the recent rows alone, with row_filter or a shorter window."
+            )
     return found
 
 
-def _ripe(sample: Sample, time: NDArray[Any]) -> Flags:
+def _mature(sample: Sample, time: NDArray[Any]) -> Flags:
     """[N]: rows that the log outlasts by the horizon. In later ones, an action that pays late looks like a loss."""
     known = ~np.isnan(time)
     steps = np.diff(time)[(sample.episodes.step[1:] > 0) & known[1:] & known[:-1]]

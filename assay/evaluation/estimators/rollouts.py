@@ -97,11 +97,8 @@ class ModelBasedEstimator:
         chosen = np.resize(np.random.default_rng(self.seed).permutation(eligible), self._count(quick))
         rows, rest = episodes.first_row[chosen], _QUICK_REST if quick else _REST
         found = roll_out(policy, self.dynamics, self.returns, self.history, self.sample, rows, rest, self.seed)
-        out_of_support_rate, seen, decisions = (
-            float(found.out_of_support_rate.mean()),
-            self.returns.seen,
-            float(found.decisions.mean()),
-        )
+        out_of_support_rate, decisions = float(found.out_of_support_rate.mean()), float(found.decisions.mean())
+        seen = self.returns.seen
         # Out of support the model only guesses. The interval reaches the worst future and the best, and the value
         # takes the middle between the worst and the guess.
         worst, guess = found.out_of_support_rate * seen.low, found.outside.mean()
@@ -122,11 +119,8 @@ class ModelBasedEstimator:
                 "unseen_history": (effects * found.decisions_past_edges).max(1, initial=abs(found.doubtful.mean())),
             },
         )
-        return RolloutEstimate(
-            PerEpisodeEstimate(totals.astype(float), starts.astype(float), episodes.unit, terms),
-            out_of_support_rate,
-            decisions,
-        )
+        estimate = PerEpisodeEstimate(totals.astype(float), starts.astype(float), episodes.unit, terms)
+        return RolloutEstimate(estimate, out_of_support_rate, decisions)
 
     @cached_property
     def _residuals(self) -> tuple[Floats, Floats]:

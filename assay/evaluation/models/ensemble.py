@@ -71,11 +71,6 @@ Loss = Callable[[Ensemble, Tensor], Tensor]
 """The mean loss of an ensemble on rows [K, B], in nats a row."""
 
 
-def _effort(rows: int) -> float:
-    """The share of a full training that a fit to so many rows gets."""
-    return min(math.ceil(rows / 2) / _FULL_EFFORT_ROWS, 1.0)
-
-
 def hold_out_halves(unit: Integers, seed: int) -> Flags:
     """[K, len(unit)]: whom each member may not learn from. Every unit is held out by half of the members."""
     with_first = [(0, *others) for others in itertools.combinations(range(1, MEMBERS), MEMBERS // 2 - 1)]
@@ -103,7 +98,7 @@ def fit_ensemble(
     Rows are drawn in proportion to their `weight` [N].
     """
     rng, rows = np.random.default_rng(seed), math.ceil(held_out.shape[1] / 2)
-    updates = max(_LEAST_UPDATES, int(most_updates * _effort(held_out.shape[1])))
+    updates = max(_LEAST_UPDATES, int(most_updates * min(rows / _FULL_EFFORT_ROWS, 1.0)))
     period = max(updates // _CHECKS, 10)
     check_rows = _draw(held_out, (min(_CHECK_BATCHES * batch_rows, 2 * rows),), rng, weight)
     batches = _draw(~held_out, (updates, min(batch_rows, rows)), rng, weight)
@@ -115,8 +110,8 @@ def fit_ensemble(
         inputs_in_use = torch.linalg.vector_norm(network.first, dim=2).sum() / MEMBERS
         return {"fit": loss(network, *batch), "lasso": _SPARSITY / math.sqrt(WIDTH * rows) * inputs_in_use}
 
-    goal = OptimizerSpec(AdamW(lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY), [network])
-    stepper = Stepper([goal], [TargetNetwork(average, network, 3 / period)], StepSettings(), torch.device("cpu"))
+    optimizer = OptimizerSpec(AdamW(lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY), [network])
+    stepper = Stepper([optimizer], [TargetNetwork(average, network, 3 / period)], StepSettings(), torch.device("cpu"))
     differentiator = Differentiator(losses, stepper.parameters, stepper.loss_weight)
     for update in range(1, updates + 1):
         stepper.descend(differentiator.replayed((batches[:, update - 1],)).gradients, update / updates)

@@ -52,9 +52,9 @@ class PolicyEstimates:
         doubts = [*overlap.doubts(rests_on_weights=primary.name != "rollouts"), *primary.doubts]
         if not known.q_is_stable:
             (warnings if primary.name == "rollouts" else doubts).append(_UNSTABLE.format(overlap.noun))
-        rivals = [*primary.alternatives]
-        if not (known.no_weights or known.estimated or overlap.unsupported):
-            rivals.append("weighted_doubly_robust" if known.sequential else "snips")
+        rivals, weighted = [*primary.alternatives], "weighted_doubly_robust" if known.sequential else "snips"
+        if weighted in by_name and not (known.estimated or overlap.unsupported):
+            rivals.append(weighted)
         doubts = doubts or contradictions(by_name, primary.name, rivals)
         return cls(by_name, primary, overlap, doubts, warnings, inputs, aggregators)
 

@@ -15,9 +15,9 @@ from assay.evaluation.estimators.union import Aggregators
 from assay.evaluation.models.lstd import LSTDQ, Basis
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.returns import ReturnModel
+from assay.evaluation.primary import Diagnostics
 from assay.evaluation.samples.quadrature import logged_actions, quadrature_of
 from assay.evaluation.samples.sample import Sample
-from assay.evaluation.samples.scans import cumulative_weights
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.policy import Policy
@@ -37,17 +37,11 @@ class CorrectedQ:
     robust: PerEpisodeEstimate
     """The marginalized doubly robust estimate."""
     overlap: Overlap
-    followed_share: float
-    """As in `Diagnostics`."""
-    is_stable: bool
+    diagnostics: Diagnostics
     by_member: Floats
     """[K]: each member's value of the policy, before the correction."""
     unseen_ratio: Floats
     """The importance ratios of single steps, for the judged rows and then for the others that Q learns from."""
-
-    @property
-    def weights_are_usable(self) -> bool:
-        return bool(self.followed_share >= _LEAST_FOLLOWED_SHARE and self.is_stable and not self.overlap.is_thin)
 
 
 class MarginalizedCorrection:
@@ -80,7 +74,7 @@ class MarginalizedCorrection:
     def correct(self, policy: Policy) -> CorrectedQ:
         judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy)
         ratio, starts = unseen_ratio[: len(judged.episodes)], judged.is_start.sum()
-        weight = np.zeros_like(ratio) if behaviour.no_weights else cumulative_weights(ratio, judged.episodes.step)
+        weight = behaviour.importance_weights(ratio)
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
         found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(starts))))
         followed_share = min(
@@ -99,21 +93,28 @@ class MarginalizedCorrection:
         instability = max(deviation, abs(robust.value - self._returns.possible.clip(robust.value)))
         is_stable = instability <= _MOST_INSTABILITY * self._returns.scale
         robust = self._returns.with_unsupported(robust, overlap)
-        return CorrectedQ(inputs, robust, overlap, followed_share, is_stable, found.by_member, unseen_ratio)
+        diagnostics = Diagnostics(
+            sequential=inputs.sequential,
+            no_weights=behaviour.no_weights,
+            estimated=behaviour.estimates_propensities,
+            followed_share=followed_share,
+            weights_are_usable=bool(followed_share >= _LEAST_FOLLOWED_SHARE and is_stable and not overlap.is_thin),
+            q_is_stable=is_stable,
+        )
+        return CorrectedQ(inputs, robust, overlap, diagnostics, found.by_member, unseen_ratio)
 
     def aggregators(self, q: CorrectedQ) -> Aggregators:
         judged, robust = self._judged, q.robust
         errors = robust.errors_of_model(judged.estimate(q.inputs.direct).value, q.by_member)
+        # Where the weights don't follow the policy, an estimator that uses both is FQE again, and has its errors.
+        of_both = replace(robust.terms, members=errors.members * (1 - q.diagnostics.followed_share))
         found: Aggregators = {
             "balancing_weights": partial(judged.estimate, errors=robust.terms),
             "model": partial(judged.estimate, errors=errors),
+            "weights": partial(self._with_rare_events, weight=judged.discount * q.inputs.weight),
+            "both": partial(judged.estimate, errors=of_both),
         }
-        if self._models.behaviour.no_weights:
-            return found
-        # Where the weights don't follow the policy, an estimator that uses both is FQE again, and has its errors.
-        both = partial(judged.estimate, errors=replace(robust.terms, members=errors.members * (1 - q.followed_share)))
-        weighted = partial(self._with_rare_events, weight=judged.discount * q.inputs.weight)
-        return {**found, "weights": weighted, "both": both}
+        return {uses: found[uses] for uses in self._models.behaviour.offers}
 
     def _solved(self, policy: Policy) -> tuple[Floats, LSTDQ, Floats]:
         """The policy's Q, its equations on the judged rows, and its ratios on all that Q learns from."""

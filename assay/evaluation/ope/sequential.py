@@ -16,7 +16,6 @@ from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.returns import ReturnModel
 from assay.evaluation.ope.base import OPE, PolicyEstimates, Score, predicted_means
 from assay.evaluation.ope.correction import MarginalizedCorrection
-from assay.evaluation.primary import Diagnostics
 from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
@@ -28,12 +27,8 @@ _CONFOUNDED = "the logger saw something that lasts, and that no feature holds"
 
 class SequentialOPE(OPE):
     def __init__(self, models: NuisanceModels, samples: NestedSamples, rewards: Bounds) -> None:
-        self._models, self._behaviour, self._judged, self.sample = (
-            models,
-            models.behaviour,
-            samples.judged,
-            samples.unseen,
-        )
+        self._models, self._behaviour = models, models.behaviour
+        self._judged, self.sample = samples.judged, samples.unseen
         can_end = bool(self.sample.terminal.any() or models.problem.terminal_share)
         weight = self._behaviour.stabilized_weights[: len(self.sample.episodes)]
         self._returns = ReturnModel(self.sample, rewards, can_end, models.seed, weight)
@@ -51,21 +46,13 @@ class SequentialOPE(OPE):
         q = self._correction.correct(policy)
         aggregators = self._correction.aggregators(q)
         by_name, warnings = built_in_estimates(q.inputs, aggregators), []
-        known = Diagnostics(
-            sequential=self._models.sequential,
-            no_weights=self._behaviour.no_weights,
-            estimated=self._behaviour.estimates_propensities,
-            followed_share=q.followed_share,
-            weights_are_usable=q.weights_are_usable,
-            q_is_stable=q.is_stable,
-            confounded=self._models.sequential and self._models.has_lasting_confounder,
-        )
+        known = replace(q.diagnostics, confounded=self._models.sequential and self._models.has_lasting_confounder)
         if self._model:
             rolled = self._model.play(policy, quick=quick)
             validated, fault = self._model.validated(rolled, q.unseen_ratio)
             rollouts = by_name[self._model.name] = self._returns.with_unsupported(validated, q.overlap)
             # Q guesses as rollouts do where the policy leaves the log, and only rollouts can tell how often that is.
-            states = min(rolled.out_of_support_rate, 1 - q.followed_share) * self._returns.room(q.robust.value)
+            states = min(rolled.out_of_support_rate, 1 - known.followed_share) * self._returns.room(q.robust.value)
             history = rolled.estimate.terms.bias_bounds["unseen_history"]
             by_name["doubly_robust"] = q.robust.with_bias_bounds({"unseen_states": states, "unseen_history": history})
             error_ratio = q.robust.mean().standard_error / (rollouts.mean().standard_error or np.inf)

@@ -1,6 +1,7 @@
 """Which off-policy evaluation a log gets."""
 
 from assay.core.arrays import Floats
+from assay.evaluation.action_kinds import needs_balancing_weights
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.ope.bandit import BanditOPE
 from assay.evaluation.ope.base import OPE
@@ -16,4 +17,5 @@ def ope_for(models: NuisanceModels, reward: Floats | None = None, possible: Boun
     else:
         samples = samples.with_reward(reward)
         rewards = Bounds.of(reward, *([possible.low, possible.high] if possible else []))
-    return (SequentialOPE if models.sequential or models.behaviour.no_weights else BanditOPE)(models, samples, rewards)
+    ope = SequentialOPE if needs_balancing_weights(models.problem.schema, samples.judged.gamma) else BanditOPE
+    return ope(models, samples, rewards)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,6 @@ from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.samples.scans import sum_so_far
 from assay.features.preprocessor import Preprocessor
-from assay.features.shape import InputShape
 from assay.policy.action_spaces.base import Actions, ActionSpace
 from assay.policy.states import States
 
@@ -28,6 +27,7 @@ _LONGEST_MEMORY = 20
 _EPISODES_THAT_SHOW_A_LIMIT = 10
 
 
+@lru_cache
 def _codes(count: int, most_width: int) -> Tensor:
     """A row for each of `count` things: one-hot where that fits, else a fixed random direction."""
     if count <= most_width:
@@ -35,27 +35,10 @@ def _codes(count: int, most_width: int) -> Tensor:
     return torch.randn(count, most_width, generator=torch.Generator().manual_seed(0)) / most_width**0.5
 
 
-class _SlotCodes:
-    """Replaces the slot numbers that end a preprocessed row with their codes."""
-
-    def __init__(self, shape: InputShape) -> None:
-        self._dense = shape.dense
-        self._tables = [_codes(size, _CATEGORY_CODE_WIDTH) for size in shape.vocabularies]
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        codes = [table[rows[..., self._dense + i].long()] for i, table in enumerate(self._tables)]
-        return torch.cat([rows[..., : self._dense], *codes], -1)
-
-
-class _LevelCodes:
+def _level_codes(values: Floats, levels: Floats) -> Tensor:
     """A code for each logged value of a column of whole numbers, and zeros for any other."""
-
-    def __init__(self, levels: Floats) -> None:
-        self._levels, self._table = levels, _codes(len(levels), _LEVEL_CODE_WIDTH)
-
-    def __call__(self, values: Floats) -> Tensor:
-        place = np.searchsorted(self._levels, values).clip(max=len(self._levels) - 1)
-        return self._table[place] * torch.from_numpy(self._levels[place] == values)[:, None]
+    place = np.searchsorted(levels, values).clip(max=len(levels) - 1)
+    return _codes(len(levels), _LEVEL_CODE_WIDTH)[place] * torch.from_numpy(levels[place] == values)[:, None]
 
 
 class Encoder(ABC):
@@ -69,14 +52,14 @@ class Encoder(ABC):
         self.space, self.noun = problem.schema.action_space, problem.schema.noun
         specs = problem.normalization["state"].features
         names = [name for name in levels if name in specs and specs[name].feature_type not in ("ENUM", "BINARY")]
-        self._level_codes = {name: _LevelCodes(levels[name]) for name in names[:_MOST_LEVEL_CODES]}
+        self._levels = {name: levels[name] for name in names[:_MOST_LEVEL_CODES]}
         self._preprocessors = {key: Preprocessor(data) for key, data in problem.normalization.items()}
-        self._slot_codes = {key: _SlotCodes(data.shape) for key, data in problem.normalization.items()}
+        self._shapes = {key: data.shape for key, data in problem.normalization.items()}
 
     def states(self, states: States) -> Tensor:
         """[S, W]"""
-        rows = self._slot_codes["state"](self._preprocessors["state"].encode(states))
-        return torch.cat([rows, *(codes(states.numeric[name]) for name, codes in self._level_codes.items())], 1)
+        rows = self._coded("state", self._preprocessors["state"].encode(states))
+        return torch.cat([rows, *(_level_codes(states.numeric[name], each) for name, each in self._levels.items())], 1)
 
     @abstractmethod
     def actions(self, states: States, action: Actions) -> Tensor:
@@ -86,6 +69,12 @@ class Encoder(ABC):
         """What a model of the logger reads."""
         return self.states(states)
 
+    def _coded(self, key: str, rows: Tensor) -> Tensor:
+        """Preprocessed `rows`, with codes for the slot numbers that end them."""
+        dense, sizes = self._shapes[key].dense, self._shapes[key].vocabularies
+        codes = [_codes(size, _CATEGORY_CODE_WIDTH)[rows[..., dense + i].long()] for i, size in enumerate(sizes)]
+        return torch.cat([rows[..., :dense], *codes], -1)
+
 
 class DiscreteEncoder(Encoder):
     def states(self, states: States) -> Tensor:
@@ -94,11 +83,7 @@ class DiscreteEncoder(Encoder):
         return torch.cat([super().states(states), mask], 1)
 
     def actions(self, states: States, action: Actions) -> Tensor:
-        return self._action_codes[torch.from_numpy(action)]
-
-    @cached_property
-    def _action_codes(self) -> Tensor:
-        return _codes(len(self.space.names), _ACTION_CODE_WIDTH)
+        return _codes(len(self.space.names), _ACTION_CODE_WIDTH)[torch.from_numpy(action)]
 
 
 class ContinuousEncoder(Encoder):
@@ -117,7 +102,7 @@ class CandidateEncoder(Encoder):
         return torch.cat([self.states(states)[:, None].expand(-1, candidates.shape[1], -1), candidates], 2)
 
     def _candidates(self, candidates: Floats) -> Tensor:
-        return self._slot_codes["action"](self._preprocessors["action"].encode_candidates(candidates))
+        return self._coded("action", self._preprocessors["action"].encode_candidates(candidates))
 
 
 def centre_and_radius(space: ActionSpace) -> tuple[Floats, Floats]:

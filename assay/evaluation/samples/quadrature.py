@@ -18,10 +18,7 @@ _CELLS_A_BLOCK = 2**17
 
 @dataclass(frozen=True)
 class Quadrature:
-    """In each of S states, M actions whose weighted mean of anything is unbiased for the policy's own.
-
-    So the cost of an expectation doesn't grow with the number of actions.
-    """
+    """`ActionSpace.quadrature` in each of S states, with its M actions encoded."""
 
     codes: Tensor
     """[S, M, F]"""

@@ -89,7 +89,7 @@ class ActionSpace(ABC):
 
     @abstractmethod
     def changed(self, decisions: Decisions, action: Actions, propensity: Floats | None, tolerance: float) -> Floats:
-        """[S]: the chance that each logged `action` has to change. An amount may move by `tolerance` of its range."""
+        """[S]: the chance that each logged `action` has to change. A number may move by `tolerance` of its range."""
 
     @abstractmethod
     def exploration(self, decisions: Decisions, states: States) -> float:

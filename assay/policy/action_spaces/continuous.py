@@ -1,4 +1,4 @@
-"""Amounts within a logged range, with Gaussian exploration."""
+"""Continuous actions within a logged range, with Gaussian exploration."""
 
 import numpy as np
 
@@ -15,12 +15,12 @@ class ContinuousSpace(ActionSpace):
 
     @property
     def width(self) -> Floats:
-        """[D]: of the logged range; 1 for an amount that never varies."""
+        """[D]: of the logged range; 1 for a dimension that never varies."""
         width = np.subtract(self.high, self.low)
         return np.where(width > 0, width, 1)
 
     def normalized(self, action: Actions) -> Actions:
-        """In [-1, 1]. An amount that never varies becomes 0."""
+        """In [-1, 1]. A dimension that never varies becomes 0."""
         return ((2 * action - self.low - self.high) / self.width).clip(-1, 1).astype(np.float32)
 
     def noise(self, rng: np.random.Generator, count: int) -> Floats:
@@ -29,11 +29,11 @@ class ContinuousSpace(ActionSpace):
     def sample(self, decisions: Decisions, noise: Floats) -> Actions:
         """Clipped to the range, where that is known."""
         spread = 0 if decisions.spread is None else decisions.spread.reshape(len(noise), -1)
-        return (amounts_of(decisions) + spread * noise).clip(self.low or -np.inf, self.high or np.inf)
+        return (_means_of(decisions) + spread * noise).clip(self.low or -np.inf, self.high or np.inf)
 
     def quadrature(self, decisions: Decisions, exact: int, rng: np.random.Generator) -> tuple[Actions, Floats]:
         """Antithetic draws."""
-        noise = self.noise(rng, len(amounts_of(decisions)))
+        noise = self.noise(rng, len(_means_of(decisions)))
         signs = [1] if decisions.spread is None else [1, -1]
         action = np.stack([self.sample(decisions, sign * noise) for sign in signs], 1)
         return action, np.full(action.shape[:2], 1 / len(signs))
@@ -52,11 +52,11 @@ class ContinuousSpace(ActionSpace):
 
     def distance(self, one: Decisions, other: Decisions) -> Floats:
         """The mean move, as a share of the range."""
-        return np.asarray((np.abs(amounts_of(one) - amounts_of(other)) / self.width).mean(1))
+        return np.asarray((np.abs(_means_of(one) - _means_of(other)) / self.width).mean(1))
 
     def changed(self, decisions: Decisions, action: Actions, propensity: Floats | None, tolerance: float) -> Floats:
         reach = tolerance * np.subtract(self.high, self.low)
-        return np.asarray((np.abs(amounts_of(decisions) - action) > reach).any(1), float)
+        return np.asarray((np.abs(_means_of(decisions) - action) > reach).any(1), float)
 
     def exploration(self, decisions: Decisions, states: States) -> float:
         """The mean standard deviation."""
@@ -69,9 +69,9 @@ class ContinuousSpace(ActionSpace):
         return Decisions(action=action)
 
     def expected_values(self, decisions: Decisions, states: States) -> Floats:
-        return amounts_of(decisions)
+        return _means_of(decisions)
 
 
-def amounts_of(decisions: Decisions) -> Floats:
+def _means_of(decisions: Decisions) -> Floats:
     assert decisions.action is not None
     return decisions.action

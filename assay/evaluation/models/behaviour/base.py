@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 
 from assay.core.arrays import Floats
 from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.estimators.base import Uses
 from assay.evaluation.models.support import SupportModel
 from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.samples.quadrature import Quadrature, quadrature_of
 from assay.evaluation.samples.sample import Sample
+from assay.evaluation.samples.scans import cumulative_weights
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
@@ -24,6 +26,8 @@ class BehaviourModel(ABC):
 
     no_weights: ClassVar[str | None] = None
     """What a person is told, where this kind of action has no importance weights that an estimate could rest on."""
+    offers: ClassVar[tuple[Uses, ...]] = get_args(Uses)
+    """What an estimator may use."""
 
     def __init__(self, samples: NestedSamples, support: SupportModel, seed: int) -> None:
         self._judged, self._unseen, self._support, self._seed = samples.judged, samples.unseen, support, seed
@@ -64,6 +68,10 @@ class BehaviourModel(ABC):
         """The importance ratios of single steps [N], and the policy's actions."""
         actions = quadrature_of(policy, sample, self._seed)
         return self.likelihoods(actions, sample) / self.propensities(sample), actions
+
+    def importance_weights(self, ratio: Floats) -> Floats:
+        """[N] for the judged rows: the products of their episodes' `ratio` [N] so far."""
+        return cumulative_weights(ratio, self._judged.episodes.step)
 
     @cached_property
     def stabilized_weights(self) -> Floats:

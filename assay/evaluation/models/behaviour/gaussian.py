@@ -30,6 +30,7 @@ class GaussianBehaviour(BehaviourModel):
     """Its `spread` is [S, D], since actions may differ in scale. Densities are of actions scaled to [-1, 1]."""
 
     no_weights = "Continuous actions are judged without propensities"
+    offers = ("model", "balancing_weights")
 
     def __call__(self, states: States) -> Decisions:
         mean, spread = self._gaussian(states)
@@ -44,6 +45,9 @@ class GaussianBehaviour(BehaviourModel):
     def likelihoods(self, actions: Quadrature, sample: Sample) -> Floats:
         apart = (actions.codes[: len(sample.episodes)] - sample.codes[:, None]).numpy()
         return _density(apart, self._bandwidth, 1.0).mean(1)
+
+    def importance_weights(self, ratio: Floats) -> Floats:
+        return np.zeros_like(ratio)
 
     def overlap(self, policy: Policy, weight: Floats, ratio: Floats) -> Overlap:
         """An action is unsupported where it lies far from the logger's, or outside the logged range."""
