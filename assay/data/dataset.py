@@ -64,7 +64,7 @@ class Dataset(Record):
         """Every episode, or a seeded sample of whole units. Only a single unit can exceed `most_rows`."""
         stored = StoredRows(self.location)
         if most_rows is None or self.rows <= most_rows:
-            return self._decode(stored.read([(start, stop) for start, stop in self.spans]))
+            return self._decode(stored.read(self.spans))
         pieces = self._pieces(stored, max(most_rows // PIECES_IN_A_SAMPLE, 1), seed)
         fitting = np.searchsorted(np.cumsum([stop - start for start, stop in pieces]), most_rows, side="right")
         return self._decode(stored.read(sorted(pieces[: max(int(fitting), 1)])))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats, Integers
@@ -37,7 +36,7 @@ def to_episodes(
     rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], most_candidates: int, group_columns: Sequence[str]
 ) -> Episodes:
     """Whole episodes, from their stored rows in order."""
-    new_unit = _changes(rows["draw"]) | _changes(rows["part"])
+    new_unit = np.diff([rows["draw"].to_numpy(), rows["part"].to_numpy()], prepend=-1).any(0)  # [N]
     first = rows["is_first"].to_numpy().astype(bool)
     terminal = rows["terminal"].to_numpy().astype(bool)
     states = to_states(rows, schema, most_candidates)
@@ -80,14 +79,6 @@ def _link(states: States, next_row: Integers, nexts: States, given: Flags) -> tu
         in_next_row &= words[next_row] == nexts.categorical[name]
     appended = given & ~in_next_row
     return states.joined(nexts.take(appended)), np.where(appended, len(states) + np.cumsum(appended) - 1, next_row)
-
-
-def _changes(column: pa.ChunkedArray) -> Flags:
-    """[N]: the value differs from that of the row before."""
-    changes = np.ones(len(column), bool)
-    if len(column) > 1:
-        changes[1:] = pc.not_equal(column[1:], column[:-1]).to_numpy()
-    return changes
 
 
 def _kept(column: pa.ChunkedArray) -> NDArray[Any]:

@@ -44,14 +44,7 @@ def open_table(
 class TableReader:
     def __init__(self, session: DuckDBSession, table: Table) -> None:
         self._session, self._table, self._values = session, table, Values(table)
-
-    @property
-    def columns(self) -> list[str]:
-        return [column.name for column in self._table.columns]
-
-    @property
-    def names(self) -> list[str]:
-        return self._table.names
+        self.columns, self.names = [column.name for column in table.columns], list(table.by_name)
 
     @cached_property
     def rows(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from assay.commands.init.direction import is_loss
+from assay.commands.init.names import is_loss
 from assay.core.config.yaml_file import read_config_file
 
 ROWS = 4000

@@ -10,7 +10,6 @@ from assay.audit.log import Fault
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.decimal_mark import needed_mark
-from assay.commands.init.direction import lower_is_better
 from assay.commands.init.features import ProposedFeatures, propose_features
 from assay.commands.init.mending import Mender
 from assay.commands.init.profile import Profile, profile
@@ -36,7 +35,7 @@ def init(
             roles=roles,
             features=propose_features(found, roles),
             own_names=[role for role in _OPTIONAL_ROLES if found.table.own(role)],
-            lower_is_better=lower_is_better(roles.single["reward"].name, better),
+            lower_is_better=names.lower_is_better(roles.single["reward"].name, better),
             registry_name=job_name(table, out.resolve(), Path(table).resolve()),
         )
         constant = [column.name for column in found.columns if column in found.constant and column.distinct]
@@ -59,7 +58,8 @@ def init(
 def describe(proposal: Proposal) -> Iterator[str]:
     rows = {role: _listed(columns) for role, columns in proposal.role_columns.items()}
     rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
-    rows |= {"state_features": _listed(proposal.state_features), "model": proposal.manager}
+    features = [proposal.features.stand_in] if proposal.features.stand_in else proposal.features.kept
+    rows |= {"state_features": _listed(features), "model": proposal.manager}
     yield from (f"{key:<20}{value}" for key, value in rows.items())
     left_out: dict[str, list[str]] = {}
     for name, reason in proposal.features.left_out.items():

@@ -5,7 +5,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from assay.commands.init.features import ProposedFeatures
 from assay.commands.init.roles import ProposedRoles
@@ -62,10 +62,6 @@ class Proposal:
         columns["action"] = [column.name for column in self.roles.action]
         return {role: columns[role] for role in _MEANINGS if role in columns}
 
-    @property
-    def state_features(self) -> list[str]:
-        return [self.features.stand_in] if self.features.stand_in else self.features.kept
-
 
 def config_text(proposal: Proposal) -> str:
     lines = [
@@ -86,8 +82,7 @@ def config_text(proposal: Proposal) -> str:
 
 
 def _file_options(options: FileOptions) -> Iterator[str]:
-    values = {each.name: getattr(options, each.name) for each in fields(options)}
-    if given := {key: value for key, value in values.items() if value != getattr(FileOptions, key)}:
+    if given := {key: value for key, value in vars(options).items() if value != getattr(FileOptions, key)}:
         yield "  file_options:"
         yield from (f"    {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
 

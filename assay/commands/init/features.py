@@ -130,16 +130,11 @@ def _is_id(column: SampledColumn, table_rows: int, roles: ProposedRoles) -> bool
         return column.distinct > max(rows / _ROWS_TO_A_CATEGORY, 2)
     if rows < 20:
         return False
-    if column.is_number:
-        return column.distinct == rows and _looks_counted(column, table_rows)
+    if column.is_number:  # row numbers lie close together, unlike other whole numbers that never repeat, such as times
+        return column.distinct == rows and bool(np.ptp(column.present) < 1.1 * table_rows)
     keys = [key.distinct for role, key in roles.single.items() if role in ("mdp_id", "unit_id") and key.distinct > 50]
     is_personal = names.has_word(column.name, names.PERSONAL) and column.distinct > max(rows / 10, _FEW_VALUES)
     return is_personal or column.distinct > min([rows / 2, *(0.9 * count for count in keys)])
-
-
-def _looks_counted(column: SampledColumn, table_rows: int) -> bool:
-    """Row numbers lie close together. Other whole numbers that never repeat, such as times, lie far apart."""
-    return bool(np.ptp(column.present) < 1.1 * table_rows)
 
 
 def _mean_spaces(column: SampledColumn) -> float:

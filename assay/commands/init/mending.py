@@ -1,5 +1,6 @@
 """Audits the log under a proposal, and mends in the proposal what a config can mend."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,9 +53,9 @@ class Mender:
         while self._features.kept or self._features.stand_in:
             # Accepting the late features makes the audit name them all at once.
             found = audit(replace(log, accepted=frozenset(f"late_feature:{name}" for name in log.features)))
-            if regrouped := self._set_unit(log, list(found.faults)):
+            if regrouped := self._set_unit(log, found.faults):
                 log = regrouped
-            elif dropped := self._leaks(list(found.faults)) or self._late(log, [*found.faults, *found.accepted]):
+            elif dropped := self._leaks(found.faults) or self._late(log, [*found.faults, *found.accepted]):
                 for name, reason in dropped.items():
                     self._features.leave_out(name, reason)
                 log = _without(log, set(dropped))
@@ -77,7 +78,7 @@ class Mender:
         groups = {name: _group(log, name) for name in named if _shares_actions(log, name)}
         return replace(log, episodes=replace(log.episodes, groups=log.episodes.groups | groups))
 
-    def _set_unit(self, log: AuditedLog, faults: list[Fault]) -> AuditedLog | None:
+    def _set_unit(self, log: AuditedLog, faults: Sequence[Fault]) -> AuditedLog | None:
         fault = next((fault for fault in faults if fault.kind in ("assigned_groups", "dependent_rows")), None)
         if fault is None or (column := self._columns.get(fault.column or "")) is None:
             return None
@@ -96,14 +97,14 @@ class Mender:
         episodes = replace(episodes, unit=codes(group[episodes.first_row]), groups=others)
         return _without(replace(log, episodes=episodes, role_columns={**log.role_columns, "unit_id": name}), {name})
 
-    def _leaks(self, faults: list[Fault]) -> dict[str, str]:
+    def _leaks(self, faults: Sequence[Fault]) -> dict[str, str]:
         leaking = {fault.column for fault in faults if fault.kind == "leak"}
         return {
             name: "the audit found that it gives away the reward" for name in self._features.kept if name in leaking
         }
 
-    def _late(self, log: AuditedLog, faults: list[Fault]) -> dict[str, str]:
-        """A late feature leaves the propensities right on the whole. If they are not, it is no more than a witness."""
+    def _late(self, log: AuditedLog, faults: Sequence[Fault]) -> dict[str, str]:
+        """A late feature leaves the propensities right on the whole. If they are wrong, it only reveals that."""
         suspects = {fault.column for fault in faults if fault.kind in ("late_feature", "assigned_groups")}
         if any(fault.kind in _OTHER_MISMATCHES for fault in faults):
             return {}

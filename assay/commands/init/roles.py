@@ -8,7 +8,6 @@ import numpy as np
 
 from assay.commands.action_kinds import COMMANDS_BY_KIND, KindCommands, guess_kind
 from assay.commands.init import names
-from assay.commands.init.direction import is_loss
 from assay.commands.init.names import Vocabulary
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.errors import ConfigError, DataError, suggest
@@ -227,11 +226,11 @@ def _is_name(column: SampledColumn) -> bool:
 
 
 def _could_be_reward(column: SampledColumn) -> bool:
-    if len(words_of(column.name)) > 1 and not (names.is_outcome(column.name) or is_loss(column.name)):
+    if len(words_of(column.name)) > 1 and not (names.is_outcome(column.name) or names.is_loss(column.name)):
         return False
-    if names.has_word(column.name, ["time"]) and not is_loss(column.name):
+    if names.has_word(column.name, ["time"]) and not names.is_loss(column.name):
         return False
-    if column.kind == "text":  # a number in a currency's or a country's dress, whose message says what to do
+    if column.kind == "text":  # a number with a currency or a country's marks, whose message says what to do
         return len(column.present) > 0 and all(re.fullmatch(r"\W*\d[\d\W]*", text) for text in column.present[:100])
     return column.is_number and column.kind != "time" and column.distinct > 1
 

@@ -136,7 +136,8 @@ def _reword(mistake: ErrorDetails, fields: Fields) -> InitErrorDetails:
 
 def _message(mistake: ErrorDetails, fields: Fields) -> str:
     value, keys = mistake["input"], [field.name for field in fields]
-    found = f"a {type(value).__name__}" if hasattr(value, "columns") else quoted(value, _last_key(mistake))
+    last_key = next((part for part in reversed(mistake["loc"]) if isinstance(part, str)), "")
+    found = f"a {type(value).__name__}" if hasattr(value, "columns") else quoted(value, last_key)
     match mistake["type"]:
         case "reworded":
             return mistake["msg"]
@@ -157,10 +158,6 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return f"should be a list, such as [a, b], not {found}."
         case _:
             return f"{mistake['msg'].removeprefix('Input ')}, not {found}."
-
-
-def _last_key(mistake: ErrorDetails) -> str:
-    return next((part for part in reversed(mistake["loc"]) if isinstance(part, str)), "")
 
 
 def _paths(values: object) -> Iterator[str]:

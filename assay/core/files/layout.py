@@ -37,7 +37,7 @@ def own_files(folder: Path, layout: Layout) -> Iterator[Path]:
     for path in _entries(folder):
         if path.is_symlink():
             continue
-        if _is_partial(path, layout):
+        if (partial := _PARTIAL.match(path.name)) and _matches(layout, path.name[partial.end() :]):
             yield path
         for inner in _matches(layout, path.name):
             if inner is not None:
@@ -54,11 +54,6 @@ def obstacles(folder: Path, layout: Layout) -> Iterator[Path]:
                 yield path
             elif inner is not None:
                 yield from obstacles(path, inner)
-
-
-def _is_partial(path: Path, layout: Layout) -> bool:
-    prefix = _PARTIAL.match(path.name)
-    return prefix is not None and bool(_matches(layout, path.name[prefix.end() :]))
 
 
 def remove_own(folder: Path, layout: Layout) -> None:

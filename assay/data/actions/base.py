@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -18,21 +18,11 @@ from assay.features.options import PreprocessingOptions
 from assay.policy.action_spaces.base import ActionKind, Actions
 from assay.policy.states import States
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 MOST_ACTIONS = 10_000
 """Also the most candidates in a row."""
-
-
-class PreparedRows(NamedTuple):
-    """What a summary of the actions may draw on."""
-
-    view: str
-    """The stored columns of the kept rows, with `source` and `part`."""
-    train: Mapping[str, Any]
-    """The values of `ActionColumns.aggregates` in the train split."""
-    declared: Sequence[str]
-    """The actions that the model or the policy names."""
-    is_exact: bool
-    """The config says that the `id_columns` are spelled as they are meant."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +47,16 @@ class ActionColumns(ABC):
     aliases: Mapping[str, str]
 
     action: str = field(init=False)
-    """The SQL of the stored column of this name, like the next two. `__post_init__` sets them, and the rules."""
+    """The SQL of the stored column of this name, like the next two. `__post_init__` sets these fields."""
     allowed: str | None = field(init=False, default=None)
     next_allowed: str | None = field(init=False, default=None)
     rules: list[RowRule] = field(init=False, default_factory=list)
+    id_columns: Sequence[Column] = field(init=False, default=())
+    """Those whose values are compared as ids are, and so must have all their digits."""
+    identity: tuple[list[str], list[str]] = field(init=False)
+    """SQL over the stored columns: the numbers and the texts that say which action a row took."""
+    aggregates: dict[str, str] = field(init=False, default_factory=dict)
+    """SQL over the stored columns, to be computed for each split."""
 
     kind: ClassVar[ActionKind]
     propensity_limit: ClassVar = (1 + 1e-6, "above 0 and at most 1", ", so write 30% as 0.3")
@@ -69,22 +65,12 @@ class ActionColumns(ABC):
     @abstractmethod
     def __post_init__(self) -> None: ...
 
-    @property
-    def id_columns(self) -> Sequence[Column]:
-        """Those whose values are compared as ids are, and so must have all their digits."""
-        return ()
-
     @abstractmethod
-    def identity(self) -> tuple[list[str], list[str]]:
-        """SQL over the stored columns: the numbers and the texts that say which action a row took."""
+    def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
+        """From the kept rows in `view` and the train split's `aggregates`. It may still refuse the log.
 
-    def aggregates(self) -> dict[str, str]:
-        """SQL over the stored columns, to be computed for each split."""
-        return {}
-
-    @abstractmethod
-    def summarize(self, rows: PreparedRows) -> ActionSummary:
-        """It may still refuse the log."""
+        The model or the policy names the `declared` actions. With `is_exact`, the config vouches for their spelling.
+        """
 
     @staticmethod
     def allowed_in(table: Table, possible: Column | None, schema: LogSchema) -> str | None:
@@ -111,6 +97,11 @@ class ActionColumns(ABC):
     def require_features(given: Mapping[str, NormalizationData], schema: LogSchema) -> None:
         """Raise unless what `identify` gave for another log fits this one."""
         return
+
+    @staticmethod
+    def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor | None":
+        """`Batch.candidates`, for each state."""
+        return None
 
     def _refuse_aliases(self) -> None:
         if self.aliases:

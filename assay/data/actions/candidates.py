@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +10,7 @@ import pyarrow.compute as pc
 
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.errors import DataError
-from assay.data.actions.base import (
-    MOST_ACTIONS,
-    ActionColumns,
-    ActionSummary,
-    PreparedRows,
-    must_be_listed,
-    not_one_column,
-)
+from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed, not_one_column
 from assay.data.columns.features import vector_size
 from assay.data.columns.row_rules import RowRule, check_rows
 from assay.data.columns.table import Column, Table
@@ -28,6 +22,9 @@ from assay.features.identify import identify_features
 from assay.features.normalization import ACTION, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.policy.states import States
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class CandidateColumns(ActionColumns):
@@ -61,15 +58,11 @@ class CandidateColumns(ActionColumns):
                 shown=count,
             ),
         ]
-
-    def identity(self) -> tuple[list[str], list[str]]:
-        return sql.items("item_at(allowed, CAST(action + 1 AS INTEGER))", len(self._names)), []
-
-    def aggregates(self) -> dict[str, str]:
+        self.identity = sql.items("item_at(allowed, CAST(action + 1 AS INTEGER))", size), []
         following = "coalesce(array_length(next_allowed), 0)" if self.next_allowed else "0"
-        return {"most_candidates": f"max(greatest(array_length(allowed), {following}))"}
+        self.aggregates = {"most_candidates": f"max(greatest(array_length(allowed), {following}))"}
 
-    def summarize(self, rows: PreparedRows) -> ActionSummary:
+    def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
         warnings = [f"The candidates' '{key}' is no number, so a policy does not see it." for key in self._left_out]
         return ActionSummary(self._names, warnings=warnings)
 
@@ -111,6 +104,13 @@ class CandidateColumns(ActionColumns):
                 f"The given features describe a candidate by {', '.join(given[ACTION].columns)}, and the log by "
                 f"{', '.join(schema.actions)}. Supply the same, in that order, or let them be identified afresh."
             )
+
+    @staticmethod
+    def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor":
+        from assay.features.preprocessor import Preprocessor  # preparing a table needs no torch
+
+        assert states.candidates is not None
+        return Preprocessor(normalization[ACTION]).encode_candidates(states.candidates)
 
 
 def has_candidates(possible: Column) -> bool:

@@ -1,13 +1,15 @@
 """Continuous actions. An action is stored as a list of doubles, and there is no `allowed`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from assay.core.arrays import Flags, Floats
 from assay.core.errors import DataError
-from assay.data.actions.base import ActionColumns, ActionSummary, PreparedRows, not_one_column
+from assay.data.actions.base import ActionColumns, ActionSummary, not_one_column
 from assay.data.columns.features import vector_size
 from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column
@@ -31,16 +33,12 @@ class ContinuousColumns(ActionColumns):
             part = replace(self.columns[0], name=name, sql=number)
             self.rules.append(RowRule(part, sql.not_finite(number), "is a missing or infinite action", FILL_IN))
         self.action, self._names = f"[{', '.join(numbers.values())}]", list(numbers)
-        self._stored = sql.items("action", len(numbers))
+        stored = sql.items("action", len(numbers))
+        self.identity = stored, []
+        self.aggregates = {f"{end}_{i}": f"{end}({each})" for i, each in enumerate(stored) for end in ("min", "max")}
 
-    def identity(self) -> tuple[list[str], list[str]]:
-        return self._stored, []
-
-    def aggregates(self) -> dict[str, str]:
-        return {f"{end}_{i}": f"{end}({number})" for i, number in enumerate(self._stored) for end in ("min", "max")}
-
-    def summarize(self, rows: PreparedRows) -> ActionSummary:
-        low, high = ([rows.train[f"{end}_{i}"] for i in range(len(self._names))] for end in ("min", "max"))
+    def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
+        low, high = ([train[f"{end}_{i}"] for i in range(len(self._names))] for end in ("min", "max"))
         return ActionSummary(self._names, low, high)
 
     @staticmethod

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from assay.core.arrays import Flags, Integers
 from assay.core.errors import DataError
 from assay.core.wording import counted
-from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, PreparedRows, must_be_listed
+from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed
 from assay.data.columns import spellings
 from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column, Table
@@ -34,6 +35,7 @@ class DiscreteColumns(ActionColumns):
         table, column = self.values.table, self.columns[0]
         name = self.values.name(column, "the action").sql
         self.action = self._renamed(name)
+        self.id_columns, self.identity = self.columns, ([], ["action"])
         in_text = " If that word is an action, list the column in file_options.text_columns." if table.is_text else ""
         self.rules.append(RowRule(column, f"{name} IS NULL", "is missing", FILL_IN + in_text))
         if self.possible:
@@ -43,25 +45,18 @@ class DiscreteColumns(ActionColumns):
             is_listed = f"coalesce(list_contains({self.allowed}, {self.action}), {name} IS NULL)"
             self.rules.append(must_be_listed(is_listed, column, self.possible))
 
-    @property
-    def id_columns(self) -> Sequence[Column]:
-        return self.columns
-
-    def identity(self) -> tuple[list[str], list[str]]:
-        return [], ["action"]
-
-    def summarize(self, rows: PreparedRows) -> ActionSummary:
+    def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
         """An action that only a further eval table has counts 0."""
         fetch = self.values.table.session.fetch
         sums = {"n": sql.count_where(f"source < {FIRST_FURTHER}"), "trained": sql.count_where(f"part = {TRAIN}")}
-        logged = fetch(f"SELECT action, {sql.select(sums)} FROM {rows.view} GROUP BY action LIMIT {MOST_ACTIONS + 1}")
+        logged = fetch(f"SELECT action, {sql.select(sums)} FROM {view} GROUP BY action LIMIT {MOST_ACTIONS + 1}")
         counts = dict(sorted((row["action"], row["n"]) for row in logged))
         self._check_discrete(counts)
-        each = f"SELECT unnest(allowed) AS name FROM {rows.view}"
+        each = f"SELECT unnest(allowed) AS name FROM {view}"
         found = fetch(f"SELECT DISTINCT name FROM ({each}) AS a LIMIT {2 * MOST_ACTIONS}") if self.allowed else []
-        listed, used = {row["name"] for row in found} - {None}, {*counts, *rows.declared}
-        if not rows.is_exact:
-            self._check_spellings(counts, rows.declared, listed)
+        listed, used = {row["name"] for row in found} - {None}, {*counts, *declared}
+        if not is_exact:
+            self._check_spellings(counts, declared, listed)
         trained = {row["action"] for row in logged if row["trained"]}
         warnings = _warnings(sorted(listed - used), sorted(counts.keys() - trained) if trained else [])
         return ActionSummary(sorted(used), counts={name: n for name, n in counts.items() if n}, warnings=[*warnings])

@@ -89,7 +89,7 @@ class TrainingData:
         if train.rows <= self._most_rows:
             parts: Iterable[Transitions] = [self._whole]
         else:
-            parts = map(self._own_transitions, train.chunks(self._most_rows, seed))
+            parts = map(self._transitions, map(self.shard.of, train.chunks(self._most_rows, seed)))
         found = False
         for part in filter(len, parts):
             found = True
@@ -99,7 +99,7 @@ class TrainingData:
 
     @cached_property
     def _whole(self) -> Transitions:
-        return self._own_transitions(self.setup.log.train.load())
+        return self._transitions(self.shard.of(self.setup.log.train.load()))
 
     @cached_property
     def _samples(self) -> dict[str, Episodes]:
@@ -117,9 +117,6 @@ class TrainingData:
         encoded_bytes = next(iter(self.monitored.values())).state_bytes
         bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
         return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))
-
-    def _own_transitions(self, episodes: Episodes) -> Transitions:
-        return self._transitions(self.shard.of(episodes))
 
     def _transitions(self, episodes: Episodes) -> Transitions:
         return Transitions.of(episodes, self.setup.problem(), self.horizon).to(self.device, self.dtype)

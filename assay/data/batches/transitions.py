@@ -1,7 +1,7 @@
 """Episodes as preprocessed transitions, from which batches are gathered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Floats, Integers
+from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.batches.batch import Batch
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon, Problem
@@ -70,13 +71,10 @@ class Transitions:
         links, states = link(episodes, horizon), episodes.states
         action = problem.schema.action_space.normalized(episodes.action)
         known = links.next_state < len(episodes)
-        candidates = None
-        if states.candidates is not None:
-            candidates = Preprocessor(problem.normalization["action"]).encode_candidates(states.candidates)
         return cls(
             states=Preprocessor(problem.normalization["state"]).encode(states),
             allowed=torch.tensor(states.allowed),
-            candidates=candidates,
+            candidates=ACTION_COLUMNS[problem.schema.kind].encode_candidates(states, problem.normalization),
             row=torch.from_numpy(links.row),
             next_row=torch.from_numpy(links.next_state) if horizon.gamma else None,
             action=torch.from_numpy(action[links.row]),
@@ -96,20 +94,17 @@ class Transitions:
         return sum(part[0].nbytes for part in (self.states, self.allowed, self.candidates) if part is not None)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        tensors = {field.name: getattr(self, field.name) for field in fields(self)}
         moved = {
             name: tensor.to(device, dtype if tensor.is_floating_point() else None)
-            for name, tensor in tensors.items()
+            for name, tensor in vars(self).items()
             if tensor is not None
         }
         return replace(self, **moved)
 
     def batches(self, size: int, order: Tensor | None = None) -> Iterator[Batch]:
         """The transitions in `order`, or else all. The last batch has what is left."""
-        if order is None:
-            order = torch.arange(len(self))
         at_once = size * max(1, GATHER_BYTES // (size * (self.state_bytes + 1)))
-        order = order.to(self.row.device)
+        order = (torch.arange(len(self)) if order is None else order).to(self.row.device)
         for start in range(0, len(order), at_once):
             gathered = self._gather(order[start : start + at_once])
             count = -(-len(gathered.reward) // size)

@@ -82,7 +82,7 @@ def compile_expression(
         cast.replace(exp.TryCast(this=cast.this, to=cast.to))
     for operation in list(tree.find_all(*_ARITHMETIC)):
         for operand in list(operation.iter_expressions()):
-            if _is_flag(operand.unnest(), table, values, key):  # `click - 5 * unsubscribe` on boolean columns
+            if _is_flag(operand.unnest(), values, key):  # `click - 5 * unsubscribe` on boolean columns
                 operand.replace(exp.cast(operand.copy(), "DOUBLE"))
     return _typed(tree.transform(bind).sql("duckdb", comments=False), expression, key, table, wanted)
 
@@ -188,9 +188,9 @@ def _column(node: Any, table: Table, key: str) -> Column:
     raise ConfigError(f"{key}: brackets take a key of a column of maps, as in metrics['click'].")
 
 
-def _is_flag(node: Any, table: Table, values: Values, key: str) -> bool:
+def _is_flag(node: Any, values: Values, key: str) -> bool:
     if isinstance(node, exp.Column | exp.Bracket):
-        return values.feature(_column(node, table, key)).kind == "flag"
+        return values.feature(_column(node, values.table, key)).kind == "flag"
     return isinstance(node, (*_CONDITIONS, exp.Boolean))
 
 

@@ -72,8 +72,9 @@ class Features:
         return f"concat_ws('|', {', '.join([digits, *texts])})"
 
 
-def find_features(listed: Sequence[str] | None, table: Table, values: Values, roles: Collection[Column]) -> Features:
+def find_features(listed: Sequence[str] | None, values: Values, roles: Collection[Column]) -> Features:
     """A pattern never matches a column that has a role, so `*` can't take in the reward."""
+    table = values.table
     if listed is None and table.own("state_features"):
         listed = ["state_features"]
     if not listed:
@@ -105,7 +106,7 @@ def find_features(listed: Sequence[str] | None, table: Table, values: Values, ro
     )
 
 
-def find_next_features(pattern: str, features: Features, table: Table, values: Values) -> Features:
+def find_next_features(pattern: str, features: Features, values: Values) -> Features:
     """The columns that hold each feature's next value."""
     key = "input_table_spec.columns.next_state_features"
     if pattern.count("*") != 1 and len({value.column.path[0] for value in features.values.values()}) > 1:
@@ -113,7 +114,7 @@ def find_next_features(pattern: str, features: Features, table: Table, values: V
 
     def following(value: Value) -> Column:
         own, *keys = value.column.path
-        column = table.get(pattern.replace("*", own), key)
+        column = values.table.get(pattern.replace("*", own), key)
         if bool(keys) != column.has_entries:
             raise DataError(
                 f"'{column.name}' holds {column.type}, unlike '{own}'. Give the table of single steps: "

@@ -64,7 +64,7 @@ def to_pieces(session: Session, sources: Mapping[int, Source]) -> list[Piece]:
 
 
 def holders(session: Session, pieces: Sequence[Piece], key: str) -> list[Piece]:
-    """The pieces that have a say in a column's type. A writer gives any type to a column that it leaves empty."""
+    """The pieces that decide a column's type. A writer gives any type to a column that it leaves empty."""
     having = [piece for piece in pieces if key in piece.fields]
     if len({family(piece.fields[key].type) for piece in having}) == 1:
         return having

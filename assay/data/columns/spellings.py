@@ -13,7 +13,7 @@ _LOCAL_TIME = (
     r"^(\d\d?[-/](\d\d?|[A-Za-z]{3,9})[-/]\d\d|(\d\d?[. ]+(\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3,9}\.? \d\d?)[., ]+\d{4})"
 )
 _DIGITS = r"(\d{1,3}([,.'\x{2019}\pZ]\d{3})+|\d*)([.,]\d+([eE][-+]?\d+)?)?"
-_DRESSED_NUMBER = rf"^([-+(\p{{Sm}}\p{{Sc}}\pZ]*{_DIGITS}[-%)\p{{Sc}}\pZ]*|#[A-Z/0]+[!?])$"
+_FORMATTED_NUMBER = rf"^([-+(\p{{Sm}}\p{{Sc}}\pZ]*{_DIGITS}[-%)\p{{Sc}}\pZ]*|#[A-Z/0]+[!?])$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _VECTOR = r"^\[(?i:[-+0-9.e,\s]|nan|null|none)*\]$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -31,7 +31,7 @@ class Spelling(IntEnum):
     LOCAL_TIME = 6
     """A date whose year comes last."""
     VECTOR = 7
-    DRESSED_NUMBER = 8
+    FORMATTED_NUMBER = 8
     """With a currency, a percent sign, thousands marks or the other decimal mark; or a spreadsheet's error."""
     WORD = 9
     GROUPED = 10
@@ -61,7 +61,7 @@ def spelling(text: str, options: FileOptions) -> str:
         (f"{matches(text, _ISO_TIME)} AND read_time({text}) IS NOT NULL", Spelling.TIME),
         (matches(text, _LOCAL_TIME), Spelling.LOCAL_TIME),
         (matches(text, _VECTOR), Spelling.VECTOR),
-        (matches(text, _DRESSED_NUMBER), Spelling.DRESSED_NUMBER),
+        (matches(text, _FORMATTED_NUMBER), Spelling.FORMATTED_NUMBER),
     ]
     return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in rules)} ELSE {Spelling.WORD} END"
 

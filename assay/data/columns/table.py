@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from assay.core.errors import ConfigError, DataError, suggest
-from assay.data.columns.parts import column_key, holders, to_pieces, union
+from assay.data.columns.parts import column_key, family, holders, to_pieces, union
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Session
 from assay.data.io.files import FileOptions
@@ -31,8 +31,7 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        kind = self.type.value_type if pa.types.is_dictionary(self.type) else self.type
-        return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+        return family(self.type) == "text"
 
     @property
     def is_list(self) -> bool:
@@ -79,16 +78,12 @@ class Table:
         self.is_text = any(source.is_text for source in sources.values())
         fields = list(session.schema(self.view))[3:]
         self.columns = [Column(field.name, sql.quote(field.name), field.type, (field.name,)) for field in fields]
-        self._by_name = {_plain_name(column.name): column for column in self.columns}
-        self._by_name |= {column.name.strip().lower(): column for column in self.columns}
+        self.by_name = {_plain_name(column.name): column for column in self.columns}
+        self.by_name |= {column_key(column.name): column for column in self.columns}
+        """By each name, in lower case, under which `own` finds a column."""
         self._keys: dict[str, list[str]] = {}
         if self.is_text:
             self._leave_out_repeated_headers()
-
-    @property
-    def names(self) -> list[str]:
-        """The names, in lower case, by which `own` finds columns."""
-        return list(self._by_name)
 
     def has_row(self, condition: str) -> bool:
         return bool(self.session.fetch(f"SELECT 1 FROM {self.view} WHERE {condition} LIMIT 1"))
@@ -118,7 +113,7 @@ class Table:
 
     def own(self, name: str) -> Column | None:
         """One of the table's own columns. Like SQL, this ignores case. Failing that, `mdp_id` is `Mdp Id`."""
-        return self._by_name.get(name.strip().lower()) or self._by_name.get(_plain_name(name))
+        return self.by_name.get(column_key(name)) or self.by_name.get(_plain_name(name))
 
     def find(self, name: str) -> Column | None:
         """A column, or an entry of one."""

@@ -91,7 +91,7 @@ def _mostly(counts: dict[Spelling, int], like: set[Spelling]) -> bool:
 
 
 class Values:
-    """Text is typed by what the whole column holds, so the order of the rows has no say."""
+    """Text is typed by what the whole column holds, whatever the order of the rows."""
 
     def __init__(self, table: Table) -> None:
         self.table, self._options = table, table.options
@@ -134,7 +134,7 @@ class Values:
         if value.kind == "text" and self.table.is_text and column not in self._stay_text:
             counts = self._spellings(column)
             strays = counts.keys() - _NUMBERS - {Spelling.PADDED}
-            for like in (_NUMBERS | {Spelling.DRESSED_NUMBER}, _TIMES):
+            for like in (_NUMBERS | {Spelling.FORMATTED_NUMBER}, _TIMES):
                 if strays and counts.keys() & like and (_mostly(counts, like) or _mostly(self._variety(column), like)):
                     self._refuse_text(column, " If it is text, list it in file_options.text_columns.")
             if counts.keys() - {Spelling.WORD}:

@@ -5,8 +5,8 @@ import json
 import re
 import tempfile
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from assay.core.errors import DataError
 from assay.data.engines import sql
@@ -22,11 +22,6 @@ _REMEDIES = {
 }
 _HIDDEN_COLUMNS = {"rowid", "file_index", "file_row_number"}
 """With these DuckDB numbers files and rows in a parallel scan. A table's own column of such a name hides one."""
-
-
-class _Dialect(NamedTuple):
-    separator: str | None
-    skip_rows: int | None
 
 
 def read_parquet_files(session: Session, files: list[Path]) -> list[Part]:
@@ -136,7 +131,7 @@ def _json_types(session: Session, files: list[Path]) -> dict[str, str]:
 
 
 def _read_csv(session: Session, files: list[Path], options: FileOptions) -> Iterator[Part]:
-    forms = [_form(session, file, _Dialect(options.separator, options.skip_rows)) for file in files]
+    forms = [_form(session, file, options) for file in files]
     keys: list[Hashable] = [file if _hides(form[1]) else form for file, form in zip(files, forms, strict=True)]
     rows = 0
     for run in runs_of(keys):
@@ -168,7 +163,7 @@ def _refuse_swallowed_rows(session: Session, view: str, files: list[Path], separ
             )
 
 
-def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tuple[str, ...]]:
+def _form(session: Session, file: Path, given: FileOptions) -> tuple[FileOptions, tuple[str, ...]]:
     """DuckDB renames a repeated column, and takes a file with one uneven row for a single column, both in silence."""
     try:
         with session.plain_errors():
@@ -179,9 +174,9 @@ def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tupl
         _refuse_uneven_row(session, file, given)
         raise
     separator, skip_rows = given.separator or found["Delimiter"], given.skip_rows
-    dialect = _Dialect(
-        separator, rows_above_header(file, separator, found["SkipRows"]) if skip_rows is None else skip_rows
-    )
+    if skip_rows is None:
+        skip_rows = rows_above_header(file, separator, found["SkipRows"])
+    dialect = replace(given, separator=separator, skip_rows=skip_rows)
     header = session.fetch(f"SELECT * FROM {_csv([file], dialect, 'header = false')} LIMIT 1")
     names = [name or "" for row in header for name in row.values()]
     if len(names) == 1:
@@ -190,19 +185,19 @@ def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tupl
     return dialect, tuple(names)
 
 
-def _refuse_uneven_row(session: Session, file: Path, dialect: _Dialect, header: str = "") -> None:
+def _refuse_uneven_row(session: Session, file: Path, dialect: FileOptions, header: str = "") -> None:
     session.fetch(f"SELECT count(COLUMNS(*)) FROM {_csv([file], dialect, 'header = true, store_rejects = true')}")
     for row in session.fetch("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line LIMIT 1"):
         line = row["csv_line"].strip()[:80]
         raise DataError(f"{header}Line {row['line']} of {file} is {line!r}. {row['error_message']}")
 
 
-def _csv(files: list[Path], dialect: _Dialect, more: str) -> str:
+def _csv(files: list[Path], dialect: FileOptions, more: str) -> str:
     # By name, so that each file's way to escape a quote is detected.
     return f"read_csv({_arguments(files)}, union_by_name = {len(files) > 1}, {_csv_options(dialect)}, {more})"
 
 
-def _csv_options(dialect: _Dialect) -> str:
+def _csv_options(dialect: FileOptions) -> str:
     # Left to guess, DuckDB takes an apostrophe for a quote and # for a comment.
     options = """all_varchar = true, quote = '"', comment = ''"""
     if dialect.separator:

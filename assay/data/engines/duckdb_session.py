@@ -93,8 +93,7 @@ class DuckDBSession(Session):
         return Source(with_partitions(table, list(map(str, files))), parts, is_text=format != "parquet")
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = self.collect(query).to_pylist()
-        return rows
+        return self.collect(query).to_pylist()
 
     def collect(self, query: str) -> pa.Table:
         return self._connection.sql(query).to_arrow_table()

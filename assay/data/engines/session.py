@@ -18,14 +18,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from assay.core.errors import DataError
 from assay.data.io.files import FileOptions
 from assay.data.io.listing import File
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 FILE = "assay_file"
 """The column that numbers a table's files from 0."""
@@ -76,7 +75,7 @@ class Session(ABC):
         """The name of a new view. With `store` it is computed once, rather than at each use."""
 
     @abstractmethod
-    def schema(self, view: str) -> "pa.Schema": ...
+    def schema(self, view: str) -> pa.Schema: ...
 
     @abstractmethod
     def digest(self, query: str) -> str:

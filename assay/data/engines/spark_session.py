@@ -79,10 +79,9 @@ class SparkSQLSession(Session):
             if "No space left" in str(error):
                 raise OSError(errno.ENOSPC, "No space left on device") from None
             lines = redact(str(error)).splitlines()
-            causes = [line for line in lines if line.startswith("Caused by")] or lines[
-                isinstance(error, Py4JJavaError) :
-            ]
-            raise DataError(f"Spark says: {causes[0][:600]}") from None
+            causes = [line for line in lines if line.startswith("Caused by")]
+            cause = causes[0] if causes else lines[isinstance(error, Py4JJavaError)]
+            raise DataError(f"Spark says: {cause[:600]}") from None
 
     def close(self) -> None:
         """Leave nothing of ours in a session that may be the caller's."""

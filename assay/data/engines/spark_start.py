@@ -57,7 +57,11 @@ def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOpti
             spark, settings = stack.enter_context(own_session(master, conf, resources)), {}
         else:
             _check_fits(spark, master, conf)
-        _set_until_closed(stack, spark.conf, settings | _QUERY_SETTINGS)
+        for key, value in (settings | _QUERY_SETTINGS).items():
+            if (before := spark.conf.get(key, None)) != value:
+                spark.conf.set(key, value)
+                undo = partial(spark.conf.unset, key) if before is None else partial(spark.conf.set, key, before)
+                stack.callback(undo)
         session = SparkSQLSession(spark)
         stack.callback(session.close)
         with session.plain_errors():
@@ -80,14 +84,17 @@ def own_session(master: str | None, conf: Mapping[str, str], resources: Resource
         megabytes = max(resources.memory_bytes // 2**21, LEAST_DRIVER_MEGABYTES)  # half is for the Python side
         settings |= _ON_LOOPBACK | {"spark.driver.memory": f"{megabytes}m"}
         variables = _LOOPBACK_ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
+    mask = os.umask(0o077)  # Java inherits it. Otherwise every user could read the rows that Spark spills.
     try:
-        with environment(variables), _private_files():
+        with environment(variables):
             settings |= {**conf, "spark.master": master}
             _start_java(settings)
             spark = SparkSession.builder.config(map=settings).getOrCreate()
     except (PySparkException, Py4JError) as error:
         cause = " ".join(redact(str(error)).splitlines()[:2])
         raise ConfigError(f"Spark did not start ({cause}). Check its master and conf. {_INSTALL_JAVA}") from None
+    finally:
+        os.umask(mask)
     try:
         yield spark
     finally:
@@ -107,16 +114,6 @@ def _start_java(settings: Mapping[str, str]) -> None:
         SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(public.items())))
 
 
-@contextmanager
-def _private_files() -> Iterator[None]:
-    """Java inherits the mask. Without it, every user could read the rows that Spark spills."""
-    before = os.umask(0o077)
-    try:
-        yield
-    finally:
-        os.umask(before)
-
-
 def _check_fits(spark: Any, master: str | None, conf: Mapping[str, str]) -> None:
     wanted = {"spark.master": master, **conf} if master else conf
     for key, value in wanted.items():
@@ -125,10 +122,3 @@ def _check_fits(spark: Any, master: str | None, conf: Mapping[str, str]) -> None
                 f"A Spark session is running already, and its {key} can't be changed. "
                 "Stop that session first, or remove the setting from input_table_spec.engine."
             )
-
-
-def _set_until_closed(stack: ExitStack, conf: Any, settings: Mapping[str, str]) -> None:
-    for key, value in settings.items():
-        if (before := conf.get(key, None)) != value:
-            conf.set(key, value)
-            stack.callback(partial(conf.unset, key) if before is None else partial(conf.set, key, before))

@@ -1,4 +1,4 @@
-"""The files that a table's name stands for, and how text files are read."""
+"""The formats of a table's files, and how text files are read."""
 
 import codecs
 import io
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Literal
 
+import pyarrow as pa
 from pydantic import AfterValidator, Field
 
 from assay.core.config.base import Config
@@ -103,8 +104,6 @@ def plain_suffix(file: PurePath) -> str:
 
 def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
     """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
-    import pyarrow as pa  # reading a config needs no Arrow
-
     suffix = file.suffix.lower()
     try:
         with (

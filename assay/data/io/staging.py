@@ -1,7 +1,6 @@
 """The folders that hold copies of a log's rows. Only their owner can read them, and nothing else is ever removed."""
 
 import re
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,19 +10,11 @@ import pyarrow as pa
 from pyarrow import fs
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.files.atomic import PARTIAL_PREFIX, atomic
+from assay.core.files.atomic import atomic
 from assay.core.redaction import redact_setting
 from assay.data.io.stored_rows import open_location
 
 _STAGED = re.compile(r".*/assay-[0-9a-f]{32}")
-
-
-@contextmanager
-def scratch_folder(folder: Path) -> Iterator[Path]:
-    """Spill beside the splits: the system's temporary folder is often small, or in memory."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f"{PARTIAL_PREFIX}scratch-", dir=folder) as scratch:
-        yield Path(scratch)
 
 
 @contextmanager

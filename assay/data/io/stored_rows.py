@@ -37,7 +37,7 @@ class StoredRows:
                 f"The prepared splits at {location} can't be read ({error}). Restore them, or start the run afresh."
             ) from None
 
-    def read(self, spans: Sequence[tuple[int, int]]) -> pa.Table:
+    def read(self, spans: Sequence[Sequence[int]]) -> pa.Table:
         tables = [table for start, stop in spans for table in self._scan(start, stop)]
         return pa.concat_tables(tables) if tables else self._schema.empty_table()
 

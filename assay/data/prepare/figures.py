@@ -72,7 +72,7 @@ def _aggregates(rows: Rows) -> dict[str, str]:
         aggregates |= {"propensity_low": "min(propensity)", "propensity_high": "max(propensity)"}
     if rows.spec.split_by_time:
         aggregates |= {"earliest": "min(began)", "latest": "max(began)"}
-    return aggregates | rows.actions.aggregates()
+    return aggregates | rows.actions.aggregates
 
 
 def _examples(rows: Rows, steps: str, condition: str) -> str:

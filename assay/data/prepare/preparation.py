@@ -1,14 +1,16 @@
 """From a table to checked, sorted and split rows."""
 
 import hashlib
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
+from assay.core.files.atomic import PARTIAL_PREFIX
 from assay.data.columns.parts import SOURCE
-from assay.data.io.staging import new_rows_folder, scratch_folder
+from assay.data.io.staging import new_rows_folder
 from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles
 from assay.data.prepare.rows import Rows
@@ -21,7 +23,10 @@ from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, split_rule
 
 def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
     """Check the table, and write its splits below `folder`, or below the spec's `staging_path`."""
-    with scratch_folder(folder) as scratch, _opened(spec, request.resources, scratch) as roles:
+    folder.mkdir(parents=True, exist_ok=True)
+    # Spill beside the splits: the system's temporary folder is often small, or in memory.
+    scratch = tempfile.TemporaryDirectory(prefix=f"{PARTIAL_PREFIX}scratch-", dir=folder)
+    with scratch, _opened(spec, request.resources, Path(scratch.name)) as roles:
         session = roles.table.session
         if not (spec.staging_path or session.is_local):
             raise ConfigError(

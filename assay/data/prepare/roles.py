@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NoReturn
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.actions.base import ActionColumns
@@ -51,7 +51,7 @@ class Roles:
     def action_columns(self) -> list[Column]:
         if self.spec.columns.action:
             return [self.table.get(name, f"{KEY}.action") for name in self.spec.columns.action]
-        return [self._required("action", "")]
+        return [self.table.own("action") or self._lacking("action")]
 
     @cached_property
     def taken(self) -> set[Column]:
@@ -123,7 +123,8 @@ class Roles:
                 options.custom_reward_expression, "reward_options.custom_reward_expression", "number"
             )
         if options.metric_reward_values is None:
-            return self.values.numeric(self._required("reward", ", or compute it in reward_options"), "the reward")
+            column = self.column("reward") or self._lacking("reward", ", or compute it in reward_options")
+            return self.values.numeric(column, "the reward")
         terms = []
         for name, weight in options.metric_reward_values.items():
             column = self.table.get(name, "reward_options.metric_reward_values")
@@ -184,9 +185,7 @@ class Roles:
             unclear = f"NOT coalesce({self.terminal.number} IN (0, 1), false)"
             yield RowRule(self.terminal.column, unclear, "is neither true nor false", "Say whether the episode ended.")
 
-    def _required(self, role: str, alternative: str) -> Column:
-        if column := self.table.own(role) if role == "action" else self.column(role):
-            return column
+    def _lacking(self, role: str, alternative: str = "") -> NoReturn:
         raise ConfigError(
             f"The table has no column '{role}'. Name the {role}'s column in {KEY}.{role}{alternative}. "
             f"{self.table.advice(role)}"

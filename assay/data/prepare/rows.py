@@ -15,8 +15,7 @@ from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
 from assay.data.io.stored_rows import NEXT, stored_names
-from assay.data.prepare.decision_time import find_decision_time
-from assay.data.prepare.groups import find_groups
+from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
 
@@ -30,10 +29,15 @@ class Rows:
         if self.table.is_text:
             roles.values.survey(sorted(roles.taken, key=lambda column: column.name))
         self.reward = roles.reward(request.reward_options)
-        self.features = find_features(self.spec.columns.state_features, self.table, roles.values, self._not_features())
-        self.next_features = self._next_features()
+        self.features = find_features(self.spec.columns.state_features, roles.values, self._not_features())
+        pattern = self.spec.columns.next_state_features
+        if pattern is None and self.table.own("next_state_features"):
+            pattern = "next_*"
+        self.next_features = find_next_features(pattern, self.features, roles.values) if pattern else None
+        self._feature_values = [*self.features.values.values()]
+        self._feature_values += self.next_features.values.values() if self.next_features else ()
         possible = roles.column("possible_actions")
-        possible_next = self._possible_next(possible) if possible and self.next_features else None
+        possible_next = self._possible_next(possible, pattern) if possible and pattern else None
         kind = choose_kind(request.kind, roles.action_columns, possible, roles.values)
         self.actions = ACTION_COLUMNS[kind](
             roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
@@ -111,12 +115,11 @@ class Rows:
     @cached_property
     def groups(self) -> dict[str, str]:
         """What goes to `Episodes.groups`."""
-        features = [*self.features.values.values(), *(self.next_features.values.values() if self.next_features else ())]
-        return find_groups(self.table, self._not_features() | {value.column for value in features})
+        return find_groups(self.table, self._not_features() | {value.column for value in self._feature_values})
 
     @cached_property
     def for_audit(self) -> dict[str, str]:
-        """The SQL of the stored columns that have no say in the split, or in what a copy is."""
+        """The SQL of the stored columns that affect neither the split nor what counts as a copy."""
         groups = {stored: self.groups[name] for name, stored in stored_names("group", list(self.groups)).items()}
         time = None if self.roles.time else find_decision_time(self.roles)
         return groups | ({"decision_time": time} if time else {}) | {"table_row": ROW}
@@ -124,9 +127,8 @@ class Rows:
     @property
     def read(self) -> dict[str, str]:
         """The SQL of all that is read of a row, by what a message calls it."""
-        roles, following = self.roles, self.next_features
-        values = [*self.features.values.values(), *(following.values.values() if following else ())]
-        values += [*self.kept.values(), self.reward, *filter(None, [roles.propensity, roles.terminal, self._time_diff])]
+        optional = filter(None, [self.roles.propensity, self.roles.terminal, self._time_diff])
+        values = [*self._feature_values, *self.kept.values(), self.reward, *optional]
         lists = {"the possible actions": self.actions.allowed, "the next possible actions": self.actions.next_allowed}
         return {
             "the action": self.actions.action,
@@ -184,7 +186,7 @@ class Rows:
             return {}
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
         key = set(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
-        numbers, texts = self.actions.identity()
+        numbers, texts = self.actions.identity
         numbers = ["began", *numbers] if self.roles.time else numbers
         content = " || '|' || ".join([state.signature(key, numbers), *texts])
         return {"content": content, "checksum": state.checksum(key, numbers)}
@@ -218,17 +220,8 @@ class Rows:
             names += [pattern.replace("*", column.name) for column in self.table.columns]
         return self.roles.taken | {column for name in names if (column := self.table.own(name))}
 
-    def _next_features(self) -> Features | None:
-        pattern = self.spec.columns.next_state_features
-        if pattern is None and self.table.own("next_state_features"):
-            pattern = "next_*"
-        return find_next_features(pattern, self.features, self.table, self.roles.values) if pattern else None
-
-    def _possible_next(self, possible: Column) -> Column:
-        names = [
-            "possible_next_actions",
-            (self.spec.columns.next_state_features or "next_*").replace("*", possible.name),
-        ]
+    def _possible_next(self, possible: Column, pattern: str) -> Column:
+        names = ["possible_next_actions", pattern.replace("*", possible.name)]
         for name in names:
             if column := self.table.own(name):
                 return column

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from assay.core.errors import DataError
 from assay.core.wording import counted
-from assay.data.actions.base import PreparedRows
 from assay.data.dataset import Dataset, RewardFigures
 from assay.data.prepare.figures import Figures, figures_by_part
 from assay.data.prepare.roles import KEY
@@ -42,7 +41,7 @@ class Survey:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
         is_exact = all(column in rows.roles.exact for column in rows.actions.id_columns)
         train = self._parts.get(TRAIN, self._main[0])
-        self._actions = rows.actions.summarize(PreparedRows(timeline.view, train, rows.request.actions, is_exact))
+        self._actions = rows.actions.summarize(timeline.view, train, rows.request.actions, is_exact)
         self._check_discount()
         self.schema = LogSchema(
             kind=rows.actions.kind,

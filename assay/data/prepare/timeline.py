@@ -23,6 +23,7 @@ class TimelineViews:
         self._episodes: str | None = None
         self.ends_unstated = False
         self.all_rows = mark_copies(rows, self._session.define(rows.query()))
+        self._written = ["part", "draw", "is_first", "terminal", "is_start", *rows.stored, *rows.for_audit]
         self.view = self._from_episodes() if rows.roles.episode else self._from_single_rows()
         if rows.roles.episode and rows.next_features and self._spec.filter_gaps != "join":
             self.view = self._cut_at_missing_steps()
@@ -30,9 +31,7 @@ class TimelineViews:
             self._check_tables_apart(f"(SELECT * FROM {self.all_rows} WHERE fate = {KEPT}) AS k", "decision")
 
     def sorted_rows(self) -> str:
-        columns = ", ".join(
-            ["part", "draw", "is_first", "terminal", "is_start", *self._rows.stored, *self._rows.for_audit]
-        )
+        columns = ", ".join(self._written)
         return f"SELECT {columns} FROM {self.view} WHERE part <> {UNUSED} ORDER BY part, draw, episode, step"
 
     def _from_single_rows(self) -> str:
@@ -45,8 +44,7 @@ class TimelineViews:
             "is_start": "true",
         }
         placed = place(f"SELECT *, {sql.select(more)} FROM ({numbered}) AS n", self._spec)
-        needed = ["source", "part", "draw", "episode", "step", "is_first", "terminal", "is_start", *rows.stored]
-        needed += rows.for_audit
+        needed = ["source", "episode", "step", *self._written]
         needed += ["unit"] if rows.roles.unit else []
         needed += ["began"] if self._spec.split_by_time else []
         view = self._session.define(f"SELECT {', '.join(needed)} FROM ({placed}) AS p", store=True)
@@ -173,9 +171,6 @@ class TimelineViews:
     def _episode_facts(self) -> str:
         roles, folds = self._rows.roles, self._spec.folds
 
-        def has(fate: int) -> str:
-            return f"bool_or(fate = {fate})"
-
         def kept(column: str) -> str:
             return f"CASE WHEN fate = {KEPT} THEN {column} END"
 
@@ -185,9 +180,9 @@ class TimelineViews:
             "first_step": f"min({kept('step')})",
             "last_step": f"max({kept('step')})",
             "end_step": f"min(CASE WHEN fate <> {FILTERED} AND {marks_end} THEN step END)",
-            "is_start": f"NOT {has(BEFORE_WINDOW)}",
-            "goes_on": has(AFTER_WINDOW),
-            "has_marker": has(END_MARKER),
+            "is_start": f"NOT bool_or(fate = {BEFORE_WINDOW})",
+            "goes_on": f"bool_or(fate = {AFTER_WINDOW})",
+            "has_marker": f"bool_or(fate = {END_MARKER})",
             "last_filtered": f"max(CASE WHEN fate = {FILTERED} THEN step END)",
         }
         if self._rows.next_features:
@@ -199,7 +194,7 @@ class TimelineViews:
         if folds and folds.stratify_by:
             facts["stratum"] = f"max({kept('stratum')})"
         columns = f"source, episode, {sql.select(facts)}"
-        return f"SELECT {columns} FROM {self.all_rows} GROUP BY source, episode HAVING {has(KEPT)}"
+        return f"SELECT {columns} FROM {self.all_rows} GROUP BY source, episode HAVING bool_or(fate = {KEPT})"
 
     def _check_units(self) -> None:
         if self._rows.roles.unit and (found := self._episodes_where("unit <> other_unit")):

@@ -1,15 +1,19 @@
-"""Unused columns that could name a group, such as a customer or a school. The audit asks whether one was the unit."""
+"""Columns with no role that only the audit reads: those that could name a group, or the time of each decision."""
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import pyarrow as pa
 
+from assay.core.errors import DataError
+from assay.core.names import words_of
 from assay.data.columns import spellings
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import name_by_type
 from assay.data.engines import sql
 from assay.data.io.files import MISSING_WORDS
+from assay.data.prepare.roles import Roles
 
 MOST_GROUPS = 16
 _MOST_EXAMINED = 4 * MOST_GROUPS
@@ -20,10 +24,39 @@ _GROUP_WORDS = re.compile(
     re.IGNORECASE,
 )
 _FRACTION = r"^[-+]?\d*[.,]\d*[1-9]\d*$"
+_TIMES = ("timestamp", "datetime", "ts", "date", "dt", "ds", "time", "at", "on", "day", "week", "month")
+"""The finest first."""
+# Any other word may mark a time that came of the decision, as in last_seen_at, against which no propensity holds.
+_OF_A_DECISION = {
+    *("assigned", "assignment", "created", "decided", "decision", "event", "exposed", "exposure", "impression"),
+    *("log", "logged", "request", "send", "sent", "served", "shown", "utc"),
+}
+_EARLIEST_SECOND = 1e8
+
+
+def find_decision_time(roles: Roles) -> str | None:
+    """The SQL of its numbers. It has no role, and a value in every row."""
+    ranks = {
+        column: min(map(_TIMES.index, times))
+        for column in roles.table.columns
+        if column not in roles.taken
+        and (times := set(words_of(column.name)) - _OF_A_DECISION)
+        and times.issubset(_TIMES)
+    }
+    for column in sorted(ranks, key=ranks.__getitem__):
+        with suppress(DataError):
+            time = roles.values.numeric(column, "a time").number
+            found = roles.table.session.fetch_one(
+                f"SELECT count(*) - count({time}) AS missing, min({time}) AS low FROM {roles.table.view}"
+            )
+            is_duration = _TIMES[ranks[column]] == "time" and (found["low"] or 0) < _EARLIEST_SECOND
+            if not found["missing"] and not is_duration:
+                return time
+    return None
 
 
 def find_groups(table: Table, used: Collection[Column]) -> dict[str, str]:
-    """By column name, the SQL of a hash of its values, which is -1 where one is missing."""
+    """A customer or a school may have been the unit. By column name, the SQL of its hash, which is -1 if missing."""
     unused = [column for column in table.columns if column not in used and _may_hold_names(column)]
     unused.sort(key=lambda column: (not _ID_WORDS.search(column.name), not _GROUP_WORDS.search(column.name)))
     names = {column: _name(column, table) for column in unused[:_MOST_EXAMINED]}
