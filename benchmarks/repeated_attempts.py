@@ -68,7 +68,11 @@ def passes(setup: SetupData, evaluator: Evaluator, comparison: Comparison, error
         policy_path=None,
         episodes=evaluator.episodes,
         evaluator=SimpleNamespace(
-            compare=lambda policy: comparison, drift=lambda *_: None, audit=evaluator.audit, no_weights=None
+            compare=lambda policy: comparison,
+            drift=lambda *_: None,
+            causes=lambda _: [],
+            audit=evaluator.audit,
+            no_weights=None,
         ),
         setup=setup,
         error_share=error_share,

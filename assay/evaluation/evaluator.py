@@ -182,6 +182,11 @@ class Evaluator:
         baseline = ratios(baseline_policy, sample)[0] if baseline_policy else 1
         return find_drift(sample, time, ratios(policy, sample)[0] - baseline, claim)
 
+    def causes(self, policy: Policy) -> list[str]:
+        """Sentences on what widens the policy's interval, beyond sampling error: faults of the log, and its gaps."""
+        gaps = advice.causes(self._estimates(self._ope, policy), self._models, self.audit.role_columns)
+        return [*(fault.message for fault in self.audit.faults), *gaps]
+
     def _ope_for(self, reward: Floats, possible: Bounds | None) -> OPE:
         if (key := (reward.tobytes(), possible)) not in self._other_rewards:
             self._other_rewards[key] = ope_for(self._models, reward, possible)

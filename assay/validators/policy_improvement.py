@@ -55,7 +55,7 @@ class PolicyImprovement(Validator):
         if passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy)):
             passed, sentences = False, [f"Over the whole log the lift is {figure(lift.value)}.", drift]
         elif not passed and not doubts and lift.upper > self.min_lift:
-            sentences += [fault.message for fault in context.evaluator.audit.faults[:MOST_CAUSES]]
+            sentences += context.evaluator.causes(context.policy)[:MOST_CAUSES]
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")
         if refusal := _want_of_propensities(context):

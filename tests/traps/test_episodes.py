@@ -126,4 +126,4 @@ def test_fatigue_that_a_small_log_cannot_rule_out_passes_nothing():
     world = Fatigue(0.8)
     judgement = world.judge("nudge", seed=2)
     assert not passed(judgement) and holds(judgement.evaluation.lift, world.true_lift("nudge"))
-    assert "how often each action was used lately" in " ".join(judgement.evaluation.advice)
+    assert "how often each action was used lately" in refusal(judgement)

@@ -101,7 +101,7 @@ def test_rows_from_before_an_actions_launch_are_named_and_without_them_it_passes
 def test_a_holdout_is_named_and_without_it_the_action_passes():
     log = experiment(ROWS, np.where(np.arange(ROWS) % 5, 0.5, 0))
     judgement = judged(log, "1")
-    assert not passed(judgement) and "holdout" in " ".join(judgement.evaluation.advice)
+    assert not passed(judgement) and "holdout" in refusal(judgement)
     assert passed(judged(log, "1", spec={"row_filter": "action_probability < 1"}))
 
 

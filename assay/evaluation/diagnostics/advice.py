@@ -40,8 +40,7 @@ def advice(
     """What would help, where the log cannot tell."""
     if not estimates.doubts and (lift.lower > 0 or lift.upper <= 0):
         return []
-    found, overlap, bounds = [], estimates.overlap, estimates.estimate.terms.bias_bounds
-    episodes, error = models.samples.judged.episodes.count, estimates.estimate.mean().standard_error
+    found, overlap, episodes = [], estimates.overlap, models.samples.judged.episodes.count
     bias = float(estimates.estimate.terms.bias_bound[0])
     if overlap.units < overlap.least_units:
         found.append(f"Log more {overlap.noun}s: a verdict needs dozens at the very least, and usually thousands.")
@@ -55,8 +54,22 @@ def advice(
         )
     elif lift.value <= 0 and not estimates.doubts:
         found.append(f"The estimate shows no lift: more {overlap.noun}s would help only by training a better policy.")
+    gaps = causes(estimates, models, role_columns)
+    if not gaps and (overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows):
+        found.append(
+            "Log with more exploration, so that the policy's actions are tried more often, "
+            "or train a more cautious policy, which stays nearer to the logger."
+        )
+    return found + gaps
+
+
+def causes(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]) -> list[str]:
+    """What the log lacks for this policy, other than rows."""
+    found, bounds = [], estimates.estimate.terms.bias_bounds
+    if estimates.inputs.sequential and models.logger_saw_more:
+        found.append("The propensities vary in ways that no feature explains. Add features for what the logger saw.")
     unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
-    if unseen > error:
+    if unseen > estimates.estimate.mean().standard_error:
         found.append(
             "The policy goes on where no logged episode went. Add a feature for how often each action was used lately, "
             "and log longer runs of what the policy does."
@@ -66,13 +79,8 @@ def advice(
             "What the policy does costs something at the same unit's next decision, so decisions don't stand alone. "
             "Name the unit as columns.mdp_id, add a feature for its latest action, and use a manager of episodes."
         )
-    if overlap.unsupported and (gap := _closed_period(models, role_columns) or _certain_rows(models)):
+    if estimates.overlap.unsupported and (gap := _closed_period(models, role_columns) or _certain_rows(models)):
         found.append(gap)
-    elif overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows:
-        found.append(
-            "Log with more exploration, so that the policy's actions are tried more often, "
-            "or train a more cautious policy, which stays nearer to the logger."
-        )
     return found
 
 

@@ -62,10 +62,14 @@ class NuisanceModels:
         return HistorySupport.fit(self.samples.everything, self.seed)
 
     @property
+    def logger_saw_more(self) -> bool:
+        """Than the features."""
+        return bool(np.square(self.behaviour.stabilized_weights - 1).mean() > _MISFIT_OF_A_LOGGER)
+
+    @property
     def has_lasting_confounder(self) -> bool:
         """The logger saw more than the features, and its past actions still predict outcomes: they betray what it saw.
 
         Weighting single steps doesn't undo that.
         """
-        saw_more = np.square(self.behaviour.stabilized_weights - 1).mean() > _MISFIT_OF_A_LOGGER
-        return bool(saw_more and self.history.matters.any())
+        return self.logger_saw_more and bool(self.history.matters.any())
