@@ -29,8 +29,9 @@ class Finished:
 
 
 @pytest.fixture
-def assay(capsys):
-    """Run a command in this process."""
+def assay(capsys, monkeypatch):
+    """Run a command in this process, as if its output went to a file."""
+    monkeypatch.delenv("COLUMNS", raising=False)
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])

@@ -19,7 +19,8 @@ conf = {
     "spark.driver.memory": "600m",
 }
 with own_session("local[1]", conf, ResourceOptions()) as spark:
-    commands = [word for child in psutil.Process().children(recursive=True) for word in child.cmdline()]
+    children = psutil.Process().children()  # Java, whose launcher leaves a zombie below it
+    commands = [word for child in children for word in child.cmdline()]
     hadoop, java = spark._jsc.hadoopConfiguration(), spark._jvm.System
     print(json.dumps([commands, hadoop.get("fs.s3a.secret.key"), java.getProperty("db.password")]))
 """
@@ -27,7 +28,8 @@ with own_session("local[1]", conf, ResourceOptions()) as spark:
 
 def test_spark_gets_its_secrets_and_javas_command_line_shows_none(tmp_path):
     (tmp_path / "start.py").write_text(SCRIPT)
-    finished = subprocess.run([sys.executable, "start.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    finished = subprocess.run([sys.executable, "start.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
 
     commands, *secrets = json.loads(finished.stdout)
 
