@@ -62,11 +62,11 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
     yield _row("The logged policy earned", with_interval(evaluation.logged, confidence))
     yield _row("This policy should earn", with_interval(evaluation.estimates[evaluation.primary], confidence))
     yield _row("Lift", with_interval(evaluation.lift, confidence))
+    if evaluation.exploration_lift:
+        yield _row("  from exploring less alone", figure(evaluation.exploration_lift))
     for name, margin in evaluation.lift_margins.items():
         if name == "sampling" or margin.below > _LEAST_SHOWN * (evaluation.lift.value - evaluation.lift.lower):
             yield _row(f"  {MARGINS[name]}", f"-{figure(margin.below)}, +{figure(margin.above)}")
-    if evaluation.exploration_lift:
-        yield _row("  from exploring less alone", figure(evaluation.exploration_lift))
     if constant:
         yield _row("The best constant action", f"{with_interval(constant.estimate, confidence)}: '{constant.action}'")
     if evaluation.rests_on:
