@@ -54,20 +54,21 @@ def advice(
         )
     elif lift.value <= 0 and not estimates.doubts:
         found.append(f"The estimate shows no lift: more {overlap.noun}s would help only by training a better policy.")
-    gaps = causes(estimates, models, role_columns)
-    if not gaps and (overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows):
+    found += causes(estimates, models, role_columns)
+    is_marked = overlap.unsupported and (_closed_period(models, role_columns) or _certain_rows(models))
+    if not is_marked and (overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows):
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "
             "or train a more cautious policy, which stays nearer to the logger."
         )
-    return found + gaps
+    return found
 
 
 def causes(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]) -> list[str]:
     """What the log lacks for this policy, other than rows."""
     found, bounds = [], estimates.estimate.terms.bias_bounds
     if estimates.inputs.sequential and models.logger_saw_more:
-        found.append("The propensities vary in ways that no feature explains. Add features for what the logger saw.")
+        found.append("A fit to the features misses the propensities. If the logger saw more, add features for that.")
     unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
     if unseen > estimates.estimate.mean().standard_error:
         found.append(
