@@ -55,8 +55,8 @@ def advice(
     elif lift.value <= 0 and not estimates.doubts:
         found.append(f"The estimate shows no lift: more {overlap.noun}s would help only by training a better policy.")
     found += causes(estimates, models, role_columns)
-    is_marked = overlap.unsupported and (_closed_period(models, role_columns) or _certain_rows(models))
-    if not is_marked and (overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows):
+    is_thin = overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows
+    if is_thin and not _support_gap(estimates, models, role_columns):
         found.append(
             "Log with more exploration, so that the policy's actions are tried more often, "
             "or train a more cautious policy, which stays nearer to the logger."
@@ -80,9 +80,16 @@ def causes(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Map
             "What the policy does costs something at the same unit's next decision, so decisions don't stand alone. "
             "Name the unit as columns.mdp_id, add a feature for its latest action, and use a manager of episodes."
         )
-    if estimates.overlap.unsupported and (gap := _closed_period(models, role_columns) or _certain_rows(models)):
+    if gap := _support_gap(estimates, models, role_columns):
         found.append(gap)
     return found
+
+
+def _support_gap(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]) -> str | None:
+    """Of rows in which the policy's actions had no chance, where the log shows which they are."""
+    if not estimates.overlap.unsupported:
+        return None
+    return _closed_period(models, role_columns) or _certain_rows(models)
 
 
 def _closed_period(models: NuisanceModels, role_columns: Mapping[str, str]) -> str | None:
