@@ -62,7 +62,7 @@ class Guardrail(Validator):
 
         level, change = comparison.value(confidence), comparison.lift(confidence)
         claim = partial(
-            Claim, at_most=self.direction == "at_most", column=self.metric, per_decision=self.per == "decision"
+            Claim, at_most=self.direction == "at_most", metric=self._values, per_decision=self.per == "decision"
         )
         findings = []
         if self.bound is not None:

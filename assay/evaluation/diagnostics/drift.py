@@ -5,6 +5,7 @@ decisions its mean is the lift; over episodes it is the lift's first-order term 
 splits count: the training rows can only flatter the policy.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from scipy.special import ndtri
 from assay.audit.log import written_time
 from assay.core.arrays import Flags, Floats
 from assay.core.wording import figure
+from assay.data.episodes import Episodes
 from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import sum_to_come
 
@@ -32,8 +34,8 @@ class Claim:
     at_most: bool = False
     of_level: bool = False
     """The limit is on the policy's own value. Otherwise it is on the lift."""
-    column: str | None = None
-    """The metric, if it is not the reward."""
+    metric: Callable[[Episodes], Floats] | None = None
+    """Gives its values [N], if it is not the reward."""
     per_decision: bool = False
 
 
@@ -43,7 +45,7 @@ def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) 
     `ratio` [N] is the policy's importance ratio less the baseline's.
     """
     episodes, mature, sign = sample.episodes, _mature(sample, time), -1 if claim.at_most else 1
-    values = episodes.reward if claim.column is None else episodes.columns[claim.column].astype(float)
+    values = claim.metric(episodes) if claim.metric else episodes.reward
     future = sum_to_come(values, episodes.episode, sample.gamma * bool(sample.memory))
     unit, ordered = episodes.unit[episodes.episode], np.sort(time[mature])
 
@@ -69,7 +71,7 @@ def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) 
             score = fall
             found = (
                 f"But the world has changed: the latest {latest.sum():,} rows, since {written_time(since)}, don't show "
-                f"that. There {'it' if claim.column else 'the lift'} is about {figure(late)}, and before it was "
+                f"that. There {'it' if claim.metric else 'the lift'} is about {figure(late)}, and before it was "
                 f"{figure(early)}. Train on the recent rows alone, with row_filter or a shorter window."
             )
     return found
