@@ -4,7 +4,7 @@ from .core.errors import ConfigError as ConfigError
 from .core.errors import DataError as DataError
 from .core.results.output import PolicyOutput as PolicyOutput
 from .core.results.output import RLTrainingOutput as RLTrainingOutput
-from .data.batches.module import ReaderOptions as ReaderOptions
+from .data.batches.options import ReaderOptions as ReaderOptions
 from .data.setup import SetupData as SetupData
 from .data.spec import Columns as Columns
 from .data.spec import RewardOptions as RewardOptions

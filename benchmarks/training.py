@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from assay.core.config.base import parse
 from assay.core.config.resources import ResourceOptions
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request

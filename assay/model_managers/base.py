@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from assay.core.config.base import Config, Member, dump
 from assay.core.config.fields import Flag
@@ -12,10 +12,12 @@ from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.features.normalization import ACTION, STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
-from assay.nets.learner import Learner
 from assay.policy.action_spaces.base import ActionKind
-from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
+
+if TYPE_CHECKING:
+    from assay.nets.learner import Learner
+    from assay.serving.modules import ServingModule
 
 
 class ManagerDataModule(Protocol):
@@ -37,7 +39,8 @@ class EvaluationParameters(Config):
 class ModelManager(Member):
     """The one place that knows an algorithm: its settings, the data that it needs, its learner and what it serves.
 
-    A subclass sets `action_kinds` and writes `build_learner` and `build_serving_modules`.
+    A subclass sets `action_kinds` and writes `build_learner` and `build_serving_modules`. The built-in ones import
+    their learners there, so that a config is read without torch.
     """
 
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("discrete",)
@@ -47,12 +50,12 @@ class ModelManager(Member):
     preprocessing_options: PreprocessingOptions = field(default_factory=PreprocessingOptions)
     """How the features' types are identified."""
 
-    def build_learner(self, problem: Problem) -> Learner:
+    def build_learner(self, problem: Problem) -> "Learner":
         raise NotImplementedError(f"{self.tag} must define `build_learner`.")
 
     def build_serving_modules(
         self, learner: Any, problem: Problem, options: ServingOptions
-    ) -> dict[str, ServingModule]:
+    ) -> dict[str, "ServingModule"]:
         """A module for each of `serving_module_names()`, from what `build_learner` made."""
         raise NotImplementedError(f"{self.tag} must define `build_serving_modules`.")
 

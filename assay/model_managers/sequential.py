@@ -1,14 +1,19 @@
 """What the managers that look beyond one decision share: the discount, and how transitions are made."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
 from assay.core.config.base import Config
 from assay.core.config.fields import Count, Flag, Fraction, Positive, Tunable
-from assay.data.problem import Horizon
+from assay.data.problem import Horizon, Problem
 from assay.model_managers.base import ModelManager
+from assay.serving.options import ServingOptions
+
+if TYPE_CHECKING:
+    from assay.model_managers.learners.base import ServedLearner
+    from assay.serving.modules import ServingModule
 
 TargetUpdateRate = Annotated[Positive, Field(le=1), Tunable()]
 
@@ -78,3 +83,8 @@ class SequentialManager(ModelManager):
     @property
     def time_unit(self) -> float:
         return self.trainer_param.rl.time_diff_unit_length
+
+    def build_serving_modules(
+        self, learner: "ServedLearner", problem: Problem, options: ServingOptions
+    ) -> dict[str, "ServingModule"]:
+        return learner.serving_modules(problem, options)

@@ -1,5 +1,8 @@
 """The scriptable parts that networks are put together from."""
 
+import functools
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +10,21 @@ from assay.features.shape import InputShape
 from assay.nets.learner import per_action
 
 EMBEDDING_SIZE = 8
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": functools.partial(nn.ReLU, inplace=True),
+    "leaky_relu": functools.partial(nn.LeakyReLU, inplace=True),
+    "silu": nn.SiLU,
+    "gelu": nn.GELU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "softplus": nn.Softplus,
+    "linear": nn.Identity,
+}
+
+
+def hidden_layer(inputs: int, size: int, activation: str, layer_norm: bool, dropout: float) -> list[nn.Module]:
+    norm = [nn.LayerNorm(size)] if layer_norm else []
+    return [nn.Linear(inputs, size), *norm, ACTIVATIONS[activation](), *([nn.Dropout(dropout)] if dropout else [])]
 
 
 class Embed(nn.Module):

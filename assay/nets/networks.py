@@ -1,61 +1,67 @@
-"""The union of networks. A builder says what the hidden layers are, and the manager what goes in and out."""
+"""The union of networks. A builder says what the hidden layers are, and the manager what goes in and out.
 
-import functools
-from collections.abc import Callable
+The layers are imported when a network is built, so that a config is read without torch.
+"""
+
+import itertools
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field
-from torch import nn
 
 from assay.core.config.base import Member
 from assay.core.config.fields import Count, Flag, Fraction, Tunable
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.features.shape import InputShape
-from assay.nets.layers import DuelingHead, Embed, PairNetwork
-from assay.nets.learner import per_action
+
+if TYPE_CHECKING:
+    from torch import nn
 
 Activation = Literal["relu", "leaky_relu", "silu", "gelu", "tanh", "sigmoid", "softplus", "linear"]
-ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {
-    "relu": functools.partial(nn.ReLU, inplace=True),
-    "leaky_relu": functools.partial(nn.LeakyReLU, inplace=True),
-    "silu": nn.SiLU,
-    "gelu": nn.GELU,
-    "tanh": nn.Tanh,
-    "sigmoid": nn.Sigmoid,
-    "softplus": nn.Softplus,
-    "linear": nn.Identity,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetBuilder(Member):
     """Builds scriptable networks. A subclass writes `hidden_layers`."""
 
-    def hidden_layers(self, inputs: int) -> tuple[list[nn.Module], int]:
+    def hidden_layers(self, inputs: int) -> tuple[list["nn.Module"], int]:
         """Layers that act on the last axis, and the width of what they put out."""
         raise NotImplementedError
 
-    def action_head(self, width: int, actions: int, each: int) -> nn.Module:
+    def action_head(self, width: int, actions: int, each: int) -> "nn.Module":
+        from torch import nn
+
+        from assay.nets.learner import per_action
+
         return per_action(nn.Linear(width, actions * each))
 
-    def build(self, state: InputShape, outputs: int) -> nn.Sequential:
+    def build(self, state: InputShape, outputs: int) -> "nn.Sequential":
         """[B, W] -> [B, outputs]"""
+        from torch import nn
+
         layers, width = self._read(state)
         return nn.Sequential(*layers, nn.Linear(width, outputs))
 
-    def build_per_action(self, state: InputShape, actions: int, each: int = 1) -> nn.Sequential:
+    def build_per_action(self, state: InputShape, actions: int, each: int = 1) -> "nn.Sequential":
         """[B, W] -> [B, actions * each], an action's values side by side."""
+        from torch import nn
+
         layers, width = self._read(state)
         return nn.Sequential(*layers, self.action_head(width, actions, each))
 
-    def build_for_pairs(self, state: InputShape, action: InputShape) -> PairNetwork:
+    def build_for_pairs(self, state: InputShape, action: InputShape) -> "nn.Module":
         """[B, W], [B, A, F] -> [B, A]"""
+        from torch import nn
+
+        from assay.nets.layers import Embed, PairNetwork
+
         embed_state, embed_action = Embed(state), Embed(action)
         layers, width = self.hidden_layers(embed_state.width + embed_action.width)
         return PairNetwork(embed_state, embed_action, nn.Sequential(*layers, nn.Linear(width, 1)))
 
-    def _read(self, state: InputShape) -> tuple[list[nn.Module], int]:
+    def _read(self, state: InputShape) -> tuple[list["nn.Module"], int]:
+        from assay.nets.layers import Embed
+
         embed = Embed(state)
         layers, width = self.hidden_layers(embed.width)
         return [embed, *layers], width
@@ -86,24 +92,22 @@ class FullyConnected(NetBuilder):
                 "activations, use_layer_norm and dropout_ratio act on hidden layers. Remove them, or give sizes."
             )
 
-    def hidden_layers(self, inputs: int) -> tuple[list[nn.Module], int]:
-        layers: list[nn.Module] = []
-        for depth, size in enumerate(self.sizes):
-            layers.append(nn.Linear(inputs, size))
-            if self.use_layer_norm:
-                layers.append(nn.LayerNorm(size))
-            layers.append(ACTIVATIONS[self.activations[depth % len(self.activations)]]())
-            if self.dropout_ratio:
-                layers.append(nn.Dropout(self.dropout_ratio))
-            inputs = size
-        return layers, inputs
+    def hidden_layers(self, inputs: int) -> tuple[list["nn.Module"], int]:
+        from assay.nets.layers import hidden_layer
+
+        widths, layers = (inputs, *self.sizes), []
+        for (width, size), activation in zip(itertools.pairwise(widths), itertools.cycle(self.activations)):
+            layers += hidden_layer(width, size, activation, self.use_layer_norm, self.dropout_ratio)
+        return layers, widths[-1]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dueling(FullyConnected):
     """A multilayer perceptron that learns the state's value apart from each action's advantage (Wang et al., 2016)."""
 
-    def action_head(self, width: int, actions: int, each: int) -> nn.Module:
+    def action_head(self, width: int, actions: int, each: int) -> "nn.Module":
+        from assay.nets.layers import DuelingHead
+
         return DuelingHead(width, actions, each)
 
 

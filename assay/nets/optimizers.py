@@ -1,18 +1,19 @@
-"""The union of optimizers."""
+"""The union of optimizers. torch is imported when one is built, so that a config is read without it."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-import torch
 from pydantic import Field
-from torch import nn
 
 from assay.core.config.base import Member
 from assay.core.config.fields import Flag, Fraction, NonNegative, Positive, Tunable
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.nets.schedules import AnySchedule, CosineDecay
+
+if TYPE_CHECKING:
+    from torch import nn, optim
 
 Decay = Annotated[Fraction, Field(lt=1)]
 WeightDecay = Annotated[NonNegative, Tunable()]
@@ -25,7 +26,7 @@ class Optimizer(Member):
     lr_schedulers: Annotated[tuple[AnySchedule, ...], ONE_OR_MANY] = (CosineDecay(),)
     """One schedule, or a list whose factors multiply. `[]` keeps the rate constant."""
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
         raise NotImplementedError
 
     def for_rows(self, rows: int) -> Self:
@@ -54,8 +55,10 @@ class Adam(_Moments):
     weight_decay: WeightDecay = 0.0
     """The weight of the L2 penalty. Values are scaled to about 1, so even 0.01 can outweigh the loss: see `AdamW`."""
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(parameters, self.lr, self.betas, self.eps, self.weight_decay, self.amsgrad, fused=True)
+    def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
+        from torch import optim
+
+        return optim.Adam(parameters, self.lr, self.betas, self.eps, self.weight_decay, self.amsgrad, fused=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +72,11 @@ class AdamW(_Moments):
     def for_rows(self, rows: int) -> Self:
         return replace(self, weight_decay=min(40 / math.sqrt(rows), 2.0)) if self.weight_decay is None else self
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
+        from torch import optim
+
         decay = self.weight_decay or 0.0
-        return torch.optim.AdamW(parameters, self.lr, self.betas, self.eps, decay, self.amsgrad, fused=True)
+        return optim.AdamW(parameters, self.lr, self.betas, self.eps, decay, self.amsgrad, fused=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,8 +94,10 @@ class SGD(Optimizer):
         if self.nesterov and not self.momentum:
             raise ValueError("nesterov needs a momentum above 0, such as 0.9.")
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.SGD(
+    def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
+        from torch import optim
+
+        return optim.SGD(
             parameters, self.lr, self.momentum, weight_decay=self.weight_decay, nesterov=self.nesterov, fused=True
         )
 
@@ -108,10 +115,10 @@ class RMSprop(Optimizer):
     momentum: Annotated[Decay, Tunable()] = 0.0
     """The share of the last step that is added to the next."""
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.RMSprop(
-            parameters, self.lr, self.alpha, self.eps, self.weight_decay, self.momentum, foreach=True
-        )
+    def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
+        from torch import optim
+
+        return optim.RMSprop(parameters, self.lr, self.alpha, self.eps, self.weight_decay, self.momentum, foreach=True)
 
 
 AnyOptimizer = Annotated[Optimizer, OpenUnion(Optimizer, (Adam, AdamW, SGD, RMSprop), "assay.optimizers")]

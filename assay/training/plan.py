@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.core.config.resources import ResourceOptions
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.setup import SetupData
 from assay.model_managers.base import ModelManager
 from assay.serving.options import ServingOptions

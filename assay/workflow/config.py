@@ -14,7 +14,7 @@ from assay.core.config.resources import ResourceOptions
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.spec import RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher

@@ -17,7 +17,7 @@ from assay.core.console import warn
 from assay.core.errors import ConfigError
 from assay.core.files.run_files import RUN_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.data.spec import RewardOptions, TableSpec

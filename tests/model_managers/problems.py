@@ -10,7 +10,7 @@ import torch
 from assay.core.config.base import parse
 from assay.core.config.resources import ResourceOptions
 from assay.data.batches.batch import Batch
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request

@@ -8,7 +8,7 @@ import torch
 
 from assay.core.config.base import Config, Member, parse
 from assay.model_managers.bandit.method import BanditMethod
-from assay.model_managers.losses import advantage_weights, sparsity_penalty
+from assay.model_managers.learners.losses import advantage_weights, sparsity_penalty
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.nets.layers import DuelingHead
 from assay.nets.stepper import StepSettings

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from torch import nn
 
 from assay.core.config.base import parse
-from assay.model_managers.actor_critic.sac import GaussianActor
-from assay.model_managers.q_learning.bcq import BCQConfig, FilteredQ
-from assay.model_managers.q_learning.discrete_c51dqn import Support
-from assay.model_managers.q_learning.discrete_qrdqn import LowerTailMean
+from assay.model_managers.learners.actor_critic.sac import GaussianActor
+from assay.model_managers.learners.q_learning.bcq import FilteredQ
+from assay.model_managers.learners.q_learning.discrete_c51dqn import Support
+from assay.model_managers.learners.q_learning.discrete_qrdqn import LowerTailMean
+from assay.model_managers.q_learning.bcq import BCQConfig
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.nets.stepper import StepSettings
 from tests.model_managers.problems import batch_of, problem_of

@@ -1,5 +1,7 @@
 """The unions of networks, optimizers and schedules."""
 
+from typing import get_args
+
 import pytest
 import torch
 
@@ -7,7 +9,7 @@ from assay.core.config.base import parse
 from assay.features.shape import InputShape
 from assay.nets import AdamW, Dueling, FullyConnected
 from assay.nets.layers import DuelingHead
-from assay.nets.networks import ACTIVATIONS
+from assay.nets.networks import Activation
 from assay.nets.optimizers import AnyOptimizer
 
 
@@ -19,8 +21,9 @@ def test_the_dueling_head_adds_centred_advantages_to_the_value():
 
 
 def test_every_activation_with_layer_norm_dropout_and_an_embedding_can_be_scripted():
-    sizes = (4,) * len(ACTIVATIONS)
-    builder = Dueling(sizes=sizes, activations=tuple(ACTIVATIONS), use_layer_norm=True, dropout_ratio=0.5)
+    activations = get_args(Activation)
+    sizes = (4,) * len(activations)
+    builder = Dueling(sizes=sizes, activations=activations, use_layer_norm=True, dropout_ratio=0.5)
     network = builder.build_per_action(InputShape(2, (20,)), actions=3).eval()
     state = torch.tensor([[0.5, -1.0, 19.0]])
     assert torch.allclose(torch.jit.script(network)(state), network(state))

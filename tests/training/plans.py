@@ -7,15 +7,16 @@ import torch
 
 from assay.core.config.base import parse
 from assay.core.config.resources import ResourceOptions
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request
 from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.features.options import PreprocessingOptions
-from assay.model_managers.actor_critic.td3 import TD3Learner
-from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN, DQNLearner
+from assay.model_managers.learners.actor_critic.td3 import TD3Learner
+from assay.model_managers.learners.q_learning.discrete_dqn import DQNLearner
+from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import AnyModelManager
 from assay.training.checkpoint import Checkpoint
 from assay.training.options import TrainerOptions

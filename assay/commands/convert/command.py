@@ -13,7 +13,7 @@ from assay.commands.job_name import job_name
 from assay.core.config.fields import Count, Flag
 from assay.core.config.yaml_file import as_yaml, read_config_file
 from assay.core.errors import ConfigError
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.data.columns.expressions import columns_in
 from assay.data.engines import sql
 from assay.data.spec import RewardOptions, TableSpec

@@ -4,14 +4,12 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 
-from assay.core.config.base import Config
-from assay.core.config.fields import Count, Tunable
 from assay.core.errors import DataError
 from assay.data.batches.batch import Batch
 from assay.data.batches.transitions import Transitions
@@ -22,14 +20,6 @@ from assay.policy.states import States
 
 MONITORED_ROWS = 1024
 """Measuring more after each epoch would cost over 3% of a small network's training."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReaderOptions(Config):
-    """How rows are served to training."""
-
-    minibatch_size: Annotated[Count, Tunable()] = 512
-    """Rows in a batch, in each process that trains. A train split with fewer rows is one batch."""
 
 
 class Shard(NamedTuple):

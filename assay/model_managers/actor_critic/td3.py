@@ -1,18 +1,14 @@
 """TD3 with a behaviour-cloning term (Fujimoto and Gu, 2021)."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+from typing import TYPE_CHECKING, Annotated
 
 from assay.core.config.fields import Count, NonNegative, Positive, Tunable
-from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.actor_critic.base import ActorCriticLearner, ActorCriticManager, ActorCriticParameters
-from assay.model_managers.networks import deterministic_actor
-from assay.nets.learner import frozen, replayable
+from assay.model_managers.actor_critic.base import ActorCriticManager, ActorCriticParameters
+
+if TYPE_CHECKING:
+    from assay.model_managers.learners.base import ServedLearner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,42 +35,7 @@ class TD3(ActorCriticManager):
     def idle_keys(self) -> dict[str, str]:
         return {} if self.trainer_param.noise_variance else {"trainer_param.noise_clip": "noise_variance is 0"}
 
-    def build_learner(self, problem: Problem) -> "TD3Learner":
+    def build_learner(self, problem: Problem) -> "ServedLearner":
+        from assay.model_managers.learners.actor_critic.td3 import TD3Learner
+
         return TD3Learner(self, problem)
-
-
-class TD3Learner(ActorCriticLearner):
-    lower_loss_is_better = False
-
-    def __init__(self, manager: TD3, problem: Problem) -> None:
-        super().__init__(manager, problem, deterministic_actor(manager.actor_net_builder, problem))
-        self.settings = manager.trainer_param
-        self.actor_target = self.target_of(self.actor, self.settings.rl.target_update_rate)
-
-    @property
-    def branch(self) -> bool:
-        """Whether the actor sits this update out."""
-        return self.training and self.updates % self.settings.delayed_policy_update != 0
-
-    @replayable
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        settings = self.settings
-        with torch.no_grad():
-            noise = (settings.noise_variance * torch.randn_like(batch.action)).clamp(
-                -settings.noise_clip, settings.noise_clip
-            )
-            next_action = (self.actor_target(batch.next_state) + noise).clamp(-1, 1)
-            next_q = self.critics_target(batch.next_state, next_action)
-            target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
-
-        losses = {"td": self.td_loss(self.critics.both(batch.state, batch.action.unsqueeze(1)), target)}
-        if self.branch:
-            return losses
-
-        action = self.actor(batch.state)
-        with frozen(self.critics.first):
-            q = self.critics.first(batch.state, action.unsqueeze(1))
-        # The paper divides by mean |Q|, which would make the balance depend on a constant added to every reward.
-        losses["actor"] = -self.scale.steps_per_unit * q.mean()
-        losses["imitation"] = settings.bc_weight * F.mse_loss(action, batch.action)
-        return losses

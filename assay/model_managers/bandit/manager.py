@@ -1,7 +1,7 @@
 """One decision, one reward: the manager that holds the bandit methods."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from assay.core.config.base import Config
 from assay.core.config.fields import Name, Tunable
@@ -10,14 +10,16 @@ from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.model_managers.bandit.doubly_robust import DoublyRobust
 from assay.model_managers.bandit.linucb import LinUCB
-from assay.model_managers.bandit.method import BanditLearner, BanditMethod
+from assay.model_managers.bandit.method import BanditMethod
 from assay.model_managers.bandit.reward_regression import RewardRegression
 from assay.model_managers.base import ModelManager
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.nets.optimizers import AdamW, AnyOptimizer
-from assay.serving.kinds.discrete import discrete_policy
-from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
+
+if TYPE_CHECKING:
+    from assay.model_managers.learners.bandit.method import BanditLearner
+    from assay.serving.modules import ServingModule
 
 BANDIT_METHODS = OpenUnion(BanditMethod, (RewardRegression, DoublyRobust, LinUCB))
 
@@ -67,11 +69,11 @@ class ContextualBandit(ModelManager):
             )
         return None
 
-    def build_learner(self, problem: Problem) -> BanditLearner:
+    def build_learner(self, problem: Problem) -> "BanditLearner":
         settings = self.trainer_param
         return settings.method.build_learner(problem, self.net_builder, settings.optimizer.for_rows(problem.rows))
 
     def build_serving_modules(
-        self, learner: BanditLearner, problem: Problem, options: ServingOptions
-    ) -> dict[str, ServingModule]:
-        return {"default_model": discrete_policy(learner.scorer(), problem, options)}
+        self, learner: "BanditLearner", problem: Problem, options: ServingOptions
+    ) -> dict[str, "ServingModule"]:
+        return learner.serving_modules(problem, options)

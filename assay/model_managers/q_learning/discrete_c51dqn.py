@@ -1,26 +1,17 @@
 """Categorical DQN (Bellemare et al., 2017): learns the chance of each of a fixed set of returns."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import torch
-import torch.nn.functional as F
 from pydantic import Field
-from torch import Tensor, nn
 
 from assay.core.config.fields import Count, Number, Tunable
-from assay.core.errors import ConfigError
-from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.losses import pick
-from assay.model_managers.networks import per_action_network
-from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearner
-from assay.model_managers.value_scale import ValueScale
-from assay.nets.learner import replayable
+from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters
 from assay.nets.networks import AnyQNetBuilder, Dueling
-from assay.serving.kinds.discrete import discrete_policy
-from assay.serving.modules import ServingModule
-from assay.serving.options import ServingOptions
+
+if TYPE_CHECKING:
+    from assay.model_managers.learners.base import ServedLearner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,80 +39,7 @@ class DiscreteC51DQN(DiscreteQManager):
     net_builder: AnyQNetBuilder = field(default_factory=Dueling)
     """The network of the returns' logits."""
 
-    def build_learner(self, problem: Problem) -> "C51Learner":
+    def build_learner(self, problem: Problem) -> "ServedLearner":
+        from assay.model_managers.learners.q_learning.discrete_c51dqn import C51Learner
+
         return C51Learner(self, problem)
-
-    def build_serving_modules(
-        self, learner: "C51Learner", problem: Problem, options: ServingOptions
-    ) -> dict[str, ServingModule]:
-        scorer = nn.Sequential(learner.logits, learner.support, learner.scale.restoring_layer())
-        return {"default_model": discrete_policy(scorer, problem, options)}
-
-
-class Support(nn.Module):
-    """K evenly spaced returns. As a layer it takes logits [..., K] to their mean return [...]."""
-
-    atoms: Tensor
-
-    def __init__(self, low: float, high: float, count: int) -> None:
-        super().__init__()
-        self.low, self.spacing = low, (high - low) / (count - 1)
-        self.register_buffer("atoms", torch.linspace(low, high, count), persistent=False)
-
-    def forward(self, logits: Tensor) -> Tensor:
-        return logits.softmax(-1) @ self.atoms
-
-    def project(self, returns: Tensor, chances: Tensor) -> Tensor:
-        """[B, K]: each return's chance, shared between the two atoms around it so that the mean stays."""
-        last = len(self.atoms) - 1
-        position = ((returns - self.low) / self.spacing).clamp(0, last)
-        below = position.long().clamp_max(last - 1)
-        to_above = chances * (position - below)
-        return (
-            torch.zeros_like(to_above).scatter_add_(1, below, chances - to_above).scatter_add_(1, below + 1, to_above)
-        )
-
-
-def choose_support(settings: C51Parameters, problem: Problem, scale: ValueScale) -> Support:
-    """By default the possible returns, less those that only an unbroken run of extreme rewards would bring."""
-    # A return strays this far if every step is three standard deviations out, or one is as far out as any was.
-    reach = max(3 * scale.steps_per_unit, (problem.reward_high - problem.reward_low) / scale.unit)
-    low, high = max(scale.low, -reach), min(scale.high, reach)
-    if low >= high:  # only one return is possible
-        low, high = -1.0, 1.0
-    if settings.qmin is not None:
-        low = (settings.qmin - scale.center) / scale.unit
-    if settings.qmax is not None:
-        high = (settings.qmax - scale.center) / scale.unit
-    if low >= high:
-        raise ConfigError(
-            f"model: DiscreteC51DQN's qmin or qmax leaves out all of the log's returns, which are near "
-            f"{scale.center:.3g}. Remove it, or give both."
-        )
-    return Support(low, high, settings.num_atoms)
-
-
-class C51Learner(QLearner):
-    def __init__(self, manager: DiscreteC51DQN, problem: Problem) -> None:
-        super().__init__(manager.trainer_param, problem)
-        self.settings = settings = manager.trainer_param
-        self.logits = per_action_network(manager.net_builder, problem, settings.num_atoms)
-        self.logits_target = self.target_of(self.logits, settings.rl.target_update_rate)
-        self.support = choose_support(settings, problem, self.scale)
-        self.optimize(settings.optimizer.for_rows(problem.rows), self.logits)
-
-    @replayable
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        settings, support = self.settings, self.support
-        with torch.no_grad():
-            following = self.logits_target(batch.next_state)  # [B, A, K]
-            choosing = self.logits(batch.next_state) if settings.double_q_learning else following
-            next_action = self.choose_next_action(support(choosing), batch)
-            returns = self.scale.bellman_target(batch.reward.unsqueeze(1), batch.discount.unsqueeze(1), support.atoms)
-            target = support.project(returns, pick(following, next_action).softmax(1))
-
-        logits = self.logits(batch.state)
-        q = support(logits)  # [B, A]
-        self.record_q(pick(q, batch.action))
-        losses = {"td": F.cross_entropy(pick(logits, batch.action), target)}
-        return losses | self.penalties(self.logits, q, target @ support.atoms, batch)

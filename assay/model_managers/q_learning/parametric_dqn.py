@@ -1,23 +1,15 @@
 """DQN for actions that are described by features: one network values a state together with a candidate."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
-from assay.model_managers.losses import pick
-from assay.model_managers.q_learning.base import QLearner, QLearningManager
-from assay.model_managers.value_scale import RestoredQ
-from assay.nets.learner import replayable
+from assay.model_managers.q_learning.base import QLearningManager
 from assay.nets.networks import AnyNetBuilder, FullyConnected
 from assay.policy.action_spaces.base import ActionKind
-from assay.serving.kinds.candidates import parametric_policy
-from assay.serving.modules import ServingModule
-from assay.serving.options import ServingOptions
+
+if TYPE_CHECKING:
+    from assay.model_managers.learners.base import ServedLearner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,36 +21,7 @@ class ParametricDQN(QLearningManager):
     net_builder: AnyNetBuilder = field(default_factory=FullyConnected)
     """The Q network, which reads a state and one candidate."""
 
-    def build_learner(self, problem: Problem) -> "ParametricDQNLearner":
+    def build_learner(self, problem: Problem) -> "ServedLearner":
+        from assay.model_managers.learners.q_learning.parametric_dqn import ParametricDQNLearner
+
         return ParametricDQNLearner(self, problem)
-
-    def build_serving_modules(
-        self, learner: "ParametricDQNLearner", problem: Problem, options: ServingOptions
-    ) -> dict[str, ServingModule]:
-        return {"default_model": parametric_policy(RestoredQ(learner.q, learner.scale), problem, options)}
-
-
-class ParametricDQNLearner(QLearner):
-    def __init__(self, manager: ParametricDQN, problem: Problem) -> None:
-        super().__init__(manager.trainer_param, problem)
-        self.settings = settings = manager.trainer_param
-        state, action = problem.normalization["state"].shape, problem.normalization["action"].shape
-        self.q = manager.net_builder.build_for_pairs(state, action)
-        self.q_target = self.target_of(self.q, settings.rl.target_update_rate)
-        self.optimize(settings.optimizer.for_rows(problem.rows), self.q)
-
-    @replayable
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        settings = self.settings
-        assert batch.next_candidates is not None
-        with torch.no_grad():
-            chooser = self.q if settings.double_q_learning else self.q_target
-            next_action = self.choose_next_action(chooser(batch.next_state, batch.next_candidates), batch)
-            chosen = pick(batch.next_candidates, next_action).unsqueeze(1)  # [B, 1, F]
-            next_q = self.q_target(batch.next_state, chosen).squeeze(1)
-            target = self.scale.bellman_target(batch.reward, batch.discount, next_q)
-
-        q = self.q(batch.state, batch.candidates)  # [B, A]
-        logged_q = pick(q, batch.action)
-        self.record_q(logged_q)
-        return {"td": F.mse_loss(logged_q, target)} | self.penalties(self.q, q, target, batch)

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 
 from assay.core.config.base import Config, dump, parse
 from assay.core.config.fields import Tunable
-from assay.data.batches.module import ReaderOptions
+from assay.data.batches.options import ReaderOptions
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import AnyModelManager
 from assay.training.options import TrainerOptions

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from assay.data.problem import Problem
+from assay.model_managers.learners.base import ServedLearner
 from assay.model_managers.sequential import Discounting
 from assay.nets.layers import Rescale
-from assay.nets.learner import Learner
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class RestoredQ(nn.Module):
         return self.restore(self.q(state, action))
 
 
-class ValueLearner(Learner):
+class ValueLearner(ServedLearner):
     """A learner whose networks put out values in the units of `scale`."""
 
     def __init__(self, scale: ValueScale) -> None:

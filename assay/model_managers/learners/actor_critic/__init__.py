@@ -1,0 +1,1 @@
+"""The actor-critics for continuous actions."""

@@ -1,0 +1,17 @@
+from .learner import Learner as Learner
+from .learner import frozen as frozen
+from .learner import per_action as per_action
+from .learner import replayable as replayable
+from .networks import Dueling as Dueling
+from .networks import FullyConnected as FullyConnected
+from .networks import NetBuilder as NetBuilder
+from .optimizers import SGD as SGD
+from .optimizers import Adam as Adam
+from .optimizers import AdamW as AdamW
+from .optimizers import Optimizer as Optimizer
+from .optimizers import RMSprop as RMSprop
+from .schedules import CosineDecay as CosineDecay
+from .schedules import LinearDecay as LinearDecay
+from .schedules import Schedule as Schedule
+from .schedules import StepDecay as StepDecay
+from .schedules import Warmup as Warmup
