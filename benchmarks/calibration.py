@@ -6,7 +6,6 @@ Each log is prepared and audited, a policy is trained on it and exported, and it
 
 import argparse
 import tempfile
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,7 +92,6 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--logs", type=int, help="logs of each case; the defaults take about an hour")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", ".*torch.jit.*")
     console.quiet = True
     print("| Logs | Blocked | Interval held | No better, and passed | Better, and passed |\n|---|---|---|---|---|")
     pooled: list[Trial] = []

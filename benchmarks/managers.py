@@ -7,7 +7,6 @@ and the last epoch is kept, so that the score is the manager's rather than the e
 import argparse
 import statistics
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,6 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
     parser.add_argument("--seeds", type=int, default=1, help="each has its own log and its own training")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", ".*torch.jit.*")
     print("| Simulator | Manager | Median score | By seed |\n|---|---|---|---|")
     for task in options.tasks:
         with tempfile.TemporaryDirectory() as folder:

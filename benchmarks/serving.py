@@ -7,7 +7,6 @@ import argparse
 import tempfile
 import time
 import timeit
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from assay.features.identify import identify_features
 from assay.features.options import PreprocessingOptions
 from assay.nets.networks import FullyConnected
 from assay.policy.states import States
+from assay.serving import jit
 from assay.serving.export import export
 from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.options import ServingOptions
@@ -70,8 +70,8 @@ def measure(label: str, states: States, rounds: int) -> None:
     module = discrete_policy(network, problem, ServingOptions())
     with tempfile.TemporaryDirectory() as folder:
         path = export({"default_model": module}, Path(folder), ServingOptions(), states)["default_model"]
-        policy = torch.jit.load(path)
-    bare = torch.jit.script(module.network)
+        policy = jit.load(path)
+    bare = jit.script(module.network)
     for rows in (1, 1024):
         batch = states.take(slice(rows))
         raw, encoded = module.contract.arguments(batch), module.preprocessor.encode(batch)
@@ -85,7 +85,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=50)
     rounds = parser.parse_args().rounds
-    warnings.filterwarnings("ignore", ".*torch.jit.*")
     torch.set_num_threads(1)
     print("| Features | Rows | Bare network, µs | Policy, µs | Policy with a mask, µs |\n|---|---|---|---|---|")
     measure("continuous", make_states(mixed=False), rounds)

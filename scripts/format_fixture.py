@@ -27,6 +27,7 @@ from assay.cli.main import main
 from assay.core.config.yaml_file import write_config_file
 from assay.core.records import FORMAT_VERSION
 from assay.model_managers.union import BUILT_IN
+from assay.serving import jit
 from tests.logs import bandit_log, spec_for
 from tests.model_managers.problems import FEATURES, investment_log
 
@@ -47,7 +48,7 @@ def store_run() -> None:
     pq.write_table(bandit_log(1000), "log.parquet")
     write_config_file(Path("job.yaml"), BANDIT)
     assert main(["run", "job.yaml", "--out", "run"]) == 0
-    policy = torch.jit.load("run/default_model.torchscript")
+    policy = jit.load("run/default_model.torchscript")
     served = policy({"x": torch.tensor(ROWS["x"])}, {"colour": ROWS["colour"]}, None)["probabilities"].tolist()
     Path("served.json").write_text(json.dumps({"rows": ROWS, "probabilities": served}))
 

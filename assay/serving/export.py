@@ -1,6 +1,5 @@
 """Writes serving modules to files, with what the trained model says on some rows, to compare the files with."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from assay.core.files.atomic import atomic
 from assay.core.files.run_files import DEFAULT_MODEL, PARITY_FILE
 from assay.core.records import to_json
 from assay.policy.states import States
+from assay.serving import jit
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
@@ -88,14 +88,12 @@ def export(
 
 def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> bytes:
     """Freezing makes one flat graph of it, which is much of the speed on a single row."""
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of TorchScript
-        try:
-            scripted = torch.jit.script(module.eval())
-        except (RuntimeError, torch.jit.frontend.FrontendError) as error:
-            raise AssayError(f"The manager's network must be one that TorchScript can compile:\n{error}") from error
-        kept = [name for name in ("action_names",) if hasattr(module, name)]  # ReAgent's clients read it
-        frozen = torch.jit.freeze(scripted, preserved_attrs=kept, optimize_numerics=False)
-    content: bytes = frozen.save_to_buffer(_extra_files=extra_files)
+    try:
+        scripted = jit.script(module.eval())
+    except (RuntimeError, torch.jit.frontend.FrontendError) as error:
+        raise AssayError(f"The manager's network must be one that TorchScript can compile:\n{error}") from error
+    kept = [name for name in ("action_names",) if hasattr(module, name)]  # ReAgent's clients read it
+    content: bytes = jit.freeze(scripted, kept).save_to_buffer(_extra_files=extra_files)
     return content
 
 

@@ -1,9 +1,7 @@
 """Loads any policy file that keeps the serving contract."""
 
-import io
 import json
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +22,7 @@ from assay.data.table_reader import TableReader, open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
+from assay.serving import jit
 from assay.serving.contract import Outputs, PolicyContract
 from assay.serving.description import DESCRIPTION_FILE, Description
 from assay.serving.kinds.union import read_contract
@@ -166,8 +165,7 @@ def load_policy(path: str | os.PathLike[str]) -> LoadedPolicy:
         raise DataError(f"There is no policy file at {path}. A run writes default_model.torchscript into its folder.")
     extras = {DESCRIPTION_FILE: ""}
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of TorchScript
-            module = torch.jit.load(io.BytesIO(file.read_bytes()), map_location="cpu", _extra_files=extras)
+        module = jit.load(file, extras)
     except (RuntimeError, ValueError):
         raise DataError(f"{path} is no TorchScript file, or is damaged. A policy ends in .torchscript.") from None
     contract = read_contract(extras[DESCRIPTION_FILE], str(path))

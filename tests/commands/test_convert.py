@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from assay.core.config.yaml_file import read_config_file
+from assay.serving import jit
 
 DQN = """
 env_name: CartPole-v0
@@ -106,7 +107,7 @@ def test_a_converted_config_trains_on_reagents_table_and_serves_its_clients(assa
         "input_table_spec={table_name: log.jsonl, table_sample: 100}",
     )
     assert finished.status == 0, finished.err
-    module = torch.jit.load(Path("run", finished.json["output_paths"]["default_model_reagent"]))
+    module = jit.load(Path("run", finished.json["output_paths"]["default_model_reagent"]))
     names, scores = module(((torch.tensor([[0.0, 1.0], [0.0, -1.0]]), torch.ones(2, 2)), {}, {}))
     assert names == ["1", "0"]
     np.testing.assert_allclose(scores, [[2, 0.25], [0, 2.25]], atol=0.5)

@@ -10,6 +10,7 @@ import torch
 
 from assay import RLTrainingOutput
 from assay.commands.evaluate import GivenPolicy, evaluate
+from assay.serving import jit
 from assay.validators import Check, Validator
 from assay.workflow.config import load_run_config
 from tests.logs import bandit_log
@@ -38,8 +39,8 @@ def policy_file(tmp_path):
     def write(actions, slope=1000.0, **more):
         path = tmp_path / "by hand.pt"
         description = {"format_version": 1, "kind": "discrete", "numeric": ["x"], "categorical": [], "actions": actions}
-        module = torch.jit.script(ByHand(slope, len(actions)))
-        torch.jit.save(module, path, _extra_files={"policy.json": json.dumps(description | more)})
+        module = jit.script(ByHand(slope, len(actions)))
+        module.save(path, _extra_files={"policy.json": json.dumps(description | more)})
         return path
 
     return write

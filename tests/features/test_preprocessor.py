@@ -8,6 +8,7 @@ from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.features.preprocessor import Preprocessor
 from assay.policy.states import States
+from assay.serving import jit
 from tests.serving.policies import mixed_states, problem_for
 
 
@@ -34,7 +35,7 @@ def test_scaled_inputs_have_mean_0_and_deviation_1():
 
 def test_training_serving_and_a_stored_copy_preprocess_alike():
     normalization, states = problem_for(mixed_states()).normalization["state"], mixed_states(seed=1)
-    scripted = torch.jit.script(Preprocessor(NormalizationData.from_json(normalization.to_json())))
+    scripted = jit.script(Preprocessor(NormalizationData.from_json(normalization.to_json())))
     numeric = {name: torch.tensor(values) for name, values in states.numeric.items()}
     served = scripted(scripted.reader(numeric, {name: list(texts) for name, texts in states.categorical.items()}))
     assert served.shape == (len(states), normalization.shape.width)

@@ -11,6 +11,7 @@ from assay.core.config.base import dump, parse
 from assay.evaluation.selection import Selector
 from assay.model_managers.bandit.manager import BANDIT_METHODS
 from assay.model_managers.union import BUILT_IN, AnyModelManager
+from assay.serving import jit
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
 from assay.serving.parity import difference
@@ -74,7 +75,7 @@ def test_its_files_equal_the_trained_modules_on_raw_rows(trained, tmp_path):
     unseen = log.test.load().states
     for name, module in trained.modules.items():
         raw = module.contract.arguments(unseen)
-        assert difference(torch.jit.load(paths[name])(*raw), module(*raw)) is None
+        assert difference(jit.load(paths[name])(*raw), module(*raw)) is None
 
 
 def test_measuring_a_batch_changes_nothing(trained):

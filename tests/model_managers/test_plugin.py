@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import torch
 
 from assay import SetupData
+from assay.serving import jit
 from tests.logs import bandit_log, spec_for
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
@@ -45,6 +46,6 @@ def test_its_manager_estimator_validator_and_publisher_run_from_a_config(tmp_pat
     x = SetupData.load(tmp_path / "run" / "setup.json").normalization_data_map["state"].features["x"]
     assert (x.feature_type, len(x.quantiles)) == ("QUANTILE", 5), "the manager's data module made the features"
     with zipfile.ZipFile(tmp_path / "archives" / f"{result['workflow_id']}.zip") as archive:
-        policy = torch.jit.load(archive.open("default_model.torchscript"))
+        policy = jit.load(archive.read("default_model.torchscript"))
     served = policy({"x": torch.tensor([-1.0, 1.0])}, {"colour": ["red", "blue"]}, None)
     assert served["probabilities"].argmax(1).tolist() == [0, 1]

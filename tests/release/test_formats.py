@@ -12,6 +12,7 @@ import torch
 
 from assay import RLTrainingOutput
 from assay.core.records import FORMAT_VERSION
+from assay.serving import jit
 from tests.release.stored import lost, read
 
 STORED = sorted(Path(__file__).parent.glob("format_*"))
@@ -34,7 +35,7 @@ def test_the_policy_serves_what_it_served(path, assay):
     rows = served["rows"]
     pq.write_table(pa.table(rows), "rows.parquet")
 
-    outputs = torch.jit.load(path)({"x": torch.tensor(rows["x"])}, {"colour": rows["colour"]}, None)
+    outputs = jit.load(path)({"x": torch.tensor(rows["x"])}, {"colour": rows["colour"]}, None)
     predicted = assay("predict", path, "rows.parquet", "--out", "decisions.parquet")
 
     torch.testing.assert_close(outputs["probabilities"], torch.tensor(served["probabilities"]), check_dtype=False)
@@ -83,9 +84,9 @@ def test_a_newer_format_is_refused(path, command, assay):
 
 def test_a_newer_policy_file_is_refused(assay):
     files = {"policy.json": ""}
-    module = torch.jit.load(POLICY, _extra_files=files)
+    module = jit.load(POLICY, files)
     newer = json.loads(files["policy.json"]) | {"format_version": FORMAT_VERSION + 1}
-    torch.jit.save(module, "newer.torchscript", _extra_files={"policy.json": json.dumps(newer)})
+    module.save("newer.torchscript", _extra_files={"policy.json": json.dumps(newer)})
 
     finished = assay("predict", "newer.torchscript", "log.parquet", "--out", "decisions.parquet")
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from assay.core.errors import DataError
-from assay.serving import parity
+from assay.serving import jit, parity
 from assay.serving.load import load_policy
 from tests.serving.policies import ACTIONS, exported, mixed_states, problem_for
 
@@ -38,7 +38,7 @@ class Greedy(torch.nn.Module):
 def foreign(folder, obeys=True, **keys):
     described = {"format_version": 1, "kind": "discrete", "numeric": ["flag"], "categorical": []}
     text = json.dumps(described | {"actions": ["push", "hold"]} | keys)
-    torch.jit.save(torch.jit.script(Greedy(obeys)), folder / "foreign.torchscript", _extra_files={"policy.json": text})
+    jit.script(Greedy(obeys)).save(folder / "foreign.torchscript", _extra_files={"policy.json": text})
     return folder / "foreign.torchscript"
 
 
@@ -46,8 +46,9 @@ SERVER = """
 import json, sys
 sys.modules["assay"] = None  # importing it now fails
 import torch
+from torch.jit._serialization import load
 files = {"policy.json": ""}
-policy = torch.jit.load(sys.argv[1], _extra_files=files)
+policy = load(sys.argv[1], _extra_files=files)
 row = json.load(sys.stdin)
 about = json.loads(files["policy.json"])
 numeric = {name: torch.tensor([row[name]], dtype=torch.float64) for name in about["numeric"]}

@@ -4,6 +4,7 @@ import torch
 
 from assay.core.errors import ConfigError
 from assay.policy.states import States
+from assay.serving import jit
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
 from tests.serving.policies import mixed_states, policy_for, problem_for
@@ -20,7 +21,7 @@ def wrapped(folder, kind, actions, action_order=()):
     paths = export({"default_model": policy}, folder, OPTIONS, states, action_order=action_order)
     values = torch.tensor(np.c_[numeric["1"], numeric["2"], numeric["10"]]).float()
     sent = (values.nan_to_num(-1337.1337), (~values.isnan()).to(torch.uint8))
-    return torch.jit.load(paths["default_model_reagent"]), sent, states, policy(*policy.contract.arguments(states))
+    return jit.load(paths["default_model_reagent"]), sent, states, policy(*policy.contract.arguments(states))
 
 
 def test_discrete_scores_come_in_the_configs_order(tmp_path):
@@ -53,7 +54,7 @@ def test_a_client_that_takes_the_best_score_takes_no_action_that_the_policy_with
     policy.head = Withholding(policy.head)
     values = torch.tensor(states.numeric["1"]).unsqueeze(1)
     wrapper = policy.with_reagent_signature((), ServingOptions(exploration=exploration))
-    scores = torch.jit.script(wrapper)(((values, torch.ones_like(values)), {}, {}))[1]
+    scores = jit.script(wrapper)(((values, torch.ones_like(values)), {}, {}))[1]
     assert scores.argmax(1).equal(policy(*policy.contract.arguments(states))["probabilities"].argmax(1))
 
 

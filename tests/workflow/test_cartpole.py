@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from assay.serving import jit
+
 CONFIG = """
 input_table_spec: {table_name: log.jsonl, table_sample: 90, eval_table_sample: 10}
 model:
@@ -57,7 +59,7 @@ def test_one_hot_actions_mean_the_same_with_present_zeros_and_the_network_learns
     assert "weight_decay: values are scaled" in assay("convert", "reagent.yaml", "--out", "job.yaml").out
     whole = "input_table_spec={table_name: log.jsonl, table_sample: 100}"  # a verdict takes longer than training
     assert assay("run", "job.yaml", "--out", "run", "--set", whole).status == 0
-    module = torch.jit.load("run/default_model_reagent.torchscript")
+    module = jit.load("run/default_model_reagent.torchscript")
 
     def client(states):
         state = torch.tensor(states).float().repeat_interleave(2, 0), torch.ones(2 * len(states), 4)

@@ -7,6 +7,7 @@ import torch
 
 from assay.cli.main import main
 from assay.core.errors import Interrupted
+from assay.serving import jit
 from tests.logs import bandit_log
 from tests.victims import short_of_room, signalled
 
@@ -14,7 +15,7 @@ REGISTRY = {"FileSystemPublisher": {"path": "registry", "name": "offers"}}
 
 
 def scores(folder):
-    policy = torch.jit.load(folder / "default_model.torchscript")
+    policy = jit.load(folder / "default_model.torchscript")
     return policy({"x": torch.linspace(-3, 3, 50)}, {"colour": ["red", "green"] * 25}, None)["scores"]
 
 

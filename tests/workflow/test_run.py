@@ -17,8 +17,9 @@ SERVE = """
 import json, sys
 sys.modules["assay"] = None
 import torch
+from torch.jit._serialization import load
 files = {"policy.json": ""}
-policy = torch.jit.load(sys.argv[1], _extra_files=files)
+policy = load(sys.argv[1], _extra_files=files)
 out = policy({"x": torch.tensor([-2.0, 2.0])}, {"colour": ["red", "never seen"]}, None)
 print([json.loads(files["policy.json"])["actions"][best] for best in out["probabilities"].argmax(1)])
 """
