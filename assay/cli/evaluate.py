@@ -32,8 +32,8 @@ def evaluate(
         raise ConfigError("Say what to judge with exactly one of --policy FILE, --action NAME and --rule SQL.")
 
     from assay.commands import evaluate as evaluations
-    from assay.commands.rules import constant_action, sql_rule
     from assay.reporting.summary import summarize_judgement
+    from assay.validators.baselines.rules import constant_action, sql_rule
     from assay.workflow.config import load_run_config
 
     run_config = load_run_config(config, settings or ())

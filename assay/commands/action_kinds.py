@@ -1,7 +1,5 @@
 """What the commands do for each kind of action. This is the one place in the package that chooses by kind."""
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -11,31 +9,20 @@ from numpy.typing import NDArray
 from assay.commands.init.names import QUANTITIES, has_word
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.arrays import Flags, Floats, Integers
-from assay.core.config.base import parse
-from assay.core.config.fields import Name
-from assay.core.errors import ConfigError, DataError, suggest
+from assay.core.errors import DataError
 from assay.core.wording import figure, percent
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
-from assay.policy.action_spaces.base import ActionKind, Actions
+from assay.policy.action_spaces.base import ActionKind
 
 _MOST_DISCRETE_NUMBERS = 20
 
 
-class KindCommands(ABC):
-    """The defaults are for a choice among `States.allowed`. `flag` is `--action` or `--rule`, for messages."""
+class KindCommands:
+    """The defaults are for a choice among `States.allowed`."""
 
     proposed_managers: ClassVar[tuple[str, str]]
     """What `init` proposes for single decisions, and for episodes."""
-
-    @abstractmethod
-    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
-        """Refuse a rule of `count` expressions, unless they make one action."""
-
-    def rule_actions(self, answers: list[NDArray[Any]], schema: LogSchema, flag: str) -> Actions:
-        """From the [S] values of each of a rule's expressions."""
-        distinct, of_row = np.unique(answers[0], return_inverse=True)
-        return np.array([_position(value, schema.actions, flag) for value in distinct.tolist()], int)[of_row]
 
     def mean_weight(self, sample: Episodes) -> float:
         """One over the propensity, averaged over the allowed actions."""
@@ -86,33 +73,13 @@ class DiscreteCommands(KindCommands):
     def action_labels(self, actions: NDArray[Any]) -> Integers:
         return np.unique(actions, return_inverse=True)[1]
 
-    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
-        if count > 1:
-            raise ConfigError(f"Give {flag} once: one policy is judged at a time.")
-
 
 class CandidateCommands(KindCommands):
     proposed_managers = ("ParametricDQN", "ParametricDQN")
 
-    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
-        raise ConfigError(f"{flag} names an action, and this log's candidates differ by row. Judge a --policy file.")
-
 
 class ContinuousCommands(KindCommands):
     proposed_managers = ("IQL", "IQL")
-
-    def check_rule(self, count: int, schema: LogSchema, flag: str) -> None:
-        if count != len(schema.actions):
-            columns = ", ".join(schema.actions)
-            raise ConfigError(f"Give {flag} once for each of the action's columns, in order: {columns}.")
-
-    def rule_actions(self, answers: list[NDArray[Any]], schema: LogSchema, flag: str) -> Actions:
-        for values in answers:
-            if values.dtype.kind not in "iuf":
-                raise ConfigError(f"{flag} gives '{values[0]}', and this log's actions are continuous. Give a number.")
-            if not np.isfinite(values).all():
-                raise _no_answer(flag)
-        return np.stack(answers, axis=1).astype(float)
 
     def mean_weight(self, sample: Episodes) -> float:
         """No estimate of a continuous action has importance weights."""
@@ -155,15 +122,3 @@ def guess_kind(actions: Sequence[SampledColumn], possible: SampledColumn | None,
         raise DataError(cause)
     is_quantity = action.is_number and (not action.is_whole or has_word(action.name, QUANTITIES))
     return "continuous" if is_quantity else "discrete"
-
-
-def _position(value: object, actions: list[str], flag: str) -> int:
-    if value == "" or (isinstance(value, float) and math.isnan(value)):
-        raise _no_answer(flag)
-    if (name := parse(Name, value)) not in actions:
-        raise ConfigError(f"{flag} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
-    return actions.index(name)
-
-
-def _no_answer(flag: str) -> ConfigError:
-    return ConfigError(f"{flag} gives no action for some rows. End a CASE with ELSE, and coalesce what can be missing.")

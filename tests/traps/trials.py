@@ -5,7 +5,7 @@ from functools import partial
 import pyarrow as pa
 
 from assay.commands.evaluate import GivenPolicy, evaluate
-from assay.commands.rules import sql_rule
+from assay.validators.baselines.rules import sql_rule
 from assay.workflow.config import make_run_config
 from tests.logs import spec_for
 

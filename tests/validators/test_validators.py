@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from assay.commands.rules import constant_action
 from assay.core.config.base import parse
 from assay.core.errors import ConfigError, DataError
 from assay.policy.policy import Decisions
@@ -23,6 +22,7 @@ from assay.validators import (
     ServingCheck,
     Validator,
 )
+from assay.validators.baselines.rules import constant_action
 from assay.validators.union import AnyValidator
 from assay.workflow.config import make_run_config
 from tests.validators.hearings import Hearing

@@ -32,6 +32,29 @@ class Estimate(Interval):
 class ConstantAction(Record):
     action: str
     estimate: Interval
+    lift: Interval | None = None
+    """Over this very action, as if it had been named in advance. None where the log cannot tell."""
+
+
+@dataclass(frozen=True)
+class SoleAction(Record):
+    """The action that a policy takes for all or nearly all, exploration aside."""
+
+    action: str
+    share: float
+    """Of the decisions that allow it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineEstimate(Record):
+    """The baseline that the config names, if that is not the logger."""
+
+    name: str
+    """As it stands in a sentence, such as `always 'control'`."""
+    estimate: Interval
+    lift_margins: dict[str, Margin]
+    is_the_policy: bool
+    """Exploration aside, the policy decides as the baseline does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +66,25 @@ class Evaluation(Record):
     logged: Interval
     estimates: dict[str, Estimate]
     lift: Interval
+    """Over the logger."""
     effective_sample_size: float | None
     rows: int
     episodes: int
     rests_on: str | None = None
     """`propensities`, `estimated_propensities` or `model`: what must be right for the primary estimate to be."""
+    lifts: dict[str, Interval] = field(default_factory=dict)
+    """Paired lifts over `logged`, `best_constant` where actions are named, and any `baseline` of the config."""
+    baseline: BaselineEstimate | None = None
     lift_margins: dict[str, Margin] = field(default_factory=dict)
     """The lift's sampling error, and each term that widens its interval beyond that."""
     exploration_lift: float | None = None
     """The part of the lift that comes only from exploring less than the logger did."""
+    exploration_cost: float | None = None
+    """What the policy would gain by never exploring. None if it doesn't explore, or the log cannot tell."""
     share_beyond_log: float = 0.0
     """The share of the value that lies past the last row of cut-off episodes."""
     best_constant_action: ConstantAction | None = None
+    sole_action: SoleAction | None = None
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     """What would help, where the log cannot tell."""

@@ -20,6 +20,7 @@ from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
 
 KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY = range(6)
+_ASKED_FOR = "A validator or output asks for a column"
 """What becomes of a row."""
 
 
@@ -85,7 +86,7 @@ class Rows:
         """What goes to `Episodes.columns`."""
         kept = {value.column.name: value for value in self.role_values.values()}
         for name in self.request.keep:
-            value = self.roles.values.feature(self.table.get(name, "A validator or output asks for a column"))
+            value = self.features.values.get(name) or self.roles.values.feature(self.table.get(name, _ASKED_FOR))
             if not value.is_number and value.kind != "text":
                 raise DataError(f"'{name}' holds {value.column.type}. Name a column with one value to a row.")
             kept.setdefault(name, value)

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from assay.commands.rules import constant_action
 from assay.core.errors import ConfigError
 from assay.validators import BeatsLive, Check, FeatureDrift, NoValidation, PolicyImprovement, Validator
+from assay.validators.baselines.rules import constant_action
 from assay.workflow.champion import open_contest
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.tick import tick

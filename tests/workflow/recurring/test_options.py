@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from assay.commands.rules import constant_action
 from assay.validators import BeatsLive, FeatureDrift, ValidationContext
+from assay.validators.baselines.rules import constant_action
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.run import RunInputs
 from assay.workflow.stages.evaluate import evaluator_of_test_split

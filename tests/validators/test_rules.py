@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from assay.commands.rules import constant_action, sql_rule
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
 from assay.policy.states import States
+from assay.validators.baselines.rules import constant_action, sql_rule
 
 SCHEMA = LogSchema(
     kind="discrete",

@@ -1,12 +1,11 @@
 """The ideas that a team has already, as policies: one constant action, or a rule in SQL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.core.console import warn
 from assay.core.errors import ConfigError, suggest
 from assay.data.columns.expressions import columns_in, evaluate_expression
@@ -15,71 +14,77 @@ from assay.data.schema import LogSchema
 from assay.features.look_alikes import spelled_out
 from assay.policy.policy import Policy
 from assay.policy.states import States
+from assay.validators.baselines.action_kinds import RULES_BY_KIND
 
 Answer = Callable[[States], NDArray[Any]]
 """[S]: each state's action, or one number of a continuous action."""
 
 
-def constant_action(values: Sequence[str], schema: LogSchema) -> Policy:
+def constant_action(values: Sequence[str], schema: LogSchema, key: str = "--action") -> Policy:
     """Always the same action: its name, or a number for each of a continuous action's columns."""
 
     def answer(text: str) -> Answer:
         value = text if text in schema.actions else _number_or_text(text)
         return lambda states: np.full(len(states), value)
 
-    return _policy([answer(text) for text in values], schema, "--action")
+    return _policy([answer(text) for text in values], schema, key)
 
 
-def sql_rule(expressions: Sequence[str], schema: LogSchema) -> Policy:
-    """The action that an expression over the features gives; for a continuous action, one for each column."""
+def sql_rule(expressions: Sequence[str], schema: LogSchema, key: str = "--rule", more: Collection[str] = ()) -> Policy:
+    """The action that an expression gives; for a continuous action, one for each column.
+
+    It may read the features, and `more` columns that its states will hold.
+    """
     features = [*schema.numeric, *schema.categorical]
-    known = {name.lower() for name in features}
+    known = {name.lower() for name in (*features, *more)}
 
     def answer(expression: str) -> Answer:
-        named = sorted(columns_in(expression, "--rule"))
+        named = sorted(columns_in(expression, key))
         for column in named:
             if column.lower() not in known:
                 raise ConfigError(
-                    f"--rule reads '{column}', which is not among the state_features, and a policy sees only those. "
+                    f"{key} reads '{column}', which is not among the state_features, and a policy sees only those. "
                     f"{suggest(column, features)} An action's name goes in 'single quotes'."
                 )
-        literals, read = literals_in(expression, "--rule"), {name.lower() for name in named}
+        literals, read = literals_in(expression, key), {name.lower() for name in named}
         seen: set[tuple[str, str]] = set()
 
         def answers(states: States) -> NDArray[Any]:
-            columns = states.numeric | states.categorical
-            texts = {(name, text) for name in states.categorical if name.lower() in read for text in set(columns[name])}
+            held = states.numeric | states.categorical
+            # A rule that reads no column still answers once for each row.
+            columns = {name: held[name] for name in held if name.lower() in read} or {"row": np.zeros(len(states))}
+            texts = {(name, text) for name in columns if name in states.categorical for text in set(columns[name])}
             if not texts <= seen:
                 for subject, sought in literals.items():
-                    _check_texts(subject, sought, evaluate_expression(subject, columns, "--rule"), is_first=not seen)
+                    _check_texts(key, subject, sought, evaluate_expression(subject, columns, key), is_first=not seen)
                 seen.update(texts)
-            return evaluate_expression(expression, columns, "--rule")
+            return evaluate_expression(expression, columns, key)
 
         return answers
 
-    return _policy([answer(expression) for expression in expressions], schema, "--rule")
+    return _policy([answer(expression) for expression in expressions], schema, key)
 
 
-def _check_texts(subject: str, literals: list[Literal], values: NDArray[Any], *, is_first: bool) -> None:
+def _check_texts(key: str, subject: str, literals: list[Literal], values: NDArray[Any], *, is_first: bool) -> None:
     """A misspelt category is valid SQL, and makes a good rule look useless."""
     if values.dtype != object:
         return
     found = set(values.tolist())
     if pair := near_miss(literals, found):
         raise ConfigError(
-            f"{spelled_out(pair)} count as different: --rule has the first, and {subject} the second. Write the "
+            f"{spelled_out(pair)} count as different: {key} has the first, and {subject} the second. Write the "
             "table's spelling, or name each: with IN if they mean the same, and in a test of its own if they don't."
         )
     for literal in literals if is_first else ():
         if not any(map(literal.matches, found)):
             advice = suggest(literal.text, sorted(found - {""}))
-            warn(f"--rule looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}")
+            warn(f"{key} looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}")
 
 
-def _policy(answers: list[Answer], schema: LogSchema, flag: str) -> Policy:
-    kind, space = COMMANDS_BY_KIND[schema.kind], schema.action_space
-    kind.check_rule(len(answers), schema, flag)
-    return lambda states: space.certain(kind.rule_actions([answer(states) for answer in answers], schema, flag), states)
+def _policy(answers: list[Answer], schema: LogSchema, key: str) -> Policy:
+    kind, space = RULES_BY_KIND[schema.kind], schema.action_space
+    kind.check(len(answers), schema, key)
+    return lambda states: space.certain(kind.actions([answer(states) for answer in answers], schema, key), states)
 
 
 def _number_or_text(text: str) -> float | str:

@@ -1,0 +1,73 @@
+"""How a rule's answers become actions of each kind. This is the one place in the package that chooses by kind."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.config.base import parse
+from assay.core.config.fields import Name
+from assay.core.errors import ConfigError, suggest
+from assay.data.schema import LogSchema
+from assay.policy.action_spaces.base import ActionKind, Actions
+
+
+class KindRules(ABC):
+    """`key` is the flag or the config's key that gave the rule, for messages."""
+
+    @abstractmethod
+    def check(self, count: int, schema: LogSchema, key: str) -> None:
+        """Refuse a rule of `count` expressions, unless they make one action."""
+
+    def actions(self, answers: list[NDArray[Any]], schema: LogSchema, key: str) -> Actions:
+        """From the [S] values of each of a rule's expressions."""
+        distinct, of_row = np.unique(answers[0], return_inverse=True)
+        return np.array([_position(value, schema.actions, key) for value in distinct.tolist()], int)[of_row]
+
+
+class DiscreteRules(KindRules):
+    def check(self, count: int, schema: LogSchema, key: str) -> None:
+        if count > 1:
+            raise ConfigError(f"Give {key} once: it stands for one policy.")
+
+
+class CandidateRules(KindRules):
+    def check(self, count: int, schema: LogSchema, key: str) -> None:
+        remedy = "Judge a --policy file." if key.startswith("--") else "Compare with the logger, which is the default."
+        raise ConfigError(f"{key} names an action, and this log's candidates differ by row. {remedy}")
+
+
+class ContinuousRules(KindRules):
+    def check(self, count: int, schema: LogSchema, key: str) -> None:
+        if count != len(schema.actions):
+            columns = ", ".join(schema.actions)
+            raise ConfigError(f"Give {key} one value for each of the action's columns, in order: {columns}.")
+
+    def actions(self, answers: list[NDArray[Any]], schema: LogSchema, key: str) -> Actions:
+        for values in answers:
+            if values.dtype.kind not in "iuf":
+                raise ConfigError(f"{key} gives '{values[0]}', and this log's actions are continuous. Give a number.")
+            if not np.isfinite(values).all():
+                raise _no_answer(key)
+        return np.stack(answers, axis=1).astype(float)
+
+
+RULES_BY_KIND: dict[ActionKind, KindRules] = {
+    "discrete": DiscreteRules(),
+    "continuous": ContinuousRules(),
+    "parametric": CandidateRules(),
+}
+
+
+def _position(value: object, actions: list[str], key: str) -> int:
+    if value == "" or (isinstance(value, float) and math.isnan(value)):
+        raise _no_answer(key)
+    if (name := parse(Name, value)) not in actions:
+        raise ConfigError(f"{key} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
+    return actions.index(name)
+
+
+def _no_answer(key: str) -> ConfigError:
+    return ConfigError(f"{key} gives no action for some rows. End a CASE with ELSE, and coalesce what can be missing.")
