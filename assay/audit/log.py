@@ -68,7 +68,7 @@ class AuditedLog:
     schema: LogSchema
     role_columns: Mapping[str, str]
     unsupported: Flags
-    """[N, A]: actions that the logger is known not to have tried in such a state."""
+    """[N, labels]: named actions that the logger is known not to have tried in such a state."""
     outcome_columns: Mapping[str, str] = field(default_factory=dict)
     """By lower-case name, the columns that the config says come of a decision, each with how it says so."""
     accepted: frozenset[str] = frozenset()

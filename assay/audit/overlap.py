@@ -17,7 +17,7 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     """`unit` [N] clusters the errors."""
     if (propensity := log.propensity) is None:
         return
-    options = log.episodes.states.allowed[: len(log)].sum(1)
+    options = log.episodes.states.option_counts[: len(log)]
     if (options > 1).any() and (propensity[options > 1] > CERTAIN).all():
         yield Fault(
             kind="no_overlap",

@@ -54,6 +54,11 @@ def residuals_of(log: AuditedLog, propensity: Floats, actions: Integers, within_
     Gaps in the support are found where actions fell short, so leaving them out suits only a search for more deficits.
     """
     episodes = log.episodes
+    if not len(actions):
+        # Relative to an even chance, so that a long list neither drowns the others nor looks all but impossible.
+        relative, nothing = propensity * episodes.states.option_counts[: len(log)], np.zeros((len(log), 0))
+        every = np.where((relative >= 1 - CERTAIN) & (propensity <= CERTAIN), 1 / relative - 1, 0)
+        return Residuals(nothing, every[:, None], nothing.astype(bool))
     drawn = (propensity >= 1 - CERTAIN) & (propensity <= CERTAIN)
     possible = episodes.states.allowed[: len(log)] & ~(log.unsupported & within_support) & drawn[:, None]
     if log.time is not None:  # an action may have been added or retired
@@ -61,9 +66,8 @@ def residuals_of(log: AuditedLog, propensity: Floats, actions: Integers, within_
             possible[:, action] &= _in_service(log.time, episodes.action == action)
     weight = possible[np.arange(len(log)), episodes.action] / propensity.clip(min=1 / _LARGEST_WEIGHT)
     single = (episodes.action[:, None] == actions) * weight[:, None] - possible[:, actions]
-    every = (weight - possible.sum(1))[:, None]
-    others = every - single if len(actions) else every
-    return Residuals(single, others / max(possible.sum(1).max() - bool(len(actions)), 1), possible[:, actions])
+    others = (weight - possible.sum(1))[:, None] - single
+    return Residuals(single, others / max(possible.sum(1).max() - 1, 1), possible[:, actions])
 
 
 @dataclass(frozen=True)

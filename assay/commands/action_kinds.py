@@ -27,7 +27,7 @@ class KindCommands:
     def mean_weight(self, sample: Episodes) -> float:
         """One over the propensity, averaged over the allowed actions."""
         if sample.propensity is None:
-            return float(sample.states.allowed.sum(1).mean())
+            return float(sample.states.option_counts.mean())
         weights = 1 / sample.propensity
         weights = np.minimum(weights, np.quantile(weights, 0.99))
         return float(np.square(weights).sum() / weights.sum())
@@ -39,7 +39,7 @@ class KindCommands:
                 "the logger saw. Log each action's probability as action_probability."
             )
         elif len(sample) and sample.propensity is not None:
-            offered = sample.states.allowed[: len(sample)].sum(1)
+            offered = sample.states.option_counts[: len(sample)]
             if (tiny := sample.propensity * offered < 0.01).any():
                 yield (
                     f"Thin coverage: in {percent(tiny.mean())} of rows the propensity is under a hundredth of an even "

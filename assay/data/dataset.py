@@ -42,12 +42,19 @@ class Dataset(Record):
     """None where there are no rows."""
     kept_columns: list[str] = field(default_factory=list)
     group_columns: list[str] = field(default_factory=list)
-    most_candidates: int = 0
-    """The longest candidate list, for parametric actions."""
+    mean_candidates: float = 0.0
+    """In a row, for parametric actions. It is that of the split with the most."""
 
     @property
     def rows(self) -> int:
         return sum(stop - start for start, stop in self.spans)
+
+    @property
+    def row_values(self) -> int:
+        """How many values a row's state holds on average: its features, and its mask or its candidates' features."""
+        schema = self.schema
+        features = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
+        return features + round(len(schema.actions) * max(self.mean_candidates, 1))
 
     @staticmethod
     def union(datasets: Sequence["Dataset"]) -> "Dataset":
@@ -80,7 +87,7 @@ class Dataset(Record):
         return pieces if seed is None else [pieces[i] for i in np.random.default_rng(seed).permutation(len(pieces))]
 
     def _decode(self, rows: pa.Table) -> Episodes:
-        return to_episodes(rows, self.schema, self.kept_columns, self.most_candidates, self.group_columns)
+        return to_episodes(rows, self.schema, self.kept_columns, self.group_columns)
 
 
 def _pool(parts: list[tuple[int, RewardFigures]]) -> RewardFigures | None:

@@ -13,10 +13,11 @@ from assay.data.episodes import Episodes
 from assay.data.io import arrays
 from assay.data.io.stored_rows import NEXT, stored_names
 from assay.data.schema import LogSchema
-from assay.policy.states import States
+from assay.policy.ragged import Ragged
+from assay.policy.states import RaggedStates, States
 
 
-def to_states(rows: pa.Table, schema: LogSchema, most_candidates: int = 0, prefix: str = "") -> States:
+def to_states(rows: pa.Table, schema: LogSchema, prefix: str = "") -> States:
     """The states in the stored columns; with the prefix `NEXT`, the next states that the table gave."""
     numeric = {
         name: arrays.vectors(rows[prefix + column], schema.vector_sizes[name])
@@ -28,18 +29,20 @@ def to_states(rows: pa.Table, schema: LogSchema, most_candidates: int = 0, prefi
         name: arrays.texts(rows[prefix + column])
         for name, column in stored_names("categorical", schema.categorical).items()
     }
-    allowed = ACTION_COLUMNS[schema.kind].read_allowed(rows, prefix + "allowed", schema, most_candidates)
-    return States(numeric, categorical, *allowed)
+    options = ACTION_COLUMNS[schema.kind].read_allowed(rows, prefix + "allowed", schema)
+    if isinstance(options, Ragged):
+        return RaggedStates(numeric, categorical, options)
+    return States(numeric, categorical, options)
 
 
 def to_episodes(
-    rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], most_candidates: int, group_columns: Sequence[str]
+    rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], group_columns: Sequence[str]
 ) -> Episodes:
     """Whole episodes, from their stored rows in order."""
     new_unit = np.diff([rows["draw"].to_numpy(), rows["part"].to_numpy()], prepend=-1).any(0)  # [N]
     first = rows["is_first"].to_numpy().astype(bool)
     terminal = rows["terminal"].to_numpy().astype(bool)
-    states = to_states(rows, schema, most_candidates)
+    states = to_states(rows, schema)
     next_state = np.where(np.roll(first, -1), -1, np.arange(1, len(rows) + 1))
     elapsed: Floats = np.ones(len(rows))
     if "clock" in rows.schema.names:
@@ -49,7 +52,7 @@ def to_episodes(
         elapsed = arrays.numbers(rows["elapsed"])
     if "has_next" in rows.schema.names:
         given = rows["has_next"].to_numpy().astype(bool) & ~terminal
-        states, next_state = _link(states, next_state, to_states(rows, schema, most_candidates, NEXT), given)
+        states, next_state = _link(states, next_state, to_states(rows, schema, NEXT), given)
     is_numbered = "table_row" in rows.schema.names and not rows["table_row"].null_count
     return Episodes(
         states=states,

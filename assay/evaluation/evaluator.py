@@ -268,8 +268,5 @@ def _common_estimator(one: PolicyEstimates, other: PolicyEstimates) -> tuple[str
 
 
 def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:
-    schema = dataset.schema
-    state = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
-    actions = len(schema.actions) * (dataset.most_candidates or 1)
     encoded = problem.normalization["state"].shape.width
-    return 20 + state + encoded + actions + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(schema, gamma)
+    return 20 + dataset.row_values + encoded + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(dataset.schema, gamma)

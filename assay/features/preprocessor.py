@@ -99,7 +99,7 @@ class Preprocessor(nn.Module):
 
     @torch.jit.unused
     def encode_candidates(self, candidates: Floats) -> Tensor:
-        """[S, A, F] raw to [S, A, W]."""
+        """[..., F] raw to [..., W]."""
         flat = candidates.reshape(-1, candidates.shape[-1])
         encoded = torch.empty(len(flat), self.width)
         for rows in self._pieces(len(flat)):

@@ -36,7 +36,7 @@ class Differentiator(Generic[Inputs]):
 
     def eager(self, batch: Inputs) -> BackwardPass:
         dtype = self._mixed_precision
-        with nullcontext() if dtype is None else torch.autocast(batch[0].device.type, dtype):
+        with nullcontext() if dtype is None else torch.autocast(self._parameters[0].device.type, dtype):
             losses = self._losses(batch)
         moving = [loss for loss in losses.values() if loss.requires_grad]
         weight = self._loss_weight()

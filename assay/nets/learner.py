@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch, Batch
 from assay.nets.gradients import Differentiator
 from assay.nets.means import RowMeans
 from assay.nets.optimizers import Optimizer
@@ -32,7 +32,7 @@ class Learner(LightningModule):
     lower_loss_is_better: ClassVar[bool] = True
     """False where an actor's loss also falls when its critic is wrong, so that losses can't compare two trainings."""
     stepper: Stepper
-    _differentiator: Differentiator[Batch]
+    _differentiator: Differentiator[AnyBatch]
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class Learner(LightningModule):
     def before_update(self) -> None:
         """Write what follows `progress` into buffers, which a `replayable` `losses` reads anew in each update."""
 
-    def learn(self, batches: Iterable[Batch]) -> None:
+    def learn(self, batches: Iterable[AnyBatch]) -> None:
         """Make the updates of one Lightning step.
 
         A learner without optimizers is called once an epoch, with every training transition exactly once.
@@ -90,7 +90,10 @@ class Learner(LightningModule):
         replays = getattr(self.losses, "is_replayable", False)
         for batch in batches:
             self.before_update()
-            backward = differentiator.replayed(batch, self.branch) if replays else differentiator.eager(batch)
+            if replays and isinstance(batch, Batch):
+                backward = differentiator.replayed(batch, (self.branch, batch.allowed.shape))
+            else:
+                backward = differentiator.eager(batch)
             self.train_losses.add(backward.losses, len(batch.reward))
             if stepper.descend(backward.gradients, self.progress):
                 self.updates += 1
@@ -112,15 +115,24 @@ class Learner(LightningModule):
         """Build the optimizers, once the networks are on their device."""
         self.stepper = stepper = Stepper(self.optimizer_specs, self._targets, settings, self.device)
         self._differentiator = Differentiator(
-            self.losses, stepper.parameters, stepper.loss_weight, settings.mixed_precision
+            self._mean_losses, stepper.parameters, stepper.loss_weight, settings.mixed_precision
         )
         self.planned_updates = planned_updates
 
     def configure_optimizers(self) -> None:
         """Lightning gets none: its wrappers cost a good part of a small network's update."""
 
-    def training_step(self, batches: Iterable[Batch]) -> None:
+    def training_step(self, batches: Iterable[AnyBatch]) -> None:
         self.learn(batches)
+
+    def _mean_losses(self, batch: AnyBatch) -> dict[str, Tensor]:
+        if isinstance(batch, Batch):
+            return self.losses(batch)
+        means: dict[str, Tensor] = {}
+        for part in batch.parts:
+            for name, loss in self.losses(part).items():
+                means[name] = loss * (len(part.reward) / len(batch.reward)) + means.get(name, 0.0)
+        return means
 
 
 def replayable(losses: Losses) -> Losses:

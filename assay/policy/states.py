@@ -1,12 +1,13 @@
 """Raw states: what a policy is shown, by column name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.core.arrays import Flags, Floats, Integers
+from assay.core.arrays import Flags, Floats, Integers, Rows
+from assay.policy.ragged import Ragged
 
 
 @dataclass(frozen=True)
@@ -25,25 +26,95 @@ class States:
     def __len__(self) -> int:
         return len(self.allowed)
 
-    def take(self, rows: Integers | Flags | slice) -> Self:
-        return type(self)(
-            numeric={name: values[rows] for name, values in self.numeric.items()},
-            categorical={name: values[rows] for name, values in self.categorical.items()},
-            allowed=self.allowed[rows],
-            candidates=None if self.candidates is None else self.candidates[rows],
-        )
+    @property
+    def widths(self) -> Integers:
+        """[S]: how many columns of `allowed` each state needs."""
+        return np.full(len(self), self.allowed.shape[1])
 
-    def joined(self, more: "States") -> Self:
-        width = max(self.allowed.shape[1], more.allowed.shape[1])
+    @property
+    def option_counts(self) -> Integers:
+        """[S]: how many actions each state allows."""
+        return np.asarray(self.allowed.sum(1))
 
-        def padded(*parts: Any) -> NDArray[Any]:
-            """Candidate lists may be longer in one part than in the other."""
-            short = [[(0, 0), (0, width - part.shape[1]), (0, 0)][: part.ndim] for part in parts]
-            return np.concatenate([np.pad(p, pad) if np.any(pad) else p for p, pad in zip(parts, short, strict=True)])
+    @property
+    def offered(self) -> Floats:
+        """[T, F]: the allowed candidates, one state's after another."""
+        return np.asarray(self.candidates)[self.allowed]
 
-        return type(self)(
-            numeric={name: np.concatenate([values, more.numeric[name]]) for name, values in self.numeric.items()},
-            categorical={name: np.r_[texts, more.categorical[name]] for name, texts in self.categorical.items()},
-            allowed=padded(self.allowed, more.allowed),
-            candidates=None if self.candidates is None else padded(self.candidates, more.candidates),
-        )
+    def with_offered(self, offered: Floats) -> Self:
+        candidates = np.zeros((*self.allowed.shape, offered.shape[1]))
+        candidates[self.allowed] = offered
+        return replace(self, candidates=candidates)
+
+    def candidates_at(self, position: Integers) -> Floats:
+        """[S, M, F], for M positions in each state's list."""
+        return np.take_along_axis(np.asarray(self.candidates), position[:, :, None], 1)
+
+    def padded(self) -> "States":
+        return States(self.numeric, self.categorical, self.allowed, self.candidates)
+
+    def take(self, rows: Rows | Flags) -> Self:
+        numeric = {name: values[rows] for name, values in self.numeric.items()}
+        categorical = {name: values[rows] for name, values in self.categorical.items()}
+        return type(self)(numeric, categorical, **self._options_at(rows))
+
+    def joined(self, *more: Self) -> Self:
+        """These states, and then the others."""
+        parts = [self, *more]
+        numeric = {name: np.concatenate([part.numeric[name] for part in parts]) for name in self.numeric}
+        categorical = {name: np.concatenate([part.categorical[name] for part in parts]) for name in self.categorical}
+        return type(self)(numeric, categorical, **self._options_with(more))
+
+    def _options_at(self, rows: Rows | Flags) -> dict[str, Any]:
+        return {"allowed": self.allowed[rows], "candidates": None if self.candidates is None else self.candidates[rows]}
+
+    def _options_with(self, more: tuple[Self, ...]) -> dict[str, Any]:
+        names = ["allowed"] if self.candidates is None else ["allowed", "candidates"]
+        return {name: np.concatenate([getattr(part, name) for part in (self, *more)]) for name in names}
+
+
+@dataclass(frozen=True)
+class RaggedStates(States):
+    """States with candidates, as a table holds them: without padding.
+
+    Reading `allowed` or `candidates` pads every list to the longest, and so does a policy's answer. So ask for those
+    one of `blocks` at a time. The other members cost no more than the lists hold.
+    """
+
+    lists: Ragged
+    """Of each candidate's F raw features."""
+
+    allowed: Any = field(init=False, default=property(lambda self: self._positions < self.lists.length[:, None]))
+    candidates: Any = field(init=False, default=property(lambda self: self.lists.at(self._positions)))
+
+    def __len__(self) -> int:
+        return len(self.lists.length)
+
+    @property
+    def widths(self) -> Integers:
+        return self.lists.length
+
+    @property
+    def option_counts(self) -> Integers:
+        return self.lists.length
+
+    @property
+    def offered(self) -> Floats:
+        return self.lists.items()
+
+    def with_offered(self, offered: Floats) -> Self:
+        return replace(self, lists=Ragged.of(offered, self.lists.length))
+
+    def candidates_at(self, position: Integers) -> Floats:
+        return self.lists.at(position)
+
+    @property
+    def _positions(self) -> Integers:
+        return np.arange(self.lists.length.max(initial=1))
+
+    def _options_at(self, rows: Rows | Flags) -> dict[str, Any]:
+        return {"lists": self.lists.take(rows)}
+
+    def _options_with(self, more: tuple[Self, ...]) -> dict[str, Any]:
+        offered, counts = zip(*((part.offered, part.option_counts) for part in (self, *more)), strict=True)
+        return {"lists": Ragged.of(np.concatenate(offered), np.concatenate(counts))}

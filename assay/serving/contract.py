@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from assay.core.arrays import Flags
+from assay.core.arrays import Flags, Floats
 from assay.data.schema import LogSchema
 from assay.data.table_reader import TableReader
 from assay.features.normalization import split_vectors
 from assay.policy.action_spaces.base import ActionKind, ActionSpace
 from assay.policy.action_spaces.union import ACTION_SPACES
+from assay.policy.blocks import blocks, places_in
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 from assay.serving.description import Description, ModuleKind
@@ -23,7 +25,7 @@ from assay.serving.skew.baseline import MOST_ELEMENTS
 
 Outputs = dict[str, Tensor]
 TOLERANCE = 1e-4
-_ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,17 @@ class Contract:
         categorical = {name: states.categorical[name].tolist() for name in self.description.categorical}
         return [numeric, categorical, *(self.further_inputs(states).values() or [None])]
 
-    def rows_per_state(self, states: States) -> int:
-        """How many rows the network sees of each."""
-        return 1
+    def for_one_call(self, states: States, most_rows: int) -> States:
+        """Some of the first states, to try a file on."""
+        return states.take(slice(most_rows))
 
     @torch.no_grad()
     def in_pieces(self, call: Callable[[States], Outputs], states: States) -> Outputs:
         """Bounds the memory of a call."""
-        size = max(_ROWS_AT_ONCE // self.rows_per_state(states), 1)
-        if len(states) <= size:
+        if len(states) <= ROWS_AT_ONCE:
             return call(states)
-        pieces = [call(states.take(slice(start, start + size))) for start in range(0, len(states), size)]
+        starts = range(0, len(states), ROWS_AT_ONCE)
+        pieces = [call(states.take(slice(start, start + ROWS_AT_ONCE))) for start in starts]
         return {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
 
     def feature_columns(self, states: States) -> dict[str, NDArray[Any]]:
@@ -127,9 +129,20 @@ class PolicyContract(Contract, ABC):
         unknown = replace(probe, numeric=numeric, categorical=dict.fromkeys(probe.categorical, texts))
         return {"logged rows": probe, "one row": probe.take(slice(1)), "missing values and unseen categories": unknown}
 
+    def decisions(
+        self, call: Callable[[States], Outputs], states: States, rng: np.random.Generator | None
+    ) -> dict[str, pa.ChunkedArray]:
+        """A table's `columns`. The noise is drawn row by row, so it doesn't depend on how the table is cut up."""
+        noise, pieces, tables = self.space.noise(rng, len(states)) if rng else None, blocks(states), []
+        for rows in pieces:
+            some = states.take(rows)
+            tables.append(pa.table(self.columns(call(some), some.allowed, None if noise is None else noise[rows])))
+        table = pa.concat_tables(tables).take(places_in(pieces, states))
+        return dict(zip(table.column_names, table.columns, strict=True))
+
     @abstractmethod
-    def columns(self, outputs: Outputs, allowed: Flags, rng: np.random.Generator | None) -> dict[str, Any]:
-        """A table's columns. With `rng` each action is drawn, and has its probability. Without, it is the likeliest.
+    def columns(self, outputs: Outputs, allowed: Flags, noise: Floats | None) -> dict[str, Any]:
+        """With `noise` each action is drawn, and has its probability. Without, it is the likeliest.
 
         That one has no `action_probability`: whoever always takes it follows another policy than the file's.
         """

@@ -53,7 +53,7 @@ def export(
     columns = {name: values for name, values in contract.feature_columns(probe).items() if name not in policy.ignored}
     baselines = {name: Baseline.of(values, policy.categories.get(name, ())) for name, values in columns.items()}
     portable = {form: way for form, way in _PORTABLE.items() if form in options.formats}
-    probe = probe.take(slice(MOST_PROBE_ROWS))
+    probe = contract.for_one_call(probe, MOST_PROBE_ROWS)
     paths: dict[str, Path] = {}
     calls: dict[str, Call] = {}
     for name, module in modules.items():

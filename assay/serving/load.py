@@ -115,7 +115,7 @@ class LoadedPolicy:
 
     def decide(self, states: States, kept: dict[str, Any], rng: np.random.Generator | None = None) -> pa.Table:
         """The decisions, after the `kept` columns. One of those that is named like a decision's gets a prefix."""
-        columns = self.contract.columns(self.outputs(states), states.allowed, rng)
+        columns = self.contract.decisions(self.outputs, states, rng)
         columns["policy_version"] = pa.repeat(pa.scalar(self.version, pa.string()), len(states))
         taken = {name.lower() for name in columns}
         names = [f"input_{name}" if name.lower() in taken else name for name in kept]
@@ -138,7 +138,7 @@ class LoadedPolicy:
 
         def decide(logged: States) -> Decisions:
             states = self.contract.from_log(logged, schema.actions)
-            if (stuck := logged.allowed.any(1) & ~states.allowed.any(1)).any():
+            if (stuck := (logged.option_counts > 0) & (states.option_counts == 0)).any():
                 raise DataError(f"In {stuck.sum():,} rows, the log allows none of the actions that {self.path} knows.")
             return self.contract.to_log(self.outputs(states), schema.actions)
 

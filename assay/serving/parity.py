@@ -46,7 +46,7 @@ def check_serving(path: Path, probe: States) -> ServingFindings:
         contract = load_policy(path).contract
         contract.description.require(probe.numeric, probe.categorical, "the log")
         trained = _stored_call(path)
-        cases = contract.test_cases(probe.take(slice(MOST_PROBE_ROWS)))
+        cases = contract.test_cases(contract.for_one_call(probe, MOST_PROBE_ROWS))
         calls = {name: contract.arguments(states) for name, states in cases.items()}
         results = _call_with_torch_alone(path, calls | ({_PARITY: trained[0]} if trained else {}))
     except DataError as error:

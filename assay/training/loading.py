@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch, Batch
 from assay.data.batches.module import Shard, TrainingData
 from assay.nets.learner import Learner
 from assay.nets.stepper import StepSettings
@@ -74,7 +74,7 @@ class Feed:
         self._position = checkpoint.updates * self._batches_per_update
         self._stream = data.shuffled(self.batch_size, plan.seed, start=self._position)
 
-    def take(self, updates: int) -> Iterator[Batch]:
+    def take(self, updates: int) -> Iterator[AnyBatch]:
         """Torch is seeded by the position, so that dropout and sampling don't depend on what ran between steps."""
         seed_torch(int(np.random.SeedSequence([*self._seed, self._position]).generate_state(1)[0]), self._data.device)
         count = updates * self._batches_per_update

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from assay.core.arrays import Floats
+from assay.core.arrays import Floats, Rows
 from assay.core.config.fields import Fraction
 from assay.core.errors import ConfigError
 from assay.core.results.output import PolicyOutput
@@ -13,8 +11,9 @@ from assay.core.wording import percent
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
-from assay.evaluation.samples.quadrature import blocks
+from assay.policy.blocks import by_block
 from assay.policy.policy import Policy
+from assay.policy.states import States
 from assay.validators.base import ValidationContext, Validator
 
 DEFAULT_TOLERANCE = 0.1
@@ -49,10 +48,9 @@ def changed_decisions(
     policy: Policy, episodes: Episodes, schema: LogSchema, tolerance: float = DEFAULT_TOLERANCE
 ) -> Floats:
     """[N]: the chance that each logged decision has to change."""
-    states, space = episodes.states.take(slice(len(episodes))), schema.action_space
 
-    def changed(rows: slice) -> Floats:
+    def changed(rows: Rows, states: States) -> Floats:
         propensity = None if episodes.propensity is None else episodes.propensity[rows]
-        return space.changed(policy(states.take(rows)), episodes.action[rows], propensity, tolerance)
+        return schema.action_space.changed(policy(states), episodes.action[rows], propensity, tolerance)
 
-    return np.concatenate([changed(rows) for rows in blocks(states)])
+    return by_block(changed, episodes.states.take(slice(len(episodes))))

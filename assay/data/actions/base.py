@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags
 from assay.core.errors import ConfigError
 from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
@@ -16,6 +16,7 @@ from assay.data.schema import LogSchema
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.policy.action_spaces.base import ActionKind, Actions
+from assay.policy.ragged import Ragged
 from assay.policy.states import States
 
 if TYPE_CHECKING:
@@ -83,8 +84,8 @@ class ActionColumns(ABC):
 
     @staticmethod
     @abstractmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, Floats | None]:
-        """`States.allowed` and `States.candidates`. The rows lack `column` where the log said nothing."""
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags | Ragged:
+        """`States.allowed`, or each row's candidates. The rows lack `column` where the log said nothing."""
 
     @staticmethod
     def identify(
@@ -100,7 +101,7 @@ class ActionColumns(ABC):
 
     @staticmethod
     def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor | None":
-        """`Batch.candidates`, for each state."""
+        """[T, F]: `States.offered`, preprocessed."""
         return None
 
     def _refuse_aliases(self) -> None:

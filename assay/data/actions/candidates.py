@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.core.arrays import Flags, Floats, Integers
+from assay.core.arrays import Integers
 from assay.core.errors import DataError
 from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed, not_one_column
 from assay.data.columns.features import vector_size
@@ -21,6 +21,7 @@ from assay.data.schema import LogSchema
 from assay.features.identify import identify_features
 from assay.features.normalization import ACTION, NormalizationData
 from assay.features.options import PreprocessingOptions
+from assay.policy.ragged import Ragged
 from assay.policy.states import States
 
 if TYPE_CHECKING:
@@ -59,8 +60,7 @@ class CandidateColumns(ActionColumns):
             ),
         ]
         self.identity = sql.items("item_at(allowed, CAST(action + 1 AS INTEGER))", size), []
-        following = "coalesce(array_length(next_allowed), 0)" if self.next_allowed else "0"
-        self.aggregates = {"most_candidates": f"max(greatest(array_length(allowed), {following}))"}
+        self.aggregates = {"mean_candidates": "avg(array_length(allowed))"}
 
     def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
         warnings = [f"The candidates' '{key}' is no number, so a policy does not see it." for key in self._left_out]
@@ -80,19 +80,15 @@ class CandidateColumns(ActionColumns):
         return np.array(column, dtype=np.int64)
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, Floats]:
-        lengths = arrays.lengths(rows[column])
-        allowed = np.arange(lengths.max(initial=least_width)) < lengths[:, None]
-        candidates = np.zeros((*allowed.shape, len(schema.actions)))
-        candidates[allowed] = arrays.vectors(pc.list_flatten(rows[column]), len(schema.actions))
-        return allowed, candidates
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Ragged:
+        offered = arrays.vectors(pc.list_flatten(rows[column]), len(schema.actions))
+        return Ragged.of(offered, arrays.lengths(rows[column]))
 
     @staticmethod
     def identify(
         states: States, schema: LogSchema, options: PreprocessingOptions, seed: int
     ) -> dict[str, NormalizationData]:
-        assert states.candidates is not None
-        offered = np.random.default_rng(seed).permutation(states.candidates[states.allowed])[: options.num_samples]
+        offered = np.random.default_rng(seed).permutation(states.offered)[: options.num_samples]
         # A one-hot input says nothing of a value that the log never held, and new actions bring such values.
         as_numbers = replace(options, max_unique_enum_values=0)
         return {ACTION: identify_features(dict(zip(schema.actions, offered.T, strict=True)), {}, as_numbers)}
@@ -109,8 +105,7 @@ class CandidateColumns(ActionColumns):
     def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor":
         from assay.features.preprocessor import Preprocessor  # preparing a table needs no torch
 
-        assert states.candidates is not None
-        return Preprocessor(normalization[ACTION]).encode_candidates(states.candidates)
+        return Preprocessor(normalization[ACTION]).encode_candidates(states.offered)
 
 
 def has_candidates(possible: Column) -> bool:

@@ -46,8 +46,8 @@ class ContinuousColumns(ActionColumns):
         return arrays.vectors(column, len(schema.actions))
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, None]:
-        return np.zeros((len(rows), 0), bool), None
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags:
+        return np.zeros((len(rows), 0), bool)
 
     def _numbers(self, column: Column) -> dict[str, str]:
         """The SQL of each of the action's dimensions in a column, by name."""

@@ -70,13 +70,13 @@ class DiscreteColumns(ActionColumns):
         return arrays.positions(column, schema.actions)
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema, least_width: int) -> tuple[Flags, None]:
+    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags:
         allowed = np.full((len(rows), len(schema.actions)), column not in rows.schema.names)
         if column in rows.schema.names:
             row = np.repeat(np.arange(len(rows)), arrays.lengths(rows[column]))
             action = arrays.positions(pc.list_flatten(rows[column]), schema.actions)
             allowed[row[action >= 0], action[action >= 0]] = True
-        return allowed, None
+        return allowed
 
     def _renamed(self, name: str) -> str:
         cases = " ".join(f"WHEN {sql.text(alias)} THEN {sql.text(meant)}" for alias, meant in self.aliases.items())

@@ -28,3 +28,14 @@ class Batch(NamedTuple):
     candidates: Tensor | None = None
     """float32 [B, A, F], preprocessed, for parametric actions."""
     next_candidates: Tensor | None = None
+
+
+class SplitBatch(NamedTuple):
+    """One update's transitions, whose candidate lists are too unlike in length to be padded alike."""
+
+    parts: tuple[Batch, ...]
+    reward: Tensor
+    """[B], of all the parts."""
+
+
+AnyBatch = Batch | SplitBatch

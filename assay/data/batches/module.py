@@ -11,7 +11,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from assay.core.errors import DataError
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch, Batch
 from assay.data.batches.transitions import Transitions
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon
@@ -55,7 +55,7 @@ class TrainingData:
         """Raw states of the first monitored table."""
         return next(iter(self._samples.values())).states
 
-    def shuffled(self, size: int, seed: int, start: int = 0) -> Iterator[Batch]:
+    def shuffled(self, size: int, seed: int, start: int = 0) -> Iterator[AnyBatch]:
         """Batches without end, from number `start` on. Each pass serves every transition, in a new order."""
         for number in itertools.count():
             rng = np.random.default_rng([seed, self.shard.rank, number])
@@ -66,7 +66,7 @@ class TrainingData:
                 order = np.resize(rng.permutation(len(part)), count * rows)
                 if start < count:
                     # Skipping keeps each batch's alignment in memory, on which a product's last bit can depend.
-                    yield from itertools.islice(part.batches(rows, torch.from_numpy(order)), start, None)
+                    yield from itertools.islice(part.updates(rows, torch.from_numpy(order)), start, None)
                 start = max(start - count, 0)
 
     def one_pass(self, size: int) -> Iterator[Batch]:
@@ -101,9 +101,7 @@ class TrainingData:
     @cached_property
     def _most_rows(self) -> int:
         """Two chunks are alive while one follows the other, and reading one takes about three raw copies."""
-        probe = self.probe
-        raw = [*probe.numeric.values(), *probe.categorical.values(), probe.allowed, probe.candidates]
-        raw_bytes = sum(values.nbytes for values in raw if values is not None) / len(probe)
+        raw_bytes = 8 * self.setup.log.train.row_values
         encoded_bytes = next(iter(self.monitored.values())).state_bytes
         bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
         return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))
@@ -115,14 +113,14 @@ class TrainingData:
 class StepModule(LightningDataModule):
     """Serves each epoch's steps. A step is several batches, which spreads Lightning's cost for a step over them."""
 
-    def __init__(self, steps_of_epoch: Callable[[], Iterator[Iterable[Batch]]]) -> None:
+    def __init__(self, steps_of_epoch: Callable[[], Iterator[Iterable[AnyBatch]]]) -> None:
         super().__init__()
         self._steps_of_epoch = steps_of_epoch
 
-    def __iter__(self) -> Iterator[Iterable[Batch]]:
+    def __iter__(self) -> Iterator[Iterable[AnyBatch]]:
         return self._steps_of_epoch()
 
-    def train_dataloader(self) -> Iterable[Iterable[Batch]]:
+    def train_dataloader(self) -> Iterable[Iterable[AnyBatch]]:
         return self
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from torch import Tensor
 
 from assay.core.arrays import Floats, Integers
 from assay.data.actions.union import ACTION_COLUMNS
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch, Batch, SplitBatch
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon, Problem
 from assay.features.preprocessor import Preprocessor
+from assay.policy.ragged import group_by_length
 
 GATHER_BYTES = 2**20
 """Several batches are gathered at once, but not so many that they leave the processor's cache before their turn."""
@@ -53,9 +55,13 @@ class Transitions:
     """T transitions among S states. Each state is preprocessed and held once."""
 
     states: Tensor
-    """[S, W]; `allowed` and `candidates` are by state too, and all below them by transition."""
-    allowed: Tensor
+    """[S, W]"""
+    allowed: Tensor | None
+    """[S, A], unless the states have candidates."""
     candidates: Tensor | None
+    """[C, F]: one state's after another, without padding."""
+    offsets: Tensor | None
+    """[S + 1]: where each state's candidates begin. All below are by transition."""
     row: Tensor
     next_row: Tensor | None
     """None where nothing ever follows, which saves a bandit half the gathering."""
@@ -71,10 +77,12 @@ class Transitions:
         links, states = link(episodes, horizon), episodes.states
         action = problem.schema.action_space.normalized(episodes.action)
         known = links.next_state < len(episodes)
+        candidates = ACTION_COLUMNS[problem.schema.kind].encode_candidates(states, problem.normalization)
         return cls(
             states=Preprocessor(problem.normalization["state"]).encode(states),
-            allowed=torch.tensor(states.allowed),
-            candidates=ACTION_COLUMNS[problem.schema.kind].encode_candidates(states, problem.normalization),
+            allowed=torch.tensor(states.allowed) if candidates is None else None,
+            candidates=candidates,
+            offsets=None if candidates is None else torch.from_numpy(np.r_[0, states.option_counts.cumsum()]),
             row=torch.from_numpy(links.row),
             next_row=torch.from_numpy(links.next_state) if horizon.gamma else None,
             action=torch.from_numpy(action[links.row]),
@@ -90,31 +98,55 @@ class Transitions:
 
     @property
     def state_bytes(self) -> int:
-        """Of one state, with its candidates."""
-        return sum(part[0].nbytes for part in (self.states, self.allowed, self.candidates) if part is not None)
+        """Of one state on average, with its candidates."""
+        held = (self.states, self.allowed, self.candidates)
+        return sum(part.nbytes for part in held if part is not None) // len(self.states)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         moved = {
             name: tensor.to(device, dtype if tensor.is_floating_point() else None)
             for name, tensor in vars(self).items()
-            if tensor is not None
+            if isinstance(tensor, Tensor)
         }
         return replace(self, **moved)
 
-    def batches(self, size: int, order: Tensor | None = None) -> Iterator[Batch]:
-        """The transitions in `order`, or else all. The last batch has what is left."""
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Every transition once, in batches of at most `size`."""
+        for batch in self.updates(size, torch.arange(len(self))):
+            yield from batch.parts if isinstance(batch, SplitBatch) else [batch]
+
+    def updates(self, size: int, order: Tensor) -> Iterator[AnyBatch]:
+        """The transitions in `order`, `size` at a time. The last batch has what is left."""
+        if self.candidates is not None:
+            yield from (self._with_candidates(order[start : start + size]) for start in range(0, len(order), size))
+            return
         at_once = size * max(1, GATHER_BYTES // (size * (self.state_bytes + 1)))
-        order = (torch.arange(len(self)) if order is None else order).to(self.row.device)
+        order = order.to(self.row.device)
         for start in range(0, len(order), at_once):
             gathered = self._gather(order[start : start + at_once])
             count = -(-len(gathered.reward) // size)
             parts = ([None] * count if part is None else part.split(size) for part in gathered)
             yield from map(Batch._make, zip(*parts, strict=True))
 
-    def _gather(self, chosen: Tensor) -> Batch:
-        state, allowed, candidates = now = self._states_at(self.row.index_select(0, chosen))
+    @cached_property
+    def _widths(self) -> Integers:
+        """[T]: the longer of each transition's two lists of candidates, rounded up so that batches have few shapes."""
+        assert self.offsets is not None
+        lengths = self.offsets.diff()
+        longer = lengths[self.row].maximum(lengths[self.row if self.next_row is None else self.next_row]).cpu().numpy()
+        step = 2 ** (np.log2(longer).astype(int) - 2).clip(min=0)  # at most a quarter of the length
+        return np.asarray(np.minimum(-(-longer // step) * step, longer.max()))
+
+    def _with_candidates(self, chosen: Tensor) -> AnyBatch:
+        widths, chosen = self._widths[chosen.numpy()], chosen.to(self.row.device)
+        parts = [self._gather(chosen[rows], int(widths[rows].max())) for rows in group_by_length(widths)]
+        return SplitBatch(tuple(parts), torch.cat([part.reward for part in parts])) if parts[1:] else parts[0]
+
+    def _gather(self, chosen: Tensor, width: int = 0) -> Batch:
+        """Candidates are padded to `width`."""
+        state, allowed, candidates = now = self._states_at(self.row.index_select(0, chosen), width)
         next_state, next_allowed, next_candidates = (
-            now if self.next_row is None else self._states_at(self.next_row.index_select(0, chosen))
+            now if self.next_row is None else self._states_at(self.next_row.index_select(0, chosen), width)
         )
         return Batch(
             state=state,
@@ -131,8 +163,16 @@ class Transitions:
             next_candidates=next_candidates,
         )
 
-    def _states_at(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        return self.states.index_select(0, rows), self.allowed.index_select(0, rows), _select(self.candidates, rows)
+    def _states_at(self, rows: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor | None]:
+        state = self.states.index_select(0, rows)
+        if self.allowed is not None:
+            return state, self.allowed.index_select(0, rows), None
+        assert self.candidates is not None and self.offsets is not None
+        first, end = (self.offsets.index_select(0, each).unsqueeze(1) for each in (rows, rows + 1))
+        place = first + torch.arange(width, device=rows.device)  # [B, A]
+        # The padding repeats a list's last candidate, and is forbidden.
+        candidates = self.candidates.index_select(0, place.minimum(end - 1).flatten())
+        return state, place < end, candidates.unflatten(0, place.shape)
 
 
 def _select(values: Tensor | None, rows: Tensor) -> Tensor | None:

@@ -1,6 +1,10 @@
 """Ranges of rows from a folder of Parquet files, on a disk or in an object store."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +27,14 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
     return fs.FileSystem.from_uri(location.replace("s3a://", "s3://", 1))
 
 
+class RowGroup(NamedTuple):
+    path: str
+    number: int
+    first: int
+    """Its rows, counted through all the files, go from here to before `end`."""
+    end: int
+
+
 class StoredRows:
     def __init__(self, location: str) -> None:
         try:
@@ -38,7 +50,7 @@ class StoredRows:
             ) from None
 
     def read(self, spans: Sequence[Sequence[int]]) -> pa.Table:
-        tables = [table for start, stop in spans for table in self._scan(start, stop)]
+        tables = list(self._scan(spans))
         return pa.concat_tables(tables) if tables else self._schema.empty_table()
 
     def cuts(self, start: int, stop: int, most_rows: int) -> list[int]:
@@ -53,20 +65,32 @@ class StoredRows:
 
     def _unit_edges(self, start: int, stop: int) -> Iterator[Integers]:
         previous = -1
-        for table in self._scan(start, stop, ["draw"]):
+        for table in self._scan([(start, stop)], ["draw"]):
             draws = table["draw"].to_numpy()
             yield start + np.flatnonzero(np.diff(draws, prepend=previous))
             start, previous = start + len(draws), draws[-1]
         yield np.array([stop])
 
-    def _scan(self, start: int, stop: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        """The rows from `start` to `stop`, a row group at a time."""
-        end = 0
+    def _scan(self, spans: Sequence[Sequence[int]], columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """The rows of the `spans` in order, a row group at a time. Consecutive spans in one group read it once."""
+        pieces = (
+            (group, np.arange(max(start, group.first), min(stop, group.end)) - group.first)
+            for start, stop in spans
+            for group in self._groups
+            if max(start, group.first) < min(stop, group.end)
+        )
+        for group, own in groupby(pieces, itemgetter(0)):
+            rows = np.concatenate([rows for _, rows in own])
+            with pq.ParquetFile(group.path, metadata=self._files[group.path], filesystem=self._system) as file:
+                table = file.read_row_group(group.number, columns, use_threads=False)
+            # A copy, since a slice would keep the whole group in memory.
+            yield table if np.array_equal(rows, np.arange(len(table))) else table.take(rows)
+
+    @cached_property
+    def _groups(self) -> list[RowGroup]:
+        groups, end = [], 0
         for path, metadata in self._files.items():
-            for group in range(metadata.num_row_groups):
-                first, end = end, end + metadata.row_group(group).num_rows
-                low, high = max(start, first), min(stop, end)
-                if low < high:
-                    with pq.ParquetFile(path, metadata=metadata, filesystem=self._system) as file:
-                        table = file.read_row_group(group, columns, use_threads=False)
-                    yield table.slice(low - first, high - low)
+            for number in range(metadata.num_row_groups):
+                first, end = end, end + metadata.row_group(number).num_rows
+                groups.append(RowGroup(path, number, first, end))
+        return groups

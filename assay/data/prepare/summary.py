@@ -90,7 +90,7 @@ class Survey:
             rewards=_rewards(figures) if figures else None,
             kept_columns=list(self._rows.kept),
             group_columns=list(self._rows.groups),
-            most_candidates=max(other.get("most_candidates", 0) for other in self._parts.values()),
+            mean_candidates=max(other.get("mean_candidates", 0.0) for other in self._parts.values()),
         )
 
     def _total(self, figure: str) -> int:

@@ -113,7 +113,7 @@ def _certain_rows(models: NuisanceModels) -> str | None:
     episodes = models.samples.everything.episodes
     if (propensity := models.problem.schema.action_space.logged_probability(episodes.propensity)) is None:
         return None
-    certain = (propensity > CERTAIN) & (episodes.states.allowed[: len(episodes)].sum(1) > 1)
+    certain = (propensity > CERTAIN) & (episodes.states.option_counts[: len(episodes)] > 1)
     if not 0 < certain.mean() < 1:
         return None
     return (

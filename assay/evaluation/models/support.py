@@ -13,17 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from assay.core.arrays import Flags, Floats, Integers
+from assay.core.arrays import Flags, Floats, Integers, Rows
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
-from assay.evaluation.samples.quadrature import blocks
 from assay.features.normalization import STATE, NormalizationData
 from assay.features.preprocessor import Preprocessor
 from assay.policy.action_spaces.finite import probabilities_of
+from assay.policy.blocks import blocks, by_block
 from assay.policy.policy import Policy
+from assay.policy.states import States
 from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000
@@ -49,25 +50,32 @@ class SupportModel:
 
     def mass(self, policy: Policy) -> Floats:
         """[N]: the policy's chance of such an action."""
-        rows, unsupported = self._unsupported
-        mass, states = np.zeros(len(self.episodes)), self.episodes.states.take(rows)
-        for block in blocks(states):
-            mass[rows[block]] = np.sum(probabilities_of(policy(states.take(block))) * unsupported[block], 1)
+        rows, certain, named = self._unsupported
+        action, mass = self.episodes.action[rows], np.zeros(len(self.episodes))
+
+        def of_block(block: Rows, states: States) -> Floats:
+            chances = probabilities_of(policy(states)).copy()
+            chances[np.arange(len(states)), action[block]] = 0
+            return np.where(certain[block], chances.sum(1), np.sum(chances[:, : named.shape[1]] * named[block], 1))
+
+        if len(rows):
+            mass[rows] = by_block(of_block, self.episodes.states.take(rows))
         return mass
 
     @cached_property
-    def _unsupported(self) -> tuple[Integers, Flags]:
-        """The R rows that have such actions, and those [R, A]."""
+    def _unsupported(self) -> tuple[Integers, Flags, Flags]:
+        """The R rows that have such actions; whether those are all but the logged one [R]; else which [R, labels]."""
         episodes, schema = self.episodes, self.problem.schema
-        unsupported = unsupported_actions(episodes, self.problem.gaps, self.problem.normalization[STATE], schema)
-        if 0 < _ROWS_THAT_SHOW_AN_ACTION * len(schema.action_space.labels) < len(episodes):
-            unsupported |= np.bincount(episodes.action, minlength=unsupported.shape[1]) == 0
-        if episodes.propensity is not None:
-            unsupported |= (episodes.propensity > CERTAIN)[:, None]
-        unsupported &= episodes.states.allowed[: len(episodes)]
-        unsupported[np.arange(len(episodes)), episodes.action] = False
-        rows = np.flatnonzero(unsupported.any(1))
-        return rows, unsupported[rows]
+        named = unsupported_actions(episodes, self.problem.gaps, self.problem.normalization[STATE], schema)
+        if labels := len(schema.action_space.labels):
+            if _ROWS_THAT_SHOW_AN_ACTION * labels < len(episodes):
+                named |= np.bincount(episodes.action, minlength=labels) == 0
+            named &= episodes.states.allowed[: len(episodes)]
+            named[np.arange(len(episodes)), episodes.action] = False
+        certain = np.zeros(len(episodes), bool) if episodes.propensity is None else episodes.propensity > CERTAIN
+        certain &= episodes.states.option_counts[: len(episodes)] > 1
+        rows = np.flatnonzero(certain | named.any(1))
+        return rows, certain[rows], named[rows]
 
 
 def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str], seed: int) -> list[SupportGap]:
@@ -88,10 +96,10 @@ def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str]
 def unsupported_actions(
     episodes: Episodes, gaps: Sequence[SupportGap], state: NormalizationData, schema: LogSchema
 ) -> Flags:
-    """[N, A]: the actions that lie in one of the gaps."""
+    """[N, labels]: the named actions that lie in one of the gaps."""
     states = episodes.states.take(slice(len(episodes)))
     if not gaps:
-        return np.zeros(states.allowed.shape, bool)
+        return np.zeros((len(states), len(schema.action_space.labels)), bool)
     module, preprocessor = Unsupported(gaps, schema.actions), Preprocessor(state)
     return np.vstack([module(preprocessor.encode(states.take(block))).numpy() for block in blocks(states)])
 

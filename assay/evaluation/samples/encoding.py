@@ -1,5 +1,6 @@
 """States, actions and an episode's past as the dense rows that evaluation's models read."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
@@ -69,6 +70,10 @@ class Encoder(ABC):
         """What a model of the logger reads."""
         return self.states(states)
 
+    def choice_sets(self, states: States, action: Actions, seed: int) -> tuple[States, Actions]:
+        """The rows that a model of the logger learns from."""
+        return states, action
+
     def _coded(self, key: str, rows: Tensor) -> Tensor:
         """Preprocessed `rows`, with codes for the slot numbers that end them."""
         dense, sizes = self._shapes[key].dense, self._shapes[key].vocabularies
@@ -94,12 +99,27 @@ class ContinuousEncoder(Encoder):
 
 class CandidateEncoder(Encoder):
     def actions(self, states: States, action: Actions) -> Tensor:
-        return self._candidates(np.take_along_axis(np.asarray(states.candidates), action[:, :, None], 1))
+        return self._candidates(states.candidates_at(action))
 
     def behaviour_inputs(self, states: States) -> Tensor:
         """[S, A, W + F]: the state beside each of its candidates."""
         candidates = self._candidates(np.asarray(states.candidates))
         return torch.cat([self.states(states)[:, None].expand(-1, candidates.shape[1], -1), candidates], 2)
+
+    def choice_sets(self, states: States, action: Actions, seed: int) -> tuple[States, Actions]:
+        """A list that is unusually long is represented by its logged candidate and a random few of the others.
+
+        A softmax that is fitted on such sets has the same scores as on whole lists: sampling of alternatives (McFadden,
+        1978). It is applied to whole lists.
+        """
+        counts, rng = states.option_counts, np.random.default_rng(seed)
+        width = max(math.ceil(min(np.quantile(counts, 0.99), 2 * counts.mean())), min(counts.max(), 2))
+        position = np.tile(np.arange(width), (len(states), 1))
+        for row in np.flatnonzero(counts > width):
+            others = rng.choice(counts[row] - 1, width - 1, replace=False)
+            position[row] = [action[row], *(others + (others >= action[row]))]
+        allowed, candidates = position < counts[:, None], states.candidates_at(position)
+        return States(states.numeric, states.categorical, allowed, candidates), np.where(counts > width, 0, action)
 
     def _candidates(self, candidates: Floats) -> Tensor:
         return self._coded("action", self._preprocessors["action"].encode_candidates(candidates))

@@ -1,7 +1,6 @@
 """The episodes that judge a policy, and those that only help to fit models."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
 from assay.evaluation.samples.sample import Sample
-from assay.policy.states import States
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         return np.concatenate([getattr(part, name) for part in parts])
 
     return Episodes(
-        states=reduce(States.joined, own + given),
+        states=own[0].joined(*own[1:], *given),
         action=column("action"),
         propensity=None if parts[0].propensity is None else column("propensity"),
         reward=column("reward"),

@@ -1,6 +1,6 @@
 """Expectations over a policy's actions, from a few weighted actions in each state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,8 @@ from torch import Tensor
 
 from assay.core.arrays import Floats, Integers
 from assay.evaluation.samples.sample import Sample
+from assay.policy.blocks import blocks, places_in
 from assay.policy.policy import Policy
-from assay.policy.states import States
-
-_CELLS_A_BLOCK = 2**17
 
 
 @dataclass(frozen=True)
@@ -37,22 +35,19 @@ class Quadrature:
         return np.asarray(total)
 
 
-def blocks(states: States) -> Iterator[slice]:
-    """Slices that keep a table of states by actions small."""
-    size = max(_CELLS_A_BLOCK // max(states.allowed.shape[1], 8), 1)
-    return (slice(start, start + size) for start in range(0, len(states), size))
-
-
 def quadrature_of(policy: Policy, sample: Sample, seed: int) -> Quadrature:
     episodes, space, rng = sample.episodes, sample.encoder.space, np.random.default_rng(seed)
-    parts = []
-    for block in blocks(episodes.states):
-        decisions = policy(episodes.states.take(block))
+    states, pieces, parts = episodes.states, blocks(episodes.states), []
+    logged = np.zeros_like(episodes.action, shape=(len(states), *episodes.action.shape[1:]))
+    logged[: len(episodes)] = episodes.action
+    for block in pieces:
+        decisions = policy(states.take(block))
         nodes = space.quadrature(decisions, 1 if sample.memory else 2, rng)
-        parts.append((*nodes, space.probability(decisions, episodes.action[block])))
-    actions, weights, logged = zip(*parts, strict=True)
-    codes = sample.encoder.actions(episodes.states, np.concatenate(actions))
-    return Quadrature(codes, np.concatenate(weights), None if logged[0] is None else np.concatenate(logged))
+        parts.append((*nodes, space.probability(decisions, logged[block])))
+    (actions, weights, chances), places = zip(*parts, strict=True), places_in(pieces, states)
+    chance = None if chances[0] is None else np.concatenate(chances)[places[: len(episodes)]]
+    codes = sample.encoder.actions(states, np.concatenate(actions)[places])
+    return Quadrature(codes, np.concatenate(weights)[places], chance)
 
 
 def logged_actions(sample: Sample) -> Quadrature:

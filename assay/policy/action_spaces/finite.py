@@ -48,7 +48,7 @@ class FiniteSpace(ActionSpace):
 
     def exploration(self, decisions: Decisions, states: States) -> float:
         """The chance of a random action that would leave the favourite as often."""
-        most = (1 - 1 / states.allowed.sum(1)).mean()
+        most = (1 - 1 / states.option_counts).mean()
         return float((1 - probabilities_of(decisions).max(1)).mean() / most) if most else 0.0
 
     def with_exploration(self, decisions: Decisions, states: States, exploration: float) -> Decisions:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from assay.core.arrays import Flags
+from assay.core.arrays import Flags, Floats
 from assay.core.errors import ConfigError
 from assay.data.problem import Problem
 from assay.policy.policy import Decisions
@@ -28,10 +28,10 @@ class ContinuousContract(PolicyContract):
     def breach_of_values(self, outputs: Outputs, allowed: Tensor) -> str | None:
         return "`spread` is negative" if "spread" in outputs and (outputs["spread"] < 0).any() else None
 
-    def columns(self, outputs: Outputs, allowed: Flags, rng: np.random.Generator | None) -> dict[str, Any]:
+    def columns(self, outputs: Outputs, allowed: Flags, noise: Floats | None) -> dict[str, Any]:
         """A draw is clipped to the logged range, as the estimates assume."""
         space, decisions = self.space, as_decisions(outputs)
-        if rng is None:
+        if noise is None:
             action = np.asarray(decisions.action)
             further = {} if decisions.spread is None else {"spread": decisions.spread}
         elif decisions.spread is None or not decisions.spread.all():
@@ -40,7 +40,7 @@ class ContinuousContract(PolicyContract):
                 "Train it with serving_options.exploration, or don't sample."
             )
         else:
-            action = space.sample(decisions, space.noise(rng, len(allowed)))
+            action = space.sample(decisions, noise)
             further = {"action_probability": space.propensity(decisions, action)}
         return dict(zip(self.description.actions, action.T, strict=True)) | further
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from assay.core.arrays import Flags, Integers
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.problem import Problem
 from assay.data.table_reader import TableReader
 from assay.policy.policy import Decisions
@@ -41,9 +41,9 @@ class DiscreteContract(FiniteContract):
         """The log may have other actions than the file."""
         return super().test_cases(replace(probe, allowed=np.ones((len(probe), len(self.description.actions)), bool)))
 
-    def columns(self, outputs: Outputs, allowed: Flags, rng: np.random.Generator | None) -> dict[str, Any]:
+    def columns(self, outputs: Outputs, allowed: Flags, noise: Floats | None) -> dict[str, Any]:
         probabilities, scores = (outputs[name].double().numpy() for name in ("probabilities", "scores"))
-        chosen, drawn = self.choose(probabilities, allowed, rng)
+        chosen, drawn = self.choose(probabilities, allowed, noise)
         columns = {"action": pa.array(self.description.actions).take(chosen), **drawn}
         for prefix, matrix in (("probability", probabilities), ("score", scores)):
             columns |= {f"{prefix}_{name}": matrix[:, i] for i, name in enumerate(self.description.actions)}

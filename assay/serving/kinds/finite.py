@@ -77,16 +77,13 @@ class FiniteContract(PolicyContract):
         return super().test_cases(probe) | {"rows that forbid some actions": replace(probe, allowed=fewer)}
 
     def choose(
-        self, probabilities: Floats, allowed: Flags, rng: np.random.Generator | None
+        self, probabilities: Floats, allowed: Flags, noise: Floats | None
     ) -> tuple[pa.Array, dict[str, pa.Array]]:
         """The position of each row's action, and the column of a draw's probability. Null where none is allowed."""
         space, decisions, stuck = self.space, Decisions(probabilities), ~allowed.any(1)
-        if allowed.size:  # one number a row, so that the draws don't depend on how the table is cut into pieces
-            chosen = space.sample(decisions, space.noise(rng, len(allowed))) if rng else probabilities.argmax(1)
-            chance = space.propensity(decisions, chosen)
-        else:
-            chosen, chance = np.zeros(len(allowed), dtype=int), np.zeros(len(allowed))
-        return pa.array(chosen, mask=stuck), {"action_probability": pa.array(chance, mask=stuck)} if rng else {}
+        chosen = probabilities.argmax(1) if noise is None else space.sample(decisions, noise)
+        chance = pa.array(space.propensity(decisions, chosen), mask=stuck)
+        return pa.array(chosen, mask=stuck), {} if noise is None else {"action_probability": chance}
 
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
         if named is not None:

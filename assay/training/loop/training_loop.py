@@ -13,7 +13,7 @@ from lightning.pytorch import Callback, Trainer
 
 from assay.core import console
 from assay.core.overrides import silenced
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch
 from assay.data.batches.module import StepModule, TrainingData
 from assay.training.checkpoint import Checkpoint, Row
 from assay.training.loading import Feed, ready_learner
@@ -100,7 +100,7 @@ class TrainingLoop(Callback):
         if self.on_epoch is not None:
             self.on_epoch(len(checkpoint.history), dict(row))
 
-    def _steps(self) -> Iterator[Iterable[Batch]]:
+    def _steps(self) -> Iterator[Iterable[AnyBatch]]:
         if not self._learner.optimizer_specs:
             yield self._feed.one_pass()
             return
@@ -108,7 +108,7 @@ class TrainingLoop(Callback):
         for done in range(0, left, UPDATES_PER_STEP):
             yield self._updates(min(UPDATES_PER_STEP, left - done))
 
-    def _updates(self, count: int) -> Iterator[Batch]:
+    def _updates(self, count: int) -> Iterator[AnyBatch]:
         """A generator, so that nothing happens when Lightning fetches a step ahead."""
         if self._group:
             self._group.next_step(count)

@@ -23,8 +23,7 @@ def audit_log(setup: SetupData, validators: Sequence[Validator], config: Mapping
 def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mapping[str, Any], seed: int) -> AuditedLog:
     """All three splits or, in a huge log, a fair sample of their units. `config` is a run's, as it is dumped."""
     log = setup.log
-    cells = 10 + len(setup.normalization_data_map[STATE].features) + len(log.schema.actions) + log.train.most_candidates
-    episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // cells), seed)
+    episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // (10 + log.train.row_values)), seed)
     accepting = (validator for validator in validators if isinstance(validator, PolicyImprovement))
     return AuditedLog(
         episodes=episodes,

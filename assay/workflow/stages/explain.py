@@ -16,6 +16,7 @@ from assay.data.setup import SetupData
 from assay.features.normalization import STATE
 from assay.features.spec import FeatureSpec
 from assay.policy.action_spaces.base import ActionSpace
+from assay.policy.blocks import blocks, by_block
 from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.validators.action_shift import changed_decisions
@@ -36,11 +37,12 @@ def explain(
     policy: Policy, episodes: Episodes, setup: SetupData, validators: Sequence[Validator], folder: Path
 ) -> Explanation:
     """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
-    episodes = _sample(episodes)
+    episodes = _sample(episodes, len(setup.log.schema.actions))
     schema, states = setup.log.schema, episodes.states.take(slice(len(episodes)))
     space, changed = schema.action_space, changed_decisions(policy, episodes, schema)
-    logged = space.expected_values(space.certain(episodes.action, states), states)
-    chosen = space.expected_values(policy(states), states)
+    action = episodes.action
+    logged = by_block(lambda rows, some: space.expected_values(space.certain(action[rows], some), some), states)
+    chosen = by_block(lambda _, some: space.expected_values(policy(some), some), states)
 
     def behaviour(name: str, rows: Flags) -> Behaviour:
         return Behaviour(
@@ -63,9 +65,9 @@ def explain(
     return explanation
 
 
-def _sample(episodes: Episodes) -> Episodes:
+def _sample(episodes: Episodes, actions: int) -> Episodes:
     """Episodes are stored in the order of a hash, so the first ones are a fair sample."""
-    most_rows = min(MOST_ROWS, MOST_CELLS // max(episodes.states.allowed.shape[1], 1))
+    most_rows = min(MOST_ROWS, MOST_CELLS // actions)
     return episodes if len(episodes) <= most_rows else episodes.select(episodes.first_row < most_rows)
 
 
@@ -74,8 +76,11 @@ def _influence(policy: Policy, states: States, space: ActionSpace) -> dict[str, 
     rng = np.random.default_rng(0)
     features = max(len(states.numeric) + len(states.categorical), 1)
     sample = states.take(rng.permutation(len(states))[: max(SHUFFLED_ROWS // features, FEWEST_ROWS_A_FEATURE)])
-    before, shuffles = policy(sample), _shuffles(sample, space, rng)
-    moved = {name: float(space.distance(before, policy(shuffled)).mean()) for name, shuffled in shuffles}
+    before = [(rows, policy(sample.take(rows))) for rows in blocks(sample)]
+    moved = {
+        name: sum(float(space.distance(own, policy(shuffled.take(rows))).sum()) for rows, own in before) / len(sample)
+        for name, shuffled in _shuffles(sample, space, rng)
+    }
     return dict(sorted(moved.items(), key=lambda item: -item[1]))
 
 

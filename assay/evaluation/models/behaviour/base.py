@@ -14,6 +14,7 @@ from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.samples.quadrature import Quadrature, quadrature_of
 from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import cumulative_weights
+from assay.policy.blocks import by_block
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
@@ -87,8 +88,12 @@ class BehaviourModel(ABC):
         """The logger's favourite actions, if it has any, with as much exploration as `policy` has, if that is less."""
         episodes, space = self._judged.episodes, self._space
         probe = episodes.states.take(slice(None, None, max(len(episodes) // _PROBE_ROWS, 1)))
-        exploration = space.exploration(policy(probe), probe)
-        if not self._has_favourites() or exploration >= space.exploration(self(probe), probe):
+
+        def explores(one: Policy) -> float:
+            return float(by_block(lambda _, some: np.full(len(some), space.exploration(one(some), some)), probe).mean())
+
+        exploration = explores(policy)
+        if not self._has_favourites() or exploration >= explores(self):
             return None
         return lambda states: space.with_exploration(self(states), states, exploration)
 

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from assay.core.arrays import Floats
+from assay.core.arrays import Floats, Rows
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.ensemble import BATCH_ROWS, MEMBERS, Ensemble, fit_ensemble
-from assay.evaluation.samples.quadrature import Quadrature, blocks
+from assay.evaluation.samples.quadrature import Quadrature
 from assay.evaluation.samples.sample import Sample
+from assay.policy.blocks import by_block
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
@@ -35,15 +36,14 @@ class CategoricalBehaviour(BehaviourModel):
 
     def _fitted_propensities(self, sample: Sample) -> Floats:
         """By the members that didn't learn from the row."""
-        states, action = sample.states, sample.episodes.action
-        chances = [
-            np.take_along_axis(self._by_member(states.take(block)), action[None, block, None], 2)[:, :, 0]
-            for block in blocks(states)
-        ]
-        return sample.held_out_mean(np.hstack(chances)).clip(min=_LEAST_PROPENSITY)
+
+        def chances(rows: Rows, states: States) -> Floats:
+            return self._by_member(states)[:, np.arange(len(states)), sample.episodes.action[rows]].T
+
+        return sample.held_out_mean(by_block(chances, sample.states).T).clip(min=_LEAST_PROPENSITY)
 
     def _has_favourites(self) -> bool:
-        relative = self.propensities(self._judged) * self._judged.states.allowed.sum(1)
+        relative = self.propensities(self._judged) * self._judged.states.option_counts
         return bool(np.abs(relative - 1).mean() >= _NEARLY_UNIFORM)
 
     def _by_member(self, states: States) -> Floats:
@@ -55,8 +55,10 @@ class CategoricalBehaviour(BehaviourModel):
     @cached_property
     def _classifier(self) -> tuple[Ensemble, float]:
         """With the temperature under which held-out actions are likeliest."""
-        sample, inputs = self._fitted_on, self._encoder.behaviour_inputs(self._fitted_on.states)
-        allowed, action = torch.tensor(sample.states.allowed), torch.tensor(sample.episodes.action)
+        sample = self._fitted_on
+        states, logged = self._encoder.choice_sets(sample.states, sample.episodes.action, self._seed)
+        inputs = self._encoder.behaviour_inputs(states)
+        allowed, action = torch.tensor(states.allowed), torch.tensor(logged)
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
             return cross_entropy(_logits(network, inputs[rows], allowed[rows]).mT, action[rows])

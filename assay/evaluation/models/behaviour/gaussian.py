@@ -12,8 +12,9 @@ from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
 from assay.evaluation.samples.encoding import centre_and_radius
-from assay.evaluation.samples.quadrature import Quadrature, blocks
+from assay.evaluation.samples.quadrature import Quadrature
 from assay.evaluation.samples.sample import Sample
+from assay.policy.blocks import blocks
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 

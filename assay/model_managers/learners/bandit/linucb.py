@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from assay.data.batches.batch import Batch
+from assay.data.batches.batch import AnyBatch, Batch
 from assay.data.problem import Problem
 from assay.features.shape import InputShape
 from assay.model_managers.bandit.linucb import LinUCB
@@ -64,12 +64,13 @@ class LinUCBLearner(BanditLearner):
         self.regressors = Regressors(problem.normalization["state"].shape)
         self.bound = per_action(UpperBound(len(problem.schema.actions), self.regressors.width, settings.ucb_alpha))
 
-    def learn(self, batches: Iterable[Batch]) -> None:
+    def learn(self, batches: Iterable[AnyBatch]) -> None:
         actions, width = self.bound.coefficients.shape
         identity = torch.eye(width, dtype=torch.float64, device=self.device)
         gram = self.settings.l2_reg_lambda * identity.repeat(actions, 1, 1)
         moment = gram.new_zeros(actions, width, 1)
         for batch in batches:
+            assert isinstance(batch, Batch)
             regressors, reward = self.regressors(batch.state).double(), self.scale.standardize(batch.reward.double())
             for action in batch.action.unique():
                 taken = batch.action == action
