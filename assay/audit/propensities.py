@@ -136,14 +136,15 @@ def _causes(test: _Test, proofs: list[tuple[_Partition, Excess]]) -> Iterator[tu
     """The likeliest first: a repair that makes every test pass, then what the excess varies with most."""
     log, (strongest, excess) = test.log, max(proofs, key=lambda proof: proof[1].score)
     found, failed = _finding(test, strongest.rows(excess), excess, ""), [partition for partition, _ in proofs]
-    if treated := _treated_action(test):
+    is_logged = not log.schema.has_traffic_split
+    if is_logged and (treated := _treated_action(test)):
         cause = f"The column holds the chance of treatment, '{treated}', on the other rows too"
         yield "chance_of_treatment", None, f"{found} {cause}. There, log 1 less that: the chance of the action taken."
     # These two repairs leave the actions' chances in different bins, so bins of those chances can't test them.
     others = [each for each in failed if each.column or each.kind != "sample_ratio_mismatch" or not each.bins.any()]
-    if others and (grid := _rounding(test, others)):
+    if is_logged and others and (grid := _rounding(test, others)):
         yield "rounded_propensities", None, f"{found} They seem to be rounded to {figure(grid)}. Log all their digits."
-    if (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(others):
+    if is_logged and (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(others):
         yield "floored_propensities", None, f"{found} {floored(log, test.propensity, floor)}"
     values = test.scan.values
     centred = Scan(values - (values != 0) * values.sum(0) / np.count_nonzero(values, 0).clip(min=1), test.unit)
@@ -154,8 +155,8 @@ def _causes(test: _Test, proofs: list[tuple[_Partition, Excess]]) -> Iterator[tu
     if failed[0].kind == "sample_ratio_mismatch" or not log.accepted:
         causes = (
             "This is a sample ratio mismatch. Either a person or a rule overrode some draws, or rows of one action "
-            "were lost or filtered out, or copied by a join, or action_probability is not the chance that was used. "
-            "Log the final action with its true chance, and keep every row once."
+            f"were lost or filtered out, or copied by a join, or {_source(log)} is not the chance that was used. "
+            + ("Log the final action with its true chance, and keep every row once." if is_logged else _shares(log))
         )
         partition, excess = proofs[0]
         yield "sample_ratio_mismatch", None, f"{_finding(test, partition.rows(excess), excess, '')} {causes}"
@@ -169,13 +170,13 @@ def _varying(test: _Test, partition: _Partition, centred: Floats, proofs: list[t
         period = f" from {written_time(np.nanmin(log.time[rows]))} to {written_time(np.nanmax(log.time[rows]))}"
         return (
             f"{_finding(test, rows, excess, period)} The split moved over time, most of all around "
-            f"{_change_point(log.time, centred)}, as in a ramp, and action_probability didn't follow. Log the chance "
+            f"{_change_point(log.time, centred)}, as in a ramp, and {_source(log)} didn't follow. Log the chance "
             "that held at each decision, or keep one steady period with row_filter."
         )
     if partition.kind == "sample_ratio_mismatch":
         where = f" with some values of {partition.column!r}" if partition.column else " with similar propensities"
         return (
-            f"{_finding(test, rows, excess, where)} The split differs between such rows, and action_probability "
+            f"{_finding(test, rows, excess, where)} The split differs between such rows, and {_source(log)} "
             "doesn't say so: another rule drew there, or rows were lost. Log the chance that held in each row."
         )
     if partition.kind == "repeated_action":
@@ -202,6 +203,20 @@ def _finding(test: _Test, rows: Flags, excess: Excess, where: str) -> str:
         f"The propensities don't match what happened: in {rows.sum():,} rows{where}{log.examples(rows & taken)}, "
         f"{subject} taken {percent(round(own.sum() / max(np.count_nonzero(own), 1), 4))} more often than they allow."
     )
+
+
+def _source(log: AuditedLog) -> str:
+    return "traffic_split" if log.schema.has_traffic_split else "action_probability"
+
+
+def _shares(log: AuditedLog) -> str:
+    """What to hold a stated split against."""
+    shares = np.bincount(log.episodes.action) / len(log)
+    found = ", ".join(
+        f"'{log.schema.actions[action]}' in {percent(round(shares[action], 3))}"
+        for action in commonest_actions(log, _ACTIONS_TESTED)
+    )
+    return f"State the split that really held, and keep every row once.{f' The log has {found}.' if found else ''}"
 
 
 def _treated_action(test: _Test) -> str | None:

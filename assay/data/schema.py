@@ -23,6 +23,8 @@ class LogSchema(Record):
     action_low: list[float] = field(default_factory=list)
     """The logged range of continuous actions, with `action_high`."""
     action_high: list[float] = field(default_factory=list)
+    has_traffic_split: bool = False
+    """The config states the propensities, and no column holds them."""
 
     @property
     def noun(self) -> str:

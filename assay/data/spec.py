@@ -15,6 +15,7 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.data.engines.union import AnyEngine, DuckDB, Engine, Spark
 from assay.data.io.files import FORMATS, FileOptions, plain_suffix
 from assay.data.io.frames import is_spark_frame
+from assay.data.traffic_split import TrafficSplit
 
 DEFAULT_SHARES = (70.0, 15.0, 15.0)
 
@@ -142,6 +143,8 @@ class TableSpec(Config):
     """How files are read."""
     row_filter: str | None = None
     """A SQL condition over a row's columns. Other rows are left out and counted."""
+    traffic_split: TrafficSplit | None = None
+    """In place of `action_probability`: each action's share of a randomised experiment, or `uniform` for even ones."""
     episode_end: Literal["terminal", "cutoff"] | None = None
     """With no `terminal` column: whether episodes ended at their last row, or were cut off there. Required then."""
     filter_gaps: Literal["join", "cut"] | None = None
@@ -181,6 +184,8 @@ class TableSpec(Config):
             raise ValueError(f"{ways[0]} and {ways[1]} are two ways to split the table. Keep one.")
         if self.test_table_is_new and not self._has("test_table"):
             raise ValueError("test_table_is_new has no effect without test_table. Remove it.")
+        if self.traffic_split and self.columns.action_probability:
+            raise ValueError("traffic_split and columns.action_probability each give the propensities. Keep one.")
         if self.filter_gaps and self.row_filter is None:
             raise ValueError("filter_gaps has no effect without row_filter. Remove it.")
         if chained := sorted(

@@ -70,6 +70,7 @@ def config_text(proposal: Proposal) -> str:
         "input_table_spec:",
         f"  table_name: {_scalar(proposal.table_name)}",
         *_file_options(proposal.file_options),
+        *_traffic_split(proposal.roles.traffic_split),
         "  columns:",
         *(f"    {line}" for line in (*_roles(proposal), *_features(proposal.features))),
         "",
@@ -85,6 +86,13 @@ def _file_options(options: FileOptions) -> Iterator[str]:
     if given := {key: value for key, value in vars(options).items() if value != getattr(FileOptions, key)}:
         yield "  file_options:"
         yield from (f"    {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+
+
+def _traffic_split(split: dict[str, str] | str | None) -> Iterator[str]:
+    if isinstance(split, dict):
+        split = f"{{{', '.join(f'{_scalar(name)}: {share}' for name, share in split.items())}}}"
+    if split:
+        yield f"  # traffic_split: {split}"
 
 
 def _questions(questions: list[str]) -> Iterator[str]:
@@ -148,7 +156,8 @@ def _model(proposal: Proposal) -> Iterator[str]:
 
 
 def _further(proposal: Proposal) -> Iterator[str]:
-    if reason := proposal.roles.commands.unweighted_reason("action_probability" in proposal.roles.single):
+    roles = proposal.roles
+    if reason := roles.commands.unweighted_reason("action_probability" in roles.single or bool(roles.traffic_split)):
         yield f"# {reason}"
         yield "# Without them, a lift is accepted only if you say that the features hold all that the logger saw:"
         yield "# validator: [ServingCheck, {PolicyImprovement: {require_propensities: false}}]"

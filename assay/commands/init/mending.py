@@ -14,6 +14,7 @@ from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.lateness import Lateness, contingency
 from assay.commands.init.profile import Profile, SampledColumn
+from assay.commands.init.traffic import likely_split
 from assay.core.arrays import Flags, Integers
 from assay.core.config.base import dump
 from assay.workflow.config import make_run_config
@@ -35,6 +36,10 @@ _RARER = 10
 _EPISODE_END = (
     "Nothing says what follows an episode's last row. Under input_table_spec, write `episode_end: terminal` if "
     "episodes ended there, or `episode_end: cutoff` if they went on and only the log stops."
+)
+_TRAFFIC_SPLIT = (
+    "The log has no propensities, and its actions look drawn at random, which no table can prove. If they were, as in "
+    "an A/B test, check the shares in the line `# traffic_split:` and remove its `#`. Until then no policy can pass."
 )
 
 
@@ -60,6 +65,7 @@ class Mender:
                     self._features.leave_out(name, reason)
                 log = _without(log, set(dropped))
             else:
+                self._ask_for_split(log)
                 return list((audit(log) if found.accepted else found).faults)
         return []
 
@@ -77,6 +83,11 @@ class Mender:
         named = [name for name in self._features.kept if name in log.features and _names_groups(self._columns[name])]
         groups = {name: _group(log, name) for name in named if _shares_actions(log, name)}
         return replace(log, episodes=replace(log.episodes, groups=log.episodes.groups | groups))
+
+    def _ask_for_split(self, log: AuditedLog) -> None:
+        self._roles.traffic_split = likely_split(log)
+        if self._roles.traffic_split:
+            self._proposal.questions.append(_TRAFFIC_SPLIT)
 
     def _set_unit(self, log: AuditedLog, faults: Sequence[Fault]) -> AuditedLog | None:
         fault = next((fault for fault in faults if fault.kind in ("assigned_groups", "dependent_rows")), None)

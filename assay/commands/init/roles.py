@@ -29,6 +29,8 @@ class ProposedRoles:
     """The mean."""
     of_delivery: list[SampledColumn] = field(default_factory=list)
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
+    traffic_split: dict[str, str] | str | None = None
+    """What may stand in for the propensities, once the user confirms it."""
 
     @property
     def commands(self) -> KindCommands:

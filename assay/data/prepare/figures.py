@@ -68,7 +68,7 @@ def _aggregates(rows: Rows) -> dict[str, str]:
         "reward_mean_absolute": "avg(abs(reward))",
         "reward_deviation": "stddev_pop(reward)",
     }
-    if rows.roles.propensity:
+    if rows.propensity:
         aggregates |= {"propensity_low": "min(propensity)", "propensity_high": "max(propensity)"}
     if rows.spec.split_by_time:
         aggregates |= {"earliest": "min(began)", "latest": "max(began)"}

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core.config.resources import ResourceOptions
@@ -43,6 +44,8 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             _check_tables_differ(roles, digests)
             timeline = TimelineViews(rows)
             survey = Survey(rows, timeline)
+            if spec.traffic_split:
+                survey.schema = replace(survey.schema, has_propensities=True, has_traffic_split=True)
             summary = survey.summary()
             session.write(timeline.sorted_rows(), target)
         train, eval, test = (survey.dataset(part, location) for part in (TRAIN, EVAL, TEST))

@@ -98,6 +98,11 @@ class Roles:
 
     @cached_property
     def propensity(self) -> Value | None:
+        if self.spec.traffic_split and (column := self.column("action_probability")):
+            raise ConfigError(
+                f"input_table_spec.traffic_split is for tables with no propensities, and '{column.name}' holds them. "
+                f'Remove traffic_split, or set {KEY}.action_probability to "".'
+            )
         return self._numeric("action_probability")
 
     @cached_property
@@ -179,7 +184,8 @@ class Roles:
                 f"NOT coalesce({self.propensity.number} > 0 AND {self.propensity.number} <= {most}, false)",
                 f"is missing or not {meaning}",
                 f"It is the chance that the logging policy gave the logged action{hint}. Mend those rows, or leave "
-                f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "".',
+                f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "", and for '
+                "an experiment give input_table_spec.traffic_split.",
             )
         if self.terminal:
             unclear = f"NOT coalesce({self.terminal.number} IN (0, 1), false)"

@@ -15,6 +15,7 @@ from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
 from assay.data.io.stored_rows import NEXT, stored_names
+from assay.data.prepare.chances import stated_chance
 from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
@@ -71,6 +72,13 @@ class Rows:
         return f"CASE {cases} ELSE {KEPT} END" if cases else str(KEPT)
 
     @cached_property
+    def propensity(self) -> str | None:
+        """Read it only after `check`: a traffic split is held against the logged actions."""
+        if self.spec.traffic_split:
+            return stated_chance(self.spec.traffic_split, self.actions, f"{self.fate} = {KEPT}")
+        return self.roles.propensity.number if self.roles.propensity else None
+
+    @cached_property
     def role_values(self) -> dict[str, Value]:
         """The roles whose columns are kept beside each row. Ids that are whole numbers stay numbers."""
         roles = self.roles
@@ -95,9 +103,9 @@ class Rows:
     @cached_property
     def stored(self) -> dict[str, str]:
         """The SQL of the stored columns that depend on one row alone."""
-        roles, following = self.roles, self.next_features
+        following = self.next_features
         optional = {
-            "propensity": roles.propensity and roles.propensity.number,
+            "propensity": self.propensity,
             "allowed": self.actions.allowed,
             NEXT + "allowed": self.actions.next_allowed,
             "has_next": following and self._has_next(following),

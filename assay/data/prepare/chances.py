@@ -1,0 +1,63 @@
+"""The propensities that a traffic split gives a table's rows."""
+
+from assay.core.errors import ConfigError, DataError
+from assay.core.wording import counted, percent
+from assay.data.actions.base import MOST_ACTIONS, ActionColumns
+from assay.data.engines import sql
+from assay.data.traffic_split import KEY, Shares
+
+_BY_CHANCE = 1e-6
+
+
+def stated_chance(split: Shares | str, actions: ActionColumns, among: str) -> str:
+    """The SQL of the logged action's chance. The actions that a row allows divide its traffic as their shares do."""
+    if not actions.id_columns:
+        return _among_candidates(split, actions)
+    table = actions.values.table
+    logged = f"SELECT {actions.action} AS name FROM {table.view} WHERE {among}"
+    found = table.session.fetch(
+        f"SELECT name, count(*) AS n FROM ({logged}) AS l GROUP BY name LIMIT {MOST_ACTIONS + 1}"
+    )
+    counts = {row["name"]: row["n"] for row in found}
+    if isinstance(split, str):
+        distinct = f"list_distinct(list_filter({actions.allowed}, lambda listed: listed <> ''))"
+        return _one_of(distinct) if actions.allowed else sql.number(1 / (len(counts) or 1))
+    _check_names(split, counts, is_masked=bool(actions.allowed))
+    own = " ".join(f"WHEN {sql.text(name)} THEN {sql.number(share)}" for name, share in split.items())
+    offered = [
+        f"CASE WHEN list_contains({actions.allowed}, {sql.text(name)}) THEN {sql.number(share)} ELSE 0 END"
+        for name, share in split.items()
+    ]
+    total = sql.combine("+", offered) if actions.allowed else sql.number(sum(split.values()))
+    return f"CASE {actions.action} {own} END / nullif({total}, 0)"
+
+
+def _among_candidates(split: Shares | str, actions: ActionColumns) -> str:
+    if not actions.allowed:
+        raise ConfigError(f"{KEY} is for a choice among options. Log a continuous action's density instead.")
+    if not isinstance(split, str):
+        raise ConfigError(f"{KEY} names actions, and candidates have no names. Write `uniform`, or log their chances.")
+    return _one_of(actions.allowed)
+
+
+def _one_of(listed: str) -> str:
+    """A row that is left out may list nothing."""
+    return f"1 / CAST(nullif(array_length({listed}), 0) AS DOUBLE)"
+
+
+def _check_names(shares: Shares, counts: dict[str, int], is_masked: bool) -> None:
+    unlogged = [name for name in shares if name not in counts]
+    for name in sorted(counts):
+        if not shares.get(name):
+            near = f" It has {', '.join(map(repr, unlogged[:10]))}, which no row took." if unlogged else ""
+            raise DataError(
+                f"{KEY} gives no share to {name!r}, the action of {counted(counts[name], 'row')}.{near} Write each "
+                "action as the table does, with its share, or leave those rows out with row_filter."
+            )
+    rows = sum(counts.values())
+    for name in () if is_masked else unlogged:
+        if (1 - (share := shares[name] / sum(shares.values()))) ** rows < _BY_CHANCE:
+            raise DataError(
+                f"{KEY} gives {name!r} {percent(share)} of the traffic, and none of {rows:,} rows took it. "
+                "If the table leaves that arm out, take it out here too, and scale the other shares up to 1."
+            )
