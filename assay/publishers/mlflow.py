@@ -161,6 +161,7 @@ def _metrics(output: RLTrainingOutput) -> dict[str, float]:
         "value": evaluation.estimates[evaluation.primary],
         "logged": evaluation.logged,
         "lift": evaluation.lift,
+        **{f"lifts.{name}": lift for name, lift in evaluation.lifts.items()},
         **evaluation.estimates,
     }
     metrics = {"effective_sample_size": evaluation.effective_sample_size}

@@ -21,6 +21,14 @@ PERIOD_NAMES = f"{'[0-9]' * 8}T{'[0-9]' * 4}Z"
 
 
 @dataclass(frozen=True, kw_only=True)
+class PromisedLift(Record):
+    baseline: str
+    """As it stands in a sentence."""
+    promised: Interval
+    earned: Interval
+
+
+@dataclass(frozen=True, kw_only=True)
 class Promise(Record):
     """What the live version was published with, and what it has earned in the episodes that it served."""
 
@@ -29,9 +37,11 @@ class Promise(Record):
     earned: Interval
     episodes: int
     fell_short: bool
-    """The two intervals don't meet, and what it earned is the lower."""
+    """The two intervals of the value, or of the `lift`, don't meet, and what it earned is the lower."""
     sequential: bool = True
     """Otherwise each of `episodes` is a single decision."""
+    lift: PromisedLift | None = None
+    """Over the baseline that it was judged against, if that was not the logger."""
 
 
 @dataclass(frozen=True, kw_only=True)

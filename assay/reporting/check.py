@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from assay.core.results.check import CheckResult
 from assay.core.wording import figure, percent
 from assay.reporting.columns import shortened
-from assay.reporting.summary import describe_findings
+from assay.reporting.summary import describe_findings, describe_refusals
 from assay.reporting.words import ACTION_WORDS, is_sequential
 
 
@@ -54,6 +54,9 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
         yield f"The test split could show a lift of about {rounded}{of_value} or more."
     if any(finding.blocks for finding in result.audit):
         yield "No policy can pass on this log until the blocking findings are mended, or accepted by name."
+    elif result.refusals:
+        yield "No policy can pass: whatever a run learned, it would be refused."
+        yield from describe_refusals(result.refusals)
     elif result.warnings or result.audit:
         yield "Nothing is wrong beyond those warnings."
     else:

@@ -13,7 +13,8 @@ from assay.core.results.output import RLTrainingOutput
 from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
 from assay.reporting.charts import Axis, learning_curves, read_metrics, resources_used
-from assay.reporting.words import ACTION_WORDS, MARGINS, RESTS_ON, is_sequential
+from assay.reporting.headline import headline
+from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
 
 _TEMPLATES = Environment(
     loader=PackageLoader("assay.reporting"),
@@ -25,7 +26,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
 _TEMPLATES.tests["sequential"] = is_sequential
-_TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION}
+_TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION, "headline": headline, "no_attempt": NO_ATTEMPT}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
 
 

@@ -2,16 +2,18 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from assay.core.files.run_files import REPORT_FILE
 from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
-from assay.core.results.evaluation import Evaluation
+from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
-from assay.core.results.validation import ValidationResult
+from assay.core.results.validation import Check, ValidationResult
 from assay.core.wording import figure, with_interval
-from assay.reporting.words import MARGINS, RESTS_ON, is_sequential
+from assay.reporting.headline import headline
+from assay.reporting.words import MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
 
 MOST_COLUMNS = 110
 LABEL_COLUMNS = 30
@@ -20,24 +22,46 @@ _LEAST_SHOWN = 0.1
 
 
 def summarize(output: RLTrainingOutput) -> str:
-    parts = [_training(output), summarize_judgement(output.evaluation, output.validation_result, output.audit)]
-    if output.cross_validation and output.evaluation:
-        parts.insert(1, "\n".join(_folds(output.cross_validation, output.evaluation.confidence)))
-    return "\n\n".join(part for part in (*parts, "\n".join(_outcome(output))) if part)
+    evaluation, folds = output.evaluation, output.cross_validation
+    return _paragraphs(
+        _headline(evaluation),
+        _training(output),
+        _folds(folds, evaluation.confidence) if folds and evaluation else (),
+        *_judgement(evaluation, output.validation_result, output.audit),
+        _outcome(output),
+    )
 
 
 def summarize_judgement(
     evaluation: Evaluation | None, verdict: ValidationResult | None, audit: Sequence[Finding] = ()
 ) -> str:
     """The estimates, the doubts about them, and each validator's answer."""
-    parts = []
-    if evaluation:
-        parts += [_estimates(evaluation), (_wrap(text, "Warning: ") for text in evaluation.warnings)]
+    return _paragraphs(_headline(evaluation), *_judgement(evaluation, verdict, audit))
+
+
+def _judgement(
+    evaluation: Evaluation | None, verdict: ValidationResult | None, audit: Sequence[Finding]
+) -> Iterator[Iterable[str]]:
     reasons = " ".join(check.reason for check in verdict.checks) if verdict else ""
-    parts.append(describe_findings([finding for finding in audit if finding.message not in reasons]))
+    if evaluation:
+        yield _estimates(evaluation)
+        yield (_wrap(text, "Warning: ") for text in evaluation.warnings)
+    yield describe_findings([finding for finding in audit if finding.message not in reasons])
     if verdict:
-        parts.append(_verdict(verdict, evaluation.advice if evaluation else []))
+        yield _verdict(verdict, evaluation.advice if evaluation else [])
+
+
+def _paragraphs(*parts: Iterable[str]) -> str:
     return "\n\n".join(text for lines in parts if (text := "\n".join(lines)))
+
+
+def _headline(evaluation: Evaluation | None) -> list[str]:
+    return [_wrap(headline(evaluation), "")] if evaluation else []
+
+
+def describe_refusals(refusals: Sequence[Check]) -> Iterator[str]:
+    for check in refusals:
+        yield _wrap(f"{check.name}: {check.reason}", "  NO   ")
 
 
 def describe_findings(audit: Sequence[Finding]) -> Iterator[str]:
@@ -45,32 +69,44 @@ def describe_findings(audit: Sequence[Finding]) -> Iterator[str]:
         yield _wrap(f"{finding.name}: {finding.message}", "Audit, blocking: " if finding.blocks else "Audit: ")
 
 
-def _training(output: RLTrainingOutput) -> str:
-    report, sweep = output.training_report, output.tuning_result
-    if report is None:
-        return ""
-    among = f" of the best of {len(sweep.trials)} trials" if sweep else ""
-    return "\n".join(
-        [f"Kept epoch {report.best_epoch}{among}.", *(_wrap(text, "Warning: ") for text in report.warnings)]
-    )
+def _training(output: RLTrainingOutput) -> Iterator[str]:
+    if report := output.training_report:
+        among = f" of the best of {len(output.tuning_result.trials)} trials" if output.tuning_result else ""
+        yield f"Kept epoch {report.best_epoch}{among}."
+        yield from (_wrap(text, "Warning: ") for text in report.warnings)
 
 
 def _estimates(evaluation: Evaluation) -> Iterator[str]:
-    confidence, constant = evaluation.confidence, evaluation.best_constant_action
+    baseline, constant, lifts = evaluation.baseline, evaluation.best_constant_action, evaluation.lifts
+    shown = partial(with_interval, confidence=evaluation.confidence)
     one, many = ("an episode", "episodes") if is_sequential(evaluation) else ("a decision", "decisions")
     yield f"Value of {one}, from {evaluation.episodes:,} {many} ({evaluation.primary.replace('_', ' ')}):"
-    yield _row("The logged policy earned", with_interval(evaluation.logged, confidence))
-    yield _row("This policy should earn", with_interval(evaluation.estimates[evaluation.primary], confidence))
-    yield _row("Lift", with_interval(evaluation.lift, confidence))
+    yield _row("The logged policy earned", shown(evaluation.logged))
+    if baseline:
+        yield _row("The baseline would earn", f"{shown(baseline.estimate)}: {baseline.name}")
+    yield _row("This policy should earn", shown(evaluation.estimates[evaluation.primary]))
+    if evaluation.exploration_cost is not None:
+        yield _row("  its exploration costs", figure(evaluation.exploration_cost))
+    if baseline:
+        yield _row("Lift over the baseline", shown(lifts["baseline"]))
+        yield from _margins(baseline.lift_margins, lifts["baseline"])
+    yield _row("Lift over the logger" if baseline else "Lift", shown(evaluation.lift))
     if evaluation.exploration_lift:
         yield _row("  from exploring less alone", figure(evaluation.exploration_lift))
-    for name, margin in evaluation.lift_margins.items():
-        if name == "sampling" or margin.below > _LEAST_SHOWN * (evaluation.lift.value - evaluation.lift.lower):
-            yield _row(f"  {MARGINS[name]}", f"-{figure(margin.below)}, +{figure(margin.above)}")
-    if constant:
-        yield _row("The best constant action", f"{with_interval(constant.estimate, confidence)}: '{constant.action}'")
+    if not baseline:
+        yield from _margins(evaluation.lift_margins, evaluation.lift)
+    if constant and not (baseline and lifts["baseline"] == lifts.get("best_constant")):
+        yield _row("The best constant action", f"{shown(constant.estimate)}: '{constant.action}'")
+        if "best_constant" in lifts:
+            yield _row("  the lift over it", shown(lifts["best_constant"]))
     if evaluation.rests_on:
         yield _wrap(RESTS_ON[evaluation.rests_on], "")
+
+
+def _margins(margins: dict[str, Margin], lift: Interval) -> Iterator[str]:
+    for name, margin in margins.items():
+        if name == "sampling" or margin.below > _LEAST_SHOWN * (lift.value - lift.lower):
+            yield _row(f"  {MARGINS[name]}", f"-{figure(margin.below)}, +{figure(margin.above)}")
 
 
 def _folds(result: CrossValidation, confidence: float) -> Iterator[str]:
@@ -84,6 +120,8 @@ def _verdict(verdict: ValidationResult, advice: list[str]) -> Iterator[str]:
     yield "Verdict: passed." if verdict.should_publish else "Verdict: refused."
     for check in verdict.checks:
         yield _wrap(f"{check.name}: {check.reason}", "  yes  " if check.passed else "  NO   ")
+    if not verdict.is_attempt:
+        yield NO_ATTEMPT
     for check in verdict.earlier_refusals:
         yield _wrap(f"{check.name}: {check.reason}", "An earlier verdict refused this policy. ")
     for text in advice:

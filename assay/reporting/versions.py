@@ -131,6 +131,11 @@ def _promise_text(promise: Promise) -> str:
         f"earned {_interval(promise.earned)} in the {served} that it served, "
         f"and was published with {_interval(promise.promised)}."
     )
+    if lift := promise.lift:
+        comparison += (
+            f" Its lift there over {lift.baseline} was {_interval(lift.earned)}, "
+            f"and it was published with {_interval(lift.promised)}."
+        )
     if promise.fell_short:
         return f"Warning: version {promise.version} fell short. It {comparison}"
     return f"Version {promise.version} {comparison}"

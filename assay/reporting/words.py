@@ -14,6 +14,8 @@ RESTS_ON = {
     "model": "The estimate rests on a learned model, which is right only if the features hold all that matters.",
 }
 
+NO_ATTEMPT = "No policy could have passed, so this verdict spent no attempt of the error budget."
+
 MARGINS = {
     "sampling": "sampling error",
     "rare_events": "room for rare events",

@@ -1,9 +1,10 @@
 """What `assay check` found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from assay.core.records import Record
 from assay.core.results.audit import Finding
+from assay.core.results.validation import Check
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,5 @@ class CheckResult(Record):
     """About the least that the test split could show."""
     warnings: list[str]
     audit: list[Finding]
+    refusals: list[Check] = field(default_factory=list)
+    """The validators that would say no, whatever a run learned."""

@@ -31,3 +31,7 @@ class ValidationResult(Record):
     """The SHA-256 of each exported file that was judged, by its name in `output_paths`."""
     earlier_refusals: list[Check] = field(default_factory=list)
     """The checks that said no in earlier verdicts on this very policy."""
+    is_attempt: bool = True
+    """False for a refusal that was sure whatever the policy. That spends none of the error budget."""
+    earlier_attempts: int = 0
+    """Those that were made with this very policy, under other validators."""
