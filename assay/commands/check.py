@@ -11,13 +11,13 @@ from assay.core.wording import counted, figure
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
-from assay.training.startup.start import refuse_unusable_controls
+from assay.training.startup.controls import refuse_unusable_controls
 from assay.workflow.config import RunConfig
 from assay.workflow.folds import fold_config
+from assay.workflow.plan import training_plan
 from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.prepare import check_settings, setup_of, temporary_log
-from assay.workflow.stages.train import training_plan
 
 _FEW_ROWS = 30
 _FEW_TEST_EPISODES = 30

@@ -8,13 +8,6 @@ from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.ope.union import ope_for
 from assay.policy.policy import Policy
 
-METRICS = {
-    "cautious_value": ("max", "The value on the eval split, less what the log can't vouch for."),
-    "value": ("max", "The estimated value on the eval split."),
-    "standard_error": ("min", "How uncertain that value is. It grows as the policy leaves the log."),
-}
-"""By name: which way is better, and the meaning."""
-
 
 class Selector:
     """Fits its models once, and can then be sent to other processes. The same policy always gets the same score."""

@@ -44,6 +44,8 @@ class ModelManager(Member):
     """
 
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("discrete",)
+    lower_loss_is_better: ClassVar[bool] = True
+    """False where an actor's loss also falls when its critic is wrong, so that losses can't compare two trainings."""
 
     eval_parameters: EvaluationParameters = field(default_factory=EvaluationParameters)
     """What is estimated during training."""
@@ -103,6 +105,13 @@ class ModelManager(Member):
     def misfit(self, schema: LogSchema) -> str | None:
         """Why this manager can't learn from a log with the right kind of action, and the remedy."""
         return None
+
+    def check_problem(self, problem: Problem) -> None:
+        """Raise `ConfigError` where a setting doesn't suit the train split's figures."""
+
+    def uses_gradients(self, problem: Problem) -> bool:
+        """Whether its learner names an optimizer. The built-in managers know without building one."""
+        return bool(self.build_learner(problem).optimizer_specs)
 
     def idle_keys(self) -> dict[str, str]:
         """Dotted keys that the other settings leave without effect, each with the reason. A sweep skips them."""

@@ -84,6 +84,9 @@ class SequentialManager(ModelManager):
     def time_unit(self) -> float:
         return self.trainer_param.rl.time_diff_unit_length
 
+    def uses_gradients(self, problem: Problem) -> bool:
+        return True
+
     def build_serving_modules(
         self, learner: "ServedLearner", problem: Problem, options: ServingOptions
     ) -> dict[str, "ServingModule"]:

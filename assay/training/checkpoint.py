@@ -8,13 +8,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from assay.core.errors import DataError
 from assay.core.files.atomic import atomic
 from assay.core.files.run_files import BEST_WEIGHTS_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.core.results.training import TrainingReport
 from assay.nets.learner import Learner
 from assay.nets.means import Sums
+from assay.training.startup.earlier_run import unreadable
 
 LAST = Path("training/last.pt")
 
@@ -98,9 +98,8 @@ def _save(path: Path, contents: dict[str, Any]) -> None:
 def _load(path: Path) -> dict[str, Any]:
     try:
         stored: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # stray bytes can make the unpickler raise anything
-        cause = error.strerror if isinstance(error, FileNotFoundError | PermissionError) else "it is damaged"
-        raise DataError(f"The checkpoint {path} can't be read ({cause}). Restore it, or train again.") from None
+    except Exception as error:
+        raise unreadable(path, error) from None
     check_format_version(stored, str(path))
     del stored["format_version"]
     return stored

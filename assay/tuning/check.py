@@ -3,21 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ray.tune.search.sample import Categorical, Domain, Float, Integer
-
 from assay.core.config.base import dump, dump_redacted
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, suggest
 from assay.core.redaction import redact
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
-from assay.training.hardware import choose_hardware
+from assay.training.hardware import check_hardware, choose_hardware
 from assay.tuning.objective import Objective
-from assay.tuning.options import TuningOptions
-from assay.tuning.runtime.session import is_embedded
-from assay.tuning.search.domains import extremes
-from assay.tuning.search.schedulers import build_scheduler, pauses, uses_pbt
-from assay.tuning.search.searchers import build_searcher
+from assay.tuning.options import Range, TuningOptions
 from assay.tuning.search.space import SearchSpace, build_space
 from assay.tuning.search.tunables import TrialConfig, lies_under
 from assay.tuning.trials.resources import TrialResources
@@ -37,26 +31,41 @@ def check_sweep(
     _check_run(options, base)
     if options.gpu_per_trial == 0 and (use_gpu or resource_options.gpu or base.trainer_options.accelerator == "gpu"):
         raise ConfigError("The config asks for a GPU, and tuning.gpu_per_trial is 0. Remove one of the two.")
-    _check_domains(options)
-    space = build_space(options, base, keep_shapes=uses_pbt(options) or warm_start)
+    _refuse_gamma(options)
+    space = build_space(options, base, keep_shapes=options.uses_pbt or warm_start)
     _check_paths(options, space)
     _check_values(options, space)
-    if uses_pbt(options):
+    if options.uses_pbt:
         _check_pbt(options, space)
     if warm_start:
         _check_warm_start(space)
-    if is_embedded(options):
-        hardware = choose_hardware(use_gpu, resource_options, base.trainer_options)
-        TrialResources.divide(options, resource_options.threads, gpus=int(hardware.on_gpu), trials=1)
-    elif pauses(options) and options.max_concurrent_trials:
+    if options.is_embedded:
+        hardware = use_gpu, resource_options, base.trainer_options
+        check_hardware(*hardware)
+        gpus = int(choose_hardware(*hardware).on_gpu) if options.gpu_per_trial else 0
+        TrialResources.divide(options, resource_options.threads, gpus, trials=1)
+    elif options.pauses and options.max_concurrent_trials:
         raise ConfigError(
             "tuning.max_concurrent_trials can't limit a scheduler that pauses trials, on a Ray that Assay didn't "
             "start. Remove it; the cluster's cores and tuning.cpu_per_trial set the limit."
         )
-    objective = Objective(options.metric)
-    build_scheduler(options, space, objective, num_epochs or base.model.default_epochs)
-    build_searcher(options, space, objective, seed=0)
+    if space.grids and options.searcher != "random":
+        raise ConfigError(f"tuning.search_space.{next(iter(space.grids))}: a grid needs searcher random. Use choice.")
+    _check_rays_arguments(options, space, num_epochs or base.model.default_epochs)
     return space
+
+
+def _check_rays_arguments(options: TuningOptions, space: SearchSpace, epochs: int) -> None:
+    """Only Ray can judge its own objects and arguments. A config without any is checked without importing it."""
+    are_names = all(isinstance(each, str) for each in (options.scheduler, options.searcher))
+    are_ranges = all(isinstance(each, Range) for each in options.search_space.values())
+    if options.scheduler_kwargs or options.searcher_kwargs or not (are_names and are_ranges):
+        from assay.tuning.search.schedulers import build_scheduler
+        from assay.tuning.search.searchers import build_searcher
+
+        objective = Objective(options.metric)
+        build_scheduler(options, space, objective, epochs)
+        build_searcher(options, space, objective, seed=0)
 
 
 def _check_run(options: TuningOptions, base: TrialConfig) -> None:
@@ -76,17 +85,15 @@ def _check_run(options: TuningOptions, base: TrialConfig) -> None:
         raise ConfigError("trainer_options.profiler is for one training. Remove it, or remove tuning.")
 
 
-def _check_domains(options: TuningOptions) -> None:
-    for path, values in options.search_space.items():
-        if isinstance(values, Domain) and not isinstance(values, Categorical | Float | Integer):
-            raise ConfigError(f"tuning.search_space.{path}: `sample_from` has no range to check. Use tune.choice.")
+def _refuse_gamma(options: TuningOptions) -> None:
+    for path in options.search_space:
         if path.rpartition(".")[2] == "gamma":
             raise ConfigError(f"tuning.search_space.{path}: gamma can't be swept, since it changes what value means.")
 
 
 def _check_paths(options: TuningOptions, space: SearchSpace) -> None:
     known, manager = space.settings, space.base.model
-    for path in space.domains:
+    for path in space.dimensions:
         idle = [reason for key, reason in manager.idle_keys().items() if lies_under(path, [key])]
         if path not in known:
             why = f"it has no effect, since {idle[0]}. Remove it." if idle else f"unknown path. {_near(path, known)}"
@@ -97,21 +104,21 @@ def _check_paths(options: TuningOptions, space: SearchSpace) -> None:
     for path in options.exclude:
         if path not in known and path not in options.search_space:
             raise ConfigError(f"tuning.exclude: unknown path '{path}'. {_near(path, known)}")
-    if not space.domains:
+    if not space.dimensions:
         defaults_used = not (options.search_space or options.exclude or options.use_defaults is False)
         why = f"{manager.tag} has no default search space here" if defaults_used else "The search space is empty"
         raise ConfigError(f"{why}. Give tuning.search_space a range; `assay info {manager.tag}` lists the paths.")
     for number, point in enumerate(options.points_to_evaluate or ()):
         for path in point:
-            if path not in space.domains:
+            if path not in space.dimensions:
                 where = f"tuning.points_to_evaluate.{number}.{path}"
-                raise ConfigError(f"{where} is not in the search space. {_near(path, space.domains)}")
+                raise ConfigError(f"{where} is not in the search space. {_near(path, space.dimensions)}")
 
 
 def _check_values(options: TuningOptions, space: SearchSpace) -> None:
     for variant in space.variants():
-        for path, domain in space.domains.items():
-            for value in extremes(domain):
+        for path, dimension in space.dimensions.items():
+            for value in dimension.extremes:
                 _check_config(f"tuning.search_space.{path}", space.base, variant, {path: value})
     for number, point in enumerate(space.first_points(options.points_to_evaluate)):
         _check_config(f"tuning.points_to_evaluate.{number}", space.base, space.base, space.as_given(point))
@@ -147,19 +154,19 @@ def _check_pbt(options: TuningOptions, space: SearchSpace) -> None:
     if options.searcher != "random":
         raise ConfigError("The scheduler pbt makes its own proposals, so it needs tuning.searcher random.")
     settings = space.settings
-    for path, domain in space.domains.items():
+    for path, dimension in space.dimensions.items():
         if not settings[path].can_change_in_training:
             raise ConfigError(
                 f"tuning.search_space.{path}: pbt carries weights from one trial to another, and this setting "
                 "can't change under them. Remove it, or use another scheduler."
             )
-        if settings[path].value is None and not isinstance(domain, Categorical):
+        if settings[path].value is None and not dimension.choices:
             raise ConfigError(f"tuning.search_space.{path}: pbt perturbs a number. Give the config one there.")
 
 
 def _check_warm_start(space: SearchSpace) -> None:
     settings = space.settings
-    for path in space.domains:
+    for path in space.dimensions:
         if (tunable := settings[path].tunable) and tunable.shapes_network:
             raise ConfigError(f"tuning.search_space.{path} changes the network that warmstart_path fills. Remove one.")
 

@@ -32,7 +32,7 @@ def watch_trials(
     def table() -> Table:
         trials = [state.summary(name) for name in state.entries]
         caption = _caption(trials, total, workers, state.seconds)
-        return _table(trials, list(space.domains), metrics, caption, state.leader())
+        return _table(trials, list(space.dimensions), metrics, caption, state.leader())
 
     if console.is_terminal or console.is_jupyter:
         with Live(table(), console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:

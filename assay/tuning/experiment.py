@@ -29,10 +29,10 @@ from assay.tuning.display import watch_trials
 from assay.tuning.layout import TRIAL
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.ray_internals import hyperband_rungs
-from assay.tuning.runtime.session import is_embedded, ray_session
+from assay.tuning.runtime.session import ray_session
 from assay.tuning.runtime.storage import fresh_storage
 from assay.tuning.search.proposer import Proposer
-from assay.tuning.search.schedulers import build_scheduler, pauses, uses_pbt
+from assay.tuning.search.schedulers import build_scheduler
 from assay.tuning.search.searchers import build_searcher
 from assay.tuning.search.space import SearchSpace
 from assay.tuning.state import SweepState
@@ -105,7 +105,7 @@ def run_experiment(
     make_selector: Callable[[], Selector],
 ) -> str:
     """Returns where Ray's files are."""
-    objective, embedded = state.objective, is_embedded(options)
+    objective, embedded = state.objective, options.is_embedded
     proposer = Proposer(options, space, build_searcher(options, space, objective, plan.seed), state, plan.seed)
     if proposer.total < space.grid_size:
         note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
@@ -113,14 +113,14 @@ def run_experiment(
     resources = TrialResources.of_machine(plan, options, proposer.total) if embedded else None
     with ray_session(options, resources):
         resources = resources or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
-        spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not uses_pbt(options))
+        spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not options.uses_pbt)
         payload = TrialPayload(cloudpickle.dumps(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
-        note(f"Sweeping {', '.join(space.domains)} in up to {proposer.total} trials, {resources.workers} at a time.")
+        note(f"Sweeping {', '.join(space.dimensions)} in up to {proposer.total} trials, {resources.workers} at a time.")
         scheduler = build_scheduler(options, space, objective, plan.epochs)
         storage_path, name = fresh_storage(options, state)
         # More trials proposed ahead would keep a model-based searcher from learning. But HyperBand stops none until
         # its first bracket, of one trial for each rung, has been full.
-        queue = proposer.total if uses_pbt(options) else max(resources.workers, hyperband_rungs(scheduler))
+        queue = proposer.total if options.uses_pbt else max(resources.workers, hyperband_rungs(scheduler))
         with watch_trials(options, space, state, resources.workers) as show:
             with HeldSignals() as signals, _tune_runtime(plan.seed, queue):
                 recorder = Recorder(state, signals, show)
@@ -134,7 +134,7 @@ def run_experiment(
                     callbacks=[recorder],
                     resources_per_trial=resources.request,
                     # Under population-based training a trial may still need another's older checkpoint.
-                    checkpoint_config=tune.CheckpointConfig(None if uses_pbt(options) else KEPT_CHECKPOINTS),
+                    checkpoint_config=tune.CheckpointConfig(None if options.uses_pbt else KEPT_CHECKPOINTS),
                     trial_name_creator=_name_of,
                     trial_dirname_creator=_name_of,
                     reuse_actors=True,
@@ -159,12 +159,12 @@ def _earlier_attempts(state: SweepState) -> dict[str, EarlierAttempt]:
 
 
 def _search_arguments(options: TuningOptions, proposer: Proposer, resources: TrialResources) -> dict[str, Any]:
-    if uses_pbt(options):  # Ray allows it no searcher but its own random one
+    if options.uses_pbt:  # Ray allows it no searcher but its own random one
         population = proposer.whole_population()
         searcher = BasicVariantGenerator(points_to_evaluate=population)
         return {"search_alg": searcher, "config": population[0], "num_samples": len(population)}
     # The limiter counts paused trials too. Without it, the cores limit how many train.
-    searcher = proposer if pauses(options) else ConcurrencyLimiter(proposer, resources.workers)
+    searcher = proposer if options.pauses else ConcurrencyLimiter(proposer, resources.workers)
     return {"search_alg": searcher, "num_samples": proposer.total}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 
 EPOCH = "training_iteration"
 """Ray's name for the count that its schedulers go by."""

@@ -1,5 +1,6 @@
 """The `tuning` section of a config. Reading it imports no Ray."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
@@ -132,3 +133,25 @@ class TuningOptions(Config):
             raise ValueError("`logging_dir` should be a local folder. A URI goes in `storage_path`.")
         if self.num_samples and len(self.points_to_evaluate or ()) > self.num_samples:
             raise ValueError("`points_to_evaluate` has more points than `num_samples`, which counts them. Raise it.")
+
+    @property
+    def uses_pbt(self) -> bool:
+        """Population-based training (Jaderberg et al., 2017), in which trials take over one another's weights."""
+        return self._has_scheduler("pbt", "PopulationBasedTraining")
+
+    @property
+    def pauses(self) -> bool:
+        """Whether many trials must be under way at once, taking turns on the workers."""
+        return self.uses_pbt or self._has_scheduler("hyperband", "HyperBandScheduler")
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether the sweep would start a Ray of its own. A caller who has started one has imported it."""
+        return not self.address and not ((ray := sys.modules.get("ray")) and ray.is_initialized())
+
+    def _has_scheduler(self, name: str, class_name: str) -> bool:
+        if isinstance(self.scheduler, str):
+            return self.scheduler == name
+        from ray.tune import schedulers
+
+        return isinstance(self.scheduler, getattr(schedulers, class_name))

@@ -15,7 +15,7 @@ from rich.table import Table
 from assay.core.config.base import Member, dump, parse
 from assay.core.config.resources import ResourceOptions
 from assay.core.records import Record
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import MODEL_MANAGERS, AnyModelManager
 from assay.tuning.search.tunables import MODEL, Setting, TrialConfig

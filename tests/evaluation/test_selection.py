@@ -2,7 +2,8 @@ import pickle
 
 import pytest
 
-from assay.evaluation.selection import METRICS, Selector
+from assay.evaluation.metrics import METRICS
+from assay.evaluation.selection import Selector
 from assay.simulators.heating import Heating
 from assay.simulators.messages import Messages
 from assay.simulators.offers import Offers

@@ -13,9 +13,9 @@ from assay.training.checkpoint import read_best
 from assay.training.loading import new_learner
 from assay.training.startup.warm_start import carry_weights
 from assay.workflow.config import load_run_config
+from assay.workflow.plan import training_plan
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.stages.prepare import prepare_setup
-from assay.workflow.stages.train import training_plan
 from tests.folders import contents, holding, plant
 from tests.release.stored import lost, read
 

@@ -14,7 +14,7 @@ from assay.core.config.base import parse
 from assay.core.config.fields import Fraction, Tunable
 from assay.core.config.resources import ResourceOptions
 from assay.core.files.atomic import write_text
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
 from assay.nets.learner import Learner
 from assay.serving.kinds.discrete import discrete_policy

@@ -98,7 +98,7 @@ def test_a_manager_without_a_default_space_says_so():
 
 def test_a_setting_without_effect_is_not_swept():
     sarsa = parse(AnyModelManager, {"DiscreteDQN": {"trainer_param": {"rl": {"maxq_learning": False}}}})
-    assert "trainer_param.sarsa_share" not in checked_space(sarsa).domains
+    assert "trainer_param.sarsa_share" not in checked_space(sarsa).dimensions
     with pytest.raises(ConfigError, match="has no effect"):
         checked_space(sarsa, search_space={"trainer_param.sarsa_share": {"uniform": [0, 1]}})
 
@@ -176,4 +176,4 @@ def test_a_secret_is_not_swept_and_the_fields_beside_it_are():
 
     with pytest.raises(ConfigError, match=r"search_space\.api_key holds a secret"):
         checked_space(manager, search_space={"api_key": {"choice": ["s3cr3t-one", "s3cr3t-two"]}})
-    assert list(checked_space(manager, search_space={"level": {"uniform": [0.1, 0.8]}}).domains) == ["level"]
+    assert list(checked_space(manager, search_space={"level": {"uniform": [0.1, 0.8]}}).dimensions) == ["level"]

@@ -14,7 +14,7 @@ from assay.model_managers.base import ModelManager
 from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import BUILT_IN
 from assay.tuning.options import TuningOptions
-from assay.tuning.search.domains import middle
+from assay.tuning.search.domains import Dimension
 from assay.tuning.search.proposer import Proposer
 from assay.tuning.search.searchers import build_searcher
 from assay.tuning.state import SweepState
@@ -69,20 +69,20 @@ def test_every_default_space_gives_valid_and_different_configs(manager, tmp_path
 
 
 def test_tunables_are_found_in_a_users_nested_config():
-    assert list(checked_space(Nested()).domains) == ["inner.width", "inner.rounds"]
+    assert list(checked_space(Nested()).dimensions) == ["inner.width", "inner.rounds"]
 
 
 @pytest.mark.parametrize("options", [{"scheduler": "pbt"}, {"warm_start": True}])
 def test_the_default_space_leaves_shapes_out_where_weights_are_carried(options):
-    assert list(checked_space(Nested(), **options).domains) == ["inner.rounds"]
+    assert list(checked_space(Nested(), **options).dimensions) == ["inner.rounds"]
 
 
 def test_a_space_replaces_the_default_unless_it_is_merged():
     space = {"inner.rounds": {"choice": [7, 9]}, BATCH: {"choice": [32, 64]}}
-    assert set(checked_space(Nested(), search_space=space).domains) == set(space)
-    merged = checked_space(Nested(), search_space=space, use_defaults=True).domains
-    assert (set(merged), merged["inner.rounds"].categories) == ({"inner.width", *space}, [7, 9])
-    assert list(checked_space(Nested(), search_space=space, use_defaults=True, exclude="inner").domains) == [BATCH]
+    assert set(checked_space(Nested(), search_space=space).dimensions) == set(space)
+    merged = checked_space(Nested(), search_space=space, use_defaults=True).dimensions
+    assert (set(merged), merged["inner.rounds"].choices) == ({"inner.width", *space}, [7, 9])
+    assert list(checked_space(Nested(), search_space=space, use_defaults=True, exclude="inner").dimensions) == [BATCH]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_space_replaces_the_default_unless_it_is_merged():
     ],
 )
 def test_the_middle_of_a_range(domain, expected):
-    assert middle(domain) == pytest.approx(expected)
+    assert Dimension.of(domain).middle == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("searcher", ["random", "hyperopt", "optuna"])

@@ -10,8 +10,8 @@ from assay.data.batches.transitions import link
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.training.runtime import training_runtime
 from assay.workflow.config import make_run_config
+from assay.workflow.plan import training_plan
 from assay.workflow.stages.prepare import prepare_log, prepare_setup
-from assay.workflow.stages.train import training_plan
 from tests.logs import bandit_log, spec_for
 from tests.training.plans import last_weights, metrics, same_weights
 

@@ -1,7 +1,7 @@
 """Soft actor-critic (Haarnoja et al., 2018) with conservative critics (Kumar et al., 2020)."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from assay.core.config.fields import Count, NonNegative, Number, Positive, Tunable
 from assay.data.problem import Problem
@@ -31,6 +31,8 @@ class SACParameters(ActorCriticParameters):
 @dataclass(frozen=True, kw_only=True)
 class SAC(ActorCriticManager):
     """Continuous actions: a random actor climbs critics that doubt unlogged actions. Its mean is served."""
+
+    lower_loss_is_better: ClassVar[bool] = False
 
     trainer_param: SACParameters = field(default_factory=SACParameters)
     """The algorithm's settings."""

@@ -1,7 +1,7 @@
 """TD3 with a behaviour-cloning term (Fujimoto and Gu, 2021)."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from assay.core.config.fields import Count, NonNegative, Positive, Tunable
 from assay.data.problem import Problem
@@ -28,6 +28,8 @@ class TD3Parameters(ActorCriticParameters):
 @dataclass(frozen=True, kw_only=True)
 class TD3(ActorCriticManager):
     """Continuous actions: the actor climbs the critic, and pays for leaving the logged actions."""
+
+    lower_loss_is_better: ClassVar[bool] = False
 
     trainer_param: TD3Parameters = field(default_factory=TD3Parameters)
     """The algorithm's settings."""

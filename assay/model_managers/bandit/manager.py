@@ -69,6 +69,9 @@ class ContextualBandit(ModelManager):
             )
         return None
 
+    def uses_gradients(self, problem: Problem) -> bool:
+        return self.trainer_param.method.trains_network
+
     def build_learner(self, problem: Problem) -> "BanditLearner":
         settings = self.trainer_param
         return settings.method.build_learner(problem, self.net_builder, settings.optimizer.for_rows(problem.rows))

@@ -9,7 +9,8 @@ from assay.data.problem import Problem
 from assay.model_managers.discrete_crr import DiscreteCRR
 from assay.model_managers.learners.losses import advantage_weights, forbid, log_likelihood, pick
 from assay.model_managers.learners.networks import per_action_network
-from assay.model_managers.learners.value_scale import ValueLearner, ValueScale
+from assay.model_managers.learners.values import ValueLearner
+from assay.model_managers.value_scale import ValueScale
 from assay.nets.learner import replayable
 from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.modules import ServingModule

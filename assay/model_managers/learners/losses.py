@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from assay.data.batches.batch import Batch
-from assay.model_managers.learners.value_scale import ValueScale
+from assay.model_managers.value_scale import ValueScale
 from assay.nets.layers import DuelingHead
 
 _MANY_INPUTS = 50

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 from assay.training.checkpoint import Row
 from assay.training.options import EarlyStopping
 

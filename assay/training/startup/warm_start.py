@@ -18,21 +18,15 @@ from assay.nets.learner import Learner
 from assay.training.action_kinds import KINDS
 from assay.training.checkpoint import Weights, read_best, weights_of
 from assay.training.plan import TrainingPlan
-
-_COLD_START = "or remove warmstart_path to train from scratch."
-
-
-def earlier_weights(source: Path, manager: str) -> Weights:
-    trained, weights = read_best(source)
-    if trained != manager:
-        raise ConfigError(f"The run in {source} trained {trained}, not {manager}. Use that one, {_COLD_START}")
-    return weights
+from assay.training.startup.earlier_run import COLD_START, require_same_manager
 
 
 def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[str]:
     """Load the best weights of the run in `source` into `learner`, and say what has changed since that run."""
     earlier, today = SetupData.load(source / SETUP_FILE), plan.setup
-    manager, weights = plan.manager.tag, earlier_weights(source, plan.manager.tag)
+    manager = plan.manager.tag
+    require_same_manager(source, manager)
+    weights = read_best(source)[1]
     changes = _action_changes(earlier.log.schema, today.log.schema)
     feature_changes = _feature_changes(earlier, today)
     if learner.optimizer_specs:  # one that is solved in one pass has no use for a starting point
@@ -40,7 +34,7 @@ def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[st
         if labels := today.log.schema.action_space.labels:
             _move_actions(learner, weights, fresh, earlier.log.schema.actions, labels)
         if not _move_features(learner, weights, fresh, earlier, today) and feature_changes:
-            raise ConfigError(f"{manager} can't be moved to other features. List those of {source}, {_COLD_START}")
+            raise ConfigError(f"{manager} can't be moved to other features. List those of {source}, {COLD_START}")
         _require_same_shapes(weights, fresh, source)
         learner.load_state_dict(weights)
     return [f"Warm start: {change}." for change in changes + feature_changes]
@@ -50,7 +44,7 @@ def _action_changes(earlier: LogSchema, today: LogSchema) -> list[str]:
     if earlier.kind != today.kind or (KINDS[today.kind].fixed_outputs and earlier.actions != today.actions):
         raise ConfigError(
             f"The run in warmstart_path had the {earlier.kind} actions {earlier.actions}, and this one has the "
-            f"{today.kind} actions {today.actions}. Use the same action columns, {_COLD_START}"
+            f"{today.kind} actions {today.actions}. Use the same action columns, {COLD_START}"
         )
     if (earlier.action_low, earlier.action_high) != (today.action_low, today.action_high):
         return [
@@ -160,5 +154,5 @@ def _require_same_shapes(weights: Weights, fresh: Weights, source: Path) -> None
         if shapes[0] != shapes[1]:
             raise ConfigError(
                 f"The networks differ from those in {source}: {name} was {shapes[0]}, and is {shapes[1]}. "
-                f"Give them the same shape, {_COLD_START}"
+                f"Give them the same shape, {COLD_START}"
             )

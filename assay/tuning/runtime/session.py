@@ -26,10 +26,6 @@ OBJECT_STORE_BYTES = 100 * 2**20
 CONNECT_SECONDS = 10
 
 
-def is_embedded(options: TuningOptions) -> bool:
-    return not options.address and not ray.is_initialized()
-
-
 @contextmanager
 def ray_session(options: TuningOptions, embedded: TrialResources | None) -> Iterator[None]:
     """An embedded session has just the room for its trials. One that the caller started is left running."""

@@ -9,14 +9,13 @@ from typing import Any
 from ray.tune import schedulers
 from ray.tune.error import TuneError
 from ray.tune.schedulers import TrialScheduler
-from ray.tune.search.sample import Categorical, Domain
 
 from assay.core.config.base import dump
 from assay.core.errors import ConfigError, suggest
 from assay.tuning.objective import EPOCH, Objective
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.ray_internals import scheduler_mode
-from assay.tuning.search.domains import nearest
+from assay.tuning.search.domains import Dimension
 from assay.tuning.search.space import SearchSpace
 from assay.tuning.search.tunables import Params
 from assay.tuning.trials.trial import trial_name
@@ -38,17 +37,6 @@ class _MedianSparingTheFirst(schedulers.MedianStoppingRule):
         return TrialScheduler.CONTINUE
 
 
-def uses_pbt(options: TuningOptions) -> bool:
-    """Population-based training (Jaderberg et al., 2017), in which trials take over one another's weights."""
-    return options.scheduler == "pbt" or isinstance(options.scheduler, schedulers.PopulationBasedTraining)
-
-
-def pauses(options: TuningOptions) -> bool:
-    """Whether many trials must be under way at once, taking turns on the workers."""
-    chosen = options.scheduler
-    return uses_pbt(options) or chosen == "hyperband" or isinstance(chosen, schedulers.HyperBandScheduler)
-
-
 def build_scheduler(options: TuningOptions, space: SearchSpace, objective: Objective, epochs: int) -> TrialScheduler:
     if isinstance(options.scheduler, str):
         scheduler = _from_name(options, space, epochs)
@@ -57,7 +45,7 @@ def build_scheduler(options: TuningOptions, space: SearchSpace, objective: Objec
     else:
         scheduler = copy.deepcopy(options.scheduler)  # the caller's stays fit for another sweep
     # A trial is worth its best epoch, but what another trial can take over is its latest.
-    key = objective.name if uses_pbt(options) else objective.best_key
+    key = objective.name if options.uses_pbt else objective.best_key
     scheduler.set_search_properties(key, None)
     scheduler.set_search_properties(None, objective.mode)
     mode = scheduler_mode(scheduler) or objective.mode
@@ -108,18 +96,18 @@ def _class_and_defaults(options: TuningOptions, space: SearchSpace, epochs: int)
             return schedulers.PopulationBasedTraining, {
                 "time_attr": EPOCH,
                 "perturbation_interval": quarter,
-                "hyperparam_mutations": {path: _mutations(domain) for path, domain in space.domains.items()},
+                "hyperparam_mutations": {path: _mutations(each) for path, each in space.dimensions.items()},
                 "custom_explore_fn": functools.partial(_keep_in_range, space),
             }
         case _:
             return schedulers.FIFOScheduler, {}
 
 
-def _mutations(domain: Domain) -> Any:
+def _mutations(dimension: Dimension) -> Any:
     """Ray moves to a neighbour in a list, and multiplies a value from a domain."""
-    return dump(domain.categories) if isinstance(domain, Categorical) else domain
+    return dump(dimension.choices) if dimension.choices else dimension.domain
 
 
 def _keep_in_range(space: SearchSpace, config: Params) -> Params:
-    numeric = {path: domain for path, domain in space.domains.items() if not isinstance(domain, Categorical)}
-    return config | {path: nearest(domain, config[path]) for path, domain in numeric.items()}
+    numeric = {path: dimension for path, dimension in space.dimensions.items() if not dimension.choices}
+    return config | {path: dimension.nearest(config[path]) for path, dimension in numeric.items()}

@@ -8,7 +8,6 @@ from typing import Any
 
 from ray import tune
 from ray.tune.search import BasicVariantGenerator, Searcher
-from ray.tune.search.sample import Categorical
 
 from assay.core.config.base import dump
 from assay.core.errors import ConfigError
@@ -25,12 +24,11 @@ class ModelBasedSearcher:
     """One of Ray's searchers. It sees a choice as its index, since searchers mangle lists and mappings."""
 
     def __init__(self, searcher: Searcher, space: SearchSpace, objective: Objective) -> None:
-        self._searcher, self._space, self._objective = searcher, space, objective
-        self._choices = {
-            path: dump(domain.categories) for path, domain in space.domains.items() if isinstance(domain, Categorical)
-        }
+        self._searcher, self._objective = searcher, objective
+        self._domains = {path: dimension.domain for path, dimension in space.dimensions.items()}
+        self._choices = {path: dump(each.choices) for path, each in space.dimensions.items() if each.choices}
         indices = {path: tune.choice(range(len(choices))) for path, choices in self._choices.items()}
-        if not searcher.set_search_properties(objective.best_key, objective.mode, space.domains | indices):
+        if not searcher.set_search_properties(objective.best_key, objective.mode, self._domains | indices):
             raise ValueError("it has a space of its own. Make it without one, and use tuning.search_space")
 
     def ask(self, name: str) -> Params | str | None:
@@ -40,7 +38,7 @@ class ModelBasedSearcher:
             return answer
         return {
             path: self._choices[path][answer[path]] if path in self._choices else domain.cast(answer[path])
-            for path, domain in self._space.domains.items()
+            for path, domain in self._domains.items()
         }
 
     def tell(self, name: str, value: float | None) -> None:
@@ -50,7 +48,7 @@ class ModelBasedSearcher:
 
     def tell_unasked(self, params: Params, value: float | None) -> None:
         """The outcome of a first point. One outside the space means nothing to the searcher."""
-        if all(path in params and self._holds(path, params[path]) for path in self._space.domains):
+        if all(path in params and self._holds(path, params[path]) for path in self._domains):
             indices = {path: choices.index(params[path]) for path, choices in self._choices.items()}
             # Optuna refuses a value between steps, and not every searcher takes points at all.
             with suppress(NotImplementedError, ValueError):
@@ -68,7 +66,7 @@ class ModelBasedSearcher:
     def _holds(self, path: str, value: Any) -> bool:
         if path in self._choices:
             return value in self._choices[path]
-        return isinstance(value, int | float) and self._space.domains[path].is_valid(value)
+        return isinstance(value, int | float) and self._domains[path].is_valid(value)
 
 
 def build_searcher(
@@ -84,8 +82,6 @@ def build_searcher(
             "tuning.searcher: write 'random' in place of BasicVariantGenerator. "
             "Its arguments are seed, tuning.points_to_evaluate and tuning.max_concurrent_trials here."
         )
-    if space.grids:
-        raise ConfigError(f"tuning.search_space.{next(iter(space.grids))}: a grid needs searcher random. Use choice.")
     # The libraries start with 10 and 20 random trials, which is all that a small sweep has.
     random_starts = min(max(space.count_trials(options) // 2, 2), MOST_RANDOM_STARTS)
     try:

@@ -3,16 +3,16 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from ray.tune.search.sample import Categorical, Domain, Float, Grid
 
 from assay.core.config.base import Config, dump
 from assay.core.errors import ConfigError
 from assay.tuning.options import DEFAULT_SAMPLES, TuningOptions
-from assay.tuning.search.domains import middle, stratified, to_domain
+from assay.tuning.search.domains import Dimension
 from assay.tuning.search.tunables import Params, Setting, TrialConfig, lies_under
 
 
@@ -21,22 +21,22 @@ class SearchSpace:
     """Its params are plain values, so that they can be stored. `config` makes a trial's config of them."""
 
     base: TrialConfig
-    domains: dict[str, Domain]
+    dimensions: dict[str, Dimension]
 
     @property
-    def grids(self) -> dict[str, Domain]:
-        return {path: domain for path, domain in self.domains.items() if isinstance(domain.get_sampler(), Grid)}
+    def grids(self) -> dict[str, Sequence[Any]]:
+        return {path: dimension.choices for path, dimension in self.dimensions.items() if dimension.is_grid}
 
     @property
     def grid_size(self) -> int:
-        return math.prod(len(domain) for domain in self.grids.values())
+        return math.prod(map(len, self.grids.values()))
 
     def variants(self) -> list[TrialConfig]:
         """A config for each manager, network or other union member on offer. They differ in their paths."""
         variants = [self.base]
-        for path in sorted(self.domains, key=lambda path: path.count(".")):
-            if isinstance(self.domains[path], Categorical):
-                variants = [new for old in variants for new in _branch(old, path, self.domains[path])]
+        for path in sorted(self.dimensions, key=lambda path: path.count(".")):
+            if choices := self.dimensions[path].choices:
+                variants = [new for old in variants for new in _branch(old, path, choices)]
         return variants
 
     @property
@@ -50,7 +50,7 @@ class SearchSpace:
         """A choice can be an object of the user's, which its plain form would not bring back."""
         given = dict(params)
         for path, plain in params.items():
-            for choice in getattr(self.domains[path], "categories", ()):
+            for choice in self.dimensions[path].choices:
                 if isinstance(choice, Config) and dump(choice) == plain:
                     given[path] = choice
         return given
@@ -73,8 +73,8 @@ class SearchSpace:
         """Complete and without duplicates. None stands for the config's own values."""
         if points is None:
             own = self.base.settings
-            return [{path: dump(own[path].value) for path in self.domains if path in own}]
-        middles = {path: middle(domain) for path, domain in self.domains.items()}
+            return [{path: dump(own[path].value) for path in self.dimensions if path in own}]
+        middles = {path: dimension.middle for path, dimension in self.dimensions.items()}
         complete = [self._plain(middles | point) for point in points]
         return list({self.identity(point): point for point in complete}.values())
 
@@ -88,37 +88,44 @@ class SearchSpace:
         """Endless. Grids are gone through in order; the rest is a Latin hypercube in each round of draws."""
         rng = np.random.default_rng(seed)
         grids = self.grids
-        cells = itertools.cycle(itertools.product(*(domain.categories for domain in grids.values())))
+        cells = itertools.cycle(itertools.product(*grids.values()))
         while True:
-            drawn = {path: stratified(domain, round_size, rng) for path, domain in self.domains.items()}
+            drawn = {path: dimension.stratified(round_size, rng) for path, dimension in self.dimensions.items()}
             for row in range(round_size):
                 cell = dict(zip(grids, next(cells), strict=True))
                 yield self._plain({path: values[row] for path, values in drawn.items()} | cell)
 
     def _plain(self, params: Params) -> Params:
         # Population-based training would round a value that was written as an integer.
-        whole = [path for path, value in params.items() if type(value) is int and isinstance(self.domains[path], Float)]
+        whole = [path for path, value in params.items() if type(value) is int and self.dimensions[path].is_real]
         return dump(params | {path: float(params[path]) for path in whole})
 
 
 def build_space(options: TuningOptions, base: TrialConfig, *, keep_shapes: bool) -> SearchSpace:
     """With `keep_shapes`, the default space holds only what can change while the weights stay."""
-    given = {path: to_domain(values) for path, values in options.search_space.items()}
+    given = {path: _dimension(path, values) for path, values in options.search_space.items()}
     defaults = {}
     if options.use_defaults or (options.use_defaults is None and not given):
         for variant in SearchSpace(base, given).variants():
             for path, setting in variant.settings.items():
                 if setting.default_range and (setting.can_change_in_training or not keep_shapes):
-                    defaults[path] = to_domain(setting.default_range)
+                    defaults[path] = Dimension.of(setting.default_range)
     merged = defaults | given
-    return SearchSpace(base, {path: domain for path, domain in merged.items() if not lies_under(path, options.exclude)})
+    return SearchSpace(base, {path: merged[path] for path in merged if not lies_under(path, options.exclude)})
 
 
-def _branch(config: TrialConfig, path: str, choices: Categorical) -> list[TrialConfig]:
+def _dimension(path: str, values: Any) -> Dimension:
+    try:
+        return Dimension.of(values)
+    except ValueError as error:
+        raise ConfigError(f"tuning.search_space.{path}: {error}") from None
+
+
+def _branch(config: TrialConfig, path: str, choices: Sequence[Any]) -> list[TrialConfig]:
     setting = config.settings.get(path)
     if setting is None or not isinstance(setting.value, Config):
         return [config]
     try:
-        return [config.with_params({path: choice}) for choice in choices.categories]
+        return [config.with_params({path: choice}) for choice in choices]
     except ConfigError as error:
         raise ConfigError(f"tuning.search_space.{path} offers a choice that is not valid. {error}") from None

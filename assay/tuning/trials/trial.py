@@ -15,7 +15,7 @@ from ray import cloudpickle, tune
 from assay.core.errors import AssayError
 from assay.data.batches.module import TrainingData
 from assay.data.problem import Horizon
-from assay.evaluation.selection import METRICS
+from assay.evaluation.metrics import METRICS
 from assay.training.checkpoint import LAST, Checkpoint, Row
 from assay.training.fit import fit
 from assay.training.loading import load_data

@@ -14,7 +14,6 @@ from assay.core.errors import ConfigError, suggest
 from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS
 from assay.core.records import Record
 from assay.core.release import VERSION
-from assay.serving.export import exported_files
 from assay.workflow.config import RunConfig
 
 _LIBRARIES = ("torch", "lightning", "numpy", "duckdb", "pyarrow", "ray")
@@ -51,6 +50,8 @@ class RunRecord(Record):
 
     @classmethod
     def new(cls, config: RunConfig, model_ids: Mapping[str, object] | None) -> Self:
+        from assay.serving.export import exported_files  # a record is read without torch
+
         names, given = config.model.serving_module_names(), model_ids or {}
         for name in given.keys() - set(names):
             raise ConfigError(f"named_model_ids: {config.model.tag} exports no '{name}'. {suggest(name, names)}")

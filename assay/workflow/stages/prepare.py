@@ -23,8 +23,9 @@ from assay.evaluation.models.support import find_gaps
 from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
-from assay.training.hardware import choose_hardware
-from assay.training.startup.warm_start import earlier_weights
+from assay.training.hardware import check_hardware
+from assay.training.startup.earlier_run import require_same_manager
+from assay.tuning.check import check_sweep
 from assay.tuning.search.tunables import TrialConfig
 from assay.validators.verdict import required_columns
 from assay.workflow.champion import check_contest, live_split_key
@@ -60,15 +61,13 @@ def check_settings(config: RunConfig) -> None:
                 f"warmstart_path: {config.warmstart_path} has no {SETUP_FILE}. "
                 "Give the folder of an earlier run or of a published version."
             )
-        earlier_weights(Path(config.warmstart_path), config.model.tag)
+        require_same_manager(Path(config.warmstart_path), config.model.tag)
     if config.tuning:
-        from assay.tuning.check import check_sweep  # Ray takes seconds to import
-
         base = TrialConfig(config.model, config.reader_options, config.trainer_options)
         warm_start = config.warmstart_path is not None
         check_sweep(config.tuning, base, config.resource_options, config.num_epochs, config.use_gpu, warm_start)
     else:
-        choose_hardware(config.use_gpu, config.resource_options, config.trainer_options)
+        check_hardware(config.use_gpu, config.resource_options, config.trainer_options)
 
 
 def prepare_setup(config: RunConfig, folder: Path, inputs: RunInputs | None = None) -> SetupData:

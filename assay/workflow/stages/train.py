@@ -1,7 +1,6 @@
 """Training, alone or in a sweep."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from assay.core.config.base import dump_redacted
 from assay.core.config.yaml_file import write_config_file
@@ -12,8 +11,9 @@ from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
 from assay.training.fit import fit
 from assay.training.plan import TrainingPlan
-from assay.training.startup.start import refuse_unusable_controls
+from assay.training.startup.controls import refuse_unusable_controls
 from assay.workflow.config import RunConfig
+from assay.workflow.plan import training_plan
 from assay.workflow.run import Run
 from assay.workflow.stages.evaluate import SAMPLE_ROWS
 
@@ -41,21 +41,6 @@ def train(run: Run, setup: SetupData) -> tuple[TrainingPlan, RLTrainingOutput]:
         training_report=report,
         run_folder=run.folder,
         setup_data=setup,
-    )
-
-
-def training_plan(config: RunConfig, setup: SetupData) -> TrainingPlan:
-    return TrainingPlan(
-        manager=config.model,
-        setup=setup,
-        num_epochs=config.num_epochs,
-        seed=config.seed,
-        reader_options=config.reader_options,
-        trainer_options=config.trainer_options,
-        serving_options=config.serving_options,
-        resource_options=config.resource_options,
-        use_gpu=config.use_gpu,
-        warm_start=Path(config.warmstart_path) if config.warmstart_path else None,
     )
 
 

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from assay.data.problem import Problem
 from assay.features.shape import InputShape
 from assay.model_managers.actor_critic.base import ActorCriticManager
-from assay.model_managers.learners.value_scale import RestoredQ, ValueLearner, ValueScale
+from assay.model_managers.learners.values import RestoredQ, ValueLearner
+from assay.model_managers.value_scale import ValueScale
 from assay.serving.kinds.continuous import continuous_policy
 from assay.serving.kinds.critic import critic_module
 from assay.serving.modules import ServingModule

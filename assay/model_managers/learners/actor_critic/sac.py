@@ -37,7 +37,6 @@ class GaussianActor(nn.Module):
 
 
 class SACLearner(ActorCriticLearner):
-    lower_loss_is_better = False
     actor: GaussianActor
 
     def __init__(self, manager: SAC, problem: Problem) -> None:

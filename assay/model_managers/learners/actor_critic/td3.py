@@ -13,8 +13,6 @@ from assay.nets.learner import frozen, replayable
 
 
 class TD3Learner(ActorCriticLearner):
-    lower_loss_is_better = False
-
     def __init__(self, manager: TD3, problem: Problem) -> None:
         super().__init__(manager, problem, deterministic_actor(manager.actor_net_builder, problem))
         self.settings = manager.trainer_param

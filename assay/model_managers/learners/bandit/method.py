@@ -3,8 +3,9 @@
 from torch import nn
 
 from assay.data.problem import Problem
-from assay.model_managers.learners.value_scale import ValueLearner, ValueScale
+from assay.model_managers.learners.values import ValueLearner
 from assay.model_managers.sequential import Discounting
+from assay.model_managers.value_scale import ValueScale
 from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions

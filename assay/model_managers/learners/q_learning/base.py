@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.learners.losses import conservative_penalty, forbid, pick, sparsity_penalty
-from assay.model_managers.learners.value_scale import ValueLearner, ValueScale
+from assay.model_managers.learners.values import ValueLearner
 from assay.model_managers.q_learning.base import QLearningParameters
+from assay.model_managers.value_scale import ValueScale
 
 
 class QLearner(ValueLearner):

@@ -4,14 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from assay.core.errors import ConfigError
 from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.learners.losses import pick
 from assay.model_managers.learners.networks import per_action_network
 from assay.model_managers.learners.q_learning.base import QLearner
-from assay.model_managers.learners.value_scale import ValueScale
-from assay.model_managers.q_learning.discrete_c51dqn import C51Parameters, DiscreteC51DQN
+from assay.model_managers.q_learning.discrete_c51dqn import DiscreteC51DQN
 from assay.nets.learner import replayable
 from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.modules import ServingModule
@@ -42,32 +40,13 @@ class Support(nn.Module):
         )
 
 
-def choose_support(settings: C51Parameters, problem: Problem, scale: ValueScale) -> Support:
-    """By default the possible returns, less those that only an unbroken run of extreme rewards would bring."""
-    # A return strays this far if every step is three standard deviations out, or one is as far out as any was.
-    reach = max(3 * scale.steps_per_unit, (problem.reward_high - problem.reward_low) / scale.unit)
-    low, high = max(scale.low, -reach), min(scale.high, reach)
-    if low >= high:  # only one return is possible
-        low, high = -1.0, 1.0
-    if settings.qmin is not None:
-        low = (settings.qmin - scale.center) / scale.unit
-    if settings.qmax is not None:
-        high = (settings.qmax - scale.center) / scale.unit
-    if low >= high:
-        raise ConfigError(
-            f"model: DiscreteC51DQN's qmin or qmax leaves out all of the log's returns, which are near "
-            f"{scale.center:.3g}. Remove it, or give both."
-        )
-    return Support(low, high, settings.num_atoms)
-
-
 class C51Learner(QLearner):
     def __init__(self, manager: DiscreteC51DQN, problem: Problem) -> None:
         super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
         self.logits = per_action_network(manager.net_builder, problem, settings.num_atoms)
         self.logits_target = self.target_of(self.logits, settings.rl.target_update_rate)
-        self.support = choose_support(settings, problem, self.scale)
+        self.support = Support(*settings.return_range(problem), settings.num_atoms)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.logits)
 
     @replayable

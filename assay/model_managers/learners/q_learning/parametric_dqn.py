@@ -8,7 +8,7 @@ from assay.data.batches.batch import Batch
 from assay.data.problem import Problem
 from assay.model_managers.learners.losses import pick
 from assay.model_managers.learners.q_learning.base import QLearner
-from assay.model_managers.learners.value_scale import RestoredQ
+from assay.model_managers.learners.values import RestoredQ
 from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
 from assay.nets.learner import replayable
 from assay.serving.kinds.candidates import parametric_policy

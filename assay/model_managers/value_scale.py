@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
-
-import torch
-from torch import Tensor, nn
+from typing import TYPE_CHECKING, Self
 
 from assay.data.problem import Problem
-from assay.model_managers.learners.base import ServedLearner
 from assay.model_managers.sequential import Discounting
-from assay.nets.layers import Rescale
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
@@ -43,36 +41,15 @@ class ValueScale:
             high = max(problem.reward_high, problem.reward_high / (1 - gamma))
         return cls(center, unit, math.sqrt(steps), (low - center) / unit, (high - center) / unit)
 
-    def standardize(self, values: Tensor) -> Tensor:
+    def standardize(self, values: "Tensor") -> "Tensor":
         return (values - self.center) / self.unit
 
-    def restoring_layer(self) -> Rescale:
+    def restoring_layer(self) -> "nn.Module":
+        from assay.nets.layers import Rescale
+
         return Rescale(self.center, self.unit)
 
-    def bellman_target(self, reward: Tensor, discount: Tensor, next_q: Tensor) -> Tensor:
+    def bellman_target(self, reward: "Tensor", discount: "Tensor", next_q: "Tensor") -> "Tensor":
         """reward + discount * next value, as a q within the possible range."""
-        target = torch.addcmul(self.standardize(reward), discount, next_q + self.center / self.unit)
+        target = self.standardize(reward).addcmul(discount, next_q + self.center / self.unit)
         return target.clamp_(self.low, self.high)
-
-
-class RestoredQ(nn.Module):
-    """A network of states and actions, with its outputs in the reward's units."""
-
-    def __init__(self, q: nn.Module, scale: ValueScale) -> None:
-        super().__init__()
-        self.q, self.restore = q, scale.restoring_layer()
-
-    def forward(self, state: Tensor, action: Tensor) -> Tensor:
-        return self.restore(self.q(state, action))
-
-
-class ValueLearner(ServedLearner):
-    """A learner whose networks put out values in the units of `scale`."""
-
-    def __init__(self, scale: ValueScale) -> None:
-        super().__init__()
-        self.scale = scale
-
-    def record_q(self, q: Tensor) -> None:
-        if not self.training:
-            self.record("q", self.scale.center + self.scale.unit * q)
