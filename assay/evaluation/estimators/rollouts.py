@@ -11,11 +11,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.wording import figure
 from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.models.dynamics import Dynamics
-from assay.evaluation.models.ensemble import MEMBERS
+from assay.evaluation.models.ensemble import gather
 from assay.evaluation.models.history import HistorySupport
 from assay.evaluation.models.returns import ReturnModel
 from assay.evaluation.models.simulation import MOST_STEPS, roll_out
@@ -126,10 +126,14 @@ class ModelBasedEstimator:
     def _residuals(self) -> tuple[Floats, Floats]:
         """[N] each: the reward and the end as logged, less what the members that didn't learn from the row expect."""
         sample = self.returns.sample
-        hazard = self.dynamics.hazards(sample)
-        reward = self.returns.step_rewards(sample.logged_inputs.expand(MEMBERS, -1, -1), hazard.ravel())
-        ended = np.where(sample.cut_off, 0, sample.episodes.terminal - sample.held_out_mean(hazard))
-        return sample.episodes.reward - sample.held_out_mean(reward.reshape(hazard.shape)), ended
+
+        def expected(rows: Integers) -> Floats:
+            hazard = self.dynamics.hazards(sample, rows)
+            reward = self.returns.step_rewards(sample.inputs(rows, gather(sample.codes, rows)), hazard.ravel())
+            return np.stack([reward.reshape(hazard.shape), hazard], 2)
+
+        reward, hazard = sample.cross_fitted(expected).T
+        return sample.episodes.reward - reward, np.where(sample.cut_off, 0, sample.episodes.terminal - hazard)
 
     def _count(self, quick: bool) -> int:
         """Fewer rollouts where they are long, or where a small log leaves the model too rough to deserve many."""

@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from assay.core.arrays import Flags, Floats, Integers
-from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
+from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
 from assay.evaluation.models.state_columns import MovingColumn, SupportBounds, moving_columns
 from assay.evaluation.samples.sample import Sample
 from assay.policy.action_spaces.finite import inverse_cdf
 from assay.policy.states import States
 
-_MOST_UPDATES = 1100
+_UPDATES = 550
 _MOST_OUTPUTS = 400
 _LEAST_TRANSITIONS = 200
 _NOISE_ROWS = 2048
@@ -68,7 +68,8 @@ class Dynamics:
         end, mean, spread, logits = self._split(outputs)
         noise = self._noise[rng.integers(len(self._noise), size=rollouts)]
         numbers = self._mean + self._scale * (mean + spread * noise).flatten(0, 1).numpy()
-        classes = inverse_cdf(logits.softmax(3).numpy(), rng.random((rollouts, len(self._classed)), np.float32))
+        chances = logits.movedim(1, 3).softmax(2).movedim(3, 1)  # not along the last axis, as in the loss
+        classes = inverse_cdf(chances.numpy(), rng.random((rollouts, len(self._classed)), np.float32))
         following = self._targets_by_key(numbers.clip(*self._number_range), classes.reshape(len(states), -1))
         changes = _stacked([following[column.key] for column in self._drifting], len(states))
         levels, out_of_support = self._support.contain(levels + changes)
@@ -78,11 +79,13 @@ class Dynamics:
             key.read(moved)[:] = values
         return SimulatedStep(moved, end.sigmoid().flatten().double().numpy(), out_of_support)
 
-    def hazards(self, sample: Sample) -> Floats:
-        """[K, N]: each member's chance of an end at the logged rows."""
-        levels = self._scaled(self._levels(sample.episodes.states)[: len(sample.episodes)])
-        inputs = torch.cat([sample.logged_inputs, levels], 1).expand(MEMBERS, -1, -1)
-        return self._network(inputs)[..., 0].sigmoid().double().numpy()
+    def hazards(self, sample: Sample, rows: Integers) -> Floats:
+        """[K, B]: each member's chance of an end at its own logged `rows` [K, B]."""
+        levels = _stacked(
+            [column.key.read(sample.episodes.states)[rows.ravel()] for column in self._drifting], rows.size
+        )
+        inputs = [sample.inputs(rows, gather(sample.codes, rows)), self._scaled(levels).unflatten(0, rows.shape)]
+        return self._network(torch.cat(inputs, 2))[..., 0].sigmoid().double().numpy()
 
     def _fit(
         self, sample: Sample, rows: Integers, inputs: Tensor, targets: Tensor, seed: int, weight: Floats
@@ -95,20 +98,22 @@ class Dynamics:
         classes = torch.from_numpy(_stacked([column.targets for column in self._classed], len(rows))).long()[transition]
 
         def loss(network: Ensemble, batch: Tensor) -> Tensor:
-            end, mean, spread, logits = self._split(network(inputs[batch]))
-            total = binary_cross_entropy_with_logits(end, ended[batch])
+            end, mean, spread, logits = self._split(network(gather(inputs, batch)))
+            total = binary_cross_entropy_with_logits(end, gather(ended, batch))
             if self._classed:
                 # A softmax along a short last axis is several times slower than along another.
-                log_losses = cross_entropy(logits.permute(0, 3, 1, 2).contiguous(), classes[batch], reduction="none")
-                total = total + (log_losses * goes_on[batch]).sum(2).mean()
+                by_class = logits.permute(0, 3, 2, 1).contiguous()  # [K, L, C, B]
+                log_losses = cross_entropy(by_class, gather(classes, batch).mT, reduction="none")
+                total = total + (log_losses * gather(goes_on, batch).mT).sum(1).mean()
             if self._numbers:
-                total = total + _gaussian_loss(numbers[batch] - mean, spread, present[batch], network.training)
+                error = gather(numbers, batch) - mean
+                total = total + _gaussian_loss(error, spread, gather(present, batch), network.training)
             return total
 
         network = Ensemble(inputs.shape[1], 1 + 2 * len(self._numbers) + self._padding.numel(), seed)
         # Start from the logged rate of ends. Where there are none, the model then invents none.
-        network.last_bias.data[:, :, 0] = ended.mean().logit(1e-9)
-        network = fit_ensemble(network, loss, sample.held_out[:, known], _MOST_UPDATES, seed, weight=weight[known])
+        network.last_bias.data[:, 0] = ended.mean().logit(1e-9)
+        network = fit_ensemble(network, loss, sample.held_out[:, known], _UPDATES, seed, weight=weight[known])
         _sharpen_ends(network, inputs, ended, sample.held_out[:, known], weight[known])
         return network
 
@@ -186,8 +191,8 @@ def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Fl
         return counts @ (np.logaddexp(0, moved) - ends * moved), np.array([errors @ odds, errors.sum()])
 
     slope, shift = minimize(log_loss, [1.0, 0.0], jac=True, bounds=[(1, _MOST_SHARPENING), (None, None)]).x
-    network.last[..., 0].mul_(slope)
-    network.last_bias[..., 0].mul_(slope).add_(shift)
+    network.last[:, 0].mul_(slope)
+    network.last_bias[:, 0].mul_(slope).add_(shift)
 
 
 def _gaussian_loss(error: Tensor, spread: Tensor, present: Tensor, training: bool) -> Tensor:

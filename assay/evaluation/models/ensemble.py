@@ -25,46 +25,59 @@ WIDTH = 64
 BATCH_ROWS = 128
 EVERY_MEMBER = slice(None)
 
-_LEARNING_RATE = 1e-2
-_WEIGHT_DECAY = 0.1
+_OPTIMIZER = AdamW(lr=3e-2, betas=(0.9, 0.95), weight_decay=0.1)
+"""A fit is too short for Adam's usual memory of a thousand updates. Averaging absorbs the high rate's noise."""
 _SPARSITY = 0.5
 _FULL_EFFORT_ROWS = 4500
-"""A member with fewer rows than this gets fewer updates, in proportion."""
 _LEAST_UPDATES = 40
-_CHECKS = 12
-_CHECK_BATCHES = 16
-_PATIENCE = 3
+_CHECKS = 7
+_CHECK_BATCHES = 24
+_PATIENCE, _TOLERANCE = 2, 1e-3
+"""A fit has converged when its held-out loss gains less than so many nats a row in so many checks."""
+_LEAST_PASSES = 4
+"""Before that, a flat loss proves nothing: a faint or rare effect is still lost in the noise of the updates."""
 _ROWS_AT_ONCE = 256
 """The hidden layers of more rows would leave the cache, and take twice as long a row."""
 
 
 class Ensemble(nn.Module):
-    """K networks with two hidden layers, run as one batched product a layer. Tensors are [K, B, ...]."""
+    """K networks with two hidden layers, run as one batched product a layer.
+
+    Within it the rows are the last axis, since a product whose last axis is a few outputs is several times slower.
+    """
 
     def __init__(self, inputs: int, outputs: int, seed: int) -> None:
         super().__init__()
         generator = torch.Generator().manual_seed(seed)
 
-        def layer(rows: int, columns: int, gain: float) -> nn.Parameter:
-            return nn.Parameter(torch.randn(MEMBERS, rows, columns, generator=generator) * (gain / math.sqrt(rows)))
+        def layer(units: int, reads: int, gain: float) -> nn.Parameter:
+            return nn.Parameter(torch.randn(MEMBERS, units, reads, generator=generator) * (gain / math.sqrt(reads)))
 
-        self.first, self.first_bias = layer(inputs, WIDTH, 1), layer(1, WIDTH, 0.5)
-        self.second, self.second_bias = layer(WIDTH, WIDTH, 1), layer(1, WIDTH, 0)
-        self.last, self.last_bias = layer(WIDTH, outputs, 0), layer(1, outputs, 0)
+        self.first, self.first_bias = layer(WIDTH, inputs, 1), layer(WIDTH, 1, 0.5)
+        self.second, self.second_bias = layer(WIDTH, WIDTH, 1), layer(WIDTH, 1, 0)
+        self.last, self.last_bias = layer(outputs, WIDTH, 0), layer(outputs, 1, 0)
 
     def hidden(self, inputs: Tensor, members: slice = EVERY_MEMBER) -> tuple[Tensor, Tensor]:
-        def layer(bias: Tensor, values: Tensor, weight: Tensor) -> Tensor:
+        """[K, WIDTH, B] each, from `inputs` [K, B, I]."""
+
+        def layer(bias: Tensor, weight: Tensor, values: Tensor) -> Tensor:
             if members != EVERY_MEMBER:  # even a whole slice would copy its gradient
                 bias, weight = bias[members], weight[members]
-            return silu(torch.baddbmm(bias, values, weight))
+            return silu(torch.baddbmm(bias, weight, values), inplace=not self.training)
 
-        first = layer(self.first_bias, inputs, self.first)
-        return first, layer(self.second_bias, first, self.second)
+        first = layer(self.first_bias, self.first, inputs.mT)
+        return first, layer(self.second_bias, self.second, first)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.shape[1] > 2 * _ROWS_AT_ONCE:
-            return torch.cat([self(piece) for piece in inputs.split(_ROWS_AT_ONCE, 1)], 1)
-        return torch.baddbmm(self.last_bias, self.hidden(inputs)[1], self.last)
+        """[K, B, O], from `inputs` [K, B, I]."""
+        pieces = inputs.split(_ROWS_AT_ONCE, 1) if inputs.shape[1] > 2 * _ROWS_AT_ONCE else [inputs]
+        outputs = [torch.baddbmm(self.last_bias, self.last, self.hidden(piece)[1]) for piece in pieces]
+        return (torch.cat(outputs, 2) if len(outputs) > 1 else outputs[0]).mT
+
+
+def gather(values: Tensor, rows: Tensor | Integers) -> Tensor:
+    """`values[rows]`, several times faster."""
+    return values.index_select(0, torch.as_tensor(rows).flatten()).unflatten(0, rows.shape)
 
 
 Loss = Callable[[Ensemble, Tensor], Tensor]
@@ -88,7 +101,7 @@ def fit_ensemble(
     network: Ensemble,
     loss: Loss,
     held_out: Flags,
-    most_updates: int,
+    usual_updates: int,
     seed: int,
     batch_rows: int = BATCH_ROWS,
     weight: Floats | None = None,
@@ -98,33 +111,46 @@ def fit_ensemble(
     Rows are drawn in proportion to their `weight` [N].
     """
     rng, rows = np.random.default_rng(seed), math.ceil(held_out.shape[1] / 2)
-    updates = max(_LEAST_UPDATES, int(most_updates * min(rows / _FULL_EFFORT_ROWS, 1.0)))
+    updates = _updates(usual_updates, rows)
     period = max(updates // _CHECKS, 10)
-    check_rows = _draw(held_out, (min(_CHECK_BATCHES * batch_rows, 2 * rows),), rng, weight)
-    batches = _draw(~held_out, (updates, min(batch_rows, rows)), rng, weight)
+    check_rows = _draw(held_out, min(_CHECK_BATCHES * batch_rows, rows), rng, weight)
+    batches = _draw(~held_out, updates * min(batch_rows, rows), rng, weight).view(MEMBERS, updates, -1)
     average = copy.deepcopy(network).requires_grad_(False).eval()
-    best, best_loss, best_update = copy.deepcopy(average), float(loss(average, check_rows)), 0
+    best, best_losses = copy.deepcopy(average), [float(loss(average, check_rows))]
 
     def losses(batch: tuple[Tensor]) -> dict[str, Tensor]:
         # A group lasso on each input's weights, so that a wide table's irrelevant columns drop out.
-        inputs_in_use = torch.linalg.vector_norm(network.first, dim=2).sum() / MEMBERS
+        inputs_in_use = (network.first.square().sum(1) + 1e-12).sqrt().sum() / MEMBERS
         return {"fit": loss(network, *batch), "lasso": _SPARSITY / math.sqrt(WIDTH * rows) * inputs_in_use}
 
-    optimizer = OptimizerSpec(AdamW(lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY), [network])
-    stepper = Stepper([optimizer], [TargetNetwork(average, network, 3 / period)], StepSettings(), torch.device("cpu"))
+    optimizer, target = OptimizerSpec(_OPTIMIZER, [network]), TargetNetwork(average, network, 3 / period)
+    stepper = Stepper([optimizer], [target], StepSettings(), torch.device("cpu"))
     differentiator = Differentiator(losses, stepper.parameters, stepper.loss_weight)
-    for update in range(1, updates + 1):
-        stepper.descend(differentiator.replayed((batches[:, update - 1],)).gradients, update / updates)
-        if update % period == 0:
-            if (held_out_loss := float(loss(average, check_rows))) < best_loss:
-                best, best_loss, best_update = copy.deepcopy(average), held_out_loss, update
-            elif update - best_update >= _PATIENCE * period:
+    for update, batch in enumerate(batches.transpose(0, 1).contiguous(), 1):
+        stepper.descend(differentiator.replayed((batch,)).gradients, update / updates)
+        if (updates - update) % period == 0 and update >= period:
+            if (held_out_loss := float(loss(average, check_rows))) < best_losses[-1]:
+                best.load_state_dict(average.state_dict())
+            best_losses.append(min(best_losses[-1], held_out_loss))
+            is_flat = len(best_losses) > _PATIENCE and best_losses[-1 - _PATIENCE] - best_losses[-1] < _TOLERANCE
+            if is_flat and update * batch.shape[1] >= _LEAST_PASSES * rows:
                 break
     return best
 
 
-def _draw(among: Flags, shape: tuple[int, ...], rng: np.random.Generator, weight: Floats | None) -> Tensor:
-    """[K, *shape] rows, each member's from its own. A log of one unit leaves some members none; they draw from all."""
-    pools = [np.flatnonzero(own | ~own.any()) for own in among]
-    chances = [None if weight is None else weight[pool] / weight[pool].sum() for pool in pools]
-    return torch.from_numpy(np.stack([rng.choice(pool, shape, p=p) for pool, p in zip(pools, chances, strict=True)]))
+def _updates(usual: int, rows: int) -> int:
+    """Fewer for a member with few `rows`, in proportion. Up to twice as many where one pass over them takes more."""
+    in_proportion = int(usual * min(rows / _FULL_EFFORT_ROWS, 1.0))
+    return max(_LEAST_UPDATES, in_proportion, min(rows // BATCH_ROWS, 2 * usual))
+
+
+def _draw(among: Flags, count: int, rng: np.random.Generator, weight: Floats | None) -> Tensor:
+    """[K, count] rows, each member's from its own. A log of one unit leaves some members none; they draw from all."""
+
+    def draw(pool: Integers) -> Integers:
+        shares = np.ones(len(pool)) if weight is None else weight[pool]
+        # Systematic resampling (Kitagawa, 1996): each row comes as often as is due, give or take one.
+        due = np.floor(np.r_[0, shares.cumsum()] * (count / shares.sum()) + rng.random()).astype(int)
+        return np.resize(rng.permutation(pool.repeat(np.diff(due))), count)
+
+    return torch.from_numpy(np.stack([draw(np.flatnonzero(own | ~own.any())) for own in among]))

@@ -8,6 +8,7 @@ import torch
 from scipy.special import ndtri
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.evaluation.models.ensemble import gather
 from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.samples.sample import Sample
 
@@ -78,7 +79,8 @@ def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) ->
     inputs = sample.logged_inputs
     start = inputs.shape[1] - sample.codes.shape[1] - sample.past.shape[1]
     inputs = torch.cat([inputs[:, :start], inputs[:, start + width :]], 1)
-    return sample.held_out_mean(RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True).outcomes(inputs))
+    model = RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True)
+    return sample.cross_fitted(lambda rows: model.outcomes(gather(inputs, rows)))
 
 
 def _tails(values: Floats, ordered: Floats) -> list[Flags]:

@@ -14,14 +14,14 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Flags, Floats, Integers
-from assay.evaluation.models.ensemble import MEMBERS
+from assay.evaluation.models.ensemble import MEMBERS, gather
 from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.samples.encoding import fading_average, shortened
 from assay.evaluation.samples.quadrature import Quadrature
 from assay.evaluation.samples.sample import Sample
 from assay.nets.threads import one_thread
 
-_RIDGE = 10.0
+_RIDGE, _RIDGE_OF_THE_CONSTANT = 10.0, 1e-3
 _SCALING_ROWS = 2048
 _MOST_ROWS_FOR_Q = 15_000
 _ROWS_A_BLOCK = 768
@@ -35,11 +35,11 @@ class Basis:
         rows = np.arange(0, len(pool.episodes), max(len(pool.episodes) // _SCALING_ROWS, 1))
         past = self.past(pool)
         raw = torch.stack([self._raw(member, pool, past, rows, pool.codes[rows]) for member in range(MEMBERS)])
-        variance = raw.var(1, correction=0)
-        # Not quite unit variance, which would magnify units that training has silenced.
-        self._centre, self._scale = raw.mean(1), (variance + 0.1 * variance.mean() + 1e-6).rsqrt()
-        self._centre[:, 0], self._scale[:, 0] = 0, 1
-        self.width = raw.shape[2]
+        variance = raw.var(2, correction=0)
+        self._centre, self.width = raw.mean(2, keepdim=True), raw.shape[1]
+        self.ridge = _RIDGE * (variance + 0.1 * variance.mean() + 1e-6).double().numpy()
+        """[K, D]: as on standardised features, but for a floor that doesn't magnify units which training silenced."""
+        self._centre[:, 0], self.ridge[:, 0] = 0, _RIDGE_OF_THE_CONSTANT
 
     def past(self, sample: Sample) -> Tensor:
         """[S, ...]: the sample's memory, and a fading average of rewards, which hints at a customer's hidden type."""
@@ -50,13 +50,14 @@ class Basis:
         return torch.cat([sample.past, torch.from_numpy(average).float()[:, None]], 1)
 
     def features(self, member: int, sample: Sample, past: Tensor, states: Integers, codes: Tensor) -> Floats:
-        """float32 [B, D]"""
-        raw = self._raw(member, sample, past, states, codes)
-        return raw.sub_(self._centre[member]).mul_(self._scale[member]).numpy()
+        """float32 [B, D], centred."""
+        return self._raw(member, sample, past, states, codes).sub_(self._centre[member]).numpy().T
 
     def _raw(self, member: int, sample: Sample, past: Tensor, states: Integers, codes: Tensor) -> Tensor:
+        """[D, B]"""
         first, second = self.model.network.hidden(sample.inputs(states, codes)[None], slice(member, member + 1))
-        return torch.cat([torch.ones(len(states), 1), first[0], second[0], past[states], shortened(codes)], 1)
+        others = torch.cat([gather(past, states), shortened(codes)], 1).T.contiguous()
+        return torch.cat([torch.ones(1, len(states)), first[0], second[0], others])
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ class LSTDQ:
                 missing -= importance[block].astype(np.float32) @ differences
                 weighted.append(features)
                 residuals.append(self._residuals(member, block, differences @ q[member].astype(np.float32)))
-            dual, residual = _ridge_solve(matrix, missing).astype(np.float32), np.concatenate(residuals)
+            dual = _ridge_solve(matrix, missing, self._basis.ridge[member]).astype(np.float32)
+            residual = np.concatenate(residuals)
             weight = importance[rows] + np.concatenate([features @ dual for features in weighted])
             sums[1:, rows] += residual, weight, weight * residual
         direct, residual, weight, correction = sums / (MEMBERS // 2)
@@ -114,11 +116,12 @@ class LSTDQ:
 
     def _solve(self, member: int, among: Flags) -> Floats:
         # The correction makes up for a rough Q, so a large log needn't give it every row.
-        width, reward = self._basis.width, self._sample.episodes.reward
+        width, reward = self._basis.width, self._sample.episodes.reward.astype(np.float32)
         matrix, target = np.zeros((width, width)), np.zeros(width)
         for block, features, differences in self._blocks(member, np.flatnonzero(among)[:_MOST_ROWS_FOR_Q]):
-            matrix, target = matrix + _product(features, differences), target + reward[block] @ features
-        return _ridge_solve(matrix, target)
+            matrix += _product(features, differences)
+            target += reward[block] @ features
+        return _ridge_solve(matrix, target, self._basis.ridge[member])
 
     def _features(self, member: int, states: Integers, codes: Tensor) -> Floats:
         return self._basis.features(member, self._sample, self._past, states, codes)
@@ -130,11 +133,13 @@ class LSTDQ:
         """Rows [B]; their weighted features [B, D]; their features less the policy's discounted next ones."""
         sample = self._sample
         for block in np.array_split(rows, len(rows) // _ROWS_A_BLOCK + 1):
-            features = self._features(member, block, sample.codes[block])
-            following = self._expected(member, sample.episodes.next_state[block].clip(min=0))
-            differences = features - sample.onward[block, None].astype(np.float32) * following
+            features = self._features(member, block, gather(sample.codes, block))
+            differences = self._expected(member, sample.episodes.next_state[block].clip(min=0))
+            differences *= -sample.onward[block, None].astype(np.float32)
+            differences += features
             differences[sample.cut_off[block]] = 0
-            yield block, features * self._row_weight[block, None], differences
+            features *= self._row_weight[block, None]
+            yield block, features, differences
 
     def _residuals(self, member: int, rows: Integers, implied_reward: Floats) -> Floats:
         """Where an episode is cut off, Q stands for the unknown future, and only the reward can differ from it."""
@@ -150,7 +155,6 @@ def _product(left: Floats, right: Floats) -> Floats:
     return (torch.from_numpy(left).T @ torch.from_numpy(right)).double().numpy()
 
 
-def _ridge_solve(matrix: Floats, target: Floats) -> Floats:
-    """The x for which (matrix + ridge) x = target. The first feature is the constant, which is hardly shrunk."""
-    diagonal = np.diag(np.r_[1e-3, np.full(len(target) - 1, _RIDGE)])
-    return torch.linalg.solve(torch.from_numpy(matrix + diagonal), torch.from_numpy(target)).numpy()
+def _ridge_solve(matrix: Floats, target: Floats, ridge: Floats) -> Floats:
+    """The x for which (matrix + diag(ridge)) x = target."""
+    return torch.linalg.solve(torch.from_numpy(matrix + np.diag(ridge)), torch.from_numpy(target)).numpy()

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Flags, Floats
-from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
+from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
 
-_MOST_UPDATES, _ROUGH_UPDATES = 700, 400
+_UPDATES, _ROUGH_UPDATES = 350, 200
 _NOISE_FLOOR = 1e-3
 
 
@@ -40,11 +40,12 @@ class RewardModel:
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
             # The logarithm makes this a Gaussian likelihood, in which a noisy outcome doesn't drown an exact one.
-            squared_errors = ((network(inputs[rows]) - targets[rows]).square() * applies[rows]).mean((0, 1)) / share
+            errors = network(gather(inputs, rows)) - gather(targets, rows)
+            squared_errors = (errors.square() * gather(applies, rows)).mean((0, 1)) / share
             return (squared_errors + _NOISE_FLOOR).log() @ share / 2
 
         network = Ensemble(inputs.shape[1], outcomes.shape[1], seed)
-        updates = _ROUGH_UPDATES if rough else _MOST_UPDATES
+        updates = _ROUGH_UPDATES if rough else _UPDATES
         return cls(fit_ensemble(network, loss, held_out, updates, seed, weight=weight), mean, deviation)
 
     def outcomes(self, inputs: Tensor) -> Floats:

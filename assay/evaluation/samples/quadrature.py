@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from assay.core.arrays import Floats, Integers
+from assay.evaluation.models.ensemble import gather
 from assay.evaluation.samples.sample import Sample
 from assay.policy.blocks import blocks, places_in
 from assay.policy.policy import Policy
@@ -27,12 +28,17 @@ class Quadrature:
 
     def mean(self, states: Integers, function: Callable[[Integers, Tensor], NDArray[Any]]) -> NDArray[Any]:
         """The expectation over actions of `function(states, codes)`, which gives a number or a row for each state."""
-        total = 0
-        for column, weight in enumerate(self.weight[states].T):
-            if column == 0 or weight.any():
-                values = function(states, self.codes[states, column])
-                total = total + (values.T * weight.astype(values.dtype)).T
-        return np.asarray(total)
+        weights, codes = self.weight[states].T, gather(self.codes, states)
+
+        def term(node: int) -> NDArray[Any]:
+            values = function(states, codes[:, node])
+            return (values.T * weights[node].astype(values.dtype)).T
+
+        total = term(0)
+        for node in range(1, len(weights)):
+            if weights[node].any():
+                total += term(node)
+        return total
 
 
 def quadrature_of(policy: Policy, sample: Sample, seed: int) -> Quadrature:

@@ -1,5 +1,6 @@
 """Episodes made ready for evaluation's models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,14 @@ from torch import Tensor
 from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
 from assay.evaluation.estimators.base import EstimatorInputs
+from assay.evaluation.models.ensemble import gather
 from assay.evaluation.samples.encoding import Encoder, Memory
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.states import States
+
+_ROWS_A_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,13 @@ class Sample:
         """[S, W + M]"""
         return torch.cat([self.encoder.states(self.episodes.states), self.past], 1)
 
-    def inputs(self, states: Integers | slice, codes: Tensor) -> Tensor:
-        """What a model reads: the contexts of `states`, each with an action's code."""
-        return torch.cat([self.contexts[states], codes], 1)
+    def inputs(self, states: Integers, codes: Tensor) -> Tensor:
+        """What a model reads: the contexts of `states` [...], each with an action's code [..., F]."""
+        return torch.cat([gather(self.contexts, states), codes], -1)
 
     @property
     def logged_inputs(self) -> Tensor:
-        return self.inputs(slice(len(self.episodes)), self.codes)
+        return torch.cat([self.contexts[: len(self.episodes)], self.codes], 1)
 
     @cached_property
     def is_start(self) -> Flags:
@@ -104,6 +108,17 @@ class Sample:
         """[N, ...] from [K, N, ...]: each row by the members that didn't learn from it."""
         among = self.held_out.reshape(*self.held_out.shape, *[1] * (by_member.ndim - 2))
         return np.asarray(by_member.mean(0, where=among))
+
+    def cross_fitted(self, predict: Callable[[Integers], Floats]) -> Floats:
+        """`held_out_mean` at half the work: `predict` gives [K, B, ...] for each member's own rows [K, B]."""
+        # Members with fewer held-out rows are padded with others, which the mean leaves out.
+        rows = np.argsort(~self.held_out, axis=1, kind="stable")[:, : self.held_out.sum(1).max()]
+        found = np.concatenate(
+            [predict(block) for block in np.array_split(rows, rows.shape[1] // _ROWS_A_BLOCK + 1, 1)], 1
+        )
+        by_member = np.zeros((*self.held_out.shape, *found.shape[2:]))
+        by_member[np.arange(len(rows))[:, None], rows] = found
+        return self.held_out_mean(by_member)
 
     def estimator_inputs(self, rewards: Bounds, weight: Floats, direct: Floats, residual: Floats) -> EstimatorInputs:
         return EstimatorInputs(

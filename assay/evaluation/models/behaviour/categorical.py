@@ -10,14 +10,14 @@ from torch.nn.functional import cross_entropy
 from assay.core.arrays import Floats, Rows
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
-from assay.evaluation.models.ensemble import BATCH_ROWS, MEMBERS, Ensemble, fit_ensemble
+from assay.evaluation.models.ensemble import BATCH_ROWS, MEMBERS, Ensemble, fit_ensemble, gather
 from assay.evaluation.samples.quadrature import Quadrature
 from assay.evaluation.samples.sample import Sample
 from assay.policy.blocks import by_block
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
-_MOST_UPDATES, _ROUGH_UPDATES = 700, 250
+_UPDATES, _ROUGH_UPDATES = 350, 150
 _CALIBRATION_BATCHES = 16
 _TEMPERATURES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
 _LEAST_PROPENSITY = 1e-4
@@ -50,7 +50,7 @@ class CategoricalBehaviour(BehaviourModel):
         """[K, S, A]"""
         (network, temperature), inputs = self._classifier, self._encoder.behaviour_inputs(states)
         logits = _logits(network, inputs.expand(MEMBERS, *inputs.shape), torch.tensor(states.allowed))
-        return (logits.double() / temperature).softmax(2).numpy()
+        return (logits.double() / temperature).softmax(1).mT.numpy()
 
     @cached_property
     def _classifier(self) -> tuple[Ensemble, float]:
@@ -61,20 +61,20 @@ class CategoricalBehaviour(BehaviourModel):
         allowed, action = torch.tensor(states.allowed), torch.tensor(logged)
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
-            return cross_entropy(_logits(network, inputs[rows], allowed[rows]).mT, action[rows])
+            return cross_entropy(_logits(network, gather(inputs, rows), gather(allowed, rows)), gather(action, rows))
 
         by_candidate = inputs.ndim == 3
         batch_rows = max(BATCH_ROWS // allowed.shape[1], 16) if by_candidate else BATCH_ROWS
         network = Ensemble(inputs.shape[-1], 1 if by_candidate else allowed.shape[1], self._seed)
-        updates = _MOST_UPDATES if self.estimates_propensities else _ROUGH_UPDATES
+        updates = _UPDATES if self.estimates_propensities else _ROUGH_UPDATES
         network = fit_ensemble(network, loss, sample.held_out, updates, self._seed, batch_rows)
         rows = slice(None, None, max(len(action) // (_CALIBRATION_BATCHES * batch_rows), 1))
         held_out = torch.from_numpy(sample.held_out[:, rows])
-        logits = _logits(network, inputs[rows].expand(MEMBERS, *inputs[rows].shape), allowed[rows])[held_out]
+        logits = _logits(network, inputs[rows].expand(MEMBERS, *inputs[rows].shape), allowed[rows]).mT[held_out]
         taken = action[rows].expand(MEMBERS, -1)[held_out]
         return network, min(_TEMPERATURES, key=lambda temperature: float(cross_entropy(logits / temperature, taken)))
 
 
 def _logits(network: Ensemble, inputs: Tensor, allowed: Tensor) -> Tensor:
-    """[K, S, A]"""
-    return network(inputs.flatten(1, -2)).view(*inputs.shape[:2], -1).masked_fill(~allowed, -torch.inf)
+    """[K, A, S], since a softmax along a short last axis is several times slower."""
+    return network(inputs.flatten(1, -2)).view(*inputs.shape[:2], -1).mT.masked_fill(~allowed.mT, -torch.inf)

@@ -10,7 +10,7 @@ from torch import Tensor
 from assay.core.arrays import Floats
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
-from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble
+from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
 from assay.evaluation.samples.encoding import centre_and_radius
 from assay.evaluation.samples.quadrature import Quadrature
 from assay.evaluation.samples.sample import Sample
@@ -18,7 +18,7 @@ from assay.policy.blocks import blocks
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
-_UPDATES = 250
+_UPDATES = 150
 _LEAST_LOG_SPREAD = -5.0
 _PROBE_ROWS = 2000
 _MOST_NEIGHBOURS = 30_000
@@ -78,8 +78,8 @@ class GaussianBehaviour(BehaviourModel):
         sample, inputs = self._fitted_on, self._encoder.states(self._fitted_on.episodes.states)
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
-            mean, spread = _mean_and_spread(network, inputs[rows])
-            return (((sample.codes[rows] - mean) / spread).square() / 2 + spread.log()).sum(2).mean()
+            mean, spread = _mean_and_spread(network, gather(inputs, rows))
+            return (((gather(sample.codes, rows) - mean) / spread).square() / 2 + spread.log()).sum(2).mean()
 
         network = Ensemble(inputs.shape[1], 2 * sample.codes.shape[1], self._seed)
         return fit_ensemble(network, loss, sample.held_out, _UPDATES, self._seed)
