@@ -60,12 +60,15 @@ def check_dependence(log: AuditedLog) -> Iterator[Fault]:
     groupings = [each for each in _groupings(log, first) if len(each.sizes) >= _LEAST_GROUPS and each.repeats]
     if not groupings:
         return
-    actions = _by_unit(log, _action_residuals(log))
+    residuals = _action_residuals(log)
+    actions, weighted = _by_unit(log, residuals), _by_unit(log, residuals * log.weight[:, None])
     rewards = _by_unit(log, _reward_residuals(log)[:, None])
     alarm = FALSE_ALARM / len(groupings) / (actions.shape[1] + 1)
     assigned, dependent = [], []
     for each in groupings:
-        agreement = max((_correlation(each.group, column, alarm) for column in actions.T), default=0.0)
+        # Rows that were kept for their outcome agree in action more than decisions do, and weights blur a real link.
+        # So the weighted residuals prove it, and the plain ones measure it.
+        agreement = _agreement(each.group, weighted, alarm) and _agreement(each.group, actions, alarm)
         if agreement >= _ASSIGNED and each.sizes.mean() > _MOST_VISITS and _may_be_ignored(each, rewards[:, 0]):
             continue
         if _SHOWN_OR_ASSIGNED.search(_words(each.column or "")):
@@ -158,6 +161,10 @@ def _by_unit(log: AuditedLog, values: Floats) -> Floats:
     rows = np.bincount(log.unit)
     means = np.array([np.bincount(log.unit, column) / rows for column in values.T]).reshape(-1, len(rows)).T
     return np.asarray(means - means.mean(0))
+
+
+def _agreement(group: Integers, actions: Floats, alarm: float) -> float:
+    return max((_correlation(group, column, alarm) for column in actions.T), default=0.0)
 
 
 def _correlation(group: Integers, values: Floats, alarm: float) -> float:

@@ -27,7 +27,7 @@ def check_heavy_tail(log: AuditedLog) -> Iterator[Fault]:
     depth = int(min(len(sizes) / 10, 3 * math.sqrt(len(sizes)), np.sum(sizes > sizes.sum() / max(len(sizes), 1)) - 1))
     if depth < _LEAST_TAIL:
         return
-    squares = np.square(sizes / sizes[0])
+    squares = np.square(reward * log.weight / sizes[0])
     if squares.sum() ** 2 / np.square(squares).sum() >= _LEAST_ROWS_IN_THE_VARIANCE:
         return
     # Under a Pareto tail these are exponential. The bulk of a lognormal varies less (Malevergne et al., 2011).

@@ -32,6 +32,8 @@ Kind = Literal[
     "leak",
     "extreme_reward",
     "heavy_tail",
+    "extreme_weight",
+    "aggregated_rows",
 ]
 
 FALSE_ALARM = 0.001
@@ -85,6 +87,15 @@ class AuditedLog:
     def propensity(self) -> Floats | None:
         """[N], where they are probabilities. With `label`, it is all that a check knows of the kind of action."""
         return self.schema.action_space.logged_probability(self.episodes.propensity)
+
+    @property
+    def weight(self) -> Floats:
+        """[N], with a mean of 1."""
+        return self.episodes.row_weight
+
+    def among_rows(self, chance: Floats) -> Floats:
+        """[N]: the most that a `chance` among decisions can be among rows, since light ones were kept more often."""
+        return np.minimum(chance * self.weight.max() / self.weight, 1)
 
     @property
     def label(self) -> Integers | None:

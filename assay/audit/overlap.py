@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault
@@ -30,13 +31,13 @@ def check_overlap(log: AuditedLog, unit: Integers) -> Iterator[Fault]:
     actions = commonest_actions(log, _ACTIONS_TESTED)
     found = residuals_of(log, propensity, actions, within_support=True)
     # Rounding a constant propensity up leaves a deficit with no scatter, which a pooled column would prove.
-    scan = Scan(found.single if len(actions) else found.others + TRIFLE / 10, unit)
+    scan = Scan((found.single if len(actions) else found.others + TRIFLE / 10) * log.weight[:, None], unit)
     scores = scan.deficits()
     if scores.max() < -ndtri(FALSE_ALARM / len(scores)):
         return
     worst = int(scores.argmax())
-    rows = found.chances[:, worst].sum() if len(actions) else len(log)
-    share = float(-scan.values[:, worst].sum() / rows)
+    tested = found.chances[:, worst] if len(actions) else np.ones(len(log), bool)
+    rows, share = tested.sum(), float(-scan.values[:, worst].sum() / log.weight[tested].sum())
     subject = f"'{log.schema.actions[actions[worst]]}' was" if len(actions) else "Some candidates were"
     finding = f"{subject} taken {percent(round(share, 3))} less often than the propensities imply, in {rows:,} rows."
     if floor := floor_of(propensity):

@@ -64,7 +64,7 @@ class _Test:
         found = residuals_of(self.log, self.propensity, self.actions)
         few = 0 < len(self.actions) <= 2
         pooled = found.others[:, : 0 if few else None] - _LAST_DIGIT * (found.others[:, :1] != 0)
-        return Scan(np.hstack([found.single, pooled]), self.unit)
+        return Scan(np.hstack([found.single, pooled]) * self.log.weight[:, None], self.unit)
 
     def proofs(self, partitions: Iterable[_Partition]) -> Iterator[tuple[_Partition, Excess]]:
         for partition in partitions:
@@ -147,7 +147,8 @@ def _causes(test: _Test, proofs: list[tuple[_Partition, Excess]]) -> Iterator[tu
     if is_logged and (floor := floor_of(test.propensity)) and _without_extremes(test).is_sound(others):
         yield "floored_propensities", None, f"{found} {floored(log, test.propensity, floor)}"
     values = test.scan.values
-    centred = Scan(values - (values != 0) * values.sum(0) / np.count_nonzero(values, 0).clip(min=1), test.unit)
+    counted = (values != 0) * log.weight[:, None]
+    centred = Scan(values - counted * values.sum(0) / np.where(counted.any(0), counted.sum(0), 1), test.unit)
     varying = [(centred.excess(partition.bins), partition) for partition in failed if partition.bins.any()]
     for excess, partition in sorted(varying, key=lambda pair: -pair[0].score):
         if partition.shows(excess, values.shape[1]):
@@ -199,9 +200,10 @@ def _finding(test: _Test, rows: Flags, excess: Excess, where: str) -> str:
         name, taken = log.schema.actions[action], (log.episodes.action == action) == alone
         subject = f"'{name}' was" if alone else f"the actions other than '{name}' were"
     own = test.scan.values[rows, excess.column]
+    more = own.sum() / (log.weight[rows][own != 0].sum() or 1)
     return (
         f"The propensities don't match what happened: in {rows.sum():,} rows{where}{log.examples(rows & taken)}, "
-        f"{subject} taken {percent(round(own.sum() / max(np.count_nonzero(own), 1), 4))} more often than they allow."
+        f"{subject} taken {percent(round(more, 4))} more often than they allow."
     )
 
 
@@ -211,7 +213,7 @@ def _source(log: AuditedLog) -> str:
 
 def _shares(log: AuditedLog) -> str:
     """What to hold a stated split against."""
-    shares = np.bincount(log.episodes.action) / len(log)
+    shares = np.bincount(log.episodes.action, log.weight) / len(log)
     found = ", ".join(
         f"'{log.schema.actions[action]}' in {percent(round(shares[action], 3))}"
         for action in commonest_actions(log, _ACTIONS_TESTED)

@@ -21,7 +21,7 @@ def check_switchbacks(log: AuditedLog) -> Iterator[Fault]:
     order = np.lexsort((np.random.default_rng(0).random(len(log)), log.time))
     first = order[np.sort(np.unique(unit[order], return_index=True)[1])]
     run = np.r_[0, np.cumsum(np.diff(log.label[first]) != 0)]
-    if _LEAST_RUNS <= (runs := int(run[-1]) + 1) < (1 - propensity[first]).sum() / _FEWER:
+    if _LEAST_RUNS <= (runs := int(run[-1]) + 1) < (1 - log.among_rows(propensity)[first]).sum() / _FEWER:
         by_unit = np.zeros(unit.max() + 1, int)
         by_unit[unit[first]] = run
         yield Fault(

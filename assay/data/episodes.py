@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.weights import in_proportion
 from assay.policy.states import States
 
 
@@ -33,6 +34,8 @@ class Episodes:
     """[E], counted from 0: episodes that share a unit are resampled together."""
     is_start: Flags
     """[E]: false for an episode that began before the data's window, whose first row is no start."""
+    sample_weight: Floats | None = None
+    """[E]: how many episodes each stands for, where the log says so. Figures go by `row_weight` and `mean`."""
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     """[N] each: ids and further columns that were asked for, under their names in the table."""
     groups: dict[str, Integers] = field(default_factory=dict)
@@ -58,6 +61,24 @@ class Episodes:
     def step(self) -> Integers:
         """[N]: each row's position in its episode, from 0."""
         return np.arange(len(self)) - self.first_row[self.episode]
+
+    @cached_property
+    def row_weight(self) -> Floats:
+        """[N], with a mean of 1: a heavy row counts for more in a mean, and is still one row of evidence."""
+        if self.sample_weight is None or not len(self):
+            return np.ones(len(self))
+        weight = self.sample_weight[self.episode]
+        return np.asarray(weight / weight.mean())
+
+    def mean(self, values: NDArray[Any]) -> float:
+        """Of `values` [N], over the decisions that the rows stand for."""
+        return float(np.average(values, weights=self.row_weight))
+
+    def representative_states(self) -> States:
+        """States that are distributed as the decisions are, for what can't take weights."""
+        if self.sample_weight is None:
+            return self.states
+        return self.states.take(in_proportion(self.row_weight, len(self)))
 
     @property
     def cut_off(self) -> Flags:
@@ -91,6 +112,7 @@ class Episodes:
             episode=(np.cumsum(chosen) - 1)[self.episode[rows]],
             unit=np.unique(self.unit[chosen], return_inverse=True)[1],
             is_start=self.is_start[chosen],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[chosen],
             columns={name: values[rows] for name, values in self.columns.items()},
             groups={name: values[rows] for name, values in self.groups.items()},
             decision_time=None if self.decision_time is None else self.decision_time[rows],

@@ -26,8 +26,11 @@ def identify_features(
     categorical: Mapping[str, NDArray[np.object_]],
     options: PreprocessingOptions,
     units: Integers | None = None,
+    weight: Floats | None = None,
 ) -> NormalizationData:
     """Columns are as in `States`, and `units` numbers each row's unit.
+
+    Only a feature's shares go by each row's `weight`. Any scale serves a network, and privacy counts real rows.
 
     Overrides of other features are passed over: see `check_overrides`.
     """
@@ -37,7 +40,11 @@ def identify_features(
     for vector, size in vector_sizes.items():
         if clashes := [name for name in element_names(vector, size) if name in numeric or name in categorical]:
             raise DataError(f"The column '{clashes[0]}' is named like an element of the vector '{vector}'. Rename it.")
-    features = {name: _identify(name, values, overrides.get(name), options, units) for name, values in columns.items()}
+    features = {}
+    for name, values in columns.items():
+        spec = _identify(name, values, overrides.get(name), options, units)
+        shares = spec.histogram(values, weight).tolist()
+        features[name] = replace(spec, missing=shares[-1], shares=shares)
     warnings = [text for name, values in columns.items() for text in _warnings(name, values, features[name])]
     return NormalizationData(features=features, vector_sizes=vector_sizes, warnings=warnings)
 
@@ -76,8 +83,7 @@ def _identify(
         spec = fit_number(coarsened(usable), override, options)[0] if override else _choose(usable, options)
     if spec.feature_type != "ENUM" and len(usable):
         spec = replace(spec, bin_edges=np.unique(np.quantile(coarsened(usable), _DECILES, method="lower")).tolist())
-    shares = spec.histogram(values).tolist()
-    return replace(spec, missing=shares[-1], shares=shares)
+    return spec
 
 
 def _choose(values: Floats, options: PreprocessingOptions) -> FeatureSpec:

@@ -1,7 +1,7 @@
 """How one column becomes a network's input, and what it looked like when that was decided."""
 
-from collections import Counter
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -56,16 +56,17 @@ class FeatureSpec(Record):
         """The column held one value or nothing, as a sparse one-hot vector does. A dense one says that with 0."""
         return self.missing > 0 and not self.stddev and any(self.bin_edges)
 
-    def histogram(self, values: NDArray[Any]) -> Floats:
+    def histogram(self, values: NDArray[Any], weight: Floats | None = None) -> Floats:
         """Shares that sum to 1: of each of an ENUM's values and of all others, or of each bin; then of missing."""
-        present = present_values(values)
         if self.feature_type == "ENUM":
-            counted = Counter(present.tolist())
-            counts = [counted[value] for value in (self.categories if self.is_text else self.possible_values)]
-            counts.append(len(present) - sum(counts))
+            known: list[Any] = self.categories if self.is_text else self.possible_values
+            places, last = {value: place for place, value in enumerate(known)}, len(known)
+            bins = np.fromiter(map(places.get, values.tolist(), repeat(last)), int, len(values))
         else:
-            counts = np.bincount(np.searchsorted(self.bin_edges, present), minlength=len(self.bin_edges) + 1).tolist()
-        return np.array([*counts, len(values) - len(present)]) / max(len(values), 1)
+            bins, last = np.searchsorted(self.bin_edges, values), len(self.bin_edges)
+        bins[values == "" if values.dtype == object else np.isnan(values)] = last + 1
+        counts = np.bincount(bins, weight, last + 2)
+        return np.asarray(counts / (counts.sum() or 1))
 
 
 def present_values(values: NDArray[Any]) -> NDArray[Any]:

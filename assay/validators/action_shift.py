@@ -36,7 +36,7 @@ class ActionShift(Validator):
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         episodes = context.episodes
-        share = float(changed_decisions(context.policy, episodes, context.setup.log.schema, self.tolerance).mean())
+        share = episodes.mean(changed_decisions(context.policy, episodes, context.setup.log.schema, self.tolerance))
         found = f"The policy changes {percent(share)} of {len(episodes):,} logged decisions"
         if share <= self.max_share:
             return Check(self.tag, True, f"{found}, within the limit of {percent(self.max_share)}.")

@@ -72,7 +72,7 @@ class BeatsLive(Validator):
         lacking = [name for name in own if name not in {*schema.actions, *self.retired_actions}]
         if not (schema.action_space.labels and lacking):
             return {}
-        states = context.episodes.states.take(slice(min(len(context.episodes), ROWS_TO_CHECK)))
+        states = context.episodes.representative_states().take(slice(min(len(context.episodes), ROWS_TO_CHECK)))
         allowed = np.c_[states.allowed, np.ones((len(states), len(lacking)), bool)]
         schema, states = replace(schema, actions=[*schema.actions, *lacking]), replace(states, allowed=allowed)
         chances = schema.action_space.expected_values(loaded.for_log(schema)(states), states)

@@ -13,6 +13,7 @@ from assay.core.errors import ConfigError, suggest
 from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
+from assay.core.weights import typical_weight
 from assay.core.wording import percent
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE, split_vectors
@@ -53,12 +54,13 @@ class FeatureDrift(Validator):
         if not specs:
             return Check(self.tag, True, f"No feature has a distribution stored with {rival} to compare with.")
 
-        units = len(np.unique(episodes.unit))
+        weight = episodes.row_weight
+        units = len(np.unique(episodes.unit)) / typical_weight(weight)
         drifts, excessive = {}, []
         for name, spec in specs.items():
             shares = np.array(spec.shares)
             same_type = spec.is_text == (name in categorical)
-            drifts[name] = float(np.abs(spec.histogram(today[name]) - shares).sum() / 2) if same_type else 1.0
+            drifts[name] = float(np.abs(spec.histogram(today[name], weight) - shares).sum() / 2) if same_type else 1.0
             if drifts[name] > self.max_drift + _drift_by_chance(shares, units, len(specs)):
                 excessive.append(name)
         return Check(self.tag, not excessive, self._finding(rival, drifts, excessive))
@@ -77,7 +79,7 @@ class FeatureDrift(Validator):
         )
 
 
-def _drift_by_chance(shares: Floats, units: int, features: int) -> float:
+def _drift_by_chance(shares: Floats, units: float, features: int) -> float:
     """A total variation distance that sampling rarely exceeds: a bound on its mean, and McDiarmid's on the rest."""
     mean = float(np.sqrt(shares * (1 - shares) / units).sum() / 2)
     return mean + math.sqrt(math.log(features / FALSE_ALARMS) / (2 * units))

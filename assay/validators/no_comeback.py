@@ -30,7 +30,7 @@ class NoComeback(Validator):
     """Those that were damaged when they were rolled back, which may have been the reason."""
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
-        states, schema = context.episodes.states, context.setup.log.schema
+        states, schema = context.episodes.representative_states(), context.setup.log.schema
         candidate, live = context.policy(states), load_policy(self.live.policy_path).for_log(schema)(states)
         distance = schema.action_space.distance
         for number, path in self.withdrawn.items():

@@ -12,7 +12,7 @@ from lightning.pytorch import LightningDataModule
 
 from assay.core.errors import DataError
 from assay.data.batches.batch import AnyBatch, Batch
-from assay.data.batches.transitions import Transitions
+from assay.data.batches.transitions import MOST_REPEATS, Transitions
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon
 from assay.data.setup import SetupData
@@ -63,16 +63,16 @@ class TrainingData:
                 rows = min(size, len(part))
                 count = -(-len(part) // rows)
                 # The last batch is filled up from the first, since a short one would make a noisy update.
-                order = np.resize(rng.permutation(len(part)), count * rows)
+                order = np.resize(part.drawn(rng), count * rows)
                 if start < count:
                     # Skipping keeps each batch's alignment in memory, on which a product's last bit can depend.
                     yield from itertools.islice(part.updates(rows, torch.from_numpy(order)), start, None)
                 start = max(start - count, 0)
 
     def one_pass(self, size: int) -> Iterator[Batch]:
-        """Every transition exactly once."""
+        """Every transition exactly once or, with sample weights, in proportion to its own."""
         for part in self._parts(seed=0):
-            yield from part.batches(size)
+            yield from part.batches(size, MOST_REPEATS)
 
     def _parts(self, seed: int) -> Iterator[Transitions]:
         train = self.setup.log.train

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Floats, Integers
+from assay.core.weights import in_proportion
 from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.batches.batch import AnyBatch, Batch, SplitBatch
 from assay.data.episodes import Episodes
@@ -19,6 +20,8 @@ from assay.policy.ragged import group_by_length
 
 GATHER_BYTES = 2**20
 """Several batches are gathered at once, but not so many that they leave the processor's cache before their turn."""
+MOST_REPEATS = 16
+"""On average, where a pass repeats transitions by their weights. Beyond that the lightest are thinned."""
 
 
 class Links(NamedTuple):
@@ -71,6 +74,8 @@ class Transitions:
     reward: Tensor
     discount: Tensor
     propensity: Tensor | None
+    weight: Floats | None
+    """The log's sample weights. Batches are drawn by them, so no loss needs to know of them."""
 
     @classmethod
     def of(cls, episodes: Episodes, problem: Problem, horizon: Horizon) -> Self:
@@ -91,6 +96,7 @@ class Transitions:
             reward=_floats(links.reward),
             discount=_floats(links.discount),
             propensity=None if episodes.propensity is None else _floats(episodes.propensity[links.row]),
+            weight=None if episodes.sample_weight is None or not len(links.row) else episodes.row_weight[links.row],
         )
 
     def __len__(self) -> int:
@@ -110,9 +116,19 @@ class Transitions:
         }
         return replace(self, **moved)
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        """Every transition once, in batches of at most `size`."""
-        for batch in self.updates(size, torch.arange(len(self))):
+    def drawn(self, rng: np.random.Generator) -> Integers:
+        """[T]: every transition in a random order or, with weights, as many in proportion to those."""
+        order = rng.permutation(len(self))
+        if self.weight is None:
+            return order
+        return rng.permutation(order[in_proportion(self.weight[order], len(self), rng.random())])
+
+    def batches(self, size: int, repeats: int = 1) -> Iterator[Batch]:
+        """Every transition once, in batches of at most `size`. With weights, up to `repeats` times as many by those."""
+        order = np.arange(len(self))
+        if self.weight is not None:
+            order = in_proportion(self.weight, round(min(self.weight.sum() / self.weight.min(), repeats * len(self))))
+        for batch in self.updates(size, torch.from_numpy(order)):
             yield from batch.parts if isinstance(batch, SplitBatch) else [batch]
 
     def updates(self, size: int, order: Tensor) -> Iterator[AnyBatch]:

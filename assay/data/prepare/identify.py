@@ -61,7 +61,8 @@ def _from_sample(log: PreparedLog, options: PreprocessingOptions, seed: int) -> 
     width = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
     episodes = log.train.load(min(options.num_samples, _MOST_VALUES // width), seed)
     states = episodes.states.take(slice(len(episodes)))
-    state = identify_features(states.numeric, states.categorical, options, episodes.unit[episodes.episode])
+    units = episodes.unit[episodes.episode]
+    state = identify_features(states.numeric, states.categorical, options, units, episodes.row_weight)
     return {STATE: state, **ACTION_COLUMNS[schema.kind].identify(states, schema, options, seed)}
 
 

@@ -41,6 +41,8 @@ def _outcome_columns(config: Mapping[str, Any], sequential: bool) -> dict[str, s
         named = roles.get(role)
         for name in named if isinstance(named, list) else [role if named is None else named]:
             reasons[name.lower()] = f"it is also the column of the role {role}"
+    if weight := roles.get("sample_weight"):  # rows are often kept by their outcome
+        reasons[weight.lower()] = "it is also the column of the role sample_weight"
     # Over several steps the reward may well be made of the state.
     terms = () if sequential else config["reward_options"].get("metric_reward_values") or ()
     return reasons | {name.lower(): "the reward is computed from it" for name in terms}

@@ -45,15 +45,17 @@ def explain(
     chosen = by_block(lambda _, some: space.expected_values(policy(some), some), states)
 
     def behaviour(name: str, rows: Flags) -> Behaviour:
+        weight = episodes.row_weight[rows]
         return Behaviour(
             name=name,
             rows=int(rows.sum()),
-            changed=float(changed[rows].mean()),
-            logged=logged[rows].mean(0).tolist(),
-            policy=chosen[rows].mean(0).tolist(),
+            changed=float(np.average(changed[rows], weights=weight)),
+            logged=np.average(logged[rows], 0, weight).tolist(),
+            policy=np.average(chosen[rows], 0, weight).tolist(),
         )
 
-    influence, specs = _influence(policy, states, space), setup.normalization_data_map[STATE].features
+    influence = _influence(policy, episodes.representative_states().take(slice(len(episodes))), space)
+    specs = setup.normalization_data_map[STATE].features
     segments = _named_segments(validators, episodes) | _feature_segments(states, influence, specs)
     explanation = Explanation(
         actions=schema.actions,

@@ -19,7 +19,10 @@ def export(run: Run, plan: TrainingPlan) -> dict[str, str]:
             f"{manager.tag} built the serving modules {list(modules)}, "
             f"and its serving_module_names() are {list(ids)}. Make them agree."
         )
-    probe, missing_words = log.train.load(PROBE_ROWS, plan.seed).states, spec.file_options.missing_words
+    probe, missing_words = (
+        log.train.load(PROBE_ROWS, plan.seed).representative_states(),
+        spec.file_options.missing_words,
+    )
     mask_column = log.summary.mask_column or spec.columns.possible_actions  # that may be "", for none
     paths = export_modules(
         modules, run.folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
