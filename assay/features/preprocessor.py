@@ -1,15 +1,13 @@
 """The one preprocessor: training calls it on arrays, and an exported file holds it."""
 
-import itertools
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from assay.core.arrays import Floats
+from assay.features.inputs import coded, indicated_values, specs_by_row, standardised_specs, text_codes
 from assay.features.normalization import NormalizationData
-from assay.features.transforms import MISSING, Indicators, Slot, SpecsByRow, Standardised, join
+from assay.features.transforms import Indicators, Slot, Standardised, join
 from assay.policy.states import States
 
 _VALUES_AT_ONCE = 2**16  # small enough for the intermediate tensors to stay in the cache
@@ -26,10 +24,7 @@ class ColumnReader(nn.Module):
         super().__init__()
         self.scalars = normalization.scalars
         self.vector_sizes = dict(normalization.vector_sizes)
-        texts = {name: normalization.features[name] for name in normalization.categorical}
-        self.codes = {
-            name: {"": math.nan, **dict(zip(spec.categories, spec.codes, strict=True))} for name, spec in texts.items()
-        }
+        self.codes = {name: text_codes(normalization.features[name]) for name in normalization.categorical}
         self.width = len(normalization.features)
 
     def forward(self, numeric: dict[str, Tensor], categorical: dict[str, list[str]]) -> Tensor:
@@ -55,9 +50,7 @@ class ColumnReader(nn.Module):
         rows: list[Floats] = [states.numeric[name] for name in self.scalars]
         for name in self.vector_sizes:
             rows.extend(states.numeric[name].T)
-        for name, codes in self.codes.items():
-            found = map(codes.get, states.categorical[name].tolist(), itertools.repeat(-1.0))
-            rows.append(np.fromiter(found, float, len(states)))
+        rows.extend(coded(states.categorical[name], codes) for name, codes in self.codes.items())
         return torch.from_numpy(np.array(rows, dtype=float))
 
 
@@ -68,9 +61,8 @@ class Preprocessor(nn.Module):
         super().__init__()
         self.reader = ColumnReader(normalization)
         self.width = normalization.shape.width
-        specs = dict(enumerate(normalization.features[name] for name in normalization.columns))
-        numbers = {row: spec for row, spec in specs.items() if spec.feature_type != "ENUM"}
-        indicated = _indicated_values(specs)
+        specs = specs_by_row(normalization)
+        numbers, indicated = standardised_specs(specs), indicated_values(specs)
         sparse_flags = {row for row, spec in specs.items() if spec.is_sparse_flag}
         self.names = normalization.columns
         self.blocks = nn.ModuleList(
@@ -114,10 +106,3 @@ class Preprocessor(nn.Module):
     def _pieces(self, rows: int) -> list[slice]:
         size = max(_VALUES_AT_ONCE // self.reader.width, 1024)
         return [slice(start, start + size) for start in range(0, rows, size)]
-
-
-def _indicated_values(specs: SpecsByRow) -> list[tuple[int, float]]:
-    """An ENUM with no values keeps one input that is always 0, so that a network never has none."""
-    one_hot = {row: spec for row, spec in specs.items() if spec.feature_type == "ENUM" and not spec.embedded}
-    values = [(row, code) for row, spec in one_hot.items() for code in spec.codes or [math.nan]]
-    return values + [(row, MISSING) for row, spec in specs.items() if spec.missing > 0]

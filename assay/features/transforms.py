@@ -10,14 +10,8 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from assay.features.spec import FeatureSpec, FeatureType
-
-SpecsByRow = dict[int, FeatureSpec]
-
-MISSING = -(2.0**127)
-"""Stands for NaN where values are compared, since NaN equals nothing."""
-_LIMIT = 11.513  # as in ReAgent, so that its normalization files keep their meaning
-_LEAST_LAMBDA = 1e-6  # stands in for 0, where Box-Cox is the logarithm
+from assay.features.inputs import LIMIT, MISSING, SpecsByRow, boxcox_power, standardising_line
+from assay.features.spec import FeatureType
 
 
 def _constant(values: list[float] | list[list[float]]) -> Tensor:
@@ -55,7 +49,7 @@ class BoxCox(_InPlace):
         super().__init__(specs)
         self.shift = _constant([spec.boxcox_shift for spec in specs.values()])
         self.margin = _constant([spec.margin for spec in specs.values()])
-        self.power = _constant([_power(spec) for spec in specs.values()])
+        self.power = _constant([boxcox_power(spec) for spec in specs.values()])
 
     def forward(self, values: Tensor) -> None:
         values[self.start : self.stop].add_(self.shift).clamp_(min=self.margin).pow_(self.power)
@@ -91,18 +85,19 @@ class Standardised(nn.Module):
     """Every feature that is no ENUM: transformed, centred, scaled and bounded. Missing is 0."""
 
     def __init__(self, specs: SpecsByRow, columns: int) -> None:
+        """`specs` of one type lie side by side."""
         super().__init__()
-        order = sorted(specs, key=lambda row: specs[row].feature_type)
+        order = list(specs)
         self.rows = nn.Buffer(torch.tensor(order))
         self.transforms = nn.ModuleList(
             transform(own)
             for kind, transform in _TRANSFORMS.items()
             if (own := {place: specs[row] for place, row in enumerate(order) if specs[row].feature_type == kind})
         )
-        lines = [_standardising_line(specs[row]) for row in order]
+        lines = [standardising_line(specs[row]) for row in order]
         self.offset = _constant([offset for offset, _ in lines])
         self.scale = _constant([scale for _, scale in lines])
-        self.limit = _LIMIT
+        self.limit = LIMIT
         self.needs_copy = len(self.transforms) > 0 or order != list(range(columns))
 
     def forward(self, columns: Tensor) -> Tensor:
@@ -148,15 +143,3 @@ class Slot(nn.Module):
 
 def join(blocks: list[Tensor]) -> Tensor:
     return blocks[0] if len(blocks) == 1 else torch.cat(blocks)
-
-
-def _power(spec: FeatureSpec) -> float:
-    return spec.boxcox_lambda or _LEAST_LAMBDA
-
-
-def _standardising_line(spec: FeatureSpec) -> tuple[float, float]:
-    """The offset and the scale."""
-    mean, stddev = spec.mean, spec.stddev
-    if spec.feature_type == "BOXCOX":
-        mean, stddev = 1 + _power(spec) * mean, _power(spec) * stddev
-    return (-mean / stddev, 1 / stddev) if stddev else (0.0, 0.0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from numpy.typing import NDArray
 from pydantic import Field
@@ -17,9 +17,11 @@ from assay.core.results.validation import Check
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.comparison import Comparison
-from assay.evaluation.evaluator import Evaluator
 from assay.policy.policy import Policy
 from assay.registry.version import Version
+
+if TYPE_CHECKING:
+    from assay.evaluation.evaluator import Evaluator
 
 Confidence = Annotated[float, Field(strict=True, ge=0.5, le=0.999)]
 
@@ -36,7 +38,7 @@ class ValidationContext:
     """The file that `policy` was loaded from; None for a rule or a constant action."""
     episodes: Episodes
     """The test rows."""
-    evaluator: Evaluator
+    evaluator: "Evaluator"
     """Estimates on `episodes`."""
     setup: SetupData
     live: Version | None = None

@@ -10,7 +10,6 @@ from assay.core.errors import ConfigError
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import figure, with_interval
-from assay.data.columns.expressions import columns_in
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.data.spec import Names
@@ -41,6 +40,8 @@ class SegmentCheck(Validator):
         self.required_columns()  # refuses a condition that is no SQL
 
     def required_columns(self) -> tuple[str, ...]:
+        from assay.data.columns.expressions import columns_in  # a config without SQL needs no parser
+
         used = (column for name, sql in self.segments.items() for column in columns_in(sql, _key(name)))
         return tuple(sorted({*self.columns, *used}))
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from assay.core.arrays import Flags
 from assay.core.errors import ConfigError
 from assay.core.wording import figure
-from assay.data.columns.expressions import columns_in, evaluate_expression
 from assay.features.personal import identifies_people, shared_texts
 
 MOST_NAMED_VALUES = 20
@@ -39,6 +38,8 @@ def segments_by_value(column: str, values: NDArray[Any], named: Collection[Any] 
 
 def segment_by_condition(condition: str, columns: dict[str, NDArray[Any]], key: str) -> Flags:
     """The rows where the condition is true. One where it is NULL is no member."""
+    from assay.data.columns.expressions import columns_in, evaluate_expression  # a config without SQL needs no parser
+
     members = evaluate_expression(condition, columns, key) if columns_in(condition, key) else None
     if members is None or members.dtype != bool:
         raise ConfigError(f"{key} should be a condition on a row's columns, as in \"tier = 'new' AND basket > 50\".")

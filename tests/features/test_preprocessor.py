@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.features.identify import identify_features
+from assay.features.inputs import input_columns
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.features.preprocessor import Preprocessor
@@ -73,3 +75,23 @@ NUMBERS = st.lists(st.floats(-1e300, 1e300) | st.just(np.nan) | st.floats(0, 1),
 def test_inputs_are_bounded_whatever_was_seen_and_whatever_is_served(seen, served):
     encoded = preprocessor_for(states_of(x=seen)).encode(states_of(x=[*seen, *served, np.inf, -np.inf]))
     assert (encoded.abs() < 11.52).all()
+
+
+def assert_numpy_gives_the_same_inputs(normalization, states):
+    expected = Preprocessor(normalization).encode(states)
+    np.testing.assert_allclose(np.transpose(list(input_columns(normalization, states))), expected, atol=1e-5)
+
+
+def test_a_table_is_checked_on_the_inputs_that_a_network_gets():
+    states = mixed_states(seed=1)
+    states.categorical["town"][:2], states.numeric["shop"][:2] = ["", "new"], [np.nan, 1]
+    assert_numpy_gives_the_same_inputs(problem_for(mixed_states()).normalization["state"], states)
+
+
+@pytest.mark.parametrize("feature_type", [None, "BINARY", "PROBABILITY", "ENUM", "CONTINUOUS", "BOXCOX", "QUANTILE"])
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.floats(0, 1).map(lambda x: round(x, 3)) | st.just(np.nan), min_size=1, max_size=30), NUMBERS)
+def test_the_two_agree_whatever_was_seen_and_whatever_is_served(feature_type, seen, served):
+    options = PreprocessingOptions(feature_overrides={"x": feature_type} if feature_type else {})
+    normalization = identify_features(states_of(x=seen).numeric, {}, options)
+    assert_numpy_gives_the_same_inputs(normalization, states_of(x=[*seen, *served, 0, np.inf, -np.inf]))

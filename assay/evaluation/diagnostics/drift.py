@@ -7,7 +7,7 @@ splits count: the training rows can only flatter the policy.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,10 @@ from assay.audit.log import written_time
 from assay.core.arrays import Flags, Floats
 from assay.core.wording import figure
 from assay.data.episodes import Episodes
-from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import sum_to_come
+
+if TYPE_CHECKING:
+    from assay.evaluation.samples.sample import Sample
 
 _LATEST_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 _LEAST_UNITS = 30
@@ -39,7 +41,7 @@ class Claim:
     per_decision: bool = False
 
 
-def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) -> str | None:
+def find_drift(sample: "Sample", time: NDArray[Any], ratio: Floats, claim: Claim) -> str | None:
     """A message on the stretch that is most clearly worse than the rows before it, unless it keeps the limit itself.
 
     `ratio` [N] is the policy's importance ratio less the baseline's.
@@ -77,7 +79,7 @@ def find_drift(sample: Sample, time: NDArray[Any], ratio: Floats, claim: Claim) 
     return found
 
 
-def _mature(sample: Sample, time: NDArray[Any]) -> Flags:
+def _mature(sample: "Sample", time: NDArray[Any]) -> Flags:
     """[N]: rows that the log outlasts by the horizon. In later ones, an action that pays late looks like a loss."""
     known = ~np.isnan(time)
     steps = np.diff(time)[(sample.episodes.step[1:] > 0) & known[1:] & known[:-1]]

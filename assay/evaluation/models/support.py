@@ -5,11 +5,10 @@ edges, as the rules that protect a segment do.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -19,13 +18,13 @@ from assay.data.problem import Problem
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.data.support import CERTAIN, Condition, SupportGap
+from assay.evaluation.models.tree import Node, grow_tree
+from assay.features.inputs import input_columns
 from assay.features.normalization import STATE, NormalizationData
-from assay.features.preprocessor import Preprocessor
 from assay.policy.action_spaces.finite import probabilities_of
-from assay.policy.blocks import blocks, by_block
+from assay.policy.blocks import by_block
 from assay.policy.policy import Policy
 from assay.policy.states import States
-from assay.serving.support import Unsupported
 
 _MOST_ROWS = 200_000
 _MOST_CELLS = 5_000_000
@@ -85,10 +84,9 @@ def find_gaps(log: PreparedLog, state: NormalizationData, named: Collection[str]
         return []
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // max(state.shape.width, len(names))), seed)
     stray = [name for name in _stray_actions(log, episodes) if name not in named]
-    inputs = Preprocessor(state).encode(episodes.states.take(slice(len(episodes)))).numpy()
     boxes = [
         SupportGap(conditions, list(compress(names, unsupported)))
-        for conditions, unsupported in _boxes(episodes, inputs, log.schema.sequential)
+        for conditions, unsupported in _boxes(episodes, state, log.schema.sequential)
     ]
     return [SupportGap([], stray), *boxes] if stray else boxes
 
@@ -97,11 +95,16 @@ def unsupported_actions(
     episodes: Episodes, gaps: Sequence[SupportGap], state: NormalizationData, schema: LogSchema
 ) -> Flags:
     """[N, labels]: the named actions that lie in one of the gaps."""
-    states = episodes.states.take(slice(len(episodes)))
-    if not gaps:
-        return np.zeros((len(states), len(schema.action_space.labels)), bool)
-    module, preprocessor = Unsupported(gaps, schema.actions), Preprocessor(state)
-    return np.vstack([module(preprocessor.encode(states.take(block))).numpy() for block in blocks(states)])
+    names, read = schema.action_space.labels, {each.input for gap in gaps for each in gap.conditions}
+    columns = input_columns(state, episodes.states.take(slice(len(episodes)))) if read else ()
+    inputs = {place: column.astype(float) for place, column in enumerate(columns) if place in read}
+    unsupported = np.zeros((len(episodes), len(names)), bool)
+    for gap in gaps:
+        inside = np.ones(len(episodes), bool)
+        for each in gap.conditions:
+            inside &= (inputs[each.input] > each.threshold) == each.above
+        unsupported[inside] |= np.isin(names, gap.actions)
+    return unsupported
 
 
 def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
@@ -121,10 +124,8 @@ def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
             yield name
 
 
-def _boxes(episodes: Episodes, inputs: Floats, sequential: bool) -> Iterator[tuple[list[Condition], Flags]]:
+def _boxes(episodes: Episodes, state: NormalizationData, sequential: bool) -> Iterator[tuple[list[Condition], Flags]]:
     """Each gap's conditions, with its unsupported actions [A]."""
-    from sklearn.tree import DecisionTreeClassifier  # it takes a second to import
-
     rows, actions = len(episodes), episodes.states.allowed.shape[1]
     certain = np.zeros(rows, bool) if episodes.propensity is None else episodes.propensity > CERTAIN
     certain &= episodes.states.allowed[:rows].sum(1) > 1
@@ -132,26 +133,29 @@ def _boxes(episodes: Episodes, inputs: Floats, sequential: bool) -> Iterator[tup
     unit = episodes.unit[episodes.episode]
     weight = np.ones(rows) if sequential else 1 / np.bincount(unit)[unit]
     # In nats: a split must earn more than the best of all possible splits would by chance.
-    search = math.log(rows * inputs.shape[1])
+    search = math.log(rows * state.shape.width)
     classes = np.unique(2 * episodes.action + certain, return_inverse=True)[1]
     if rows < 2 * (classes.max() + 1):
         return
-    tree = DecisionTreeClassifier(
-        criterion="entropy",
-        max_leaf_nodes=_MOST_LEAVES,
-        min_samples_leaf=_LEAST_LEAF_ROWS,
-        min_impurity_decrease=(search + classes.max()) / weight.sum() / math.log(2),
-        random_state=0,
-    ).fit(inputs, classes, weight)
-    within = tree.decision_path(inputs).T.tocsr()  # [nodes, N]
+    root = grow_tree(
+        input_columns(state, episodes.states.take(slice(rows))),
+        classes,
+        weight,
+        most_leaves=_MOST_LEAVES,
+        least_rows=_LEAST_LEAF_ROWS,
+        least_gain=search + classes.max(),
+    )
     took = episodes.action[:, None] == np.arange(actions)
-    parts = (took, _chances(episodes, took), took & certain[:, None])
-    taken, due, forced = (within @ (weight[:, None] * each) for each in parts)
-    unsupported = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
-    # Where most rows of a leaf were certain, only those rows' actions are known to have had a chance.
-    ruled = (tree.tree_.children_left < 0) & (2 * forced.sum(1) > taken.sum(1))
-    unsupported[ruled] |= forced[ruled] == 0
-    yield from _topmost(tree.tree_, unsupported, 0, [], np.zeros(actions, bool))
+    parts = took, _chances(episodes, took), took & certain[:, None]
+
+    def unsupported_in(node: Node) -> Flags:
+        taken, due, forced = (weight[node.rows] @ each[node.rows] for each in parts)
+        unsupported = due > np.maximum(search + math.log(actions / _FALSE_GAP), _RARER**2 * taken)
+        # Where most rows of a leaf were certain, only those rows' actions are known to have had a chance.
+        is_ruled = not node.children and 2 * forced.sum() > taken.sum()
+        return np.asarray(unsupported | (is_ruled & (forced == 0)))
+
+    yield from _topmost(root, unsupported_in, [], np.zeros(actions, bool))
 
 
 def _chances(episodes: Episodes, took: Flags) -> Floats:
@@ -169,13 +173,13 @@ def _chances(episodes: Episodes, took: Flags) -> Floats:
 
 
 def _topmost(
-    tree: Any, unsupported: Flags, node: int, conditions: list[Condition], above: Flags
+    node: Node, unsupported_in: Callable[[Node], Flags], conditions: list[Condition], above: Flags
 ) -> Iterator[tuple[list[Condition], Flags]]:
     """The gaps below `node`, without the actions that a gap `above` it holds already."""
-    if (new := unsupported[node] & ~above).any():
+    if (new := unsupported_in(node) & ~above).any():
         yield conditions, new
-    if tree.children_left[node] >= 0:
-        for child, is_above in ((tree.children_left[node], False), (tree.children_right[node], True)):
-            condition = Condition(int(tree.feature[node]), float(tree.threshold[node]), is_above)
-            others = [each for each in conditions if (each.input, each.above) != (condition.input, is_above)]
-            yield from _topmost(tree, unsupported, child, [*others, condition], above | new)
+    if cut := node.cut:
+        for child, is_above in zip(node.children, (False, True), strict=True):
+            others = [each for each in conditions if (each.input, each.above) != (cut.column, is_above)]
+            condition = Condition(cut.column, cut.threshold, is_above)
+            yield from _topmost(child, unsupported_in, [*others, condition], above | new)
