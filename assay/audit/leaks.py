@@ -53,17 +53,22 @@ def find_leaks(columns: Mapping[str, NDArray[Any]], reward: Floats, action: Inte
 
 def _terms_of_reward(columns: Mapping[str, NDArray[Any]], reward: Floats) -> list[str]:
     """The columns of which the reward is an exact weighted sum, if there are such."""
-    numbers = {
-        name: np.nan_to_num(values, posinf=0, neginf=0) for name, values in columns.items() if values.dtype != object
-    }
-    terms = {name: _standard(values) for name, values in numbers.items() if np.ptp(values)}
-    if not terms or not np.ptp(reward):
+
+    def term(name: str) -> Floats:
+        values = np.nan_to_num(columns[name], posinf=0, neginf=0)
+        return _standard(values) if np.ptp(values) else np.zeros(len(values))
+
+    if not np.ptp(reward):
         return []
     target = _standard(reward)
-    names = sorted(terms, key=lambda name: -abs(terms[name] @ target))[: min(_MOST_TERMS, len(reward) // 5)]
-    matrix = np.column_stack([terms[name] for name in names])
-    weights = np.linalg.lstsq(matrix, target)[0]
-    if np.var(target - matrix @ weights) > 1e-6:
+    closeness = {name: abs(term(name) @ target) for name, values in columns.items() if values.dtype != object}
+    names = sorted(closeness, key=lambda name: -closeness[name])[: min(_MOST_TERMS, len(reward) // 5)]
+    if not names:
+        return []
+    terms = np.fromiter(map(term, names), (float, len(reward)), len(names))  # [T, N]
+    # The normal equations need no copy of the terms.
+    weights = np.linalg.lstsq(terms @ terms.T, terms @ target)[0]
+    if np.var(target - weights @ terms) > 1e-6:
         return []
     return [name for name, weight in zip(names, weights, strict=True) if abs(weight) > 1e-2]
 

@@ -89,7 +89,7 @@ def _identify(
 def _choose(values: Floats, options: PreprocessingOptions) -> FeatureSpec:
     """The first type that fits. Plain scaling keeps distances, so it is given up only for long tails."""
     distinct = np.unique(values)
-    if distinct.tolist() == [0, 1]:
+    if np.array_equal(distinct, [0, 1]):
         return fit_number(values, "BINARY", options)[0]
     if distinct[0] >= 0 and distinct[-1] <= 1:
         return fit_number(values, "PROBABILITY", options)[0]

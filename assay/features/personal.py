@@ -71,13 +71,14 @@ def identifies_people(column: str, present: NDArray[Any]) -> bool:
     """Whether a column's values, which are text or numbers, look like names, addresses or ids of people."""
     if present.dtype.kind in "mM":  # times
         return False
-    distinct = set(present.tolist())
     name = " ".join(words_of(column, LETTERS))
     is_named_so = bool(_OF_A_PERSON.search(name)) and not re.search(r" (of|per) ", name)  # unlike `type_of_user`
     if present.dtype != object:  # `email` may be a flag or a count
-        is_long = bool(len(distinct)) and np.abs(present).min() >= 1e6
-        is_id = is_long or (len(distinct) > _FEW_VALUES and bool(_NAMED_AS_ID.search(name)))
-        return is_named_so and is_id and bool((present == np.round(present)).all())
+        if not (is_named_so and len(present) and (present == np.round(present)).all()):
+            return False
+        is_long = bool(np.abs(present).min() >= 1e6)
+        return is_long or (len(np.unique(present)) > _FEW_VALUES and bool(_NAMED_AS_ID.search(name)))
+    distinct = set(present.tolist())
     if _mostly([is_contact(text) for text in distinct]):
         return True
     if is_named_so:

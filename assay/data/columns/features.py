@@ -64,9 +64,9 @@ class Features:
         terms = [f"{_bounded(number)} * {sql.number(math.sqrt(i + math.pi))}" for i, number in enumerate(numbers)]
         return sql.combine("+", terms or [sql.number(0)])
 
-    def signature(self, names: Collection[str], more_numbers: Sequence[str] = (), prefix: str = "") -> str:
+    def signature(self, names: Collection[str], checksum: str, prefix: str = "") -> str:
         """A text that is the same for the same stored values on both engines, and seldom for others."""
-        digits = f"CAST(CAST(floor({self.checksum(names, more_numbers, prefix)} % 1e6 * 1e9) AS BIGINT) AS VARCHAR)"
+        digits = f"CAST(CAST(floor({checksum} % 1e6 * 1e9) AS BIGINT) AS VARCHAR)"
         stored = stored_names("categorical", list(self.categorical))
         texts = [f"coalesce({prefix}{stored[name]}, '')" for name in stored if name in names]
         return f"concat_ws('|', {', '.join([digits, *texts])})"

@@ -40,7 +40,11 @@ class Spelling(IntEnum):
 
 def as_text(raw: str, options: FileOptions) -> str:
     """Trimmed, and null where empty or one of the user's words for missing."""
-    return f"CASE WHEN trim({raw}) NOT IN ({sql.texts(['', *(options.missing_words or ())])}) THEN trim({raw}) END"
+    return unless_missing(f"trim({raw})", options)
+
+
+def unless_missing(trimmed: str, options: FileOptions) -> str:
+    return f"CASE WHEN {trimmed} NOT IN ({sql.texts(['', *(options.missing_words or ())])}) THEN {trimmed} END"
 
 
 def spelling(text: str, options: FileOptions) -> str:
@@ -68,7 +72,10 @@ def spelling(text: str, options: FileOptions) -> str:
 
 def as_number(raw: str, options: FileOptions) -> str:
     text = as_text(raw, options) if options.missing_words else f"trim({raw})"
-    return f"TRY_CAST({plain_number(text, options)} AS DOUBLE)"
+    number = f"TRY_CAST({plain_number(text, options)} AS DOUBLE)"
+    if options.missing_words or options.decimal_mark:
+        return number
+    return f"coalesce(TRY_CAST({raw} AS DOUBLE), {number})"  # trimming takes longer than the cast, and few need it
 
 
 def plain_number(text: str, options: FileOptions) -> str:

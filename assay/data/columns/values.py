@@ -107,11 +107,11 @@ class Values:
             return
         # One cell to a row, so that the patterns are compiled once rather than for each column.
         cells = ", ".join(f"{{'place': {i}, 'raw': CAST({column.sql} AS VARCHAR)}}" for i, column in enumerate(unseen))
-        text = spellings.as_text("struct_extract(cell, 'raw')", self._options)
-        texts = (
-            f"SELECT struct_extract(cell, 'place') AS place, {text} AS written "
+        trimmed = (
+            "SELECT struct_extract(cell, 'place') AS place, trim(struct_extract(cell, 'raw')) AS trimmed "
             f"FROM (SELECT unnest([{cells}]) AS cell FROM {self.table.view}) AS c"
         )
+        texts = f"SELECT place, {spellings.unless_missing('trimmed', self._options)} AS written FROM ({trimmed}) AS r"
         spelled = f"SELECT place, {spellings.spelling('written', self._options)} AS spelling FROM ({texts}) AS t"
         self._counts |= {column: {} for column in unseen}
         for row in self.table.session.fetch(f"SELECT *, count(*) AS n FROM ({spelled}) AS s GROUP BY place, spelling"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assay.core.errors import DataError
 from assay.data.engines import sql
-from assay.data.engines.session import FILE, ROW, Part, Session, runs_of
+from assay.data.engines.session import FILE, ROW, Part, Session, new_view_name, runs_of
 from assay.data.io.files import FileOptions, Format, copy_as_plain_text
 from assay.data.io.frames import check_names
 from assay.data.io.headers import rows_above_header
@@ -53,7 +53,9 @@ def read_text_files(
             copy_as_plain_text(file, options.encoding, copy)
         try:
             with session.plain_errors():
-                return list(_read_csv(session, copies, options) if format == "csv" else _read_json(session, copies))
+                return list(
+                    _read_csv(session, copies, options, scratch) if format == "csv" else _read_json(session, copies)
+                )
         except DataError as error:
             cause = (format == "json" and _line_that_is_no_json(copies)) or str(error)
             for file, copy in zip(files, copies, strict=True):
@@ -71,15 +73,16 @@ def _arguments(files: Sequence[Path]) -> str:
     return f"{_paths(files)}, hive_partitioning = false"
 
 
-def _stored(session: Session, scan: str, files: range, rows_before: int) -> tuple[str, int]:
-    """A view of the rows, which are parsed now, and the number of its last."""
-    table = session.define(
-        f"SELECT *, {files.start} + {'file_index' if files[1:] else 0} AS {FILE} FROM {scan}", store=True
-    )
-    position = "row_number() OVER ()" if _hides(session.schema(table).names) else "rowid + 1"
-    view = session.define(
-        f"SELECT * REPLACE (CAST({FILE} AS BIGINT) AS {FILE}), {rows_before} + {position} AS {ROW} FROM {table}"
-    )
+def _stored(session: Session, scan: str, files: range, rows_before: int, disk: Path | None = None) -> tuple[str, int]:
+    """A view of the rows, which are parsed now, and the number of its last. They are kept in memory, or on `disk`."""
+    query = f"SELECT *, CAST({files.start} + {'file_index' if files[1:] else 0} AS BIGINT) AS {FILE} FROM {scan}"
+    if disk is None:
+        table, position = session.define(query, store=True), "rowid + 1"
+    else:
+        session.write(query, str(folder := disk / new_view_name()))
+        table, position = f"read_parquet({_arguments(list(folder.iterdir()))})", "file_row_number + 1"
+    position = "row_number() OVER ()" if _hides(session.schema(table).names) else position
+    view = session.define(f"SELECT *, {rows_before} + {position} AS {ROW} FROM {table}")
     return view, rows_before + session.count(table)
 
 
@@ -130,13 +133,14 @@ def _json_types(session: Session, files: list[Path]) -> dict[str, str]:
     return {column["column_name"]: re.sub(guesses, "VARCHAR", column["column_type"]) for column in detected}
 
 
-def _read_csv(session: Session, files: list[Path], options: FileOptions) -> Iterator[Part]:
+def _read_csv(session: Session, files: list[Path], options: FileOptions, scratch: Path) -> Iterator[Part]:
+    """The cells wait on disk: as text in memory, a number takes over four times its own size."""
     forms = [_form(session, file, options) for file in files]
     keys: list[Hashable] = [file if _hides(form[1]) else form for file, form in zip(files, forms, strict=True)]
     rows = 0
     for run in runs_of(keys):
         dialect = forms[run.start][0]
-        view, rows = _stored(session, _csv(files[run.start : run.stop], dialect, "header = true"), run, rows)
+        view, rows = _stored(session, _csv(files[run.start : run.stop], dialect, "header = true"), run, rows, scratch)
         _refuse_swallowed_rows(session, view, files, dialect.separator or ",")
         yield Part(view, run, separator=dialect.separator)
 

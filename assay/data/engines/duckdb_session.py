@@ -21,6 +21,7 @@ from assay.data.engines.session import FILE, ROW, Part, Session, Source, changed
 from assay.data.io.files import FileOptions, format_of
 from assay.data.io.frames import to_arrow
 from assay.data.io.listing import File, list_files, stamp, with_partitions
+from assay.data.io.stored_rows import ROWS_IN_A_GROUP
 
 SHARE_OF_MEMORY = 0.6
 """DuckDB's limit leaves out what its readers and writers hold."""
@@ -28,9 +29,8 @@ LEAST_BYTES_FOR_A_THREAD = 400 * 10**6
 """Each thread holds a row group of the table, which can't spill."""
 
 # The trainer reads a row group at a time, and searches nothing.
-_QUICK_PARQUET = (
-    "FORMAT parquet, ROW_GROUP_SIZE 32768, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 1024, WRITE_BLOOM_FILTER false"
-)
+_QUICK_PARQUET = "FORMAT parquet, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 1024, WRITE_BLOOM_FILTER false"
+_VALUES_IN_A_GROUP = 2**21
 _FUNCTIONS = """
     CREATE MACRO hash60(t) AS CAST('0x' || substr(md5(t), 1, 15) AS BIGINT);
     CREATE MACRO seconds(t) AS epoch_us(t) / 1e6;
@@ -118,7 +118,8 @@ class DuckDBSession(Session):
             raise ConfigError(f"DuckDB can't write to {location}. Make staging_path a folder, or set engine: Spark.")
         Path(location).mkdir(parents=True, exist_ok=True)
         target = sql.text(f"{location}/part-0.parquet")
-        self._connection.execute(f"COPY ({query}) TO {target} ({_QUICK_PARQUET})")
+        rows = min(_VALUES_IN_A_GROUP // len(self._connection.sql(query).columns), ROWS_IN_A_GROUP)
+        self._connection.execute(f"COPY ({query}) TO {target} ({_QUICK_PARQUET}, ROW_GROUP_SIZE {rows})")
 
     def unchanged(self, query: str) -> AbstractContextManager[None]:
         return _stamped(self._stamps)

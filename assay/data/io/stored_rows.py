@@ -1,7 +1,7 @@
 """Ranges of rows from a folder of Parquet files, on a disk or in an object store."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from assay.core.arrays import Integers
 from assay.core.errors import DataError
 
 NEXT = "next_"
+_VALUES_AT_ONCE = 2**21
+ROWS_IN_A_GROUP = 2**15
 
 
 def stored_names(group: str, names: Sequence[str]) -> dict[str, str]:
@@ -49,9 +51,8 @@ class StoredRows:
                 f"The prepared splits at {location} can't be read ({error}). Restore them, or start the run afresh."
             ) from None
 
-    def read(self, spans: Sequence[Sequence[int]]) -> pa.Table:
-        tables = list(self._scan(spans))
-        return pa.concat_tables(tables) if tables else self._schema.empty_table()
+    def read(self, spans: Sequence[Sequence[int]]) -> "Selection":
+        return Selection(partial(self._table, spans), self._schema, sum(stop - start for start, stop in spans))
 
     def cuts(self, start: int, stop: int, most_rows: int) -> list[int]:
         """From `start` to `stop`, the edges of the longest pieces that hold whole units and fit `most_rows`."""
@@ -71,7 +72,11 @@ class StoredRows:
             start, previous = start + len(draws), draws[-1]
         yield np.array([stop])
 
-    def _scan(self, spans: Sequence[Sequence[int]], columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def _table(self, spans: Sequence[Sequence[int]], columns: list[str]) -> pa.Table:
+        tables = list(self._scan(spans, columns))
+        return pa.concat_tables(tables) if tables else self._schema.empty_table()
+
+    def _scan(self, spans: Sequence[Sequence[int]], columns: list[str]) -> Iterator[pa.Table]:
         """The rows of the `spans` in order, a row group at a time. Consecutive spans in one group read it once."""
         pieces = (
             (group, np.arange(max(start, group.first), min(stop, group.end)) - group.first)
@@ -94,3 +99,26 @@ class StoredRows:
                 first, end = end, end + metadata.row_group(number).num_rows
                 groups.append(RowGroup(path, number, first, end))
         return groups
+
+
+class Selection:
+    """Some rows, by column, as in an Arrow table. Only a few neighbouring columns are held at a time.
+
+    So turning a wide table into arrays doesn't hold it twice.
+    """
+
+    def __init__(self, read: Callable[[list[str]], pa.Table], schema: pa.Schema, rows: int) -> None:
+        self.schema, self._read, self._rows = schema, read, rows
+        self._held: dict[str, pa.ChunkedArray] = {}
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        if name not in self._held:
+            count = max(_VALUES_AT_ONCE // max(self._rows, ROWS_IN_A_GROUP), 1)  # groups are decoded whole
+            first = self.schema.get_field_index(name) // count * count
+            self._held.clear()
+            table = self._read(self.schema.names[first : first + count])
+            self._held.update(zip(table.column_names, table.columns, strict=True))
+        return self._held[name]

@@ -163,9 +163,10 @@ class Rows:
         columns = (
             {name: expression for name, expression in placing.items() if expression} | self.stored | self.for_audit
         )
-        typed = f"SELECT {sql.select(columns)} FROM {self.table.view}"
-        signatures = self._signatures()
-        return f"SELECT *, {sql.select(signatures)} FROM ({typed}) AS t" if signatures else typed
+        query = f"SELECT {sql.select(columns)} FROM {self.table.view}"
+        for derived in self._signatures():
+            query = f"SELECT *, {sql.select(derived)} FROM ({query}) AS t"
+        return query
 
     @property
     def split_key(self) -> list[str]:
@@ -185,20 +186,23 @@ class Rows:
             return self.roles.seconds("input_table_spec.split_by_time")
         return self.roles.time.number if self.roles.time and not self.roles.episode else None
 
-    def _signatures(self) -> dict[str, str]:
-        """Over the stored columns, so that text is not parsed again."""
+    def _signatures(self) -> list[dict[str, str]]:
+        """Columns over the stored ones, so that text is not parsed again. Each set may read those before it."""
         state = self.features
-        if self.roles.episode:
-            prefixes = {"state": "", "next_state": NEXT} if self.next_features else {}
-            return {name: state.signature(state.values, prefix=prefix) for name, prefix in prefixes.items()}
-        if self.roles.decision:
-            return {}
+        if self.roles.episode and self.next_features:
+            own, following = (
+                state.signature(state.values, state.checksum(state.values, prefix=prefix), prefix)
+                for prefix in ("", NEXT)
+            )
+            return [{"state": own, "next_state": following}]
+        if self.roles.episode or self.roles.decision:
+            return []
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
         key = set(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         numbers, texts = self.actions.identity
         numbers = ["began", *numbers] if self.roles.time else numbers
-        content = " || '|' || ".join([state.signature(key, numbers), *texts])
-        return {"content": content, "checksum": state.checksum(key, numbers)}
+        content = " || '|' || ".join([state.signature(key, "checksum"), *texts])
+        return [{"checksum": state.checksum(key, numbers)}, {"content": content}]
 
     def _check_files(self) -> None:
         """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""

@@ -41,11 +41,13 @@ class Baseline(Record):
         present = present_values(values)
         if not len(present):
             return cls()
-        counts, missing = Counter(present.tolist()), 1 - len(present) / len(values)
+        missing = 1 - len(present) / len(values)
         if values.dtype != object:
             sizes = np.abs(present[present != 0])
             magnitudes = [float(f"{size:.2g}") for size in magnitudes_of(sizes)]
-            return cls(missing=missing, distinct=len(counts), zero=1 - len(sizes) / len(present), magnitudes=magnitudes)
+            distinct, zero = len(np.unique(present)), 1 - len(sizes) / len(present)
+            return cls(missing=missing, distinct=distinct, zero=zero, magnitudes=magnitudes)
+        counts = Counter(present.tolist())
         return cls(
             missing=missing,
             distinct=len(counts),

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from assay.core.arrays import Flags
+from assay.core.arrays import Flags, Rows
 from assay.core.errors import AssayError
 from assay.core.files.run_files import EXPLANATION_FILE
 from assay.core.results.explanation import Behaviour, Explanation
@@ -17,7 +19,7 @@ from assay.features.normalization import STATE
 from assay.features.spec import FeatureSpec
 from assay.policy.action_spaces.base import ActionSpace
 from assay.policy.blocks import blocks, by_block
-from assay.policy.policy import Policy
+from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 from assay.validators.action_shift import changed_decisions
 from assay.validators.base import Validator
@@ -30,6 +32,7 @@ MOST_CELLS = 2**24
 SHUFFLED_ROWS = 40_000
 """In all, shared between the features."""
 FEWEST_ROWS_A_FEATURE = 200
+ROWS_A_CALL = 2000
 SEGMENTING_FEATURES = 2
 
 
@@ -78,11 +81,20 @@ def _influence(policy: Policy, states: States, space: ActionSpace) -> dict[str, 
     rng = np.random.default_rng(0)
     features = max(len(states.numeric) + len(states.categorical), 1)
     sample = states.take(rng.permutation(len(states))[: max(SHUFFLED_ROWS // features, FEWEST_ROWS_A_FEATURE)])
-    before = [(rows, policy(sample.take(rows))) for rows in blocks(sample)]
-    moved = {
-        name: sum(float(space.distance(own, policy(shuffled.take(rows))).sum()) for rows, own in before) / len(sample)
-        for name, shuffled in _shuffles(sample, space, rng)
-    }
+
+    @cache
+    def unshuffled(copies: int) -> list[tuple[Rows, Decisions]]:
+        repeated = sample.joined(*[sample] * (copies - 1))
+        return [(rows, policy(repeated.take(rows))) for rows in blocks(repeated)]
+
+    moved, shuffles = dict[str, float](), _shuffles(sample, space, rng)
+    # A call costs something for each feature, so the small samples of a wide table go together.
+    while group := dict(islice(shuffles, max(ROWS_A_CALL // len(sample), 1))):
+        first, *others = group.values()
+        shuffled, distances = first.joined(*others), np.zeros(len(group) * len(sample))
+        for rows, before in unshuffled(len(group)):
+            distances[rows] = space.distance(before, policy(shuffled.take(rows)))
+        moved |= zip(group, distances.reshape(len(group), -1).mean(1).tolist(), strict=True)
     return dict(sorted(moved.items(), key=lambda item: -item[1]))
 
 
