@@ -29,15 +29,19 @@ def consecutive_rows(episodes: Episodes, time: NDArray[Any] | None) -> Integers:
 def carry_over_bound(episodes: Episodes, pairs: Integers, ratio: Floats) -> Floats:
     """[2]: how far down and up a proven effect on the next reward may move the mean reward. `ratio` is [N]."""
     (before, after), unit = pairs, episodes.unit[episodes.episode]
+    # Two episodes were each kept by a chance of their own.
+    row_weight = episodes.row_weight
+    weight = row_weight[before] * np.where(episodes.episode[before] == episodes.episode[after], 1, row_weight[after])
+    weight *= row_weight[before].sum() / weight.sum()
 
     def effect(values: Floats) -> tuple[float, float]:
         terms = (ratio[before] - 1) * values
-        error = np.linalg.norm(np.bincount(unit[before], terms - terms.mean()))
-        return float(terms.sum() / len(episodes)), float(error / len(episodes))
+        error = np.linalg.norm(np.bincount(unit[before], weight * (terms - np.average(terms, weights=weight))))
+        return float(weight @ terms / len(episodes)), float(error / len(episodes))
 
     again, error = effect(ratio[after] - 1)
     if again > -ndtri(_FALSE_ALARM) * error:
         return np.zeros(2)  # a unit was assigned once, so its rewards hold what its earlier decisions did
-    found, error = effect(episodes.reward[after] - episodes.reward[after].mean())
+    found, error = effect(episodes.reward[after] - np.average(episodes.reward[after], weights=weight))
     signed = np.array([-found, found])
     return np.where(signed > -ndtri(_FALSE_ALARM) * error, signed + ndtri(0.975) * error, 0)

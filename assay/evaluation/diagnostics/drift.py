@@ -54,9 +54,10 @@ def find_drift(sample: "Sample", time: NDArray[Any], ratio: Floats, claim: Claim
     def estimate(rows: Flags) -> tuple[float, float]:
         if len(np.unique(unit[rows])) < _LEAST_UNITS:
             return 0.0, np.inf
-        terms = ratio[rows] * (future[rows] - future[rows].mean()) + claim.of_level * values[rows]
+        share = sample.episodes.row_weight[rows] / sample.episodes.row_weight[rows].sum()
+        terms = ratio[rows] * (future[rows] - share @ future[rows]) + claim.of_level * values[rows]
         terms *= 1 if claim.per_decision else sample.decisions
-        return float(terms.mean()), float(np.linalg.norm(np.bincount(unit[rows], terms - terms.mean())) / len(terms))
+        return float(share @ terms), float(np.linalg.norm(np.bincount(unit[rows], share * (terms - share @ terms))))
 
     least_score = -ndtri(_FALSE_ALARM / len(_LATEST_SHARES))
     found, score = None, least_score
@@ -68,7 +69,10 @@ def find_drift(sample: "Sample", time: NDArray[Any], ratio: Floats, claim: Claim
             continue
         fall, room = sign * (early - late) / np.hypot(error, early_error), sign * (late - claim.limit)
         # A lift also shrinks as the logger comes nearer to the policy. Then only proven harm counts.
-        is_nearer = np.abs(ratio[latest]).mean() < _NEARER * np.abs(ratio[mature & ~latest]).mean()
+        now, before = (
+            np.average(np.abs(ratio), weights=sample.episodes.row_weight * rows) for rows in (latest, mature & ~latest)
+        )
+        is_nearer = now < _NEARER * before
         if fall > score and room < (-least_score if is_nearer and not claim.of_level else ndtri(0.975)) * error:
             score = fall
             found = (

@@ -32,14 +32,16 @@ class ResidualTest:
         """`residual` [N] is what happened less what the model expected. `ratio` [N] is for single steps."""
         episodes = sample.episodes
         unit, weight = episodes.unit[episodes.episode], ratio
+        deviation = np.sqrt(episodes.mean(np.square(residual - episodes.mean(residual))))
         found: list[tuple[float, float]] = []
-        while len(found) < _MOST_STEPS and effective_sample_size(weight) >= _LEAST_EFFECTIVE_ROWS:
-            share = weight / weight.sum()
+        while (
+            len(found) < _MOST_STEPS
+            and effective_sample_size(weight * sample.episodes.row_weight) >= _LEAST_EFFECTIVE_ROWS
+        ):
+            share = weight * sample.episodes.row_weight / (weight @ sample.episodes.row_weight)
             mean = share @ residual
             # The heavy rows may happen to lack a rare outcome, so the error is no less than all rows suggest.
-            error = max(
-                np.linalg.norm(np.bincount(unit, share * (residual - mean))), residual.std() * np.linalg.norm(share)
-            )
+            error = max(np.linalg.norm(np.bincount(unit, share * (residual - mean))), deviation * np.linalg.norm(share))
             found.append((-float(mean), float(error)))
             weight = ratio * np.where(episodes.step > 0, np.roll(weight, 1), 1)
         return cls(*(decisions * np.reshape(found, (-1, 2)).T))

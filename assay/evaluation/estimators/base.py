@@ -30,6 +30,8 @@ class EstimatorInputs:
     is_start: Flags
     """The row begins a return: the first of an episode that the log holds from its beginning; any row of a bandit."""
     terminal: Flags
+    sample_weight: Floats | float = 1.0
+    """s, with a mean of 1. Terms are multiplied by it afterwards, so only an estimator's own sums over rows need it."""
     correction: Floats | None = None
     """b e, where there are balancing weights b."""
     independent_direct: Floats | None = None

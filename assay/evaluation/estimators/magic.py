@@ -23,8 +23,8 @@ class MAGIC(Estimator):
         terms = np.stack(
             [inputs.direct + self_normalized(inputs, inputs.residual * (inputs.step < j)) for j in lengths]
         )
-        starts = np.bincount(inputs.episode, inputs.is_start)
-        totals = np.stack([np.bincount(inputs.episode, row) for row in terms])  # [J, E]
+        starts = np.bincount(inputs.episode, inputs.is_start * inputs.sample_weight)
+        totals = np.stack([np.bincount(inputs.episode, row * inputs.sample_weight) for row in terms])  # [J, E]
         values = totals.sum(1) / starts.sum()
         errors = (totals - values[:, None] * starts) / starts.sum()
         covariance = errors @ errors.T

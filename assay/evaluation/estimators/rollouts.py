@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.weights import in_proportion
 from assay.core.wording import figure
 from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.models.dynamics import Dynamics
@@ -94,7 +95,10 @@ class ModelBasedEstimator:
         """From the starts of the episodes `among` [E]; by default of all."""
         episodes = self.sample.episodes
         eligible = np.flatnonzero(episodes.is_start if among is None else episodes.is_start & among)
-        chosen = np.resize(np.random.default_rng(self.seed).permutation(eligible), self._count(quick))
+        eligible, count = np.random.default_rng(self.seed).permutation(eligible), self._count(quick)
+        if episodes.sample_weight is not None:
+            eligible = eligible[in_proportion(episodes.sample_weight[eligible], count)]
+        chosen = np.resize(eligible, count)
         rows, rest = episodes.first_row[chosen], _QUICK_REST if quick else _REST
         found = roll_out(policy, self.dynamics, self.returns, self.history, self.sample, rows, rest, self.seed)
         out_of_support_rate, decisions = float(found.out_of_support_rate.mean()), float(found.decisions.mean())

@@ -15,13 +15,14 @@ class SwitchDoublyRobust(Estimator):
     def terms(self, inputs: EstimatorInputs) -> Floats | None:
         if inputs.sequential:
             return None
-        weight, residual = inputs.weight, inputs.residual
+        weight, residual, counted = inputs.weight, inputs.residual, inputs.sample_weight
 
         def switched(threshold: float) -> Floats:
             return inputs.direct + np.where(weight <= threshold, weight, 0) * residual
 
         def risk(threshold: float) -> float:
-            bias = min(weight[weight > threshold].sum() / len(weight), 1) * np.abs(residual).max()
-            return float(switched(threshold).var() / len(weight) + bias**2)
+            bias, terms = min(np.mean(counted * weight * (weight > threshold)), 1), switched(threshold)
+            variance = np.square(counted * (terms - np.mean(counted * terms))).mean() / len(weight)
+            return float(variance + (bias * np.abs(residual).max()) ** 2)
 
         return switched(min(np.geomspace(max(weight.max(), 1), 1, 12), key=risk))

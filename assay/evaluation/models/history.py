@@ -8,6 +8,7 @@ import torch
 from scipy.special import ndtri
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.weights import typical_weight
 from assay.evaluation.models.ensemble import gather
 from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.samples.sample import Sample
@@ -44,16 +45,20 @@ class HistorySupport:
         ordered, edge = np.sort(averages, 0), min(_ROWS_AT_THE_EDGE, len(episodes) // 100)
         outcomes = np.stack([episodes.reward, episodes.terminal], 1)
         expected, unit = _without_history(sample, outcomes, width, seed), episodes.unit[episodes.episode]
-        residuals = (outcomes - expected) / np.where(outcomes.std(0), outcomes.std(0), 1)
+        weight = sample.episodes.row_weight
+        evidence = weight / typical_weight(weight)
+        residuals = weight[:, None] * (outcomes - expected) / np.where(outcomes.std(0), outcomes.std(0), 1)
         hazard = np.maximum(expected[:, 1], np.median(expected[:, 1]).clip(min=1 / len(episodes)))
 
         def score(rows: Flags) -> float:
-            return max(_mean_score(residuals[rows], unit[rows]), _count_score(outcomes[rows, 1], hazard[rows]))
+            more_ends = _count_score(evidence[rows] * outcomes[rows, 1], evidence[rows] * hazard[rows])
+            return max(_mean_score(residuals[rows], unit[rows]), more_ends)
 
         least_score = -ndtri(_FALSE_ALARM / (_SCORES * 2 * len(_TAILS) * width))
         matters = [max(map(score, _tails(*column))) > least_score for column in zip(averages.T, ordered.T, strict=True)]
         order, count = np.argsort(averages, 0).T, max(int(_EDGE_SHARE * len(episodes)), _ROWS_AT_THE_EDGE)
-        edge_means = residuals[np.vstack([order[:, :count], order[:, -count:]])].mean(1)
+        edges = np.vstack([order[:, :count], order[:, -count:]])
+        edge_means = residuals[edges].sum(1) / weight[edges].sum(1, keepdims=True)
         # Every episode starts from 0, so that is never new. Nor is what an average lacks of its limit when they stop.
         filled = 1 - np.repeat(sample.memory.decays, width // 2) ** max(episodes.step.max(), 1)
         low, high = np.minimum(ordered[edge], 0) / filled, np.maximum(ordered[-1 - edge], 0) / filled
@@ -79,7 +84,7 @@ def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) ->
     inputs = sample.logged_inputs
     start = inputs.shape[1] - sample.codes.shape[1] - sample.past.shape[1]
     inputs = torch.cat([inputs[:, :start], inputs[:, start + width :]], 1)
-    model = RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True)
+    model = RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True, weight=sample.episodes.row_weight)
     return sample.cross_fitted(lambda rows: model.outcomes(gather(inputs, rows)))
 
 

@@ -19,10 +19,10 @@ _STANDARD_ERRORS = 4.0
 
 
 class ReturnModel:
-    def __init__(self, sample: Sample, rewards: Bounds, can_end: bool, seed: int, weight: Floats | None = None) -> None:
-        """The model counts each row by its `weight` [N]."""
+    def __init__(self, sample: Sample, rewards: Bounds, can_end: bool, seed: int, weight: Floats | float = 1.0) -> None:
+        """The model counts each row by its `weight` [N], times the sample's."""
         self.sample, self.rewards, self.can_end = sample, rewards, can_end
-        self._seed, self._weight = seed, weight
+        self._seed, self._weight = seed, weight * sample.episodes.row_weight
 
     @cached_property
     def possible(self) -> Bounds:
@@ -45,8 +45,10 @@ class ReturnModel:
     def scale(self) -> float:
         """The root mean square of logged returns."""
         sample = self.sample
-        returns = self._futures(sample.gamma)[(sample.episodes.step == 0) | (sample.memory is None)]
-        return float(np.sqrt(np.square(returns).mean()))
+        first = (sample.episodes.step == 0) | (sample.memory is None)
+        return float(
+            np.sqrt(np.average(np.square(self._futures(sample.gamma)), weights=sample.episodes.row_weight * first))
+        )
 
     @cached_property
     def model(self) -> RewardModel:
@@ -80,7 +82,7 @@ class ReturnModel:
         """From an episode's first unsupported action on, its future may be the worst or the best."""
         if not overlap.unsupported:
             return estimate
-        share = overlap.unsupported / (1 - float(self.sample.onward.mean()) * (1 - overlap.unsupported))
+        share = overlap.unsupported / (1 - self.sample.episodes.mean(self.sample.onward) * (1 - overlap.unsupported))
         return estimate.with_bias_bounds({"unsupported_actions": share * self.room(estimate.value)})
 
     @cached_property
@@ -98,6 +100,6 @@ class ReturnModel:
         episodes = self.sample.episodes
         if self.sample.memory is None:
             return episodes.reward
-        kept = decay * (1 - episodes.terminal.mean())
-        rest = self.sample.leaves_log * episodes.reward.mean() * kept / max(1 - kept, _LEAST_FADING)
+        kept = decay * (1 - episodes.mean(episodes.terminal))
+        rest = self.sample.leaves_log * episodes.mean(episodes.reward) * kept / max(1 - kept, _LEAST_FADING)
         return sum_to_come(episodes.reward + rest, episodes.episode, decay)

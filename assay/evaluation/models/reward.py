@@ -33,10 +33,13 @@ class RewardModel:
         weight: Floats | None = None,
     ) -> Self:
         """`outcomes` [N, T] starts with the reward, and is NaN where a further one doesn't apply."""
-        mean, deviation = np.nanmean(outcomes, 0), np.nanstd(outcomes, 0)
+        weight = np.ones(len(outcomes)) if weight is None else weight
+        counted = weight[:, None] * ~np.isnan(outcomes)  # [N, T]
+        mean = np.average(np.nan_to_num(outcomes), 0, counted)
+        deviation = np.sqrt(np.average(np.nan_to_num(outcomes - mean) ** 2, 0, counted))
         scaled = torch.from_numpy((outcomes - mean) / np.where(deviation > 0, deviation, 1)).float()
         targets, applies = scaled.nan_to_num(), scaled.isfinite().float()
-        share = applies.mean(0)
+        share = torch.from_numpy(counted.sum(0) / weight.sum()).float()
 
         def loss(network: Ensemble, rows: Tensor) -> Tensor:
             # The logarithm makes this a Gaussian likelihood, in which a noisy outcome doesn't drown an exact one.

@@ -54,6 +54,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         episode=_renumbered([part.episode for part in parts]),
         unit=_renumbered([part.unit for part in parts]),
         is_start=column("is_start"),
+        sample_weight=None if parts[0].sample_weight is None else column("sample_weight"),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
         decision_time=None if any(part.decision_time is None for part in parts) else column("decision_time"),
     )
