@@ -1,16 +1,14 @@
 """Writes docs/config.md from the configs' fields: `python -m scripts.config_reference`."""
 
-import ast
 import dataclasses
-import inspect
-import itertools
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from assay.core.config.base import Config, Member, adapter, default_of, dump
+from assay.core.config.base import Config, Member, default_of, dump
+from assay.core.config.json_schema import json_schema
 from assay.workflow.config import RunConfig
 
 PAGE = Path(__file__).parent.parent / "docs" / "config.md"
@@ -27,7 +25,7 @@ _TYPE_NAMES = {"string": "text", "boolean": "true or false", "integer": "whole n
 
 
 def reference() -> str:
-    schema = adapter(RunConfig).json_schema()
+    schema = json_schema(RunConfig)
     definitions = {"RunConfig": schema, **schema["$defs"]}
     classes = {kind.__name__: kind for kind in _subclasses(Config) if kind.__module__.startswith("assay.")}
     names, sections = ["RunConfig"], []
@@ -47,10 +45,10 @@ def _section(kind: type, definition: dict[str, Any]) -> str:
     lines = [f"## {kind.__name__}", "", _summary(kind), ""]
     if fields := dataclasses.fields(kind):
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
-        meanings = dict(_meanings(kind))
         for field in fields:
-            takes = _type(definition["properties"][field.name])
-            lines.append(f"| `{field.name}` | {takes} | {_default(field)} | {_one_line(meanings[field.name])} |")
+            entry = definition["properties"][field.name]
+            takes, meaning = _type(entry), _one_line(entry["description"])
+            lines.append(f"| `{field.name}` | {takes} | {_default(field)} | {meaning} |")
         lines.append("")
     return "\n".join(lines)
 
@@ -60,15 +58,6 @@ def _summary(kind: type) -> str:
     if text.startswith(f"{kind.__name__}("):  # a dataclass without a docstring is given its signature for one
         raise ValueError(f"{kind.__name__} needs a docstring.")
     return _one_line(text.split("\n\n")[0])
-
-
-def _meanings(kind: type) -> Iterator[tuple[str, str]]:
-    """The docstring under each field, a base's before its subclass's. The schema lacks those that are inherited."""
-    for owner in reversed(kind.__mro__):
-        body = ast.parse(inspect.getsource(owner)).body[0].body if issubclass(owner, Config) else []
-        for field, below in itertools.pairwise(body):
-            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
-                yield field.target.id, below.value.value
 
 
 def _type(entry: dict[str, Any]) -> str:

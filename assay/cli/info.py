@@ -25,7 +25,7 @@ def info(
 
 def schema(as_json: AsJson = True) -> None:
     """Print the config's JSON Schema, for editors and other tools."""
-    from assay.core.config.base import adapter
+    from assay.core.config.json_schema import json_schema
     from assay.workflow.config import RunConfig
 
-    print_json(adapter(RunConfig).json_schema())
+    print_json(json_schema(RunConfig))

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.core.config.base import Config, Member, adapter, dump, parse
+from assay.core.config.base import Config, Member, dump, parse
 from assay.core.config.fields import Count, Location, Name, Positive
+from assay.core.config.json_schema import json_schema
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
@@ -83,7 +84,7 @@ def test_a_config_round_trips(engines, name):
 
 
 def test_the_schema_has_tags_and_help():
-    schema = str(adapter(Train).json_schema())
+    schema = str(json_schema(Train))
     assert "'Diesel'" in schema
     assert "In bar." in schema
 

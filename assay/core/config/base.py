@@ -29,7 +29,6 @@ class Config:
         allow_inf_nan=False,
         revalidate_instances="always",
         validate_default=True,
-        use_attribute_docstrings=True,
         arbitrary_types_allowed=True,
     )
 

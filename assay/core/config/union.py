@@ -1,12 +1,14 @@
 """Open tagged unions: `{Tag: {fields}}` or a bare `Tag`, from built-in members and entry points."""
 
 import functools
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any
 
-from pydantic import BeforeValidator, GetCoreSchemaHandler, ValidationInfo
+from pydantic import BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from assay.core.config.base import Member, adapter
@@ -34,8 +36,20 @@ class OpenUnion:
     @functools.cached_property
     def members(self) -> dict[str, Any]:
         """Every member's class by its tag."""
+        return self._with_plug_ins(self._entries)
+
+    @functools.cached_property
+    def _entries(self) -> Iterable[EntryPoint]:
+        return _entry_points(tuple(sys.path)).select(group=self.entry_point_group) if self.entry_point_group else ()
+
+    def _find(self, tag: object) -> Any:
+        """The member of that name, or None. A plug-in may import torch, so first only its namesakes are loaded."""
+        namesakes = (entry for entry in self._entries if tag in (entry.name, entry.attr))
+        return self._with_plug_ins(namesakes).get(str(tag)) or self.members.get(str(tag))
+
+    def _with_plug_ins(self, entries: Iterable[EntryPoint]) -> dict[str, Any]:
         members = {member.__name__: member for member in self.built_in}
-        for entry in entry_points(group=self.entry_point_group) if self.entry_point_group else ():
+        for entry in entries:
             where = f"The plug-in '{entry.value}' in the entry points of '{self.entry_point_group}'"
             try:
                 member = entry.load()
@@ -49,7 +63,7 @@ class OpenUnion:
 
     def _validate(self, value: object, info: ValidationInfo) -> object:
         if isinstance(value, self.base):
-            if type(value) not in self.members.values():
+            if type(value) is not self._find(value.tag):
                 return value  # a user's own subclass works from Python as it is
             tag, fields = value.tag, value
         elif isinstance(value, str):
@@ -58,17 +72,25 @@ class OpenUnion:
             [(tag, fields)] = value.items()
         else:
             raise ValueError(f"should be one tag, as `Tag` or `{{Tag: {{fields}}}}`. {suggest('', self.members)}")
-        if tag not in self.members:
+        if (member := self._find(tag)) is None:
             raise ValueError(f"unknown tag '{tag}'. {suggest(tag, self.members)}")
         # Going through a mapping puts the tag into the path of each mistake.
-        tagged = adapter(dict[str, self.members[tag]])  # type: ignore[name-defined]
+        tagged = adapter(dict[str, member])  # type: ignore[valid-type]
         return tagged.validate_python({tag: fields}, context=info.context)[tag]
 
     def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+        """A member's own schema is built when a config names it. Building them all takes most of a second."""
+        return core_schema.with_info_plain_validator_function(self._validate)
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         spellings: list[Any] = [core_schema.literal_schema(list(self.members))]
         for tag, member in self.members.items():
-            fields = core_schema.typed_dict_field(core_schema.nullable_schema(handler.generate_schema(member)))
+            fields = core_schema.typed_dict_field(core_schema.nullable_schema(adapter(member).core_schema))
             spellings.append(core_schema.typed_dict_schema({tag: fields}, extra_behavior="forbid"))
-        return core_schema.with_info_plain_validator_function(
-            self._validate, json_schema_input_schema=core_schema.union_schema(spellings)
-        )
+        return handler(core_schema.union_schema(spellings))
+
+
+@functools.cache
+def _entry_points(search_path: tuple[str, ...]) -> EntryPoints:
+    """Of all groups, since each search reads every installed package. It is made anew if `sys.path` changes."""
+    return entry_points()
