@@ -23,6 +23,8 @@ class LogSchema(Record):
     action_low: list[float] = field(default_factory=list)
     """The logged range of continuous actions, with `action_high`."""
     action_high: list[float] = field(default_factory=list)
+    action_columns: list[str] = field(default_factory=list)
+    """Those that a discrete action is made of, where they are several."""
     has_traffic_split: bool = False
     """The config states the propensities, and no column holds them."""
 

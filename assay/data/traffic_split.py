@@ -9,6 +9,7 @@ from pydantic import PlainValidator
 
 from assay.core.config.base import adapter
 from assay.core.config.fields import Name
+from assay.data.actions.names import EMPTY
 
 KEY = "input_table_spec.traffic_split"
 _ROUNDING, _MOST_ROUNDING = 0.005, 0.02
@@ -22,7 +23,10 @@ def _as_split(value: object) -> object:
         return value
     if not isinstance(value, Mapping) or not value:
         raise ValueError("should be `uniform`, or each action's share, as in {control: 0.5, offer: 0.5}.")
-    shares = {adapter(Name).validate_python(name): _as_share(name, share) for name, share in value.items()}
+    shares = {
+        adapter(Name).validate_python(EMPTY if name in (None, "") else name): _as_share(name, share)
+        for name, share in value.items()
+    }
     if len(shares) < len(value):
         raise ValueError("names an action twice. Keep one.")
     total, slack = sum(shares.values()), min(_ROUNDING * len(shares), _MOST_ROUNDING) + 1e-9

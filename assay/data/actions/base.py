@@ -35,6 +35,7 @@ class ActionSummary:
     high: list[float] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -46,16 +47,22 @@ class ActionColumns(ABC):
     possible_next: Column | None
     values: Values
     aliases: Mapping[str, str]
+    known: Sequence[str] = ()
+    """Names that the config or an earlier policy gives: they spell a boolean, and may stand for an empty cell."""
 
     action: str = field(init=False)
     """The SQL of the stored column of this name, like the next two. `__post_init__` sets these fields."""
     allowed: str | None = field(init=False, default=None)
     next_allowed: str | None = field(init=False, default=None)
     rules: list[RowRule] = field(init=False, default_factory=list)
+    not_empty: RowRule | None = field(init=False, default=None)
+    """A further rule, unless the log shows that an empty cell is an action."""
     id_columns: Sequence[Column] = field(init=False, default=())
     """Those whose values are compared as ids are, and so must have all their digits."""
     identity: tuple[list[str], list[str]] = field(init=False)
     """SQL over the stored columns: the numbers and the texts that say which action a row took."""
+    for_identity: dict[str, str] = field(init=False, default_factory=dict)
+    """Columns that only `identity` reads."""
     aggregates: dict[str, str] = field(init=False, default_factory=dict)
     """SQL over the stored columns, to be computed for each split."""
 

@@ -13,6 +13,7 @@ from assay.core.arrays import Flags, Integers
 from assay.core.errors import DataError
 from assay.core.wording import counted
 from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed
+from assay.data.actions.names import BOOLEANS, EMPTY, SEPARATOR
 from assay.data.columns import spellings
 from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column, Table
@@ -26,20 +27,19 @@ from assay.features.look_alikes import look_alikes, spelled_out
 _MANY_ACTIONS = 100
 _MOST_SHOWN = 10
 _OTHER_MODELS = "For continuous actions choose a model such as IQL; for a catalogue, ParametricDQN."
+_NAME_IT = 'input_table_spec.action_aliases to {"": control}'
 
 
 class DiscreteColumns(ActionColumns):
     kind = "discrete"
 
     def __post_init__(self) -> None:
-        table, column = self.values.table, self.columns[0]
-        name = self.values.name(column, "the action").sql
-        self.action = self._renamed(name)
-        self.id_columns, self.identity = self.columns, ([], ["action"])
-        in_text = " If that word is an action, list the column in file_options.text_columns." if table.is_text else ""
-        self.rules.append(RowRule(column, f"{name} IS NULL", "is missing", FILL_IN + in_text))
+        column, *others = self.id_columns = self.columns
+        self.identity = [], ["action"]
+        self._is_boolean = not others and self.values.natural(column).kind == "flag"
+        name = self._of_columns() if others else self._of_one_column()
         if self.possible:
-            has_spaces = self.possible.is_text and table.has_row(f"{name} LIKE '% %'")
+            has_spaces = self.possible.is_text and self.values.table.has_row(f"{name} LIKE '% %'")
             self.allowed = self._listed(self.possible, has_spaces)
             self.next_allowed = self._listed(self.possible_next, has_spaces) if self.possible_next else None
             is_listed = f"coalesce(list_contains({self.allowed}, {self.action}), {name} IS NULL)"
@@ -58,12 +58,24 @@ class DiscreteColumns(ActionColumns):
         if not is_exact:
             self._check_spellings(counts, declared, listed)
         trained = {row["action"] for row in logged if row["trained"]}
-        warnings = _warnings(sorted(listed - used), sorted(counts.keys() - trained) if trained else [])
-        return ActionSummary(sorted(used), counts={name: n for name, n in counts.items() if n}, warnings=[*warnings])
+        warnings = [*_warnings(sorted(listed - used), sorted(counts.keys() - trained) if trained else [])]
+        if self.not_empty and counts.get(EMPTY):
+            warnings.append(
+                f"'{self.columns[0].name}' is empty in {counted(counts[EMPTY], 'row')}, as many as one more arm would "
+                f"have, so they are the action '{EMPTY}'. To name it, set {_NAME_IT}."
+            )
+        columns = [column.name for column in self.columns] if self.columns[1:] else []
+        counts = {name: n for name, n in counts.items() if n}
+        return ActionSummary(sorted(used), counts=counts, warnings=warnings, columns=columns)
 
     @staticmethod
     def allowed_in(table: Table, possible: Column | None, schema: LogSchema) -> str | None:
-        return _names_in(possible, any(" " in name for name in schema.actions)) if possible else None
+        if possible is None:
+            return None
+        names = _names_in(possible, any(" " in name for name in schema.actions))
+        if sorted(name.lower() for name in schema.actions) != sorted(BOOLEANS):
+            return names
+        return f"list_transform({names}, lambda listed: {_respelled('listed', schema.actions)})"
 
     @staticmethod
     def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Integers:
@@ -78,17 +90,59 @@ class DiscreteColumns(ActionColumns):
             allowed[row[action >= 0], action[action >= 0]] = True
         return allowed
 
-    def _renamed(self, name: str) -> str:
-        cases = " ".join(f"WHEN {sql.text(alias)} THEN {sql.text(meant)}" for alias, meant in self.aliases.items())
-        return f"CASE {name} {cases} ELSE {name} END" if cases else name
+    def _of_one_column(self) -> str:
+        """Sets `action`, and gives the name as it is written."""
+        column = self.columns[0]
+        name = self.values.name(column, "the action").sql
+        empty = sql.text(self.aliases.get("") or EMPTY)
+        self.action = f"coalesce({self._meant(name)}, {empty})"
+        if self._is_boolean:  # a row's split goes by the spelling in its file
+            self.for_identity = {"written_action": f"coalesce({self._renamed(name, is_boolean=True)}, {empty})"}
+            self.identity = [], ["written_action"]
+        if "" not in self.aliases and EMPTY not in self.known:
+            self.not_empty = self._not_empty(column, name)
+        return name if self.not_empty else self.action
+
+    def _of_columns(self) -> str:
+        """Each combination that the log holds is an action. Aliases are those of single cells."""
+        parts = []
+        for column in self.columns:
+            name, is_boolean = (
+                self.values.name(column, "a part of the action").sql,
+                self.values.natural(column).kind == "flag",
+            )
+            cell = self._renamed(_respelled(name, ()) if is_boolean else name, is_boolean)
+            if "" in self.aliases:
+                cell = f"coalesce({cell}, {sql.text(self.aliases[''] or EMPTY)})"
+            else:
+                self.rules.append(self._not_empty(column, name))
+            clashes = [f"contains({cell}, {sql.text(f'{SEPARATOR}{other.name}=')})" for other in self.columns]
+            self.rules.append(RowRule(column, sql.combine("OR", clashes), "reads like two columns", "Rename it."))
+            parts.append(f"{sql.text(f'{column.name}=')} || {cell}")
+        self.action = f"({f' || {sql.text(SEPARATOR)} || '.join(parts)})"
+        return self.action
+
+    def _not_empty(self, column: Column, name: str) -> RowRule:
+        in_text = " If that word is an action, list the column in file_options.text_columns."
+        remedy = f"{FILL_IN} If empty is an action, such as a control arm, name it: set {_NAME_IT}."
+        return RowRule(column, f"{name} IS NULL", "is missing", remedy + in_text * self.values.table.is_text)
+
+    def _meant(self, name: str) -> str:
+        renamed = self._renamed(name, self._is_boolean)
+        return _respelled(renamed, [*self.known, *self.aliases.values()]) if self._is_boolean else renamed
+
+    def _renamed(self, name: str, is_boolean: bool) -> str:
+        aliases = {alias.lower() if is_boolean else alias: meant for alias, meant in self.aliases.items() if alias}
+        cases = " ".join(f"WHEN {sql.text(alias)} THEN {sql.text(meant)}" for alias, meant in aliases.items())
+        return f"CASE {f'lower({name})' if is_boolean else name} {cases} ELSE {name} END" if cases else name
 
     def _listed(self, possible: Column, has_spaces: bool) -> str:
-        names = _names_in(possible, has_spaces)
-        return f"list_transform({names}, lambda listed: {self._renamed('listed')})" if self.aliases else names
+        names, meant = _names_in(possible, has_spaces), "listed" if self.columns[1:] else self._meant("listed")
+        return names if meant == "listed" else f"list_transform({names}, lambda listed: {meant})"
 
     def _check_discrete(self, counts: Mapping[str, int]) -> None:
         """Discrete actions recur, unlike continuous ones and ids. Numbers with decimals must recur more often."""
-        column, rows = self.columns[0].name, sum(counts.values())
+        column, rows = "' with '".join(column.name for column in self.columns), sum(counts.values())
         if len(counts) > MOST_ACTIONS:
             raise DataError(f"'{column}' holds more than {MOST_ACTIONS:,} different actions. {_OTHER_MODELS}")
         has_decimals = sum(bool(re.fullmatch(r"-?\d+\.\d+", name)) for name in counts) > len(counts) / 3
@@ -110,6 +164,13 @@ class DiscreteColumns(ActionColumns):
                 f"If they are one, set input_table_spec.action_aliases to {json.dumps(aliases)}. "
                 f"If they differ on purpose, list '{self.columns[0].name}' in input_table_spec.exact_columns."
             )
+
+
+def _respelled(name: str, known: Sequence[str]) -> str:
+    """A boolean as the last of the `known` names spells it, and otherwise in lower case."""
+    spelled = {word.lower(): word for word in (*BOOLEANS, *known) if word.lower() in BOOLEANS}
+    cases = " ".join(f"WHEN '{word}' THEN {sql.text(spelling)}" for word, spelling in spelled.items())
+    return f"CASE lower({name}) {cases} ELSE {name} END"
 
 
 def _names_in(possible: Column, has_spaces: bool) -> str:

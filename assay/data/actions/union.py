@@ -37,6 +37,8 @@ def _fitting_kinds(action: Sequence[Column], possible: Column | None, values: Va
     held = {values.natural(column).kind for column in action}
     if possible and has_candidates(possible):
         return ["parametric"]
-    if len(action) > 1 or held & {"vector", "map"}:
+    if held & {"vector", "map"}:
         return ["continuous"]
+    if len(action) > 1:
+        return ["discrete", "continuous"] if possible or "text" in held else ["continuous", "discrete"]
     return ["discrete", "continuous"] if held <= {"integer", "number"} and not possible else ["discrete"]

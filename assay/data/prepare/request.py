@@ -34,3 +34,5 @@ class Request:
     window: Window | None = None
     earlier_split_key: tuple[str, ...] = ()
     """The live version's `SplitRule.key`. Where features stand in for an id, new ones stay out, so the split holds."""
+    earlier_actions: tuple[str, ...] = ()
+    """Those of the live version and of a warm start. Booleans keep the spelling that servers know."""

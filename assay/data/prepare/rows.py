@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.actions.names import EMPTY
 from assay.data.actions.union import ACTION_COLUMNS, choose_kind
 from assay.data.columns.agreement import check_files_agree
 from assay.data.columns.features import Features, find_features, find_next_features
@@ -15,7 +16,7 @@ from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
 from assay.data.io.stored_rows import NEXT, stored_names
-from assay.data.prepare.chances import stated_chance
+from assay.data.prepare.chances import empty_is_an_arm, stated_chance
 from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
@@ -41,8 +42,10 @@ class Rows:
         possible = roles.column("possible_actions")
         possible_next = self._possible_next(possible, pattern) if possible and pattern else None
         kind = choose_kind(request.kind, roles.action_columns, possible, roles.values)
+        split = self.spec.traffic_split
+        known = [*request.earlier_actions, *request.actions, *[EMPTY] * (isinstance(split, dict) and EMPTY in split)]
         self.actions = ACTION_COLUMNS[kind](
-            roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases
+            roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases, known
         )
 
     def check(self) -> None:
@@ -50,7 +53,10 @@ class Rows:
         roles, clock = self.roles, self._clock
         needs_time = bool(self.request.window or self.spec.split_by_time or (clock and clock is roles.time))
         self._check_files()
-        rules = [*roles.outcome_rules(self.reward, self.actions), *self.actions.rules, *self._feature_rules()]
+        rules = [*roles.outcome_rules(self.reward, self.actions)]
+        if self.actions.not_empty and not self._empty_is_an_arm():
+            rules.append(self.actions.not_empty)
+        rules += [*self.actions.rules, *self._feature_rules()]
         episode = roles.episode.sql if roles.episode else None
         if key_rules := list(roles.key_rules(needs_time=needs_time)):
             check_rows(self.table, key_rules, roles.passes_filter, episode)
@@ -73,7 +79,7 @@ class Rows:
 
     @cached_property
     def propensity(self) -> str | None:
-        """Read it only after `check`: a traffic split is held against the logged actions."""
+        """Shares by name are held against the logged actions, so read those only after `check`."""
         if self.spec.traffic_split:
             return stated_chance(self.spec.traffic_split, self.actions, f"{self.fate} = {KEPT}")
         return self.roles.propensity.number if self.roles.propensity else None
@@ -159,6 +165,7 @@ class Rows:
             "began": self._began,
             "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
             "said_terminal": roles.terminal and f"{roles.terminal.number} = 1",
+            **self.actions.for_identity,
         }
         columns = (
             {name: expression for name, expression in placing.items() if expression} | self.stored | self.for_audit
@@ -203,6 +210,13 @@ class Rows:
         numbers = ["began", *numbers] if self.roles.time else numbers
         content = " || '|' || ".join([state.signature(key, "checksum"), *texts])
         return [{"checksum": state.checksum(key, numbers)}, {"content": content}]
+
+    def _empty_is_an_arm(self) -> bool:
+        """A split that lists its shares says so itself."""
+        has_chances = self.spec.traffic_split == "uniform" or self.roles.propensity
+        if not has_chances or self.propensity is None:
+            return False
+        return empty_is_an_arm(self.actions, self.propensity, sql.number(1), f"{self.fate} = {KEPT}")
 
     def _check_files(self) -> None:
         """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from assay.core.config.base import parse
 from assay.core.config.fields import Name
 from assay.core.errors import ConfigError, suggest
+from assay.data.actions.names import EMPTY, joined, spelled_as_in
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind, Actions
 
@@ -29,8 +30,16 @@ class KindRules(ABC):
 
 class DiscreteRules(KindRules):
     def check(self, count: int, schema: LogSchema, key: str) -> None:
-        if count > 1:
-            raise ConfigError(f"Give {key} once: it stands for one policy.")
+        if count not in (1, len(schema.action_columns)):
+            by_column = f", or once for each of {', '.join(schema.action_columns)}" if schema.action_columns else ""
+            raise ConfigError(f"Give {key} once{by_column}: it stands for one policy.")
+
+    def actions(self, answers: list[NDArray[Any]], schema: LogSchema, key: str) -> Actions:
+        if not answers[1:]:
+            return super().actions(answers, schema, key)
+        rows = list(zip(*(values.tolist() for values in answers), strict=True))
+        names = {row: joined(schema.action_columns, list(map(_name, row))) for row in set(rows)}
+        return super().actions([np.array([names[row] for row in rows])], schema, key)
 
 
 class CandidateRules(KindRules):
@@ -61,10 +70,14 @@ RULES_BY_KIND: dict[ActionKind, KindRules] = {
 }
 
 
+def _name(value: object) -> str:
+    return EMPTY if value == "" or (isinstance(value, float) and math.isnan(value)) else str(parse(Name, value))
+
+
 def _position(value: object, actions: list[str], key: str) -> int:
-    if value == "" or (isinstance(value, float) and math.isnan(value)):
-        raise _no_answer(key)
-    if (name := parse(Name, value)) not in actions:
+    if (name := spelled_as_in(actions, _name(value))) not in actions:
+        if name == EMPTY:
+            raise _no_answer(key)
         raise ConfigError(f"{key} gives the action '{name}', which the log never holds. {suggest(name, actions)}")
     return actions.index(name)
 
