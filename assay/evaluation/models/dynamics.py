@@ -81,9 +81,7 @@ class Dynamics:
 
     def hazards(self, sample: Sample, rows: Integers) -> Floats:
         """[K, B]: each member's chance of an end at its own logged `rows` [K, B]."""
-        levels = _stacked(
-            [column.key.read(sample.episodes.states)[rows.ravel()] for column in self._drifting], rows.size
-        )
+        levels = self._levels(sample.episodes.states, rows.ravel())
         inputs = [sample.inputs(rows, gather(sample.codes, rows)), self._scaled(levels).unflatten(0, rows.shape)]
         return self._network(torch.cat(inputs, 2))[..., 0].sigmoid().double().numpy()
 
@@ -150,9 +148,9 @@ class Dynamics:
             targets[column.key] = column.classes[classes[:, i]]
         return targets
 
-    def _levels(self, states: States) -> Floats:
+    def _levels(self, states: States, rows: Integers | slice = slice(None)) -> Floats:
         """The drifting columns, which the model also reads raw: preprocessing may bend or clip them."""
-        return _stacked([column.key.read(states) for column in self._drifting], len(states))
+        return _stacked([column.key.read(states)[rows] for column in self._drifting], len(states.allowed[rows]))
 
     def _scaled(self, levels: Floats) -> Tensor:
         return torch.from_numpy((levels - self._level_mean) / self._level_scale).float()

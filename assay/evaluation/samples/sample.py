@@ -113,9 +113,8 @@ class Sample:
         """`held_out_mean` at half the work: `predict` gives [K, B, ...] for each member's own rows [K, B]."""
         # Members with fewer held-out rows are padded with others, which the mean leaves out.
         rows = np.argsort(~self.held_out, axis=1, kind="stable")[:, : self.held_out.sum(1).max()]
-        found = np.concatenate(
-            [predict(block) for block in np.array_split(rows, rows.shape[1] // _ROWS_A_BLOCK + 1, 1)], 1
-        )
+        blocks = np.array_split(rows, rows.shape[1] // _ROWS_A_BLOCK + 1, axis=1)
+        found = np.concatenate([predict(block) for block in blocks], 1)
         by_member = np.zeros((*self.held_out.shape, *found.shape[2:]))
         by_member[np.arange(len(rows))[:, None], rows] = found
         return self.held_out_mean(by_member)
