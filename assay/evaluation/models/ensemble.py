@@ -112,9 +112,11 @@ def fit_ensemble(
     """
     rng, rows = np.random.default_rng(seed), math.ceil(held_out.shape[1] / 2)
     updates = _updates(usual_updates, rows)
-    period = max(updates // _CHECKS, 10)
+    period, batch_rows = max(updates // _CHECKS, 10), min(batch_rows, rows)
+    # In its first pass over the rows a network can't have overfitted them.
+    checks = {updates, *range(updates, max(rows // batch_rows, period - 1), -period)}
     check_rows = _draw(held_out, min(_CHECK_BATCHES * batch_rows, rows), rng, weight)
-    batches = _draw(~held_out, updates * min(batch_rows, rows), rng, weight).view(MEMBERS, updates, -1)
+    batches = _draw(~held_out, updates * batch_rows, rng, weight).view(MEMBERS, updates, -1)
     average = copy.deepcopy(network).requires_grad_(False).eval()
     best, best_losses = copy.deepcopy(average), [float(loss(average, check_rows))]
 
@@ -128,12 +130,12 @@ def fit_ensemble(
     differentiator = Differentiator(losses, stepper.parameters, stepper.loss_weight)
     for update, batch in enumerate(batches.transpose(0, 1).contiguous(), 1):
         stepper.descend(differentiator.replayed((batch,)).gradients, update / updates)
-        if (updates - update) % period == 0 and update >= period:
+        if update in checks:
             if (held_out_loss := float(loss(average, check_rows))) < best_losses[-1]:
                 best.load_state_dict(average.state_dict())
             best_losses.append(min(best_losses[-1], held_out_loss))
             is_flat = len(best_losses) > _PATIENCE and best_losses[-1 - _PATIENCE] - best_losses[-1] < _TOLERANCE
-            if is_flat and update * batch.shape[1] >= _LEAST_PASSES * rows:
+            if is_flat and update * batch_rows >= _LEAST_PASSES * rows:
                 break
     return best
 

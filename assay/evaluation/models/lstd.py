@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from assay.core.arrays import Flags, Floats, Integers
+from assay.core.arrays import Floats, Integers
 from assay.evaluation.models.ensemble import MEMBERS, gather
 from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.samples.encoding import fading_average, shortened
@@ -23,7 +23,8 @@ from assay.nets.threads import one_thread
 
 _RIDGE, _RIDGE_OF_THE_CONSTANT = 10.0, 1e-3
 _SCALING_ROWS = 2048
-_MOST_ROWS_FOR_Q = 15_000
+_MOST_ROWS_FOR_Q, _ROWS_FOR_A_ROUGH_Q = 15_000, 3000
+"""For each member. The correction makes up for Q's errors, so a large log needn't give it every row."""
 _ROWS_A_BLOCK = 768
 
 
@@ -85,9 +86,10 @@ class LSTDQ:
         self._row_weight = np.where(sample.cut_off, 0, row_weight).astype(np.float32)
 
     @one_thread
-    def solve(self) -> Floats:
+    def solve(self, rough: bool) -> Floats:
         """[K, D]: each member's Q, from the rows that it may learn from."""
-        return np.stack([self._solve(member, ~held_out) for member, held_out in enumerate(self._sample.held_out)])
+        most, held_out = _ROWS_FOR_A_ROUGH_Q if rough else _MOST_ROWS_FOR_Q, self._sample.held_out
+        return np.stack([self._solve(member, np.flatnonzero(~held_out[member])[:most]) for member in range(MEMBERS)])
 
     @one_thread
     def residuals(self, q: Floats, importance: Floats) -> TDResiduals:
@@ -114,11 +116,10 @@ class LSTDQ:
         direct, residual, weight, correction = sums / (MEMBERS // 2)
         return TDResiduals(direct, residual, weight, correction, by_member)
 
-    def _solve(self, member: int, among: Flags) -> Floats:
-        # The correction makes up for a rough Q, so a large log needn't give it every row.
+    def _solve(self, member: int, rows: Integers) -> Floats:
         width, reward = self._basis.width, self._sample.episodes.reward.astype(np.float32)
         matrix, target = np.zeros((width, width)), np.zeros(width)
-        for block, features, differences in self._blocks(member, np.flatnonzero(among)[:_MOST_ROWS_FOR_Q]):
+        for block, features, differences in self._blocks(member, rows):
             matrix += _product(features, differences)
             target += reward[block] @ features
         return _ridge_solve(matrix, target, self._basis.ridge[member])

@@ -11,6 +11,7 @@ from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import EstimatorInputs
 from assay.evaluation.estimators.doubly_robust import DoublyRobustEstimator
 from assay.evaluation.estimators.union import Aggregators, built_in_estimates
+from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.ope.base import OPE, PolicyEstimates, predicted_means
@@ -23,8 +24,7 @@ from assay.evaluation.uncertainty.error_terms import SELECTION_LEFT, ErrorTerms,
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
 from assay.policy.policy import Policy
 
-_ROWS_A_BLOCK = 2048
-"""Their hidden layers stay in the cache."""
+_ROWS_A_BLOCK = 1024
 
 
 class BanditOPE(OPE):
@@ -76,7 +76,7 @@ class BanditOPE(OPE):
     @cached_property
     def _predicted(self) -> Floats:
         """[N]: the reward that the model expects of each logged action."""
-        return self._judged.held_out_mean(self._by_member(self._model, logged_actions(self._judged)))
+        return self._expected(logged_actions(self._judged))
 
     @cached_property
     def _independent_model(self) -> RewardModel:
@@ -89,7 +89,7 @@ class BanditOPE(OPE):
 
     def _read(self, policy: Policy) -> tuple[Quadrature, EstimatorInputs, Overlap]:
         judged, (weight, actions) = self._judged, self._behaviour.ratios(policy, self._judged)
-        direct = judged.held_out_mean(self._by_member(self._model, actions))
+        direct = self._expected(actions)
         inputs = judged.estimator_inputs(self.possible, weight, direct, judged.episodes.reward - self._predicted)
         return actions, inputs, self._behaviour.overlap(policy, weight, weight)
 
@@ -115,12 +115,16 @@ class BanditOPE(OPE):
         chance = weight * self._behaviour.propensities(self._judged)
         return abs(float(np.average(self._judged.episodes.reward, weights=chance)) - value)
 
+    def _expected(self, actions: Quadrature) -> Floats:
+        """[N]: the reward that the members which didn't learn from a row expect of the actions."""
+        return self._judged.cross_fitted(lambda rows: actions.mean(rows, partial(self._rewards, self._model)))
+
     def _by_member(self, model: RewardModel, actions: Quadrature) -> Floats:
         """[K, N]: the reward that each member expects of the actions."""
-        judged = self._judged
+        count = len(self._judged.episodes)
+        blocks = np.array_split(np.tile(np.arange(count), (MEMBERS, 1)), count // _ROWS_A_BLOCK + 1, axis=1)
+        return np.hstack([actions.mean(rows, partial(self._rewards, model)) for rows in blocks])
 
-        def rewards(states: Integers, codes: Tensor) -> Floats:
-            return model.rewards(judged.inputs(states, codes)).T.clip(self.possible.low, self.possible.high)
-
-        blocks = np.array_split(np.arange(len(judged.episodes)), len(judged.episodes) // _ROWS_A_BLOCK + 1)
-        return np.vstack([actions.mean(rows, rewards) for rows in blocks]).T
+    def _rewards(self, model: RewardModel, rows: Integers, codes: Tensor) -> Floats:
+        """[K, B], for each member's own `rows` [K, B]."""
+        return model.rewards(self._judged.inputs(rows, codes)).clip(self.possible.low, self.possible.high)

@@ -22,6 +22,7 @@ from assay.evaluation.uncertainty.error_terms import ErrorTerms
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.policy import Policy
 
+_NEGLIGIBLE_BEYOND_LOG = 0.01
 _ROW_WEIGHTS = (0.05, 10.0)
 _CAP_SHARE = 0.1
 _USABLE_WEIGHT = 20.0
@@ -60,19 +61,19 @@ class MarginalizedCorrection:
         judged = self._judged
         terms = judged.discount * judged.episodes.reward
         if judged.leaves_log.any():
-            q = self._logger_equations(self._unseen).solve()
+            q = self._logger_equations(self._unseen).solve(rough=judged.share_beyond_log < _NEGLIGIBLE_BEYOND_LOG)
             found = self._logger_equations(judged).residuals(q, judged.discount)
             terms = found.direct + found.correction
         return self._with_rare_events(terms, judged.discount)
 
     def near_logger(self, policy: Policy) -> PerEpisodeEstimate:
         """Of a rough copy of the logger: logged returns, and what the balancing weights make of the difference."""
-        q, own, _ = self._solved(policy)
+        q, own, _ = self._solved(policy, rough=True)
         found = own.residuals(q, self._judged.discount)
         return self._judged.estimate(found.direct + found.correction)
 
-    def correct(self, policy: Policy) -> CorrectedQ:
-        judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy)
+    def correct(self, policy: Policy, rough: bool = False) -> CorrectedQ:
+        judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy, rough)
         ratio, starts = unseen_ratio[: len(judged.episodes)], judged.is_start.sum()
         weight = behaviour.importance_weights(ratio)
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
@@ -116,11 +117,11 @@ class MarginalizedCorrection:
         }
         return {uses: found[uses] for uses in self._models.behaviour.offers}
 
-    def _solved(self, policy: Policy) -> tuple[Floats, LSTDQ, Floats]:
+    def _solved(self, policy: Policy, rough: bool) -> tuple[Floats, LSTDQ, Floats]:
         """The policy's Q, its equations on the judged rows, and its ratios on all that Q learns from."""
         own, ratio = self._equations(policy, self._judged)
         pool, ratio = (own, ratio) if self._unseen is self._judged else self._equations(policy, self._unseen)
-        return pool.solve(), own, ratio
+        return pool.solve(rough), own, ratio
 
     def _equations(self, policy: Policy, sample: Sample) -> tuple[LSTDQ, Floats]:
         """They heed most the rows whose action the policy would take too."""

@@ -43,7 +43,7 @@ class SequentialOPE(OPE):
         return self._correction.basis, self._model, self._behaviour.propensities(self._judged)
 
     def estimates(self, policy: Policy, quick: bool = False) -> PolicyEstimates:
-        q = self._correction.correct(policy)
+        q = self._correction.correct(policy, rough=quick)
         aggregators = self._correction.aggregators(q)
         by_name, warnings = built_in_estimates(q.inputs, aggregators), []
         known = replace(q.diagnostics, confounded=self._models.sequential and self._models.has_lasting_confounder)

@@ -27,11 +27,11 @@ class Quadrature:
     """[N]: the chance of the logged action; None for continuous actions."""
 
     def mean(self, states: Integers, function: Callable[[Integers, Tensor], NDArray[Any]]) -> NDArray[Any]:
-        """The expectation over actions of `function(states, codes)`, which gives a number or a row for each state."""
+        """The expectation over actions of `function(states, codes)`: a number or a row for each of `states` [...]."""
         weights, codes = self.weight[states].T, gather(self.codes, states)
 
         def term(node: int) -> NDArray[Any]:
-            values = function(states, codes[:, node])
+            values = function(states, codes[..., node, :])
             return (values.T * weights[node].astype(values.dtype)).T
 
         total = term(0)
