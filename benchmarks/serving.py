@@ -74,7 +74,7 @@ def measure(label: str, states: States, rounds: int) -> None:
     bare = jit.script(module.network)
     for rows in (1, 1024):
         batch = states.take(slice(rows))
-        raw, encoded = module.contract.arguments(batch), module.preprocessor.encode(batch)
+        raw, encoded = module.arguments(batch), module.preprocessor.encode(batch)
         calls = [partial(bare, encoded), partial(policy, *raw[:2], None), partial(policy, *raw)]
         alone, *wholes = microseconds(calls, rounds)
         cells = " | ".join(f"{whole:,.0f} ({whole / alone:.1f} times)" for whole in wholes)

@@ -10,7 +10,7 @@ from assay.cli.out_file import Overwrite, refuse_to_replace
 
 
 def predict(
-    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A .torchscript file that keeps the contract.")],
+    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="A policy's .torchscript or .onnx file.")],
     table: TableName,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: a .parquet or a .csv file.")],
     keep: Annotated[

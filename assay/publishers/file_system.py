@@ -13,7 +13,7 @@ from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import ValidationResult
 from assay.publishers.base import ModelName, Publisher
-from assay.registry.interface import check_same_kind, new_demands, stored_schema
+from assay.registry.interface import check_same_kind, drops_onnx_file, new_demands, stored_schema
 from assay.registry.owner import DEFAULT_NAME, Owner
 from assay.registry.ownership import claim_name
 from assay.registry.registry import Registry
@@ -104,6 +104,8 @@ class FileSystemPublisher(Publisher):
         if live is not None:
             if not _may_replace(verdict, live):
                 return f"its verdict did not compare it with version {live.version}, which is live now. {remedy}"
+            if drops_onnx_file(live, version):
+                return f"servers that load the ONNX file of version {live.version} would fail on it. {remedy}"
             for withdrawn in registry.versions("rolled_back"):
                 if version.has_recipe_of(withdrawn) and not version.has_recipe_of(live):
                     return f"it has the config and data of version {withdrawn.version}, which was rolled back. {remedy}"

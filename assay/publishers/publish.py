@@ -24,8 +24,12 @@ def publish_all(
     manager: ModelManager,
     output: RLTrainingOutput,
     earlier: PublishingResult | None = None,
+    remark: str | None = None,
 ) -> PublishingResult:
-    """Record each publisher's outcome. One that succeeded `earlier`, with the same settings, is not run again."""
+    """Record each publisher's outcome. One that succeeded `earlier`, with the same settings, is not run again.
+
+    `remark` is added to what each publisher says of its success.
+    """
     if output.validation_result is None or not output.validation_result.should_publish:
         raise ConfigError(
             "Only an output with a passing verdict is published. Call run_validator first; NoValidation opts out."
@@ -38,6 +42,8 @@ def publish_all(
             check_as_judged(output)
             _check_no_contacts(manager, output)
             publication = _publish(publisher, manager, output, first_registry(publishers))
+            if remark and publication.success:
+                publication = replace(publication, detail=f"{publication.detail}\n{remark}")
         detail, location = redact(publication.detail), publication.location and redact(str(publication.location))
         publications.append(
             replace(publication, name=publisher.tag, detail=detail, location=location, settings_digest=digest)
@@ -47,6 +53,13 @@ def publish_all(
 
 def has_work_left(publishers: Sequence[Publisher], earlier: PublishingResult | None) -> bool:
     return any(_digest(publisher) not in _done(earlier) for publisher in publishers or [NoPublishing()])
+
+
+def is_about_to_go_out(output: RLTrainingOutput, publishers: Sequence[Publisher]) -> bool:
+    """Whether `publish_all` would hand the policy to a publisher that takes it somewhere."""
+    real = [publisher for publisher in publishers if not isinstance(publisher, NoPublishing)]
+    passed = output.validation_result is not None and output.validation_result.should_publish
+    return passed and bool(real) and has_work_left(real, output.publishing_result)
 
 
 def _check_no_contacts(manager: ModelManager, output: RLTrainingOutput) -> None:

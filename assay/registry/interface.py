@@ -1,9 +1,9 @@
-"""What a version asks of its servers: the features that they send, and the actions that they carry out."""
+"""What a version asks of its servers: the file that they load, the features they send and the actions they take."""
 
 from pathlib import Path
 
 from assay.core.errors import ConfigError
-from assay.core.files.run_files import SETUP_FILE
+from assay.core.files.run_files import ONNX_FILE, SETUP_FILE
 from assay.core.records import read_document
 from assay.data.schema import LogSchema
 from assay.registry.version import Version
@@ -38,7 +38,15 @@ def new_demands(before: Version, after: Version) -> str:
         sentences.append(f"Its servers must send {_some(features)}, new or changed since version {before.version}.")
     if actions:
         sentences.append(f"Its servers must know {_some(actions)}, which version {before.version} never chose.")
+    if drops_onnx_file(before, after):
+        form = "takes other inputs than" if ONNX_FILE in after.modules.values() else "is absent, unlike"
+        sentences.append(f"Its {ONNX_FILE} {form} that of version {before.version}.")
     return " ".join(sentences)
+
+
+def drops_onnx_file(before: Version, after: Version) -> bool:
+    """Whether a server of the one's ONNX file would fail on the other. Each form of that file has a name of its own."""
+    return any(file == ONNX_FILE and name not in after.modules for name, file in before.modules.items())
 
 
 def _forms(schema: LogSchema) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Description(Record):
     possible_actions: str | None = None
     """The log's column of allowed actions, where the config named one."""
     columns: list[str] = field(default_factory=list)
-    """The order of the features in the one matrix that ONNX and `torch.export` files take."""
+    """The order of the features in the one matrix that a `torch.export` file takes."""
     categories: dict[str, list[str]] = field(default_factory=dict)
     """In that matrix, text stands as its position in these lists."""
     ignored: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ import torch
 from assay.core.errors import AssayError
 from assay.core.files.access import OWNER_ONLY
 from assay.core.files.atomic import atomic
-from assay.core.files.run_files import DEFAULT_MODEL, PARITY_FILE
+from assay.core.files.run_files import DEFAULT_MODEL, ONNX_MODEL, PARITY_FILE
 from assay.core.records import to_json
 from assay.policy.states import States
 from assay.serving import jit
@@ -17,16 +17,17 @@ from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 from assay.serving.parity import MOST_PROBE_ROWS, Call, difference, parity_content
-from assay.serving.portable import tensor_inputs, to_onnx, to_torch_export, trace
+from assay.serving.runtimes.torchscript import as_arrays
 from assay.serving.skew.baseline import Baseline
+from assay.serving.torch_export import to_torch_export
 
 _REAGENT_FILE = f"{DEFAULT_MODEL}_reagent.torchscript"
-_PORTABLE = {"torch_export": (to_torch_export, "pt2"), "onnx": (to_onnx, "onnx")}
+_SUFFIXES = {"torch_export": "pt2", "onnx": "onnx"}
 
 
 def exported_files(module_names: Sequence[str], options: ServingOptions) -> list[str]:
     """The names of the files that `export` may write."""
-    suffixes = ["torchscript", *(suffix for form, (_, suffix) in _PORTABLE.items() if form in options.formats)]
+    suffixes = ["torchscript", *(suffix for form, suffix in _SUFFIXES.items() if form in options.formats)]
     names = [f"{name}.{suffix}" for name in module_names for suffix in suffixes]
     return [*names, PARITY_FILE, *[_REAGENT_FILE] * options.reagent_signature]
 
@@ -44,6 +45,7 @@ def export(
     action_aliases: Mapping[str, str] | None = None,
 ) -> dict[str, Path]:
     """Each file by name: a module's own for TorchScript, and with the format after it for the others.
+    The policy's ONNX file is just `onnx`.
 
     `probe` is a sample of training's states. `action_order` is that of the scores under ReAgent's call.
     `possible_actions` is the log's column of them, and the last two are what it was read with.
@@ -52,7 +54,6 @@ def export(
     policy = contract.description
     columns = {name: values for name, values in contract.feature_columns(probe).items() if name not in policy.ignored}
     baselines = {name: Baseline.of(values, policy.categories.get(name, ())) for name, values in columns.items()}
-    portable = {form: way for form, way in _PORTABLE.items() if form in options.formats}
     probe = contract.for_one_call(probe, MOST_PROBE_ROWS)
     paths: dict[str, Path] = {}
     calls: dict[str, Call] = {}
@@ -67,22 +68,26 @@ def export(
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())
-        given = module.contract.arguments(probe)
+        given = module.arguments(probe)
         expected = module(*given)
-        paths[name] = _write(folder / f"{name}.torchscript", _to_torchscript(module, {DESCRIPTION_FILE: description}))
+        paths[name] = write_file(
+            folder / f"{name}.torchscript", _to_torchscript(module, {DESCRIPTION_FILE: description})
+        )
         calls[paths[name].name] = (given, expected)
-        if not portable:
-            continue
-        program = trace(module, probe)  # once, since it takes seconds
-        for form, (convert, suffix) in portable.items():
-            content, outputs = convert(program, description, tensor_inputs(module, probe))
-            if cause := difference(outputs, expected):
-                raise AssayError(f"As {form}, {name} is not the trained model: {cause}. Export it without {form}.")
-            paths[f"{name}_{form}"] = _write(folder / f"{name}.{suffix}", content)
+        if "torch_export" in options.formats:
+            content, outputs = to_torch_export(module, description, probe)
+            if cause := difference(outputs, as_arrays(expected)):
+                raise AssayError(f"As torch_export, {name} is not the trained model: {cause}. Drop that format.")
+            paths[f"{name}_torch_export"] = write_file(folder / f"{name}.pt2", content)
+        if "onnx" in options.formats:
+            content = _to_onnx(paths[name], module, probe)
+            paths[ONNX_MODEL if name == DEFAULT_MODEL else f"{name}_onnx"] = write_file(
+                folder / f"{name}.onnx", content
+            )
     if options.reagent_signature:
         content = _to_torchscript(modules[DEFAULT_MODEL].with_reagent_signature(action_order, options), {})
-        paths[f"{DEFAULT_MODEL}_reagent"] = _write(folder / _REAGENT_FILE, content)
-    _write(folder / PARITY_FILE, parity_content(calls), OWNER_ONLY)  # it holds rows of the log
+        paths[f"{DEFAULT_MODEL}_reagent"] = write_file(folder / _REAGENT_FILE, content)
+    write_file(folder / PARITY_FILE, parity_content(calls), OWNER_ONLY)  # it holds rows of the log
     return paths
 
 
@@ -97,7 +102,17 @@ def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> byt
     return content
 
 
-def _write(path: Path, content: bytes, mode: int = 0o666) -> Path:
+def _to_onnx(torchscript: Path, module: ServingModule, probe: States) -> bytes:
+    from assay.serving.onnx_export.convert import Untranslatable, to_onnx  # it needs the extra
+
+    try:
+        return to_onnx(torchscript, module.contract, probe)
+    except Untranslatable as cause:
+        remedy = "Take onnx out of serving_options.formats."
+        raise AssayError(f"{torchscript.name} has no ONNX form, since {cause}. {remedy}") from None
+
+
+def write_file(path: Path, content: bytes, mode: int = 0o666) -> Path:
     """Through Python rather than torch, for which a full disk is no `OSError`."""
     with atomic(path) as partial:
         partial.touch(mode)

@@ -1,8 +1,9 @@
-"""Loads any policy file that keeps the serving contract."""
+"""Loads any policy file that keeps the serving contract. Only a TorchScript file makes this import torch."""
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import SETUP_FILE, VERSION_FILE
@@ -22,11 +22,12 @@ from assay.data.table_reader import TableReader, open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
-from assay.serving import jit
-from assay.serving.contract import Outputs, PolicyContract
+from assay.serving.contracts.base import PolicyContract
+from assay.serving.contracts.union import read_contract
 from assay.serving.description import DESCRIPTION_FILE, Description
-from assay.serving.kinds.union import read_contract
 from assay.serving.raw_rows import as_table
+from assay.serving.runtimes.base import Outputs, Runtime, RuntimeFailure
+from assay.serving.runtimes.onnx import OnnxRuntime
 from assay.serving.skew.baseline import Baseline
 from assay.serving.skew.survey import SkewSurvey
 
@@ -44,7 +45,7 @@ class LoadedPolicy:
     contract: PolicyContract
     version: str | None
     """The number under which it was published, or else its `model_id`."""
-    module: torch.jit.ScriptModule
+    runtime: Runtime
 
     @property
     def description(self) -> Description:
@@ -127,14 +128,7 @@ class LoadedPolicy:
 
     def for_log(self, schema: LogSchema) -> Policy:
         """The policy on that log's states. Actions are matched by name."""
-        if self.description.kind != schema.kind:
-            raise DataError(f"{self.path} is for {self.description.kind} actions, and the log's are {schema.kind}.")
-        self.description.require(schema.numeric, schema.categorical, "columns.state_features")
-        if not self.contract.space.matches(schema.action_space):
-            raise DataError(
-                f"The actions of {self.path} ({', '.join(sorted(self.description.actions)[:10])}) are not the log's "
-                f"({', '.join(sorted(schema.actions)[:10])}). They are matched by name."
-            )
+        self.contract.require_log(schema, self.path)
 
         def decide(logged: States) -> Decisions:
             states = self.contract.from_log(logged, schema.actions)
@@ -146,30 +140,57 @@ class LoadedPolicy:
 
     def _call(self, states: States) -> Outputs:
         try:
-            # The profiling executor would compile anew for each size of batch, which costs more than it saves.
-            with torch.jit.optimized_execution(False):
-                outputs: Outputs = self.module(*self.contract.arguments(states))
-        except (RuntimeError, IndexError, torch.jit.Error) as error:
-            raise DataError(f"Calling {self.path} fails with {last_line(error)}") from None
+            outputs = self.runtime(self.contract.inputs(states))
+        except RuntimeFailure as cause:
+            raise DataError(f"Calling {self.path} fails with {cause}") from None
         if cause := self.contract.breach(outputs, states):
             raise DataError(f"{self.path} breaks the serving contract: {cause}.")
         return outputs
 
 
 def load_policy(path: str | os.PathLike[str]) -> LoadedPolicy:
-    """Load a TorchScript policy. The file holds code, so load only what you trust."""
+    """Load a TorchScript policy, or by its suffix an ONNX one. A file holds code, so load only what you trust."""
+    file = _policy_file(path)
+    try:
+        runtime = _runtime_for(Path(path))(file.read_bytes())
+    except RuntimeFailure as cause:
+        raise _unreadable(path, cause) from None
+    contract = read_contract(runtime.description, str(path))
+    return LoadedPolicy(Path(path), contract, _published_number(file) or contract.description.model_id, runtime)
+
+
+def check_fits_log(path: Path, schema: LogSchema) -> None:
+    """Raise as a TorchScript policy's `for_log` would, without waiting for torch. The file is a zip archive."""
+    try:
+        with zipfile.ZipFile(_policy_file(path)) as archive:
+            names = [name for name in archive.namelist() if name.endswith(f"/extra/{DESCRIPTION_FILE}")]
+            description = b"".join(map(archive.read, names))
+    except zipfile.BadZipFile as cause:
+        raise _unreadable(path, cause) from None
+    read_contract(description, str(path)).require_log(schema, path)
+
+
+def _policy_file(path: str | os.PathLike[str]) -> Path:
     file = Path(path).resolve()  # once, since a registry's `live` link can move at any time
     if inside := sorted(Path(path).glob("*.torchscript"), key=lambda found: found.stem != "default_model"):
         raise DataError(f"{path} is a folder. Name the policy's file in it: {inside[0]}")
     if not file.is_file():
         raise DataError(f"There is no policy file at {path}. A run writes default_model.torchscript into its folder.")
-    extras = {DESCRIPTION_FILE: ""}
-    try:
-        module = jit.load(file, extras)
-    except (RuntimeError, ValueError):
-        raise DataError(f"{path} is no TorchScript file, or is damaged. A policy ends in .torchscript.") from None
-    contract = read_contract(extras[DESCRIPTION_FILE], str(path))
-    return LoadedPolicy(Path(path), contract, _published_number(file) or contract.description.model_id, module)
+    return file
+
+
+def _runtime_for(path: Path) -> Callable[[bytes], Runtime]:
+    if path.suffix.lower() == ".onnx":
+        return OnnxRuntime
+    from assay.serving.runtimes.torchscript import TorchScriptRuntime
+
+    return TorchScriptRuntime
+
+
+def _unreadable(path: str | os.PathLike[str], cause: Exception) -> DataError:
+    if Path(path).suffix.lower() == ".onnx":
+        return DataError(f"{path} is no ONNX file, or is damaged: {cause}")
+    return DataError(f"{path} is no TorchScript file, or is damaged. A policy ends in .torchscript or .onnx.")
 
 
 def _published_number(file: Path) -> str | None:
@@ -179,8 +200,3 @@ def _published_number(file: Path) -> str | None:
         if file.name in version["checksums"]:
             return str(version["version"])
     return None
-
-
-def last_line(error: object) -> str:
-    """TorchScript's errors end with the cause, after a traceback of the file's code."""
-    return str(error).strip().rpartition("\n")[2].removeprefix("builtins.")

@@ -1,7 +1,7 @@
 """A serving module: a trained network between the preprocessor and a head, under the serving contract.
 
-`forward` is the contract's call. It only gathers raw values by name for `compute`, which takes tensors alone
-and so can be exported in any format.
+`forward` is the contract's call. It only gathers raw values by name for `compute`, which takes tensors alone.
+For ONNX, neither may branch on a tensor's values or loop over the rows.
 """
 
 import copy
@@ -16,9 +16,11 @@ from assay.features.normalization import STATE
 from assay.features.preprocessor import Preprocessor
 from assay.policy.policy import Policy
 from assay.policy.states import States
-from assay.serving.contract import Contract, as_decisions
+from assay.serving.contracts.base import Contract, as_decisions
 from assay.serving.description import Description
 from assay.serving.options import ServingOptions
+from assay.serving.runtimes.base import Outputs
+from assay.serving.runtimes.torchscript import as_arguments, as_arrays
 
 
 class ServingModule(nn.Module):
@@ -35,9 +37,21 @@ class ServingModule(nn.Module):
         self.contract = contract(Description.of(contract.kind, problem))
         self.eval()
 
+    def arguments(self, states: States) -> list[Any]:
+        """Of `forward`."""
+        return as_arguments(self.contract.inputs(states))
+
+    def tensors(self, states: States) -> list[Tensor]:
+        """The arguments of `compute`."""
+        return [
+            self.preprocessor.reader.read(states),
+            *map(torch.tensor, self.contract.further_inputs(states).values()),
+        ]
+
     def as_policy(self) -> Policy:
-        def call(states: States) -> dict[str, Tensor]:
-            return self.compute(self.preprocessor.reader.read(states), **self.contract.further_inputs(states))
+        @torch.no_grad()
+        def call(states: States) -> Outputs:
+            return as_arrays(self.compute(*self.tensors(states)))
 
         return lambda states: as_decisions(self.contract.in_pieces(call, states))
 

@@ -15,6 +15,10 @@ from assay.policy.action_spaces.union import ACTION_SPACES
 ExportFormat = Literal["torchscript", "onnx", "torch_export"]
 
 
+def has_onnx_extra() -> bool:
+    return all(map(find_spec, ("onnx", "onnxruntime")))
+
+
 @dataclass(frozen=True, kw_only=True)
 class ServingOptions(Config):
     """How the exported policy explores, and the forms that it is exported in. Estimates include the exploration."""
@@ -25,7 +29,8 @@ class ServingOptions(Config):
     temperature: Positive | None = None
     """Draw from a softmax of the scores at this temperature, in the scores' units, rather than take the best."""
     formats: Annotated[tuple[ExportFormat, ...], ONE_OR_MANY] = ("torchscript",)
-    """The files to export. TorchScript is always among them; `onnx` needs the extra of that name."""
+    """The files to export. TorchScript is always among them. With the extra `onnx`, a policy that is published gets
+    that file too; named here, it is written for every run, and a policy that has no ONNX form is an error."""
     reagent_signature: Flag = False
     """Also export a module that is called as ReAgent's predictors are. Features must be named by their ids."""
 
@@ -35,7 +40,7 @@ class ServingOptions(Config):
         return ACTION_SPACES[kind].default_exploration
 
     def check_fits(self, kind: ActionKind) -> None:
-        if "onnx" in self.formats and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        if "onnx" in self.formats and not has_onnx_extra():
             raise ConfigError(
                 "serving_options.formats: onnx needs Assay's extra `onnx`. Install it, or drop the format."
             )

@@ -1,4 +1,4 @@
-"""Checks a policy file in a process that has torch and not Assay."""
+"""Checks a policy file as a server would call it: a TorchScript file in a process that has torch and not Assay."""
 
 import io
 import subprocess
@@ -8,17 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from assay.core.arrays import Flags, Floats
 from assay.core.errors import DataError
 from assay.core.files.run_files import PARITY_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.policy.states import States
-from assay.serving.contract import TOLERANCE, Outputs
-from assay.serving.load import last_line, load_policy
+from assay.serving.contracts.base import TOLERANCE
+from assay.serving.load import LoadedPolicy, load_policy
+from assay.serving.runtimes.base import Inputs, Outputs, RuntimeFailure, last_line
+from assay.serving.runtimes.torchscript import TorchScriptRuntime, as_arguments, as_arrays
 
-Call = tuple[list[Any], Outputs]
+Call = tuple[list[Any], dict[str, Tensor]]
 """Arguments, and what came out."""
 
 MOST_PROBE_ROWS = 256
@@ -31,6 +35,8 @@ class ServingFindings:
     """Whole sentences."""
     compared: bool = False
     """Whether the trained model's outputs lay beside the file, so that the two were compared."""
+    library: str = ""
+    """What the file was loaded with."""
 
 
 def parity_content(calls: dict[str, Call]) -> bytes:
@@ -43,42 +49,61 @@ def parity_content(calls: dict[str, Call]) -> bytes:
 def check_serving(path: Path, probe: States) -> ServingFindings:
     """Holds the file to the contract on rows of `probe`, and on harder ones made from them."""
     try:
-        contract = load_policy(path).contract
+        policy = load_policy(path)
+        contract, trained = policy.contract, _stored_call(path)
         contract.description.require(probe.numeric, probe.categorical, "the log")
-        trained = _stored_call(path)
         cases = contract.test_cases(contract.for_one_call(probe, MOST_PROBE_ROWS))
-        calls = {name: contract.arguments(states) for name, states in cases.items()}
-        results = _call_with_torch_alone(path, calls | ({_PARITY: trained[0]} if trained else {}))
+        results = _results(policy, {name: contract.inputs(states) for name, states in cases.items()}, trained)
     except DataError as error:
         return ServingFindings([str(error)])
     faults: dict[str, str] = {}  # by cause, since one cause often fails every case
     for name, states in cases.items():
         if cause := _failure(results[name]) or contract.breach(results[name], states):
             faults.setdefault(cause, f"On {name}, {cause}.")
-    if trained and (cause := _failure(results[_PARITY]) or difference(results[_PARITY], trained[1])):
+    if trained and (cause := _failure(results[_PARITY]) or difference(results[_PARITY], as_arrays(trained[1]))):
         faults.setdefault(cause, f"The file is not the trained model: {cause}.")
-    return ServingFindings(list(faults.values()), compared=trained is not None)
+    return ServingFindings(list(faults.values()), trained is not None, policy.runtime.library)
 
 
-def difference(outputs: Outputs, expected: Outputs) -> str | None:
-    """How the outputs differ from the trained model's by more than rounding, if they do."""
+def difference(outputs: Outputs, expected: Outputs, close_calls: int = 0) -> str | None:
+    """How the outputs differ from the `expected` by more than rounding, if they do.
+
+    In `close_calls` rows the probabilities may differ, for a tie that the scores don't show, as within a mixture.
+    """
     for name, values in expected.items():
         if name not in outputs or outputs[name].shape != values.shape:
             return f"`{name}` is absent or has another shape"
-        gap = torch.where(outputs[name] == values, 0, outputs[name] - values).abs()
+        differs = outputs[name] != values
+        gap = np.abs(np.subtract(outputs[name], values, out=np.zeros(values.shape), where=differs, dtype=float))
         if name == "probabilities":
-            gap = gap[~_tipped(outputs[name], expected)]
-        if not (gap <= TOLERANCE * values.abs().max()).all():
+            by_row = np.sort(gap[~_tipped(outputs[name], expected)].max(1, initial=0))
+            gap = by_row[: max(len(by_row) - close_calls, 0)]
+        if not (gap <= TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=0)).all():
             return f"`{name}` differs by up to {gap.max():.3g}"
     return None
 
 
-def _tipped(probabilities: Tensor, expected: Outputs) -> Tensor:
+def _tipped(probabilities: Floats, expected: Outputs) -> Flags:
     """[B]: two actions are so nearly tied that rounding chose the other one."""
-    scores = expected["scores"]
-    chosen, due = (values.argmax(1, keepdim=True) for values in (probabilities, expected["probabilities"]))
-    lost = (scores.gather(1, due) - scores.gather(1, chosen)).abs()
-    return ((chosen != due) & (lost <= TOLERANCE * (scores.max() - scores.min()))).squeeze(1)
+    scores, rows = expected["scores"], np.arange(len(probabilities))
+    chosen, due = probabilities.argmax(1), expected["probabilities"].argmax(1)
+    lost = np.abs(scores[rows, due] - scores[rows, chosen])
+    return np.asarray((chosen != due) & (lost <= TOLERANCE * np.ptp(scores)))
+
+
+def _results(policy: LoadedPolicy, calls: dict[str, Inputs], trained: Call | None) -> dict[str, Any]:
+    """Each call's outputs, or its error as text. Only a TorchScript file could lean on code in this process."""
+    if isinstance(policy.runtime, TorchScriptRuntime):
+        arguments = {name: as_arguments(inputs) for name, inputs in calls.items()}
+        results = _call_with_torch_alone(policy.path, arguments | ({_PARITY: trained[0]} if trained else {}))
+        return {name: result if isinstance(result, str) else as_arrays(result) for name, result in results.items()}
+    results = {}
+    for name, inputs in calls.items():
+        try:
+            results[name] = policy.runtime(inputs)
+        except RuntimeFailure as cause:
+            results[name] = str(cause)
+    return results
 
 
 def _stored_call(path: Path) -> Call | None:

@@ -18,7 +18,7 @@ class ServingCheck(Validator):
         findings = check_serving(context.policy_path, context.episodes.states)
         if findings.faults:
             return Check(self.tag, False, " ".join(findings.faults))
-        found = "The file loads with torch alone and keeps the serving contract."
+        found = f"The file loads with {findings.library} alone and keeps the serving contract."
         if findings.compared:
             return Check(self.tag, True, f"{found} Its outputs equal the trained model's.")
         return Check(self.tag, True, f"{found} No trained model's outputs lie beside it to compare with.")

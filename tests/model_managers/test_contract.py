@@ -4,6 +4,8 @@ import functools
 import json
 import math
 
+import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -11,10 +13,11 @@ from assay.core.config.base import dump, parse
 from assay.evaluation.selection import Selector
 from assay.model_managers.bandit.manager import BANDIT_METHODS
 from assay.model_managers.union import BUILT_IN, AnyModelManager
-from assay.serving import jit
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
 from assay.serving.parity import difference
+from assay.serving.runtimes.onnx import OnnxRuntime
+from assay.serving.runtimes.torchscript import TorchScriptRuntime, as_arrays
 from assay.training.loading import load_data
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.session import embedded_ray
@@ -69,13 +72,18 @@ def test_its_config_comes_back_from_json(trained):
 
 def test_its_files_equal_the_trained_modules_on_raw_rows(trained, tmp_path):
     log = trained.plan.setup.log
-    paths = export(trained.modules, tmp_path, ServingOptions(), log.train.load(50).states)
+    paths = export(trained.modules, tmp_path, ServingOptions(formats=("onnx",)), log.train.load(50).states)
 
-    assert list(paths) == trained.plan.manager.serving_module_names()
+    names = [name for name, path in paths.items() if path.suffix == ".torchscript"]
+    assert names == trained.plan.manager.serving_module_names()
     unseen = log.test.load().states
     for name, module in trained.modules.items():
-        raw = module.contract.arguments(unseen)
-        assert difference(jit.load(paths[name])(*raw), module(*raw)) is None
+        inputs, expected = module.contract.inputs(unseen), as_arrays(module(*module.arguments(unseen)))
+        portable = paths[name].with_suffix(".onnx")
+        assert difference(TorchScriptRuntime(paths[name].read_bytes())(inputs), expected) is None
+        for output, values in OnnxRuntime(portable.read_bytes())(inputs).items():
+            np.testing.assert_allclose(values, expected[output], atol=1e-5, rtol=0)
+        assert not onnx.load(portable).functions, "an operator lacks a translation, and torch's exporter takes seconds"
 
 
 def test_measuring_a_batch_changes_nothing(trained):

@@ -6,9 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from assay import RLTrainingOutput
+from assay import RLTrainingOutput, load_policy
 from assay.core.config.yaml_file import read_config_file, write_config_file
+from assay.data.table_reader import open_table
 from assay.model_managers.union import BUILT_IN
+from assay.serving.onnx_export.convert import to_onnx
 from assay.training.checkpoint import read_best
 from assay.training.loading import new_learner
 from assay.training.startup.warm_start import carry_weights
@@ -53,6 +55,22 @@ def test_a_version_is_listed_decides_as_it_did_and_warm_starts(enter, assay, tag
     served = pd.read_parquet(f"{tag}_served.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("decisions.parquet")[served.columns], served)
     assert all(learner.state_dict()[name].equal(weight) for name, weight in read_best(live)[1].items())
+
+
+@pytest.mark.parametrize("tag", FIRST_MANAGERS)
+def test_a_versions_policy_has_an_onnx_form_that_decides_as_it_did(tmp_path, tag):
+    folder = STORED[0] / "managers"
+    policy = load_policy(folder / "registry" / tag / "live/default_model.torchscript")
+    rows = folder / read(folder / f"{tag}.json")["input_table_spec"]["table_name"].replace(".parquet", "_rows.parquet")
+    with open_table(str(rows)) as table:
+        mask = policy.contract.mask_column(None, table.names)
+        ((states, _),) = table.states(policy.contract.table_schema, mask, (), table.rows)
+
+    (tmp_path / "policy.onnx").write_bytes(to_onnx(policy.path, policy.contract, states.padded()))
+
+    served = pd.read_parquet(folder / f"{tag}_served.parquet").drop(columns="policy_version", errors="ignore")
+    decided = load_policy(tmp_path / "policy.onnx").decide(states, {}).to_pandas()
+    pd.testing.assert_frame_equal(decided[served.columns], served, atol=1e-5)
 
 
 @pytest.mark.parametrize(

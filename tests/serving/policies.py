@@ -39,6 +39,16 @@ def mixed_states(kind="discrete", rows=300, seed=0, offered=3):
     return States(numeric, categorical, allowed[:, :0] if kind == "continuous" else allowed, candidates)
 
 
+def hard_states(kind="discrete", rows=500, offered=3):
+    """With values that no training saw, and a row that allows nothing."""
+    states = mixed_states(kind, rows, seed=1, offered=offered if kind == "parametric" else 3)
+    for values in states.numeric.values():
+        values[1:6] = np.array([np.nan, np.inf, -np.inf, -1e30, 0]).reshape(-1, *[1] * (values.ndim - 1))[: rows - 1]
+    states.categorical["town"][0] = "unseen"
+    states.allowed[6:7] = False
+    return states
+
+
 def problem_for(states, kind="discrete", actions=None):
     actions = actions or ACTIONS[kind]
     options = PreprocessingOptions(feature_overrides={"shop": "ENUM"})

@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from assay.core.errors import DataError
 from assay.serving import jit, parity
-from assay.serving.load import load_policy
+from assay.serving.load import check_fits_log, load_policy
+from assay.serving.runtimes.torchscript import as_arguments
 from tests.serving.policies import ACTIONS, exported, mixed_states, problem_for
 
 STATES = mixed_states()
@@ -76,7 +78,7 @@ def test_a_file_that_is_not_the_trained_model_or_breaks_the_mask_is_found_out(pa
 
 def test_exploration_is_spread_over_the_allowed_actions_alone(path):
     outputs = load_policy(path).outputs(STATES)
-    probabilities, allowed = outputs["probabilities"].numpy(), STATES.allowed
+    probabilities, allowed = outputs["probabilities"], STATES.allowed
     best = np.where(allowed, outputs["scores"], -np.inf).argmax(1)
     np.testing.assert_allclose(probabilities, 0.95 * np.eye(3)[best] + 0.05 * allowed / allowed.sum(1, keepdims=True))
     assert (probabilities[~allowed] == 0).all()
@@ -85,47 +87,43 @@ def test_exploration_is_spread_over_the_allowed_actions_alone(path):
 def test_a_temperature_gives_a_softmax_of_the_allowed_scores(tmp_path):
     _, paths = exported(tmp_path, STATES, temperature=0.5, exploration=0.0)
     outputs = load_policy(paths["default_model"]).outputs(STATES)
-    due = (outputs["scores"].double() / 0.5).masked_fill(~torch.tensor(STATES.allowed), -torch.inf).softmax(1)
-    torch.testing.assert_close(outputs["probabilities"], due)
+    due = softmax(np.where(STATES.allowed, outputs["scores"] / 0.5, -np.inf), 1)
+    np.testing.assert_allclose(outputs["probabilities"], due)
 
 
 def test_features_are_bound_by_name(path):
-    policy = load_policy(path)
-    numeric, categorical, _ = policy.contract.arguments(STATES)
+    module = jit.load(path)
+    numeric, categorical, _ = as_arguments(load_policy(path).contract.inputs(STATES))
     backward = dict(reversed(numeric.items())) | {"extra": torch.zeros(1)}, dict(reversed(categorical.items()))
-    torch.testing.assert_close(policy.module(*backward), policy.module(numeric, categorical, None), rtol=0, atol=0)
-    assert (
-        policy.module({name: values.float() for name, values in numeric.items()}, categorical)["scores"]
-        .isfinite()
-        .all()
-    )
+    torch.testing.assert_close(module(*backward), module(numeric, categorical, None), rtol=0, atol=0)
+    assert module({name: values.float() for name, values in numeric.items()}, categorical)["scores"].isfinite().all()
     for name in ("spend", "taste", "town"):
         lacking = [{key: values for key, values in group.items() if key != name} for group in (numeric, categorical)]
         with pytest.raises((torch.jit.Error, RuntimeError), match=f"(KeyError: |needs the feature '){name}"):
-            policy.module(*lacking)
+            module(*lacking)
 
 
 def test_a_column_of_the_wrong_shape_is_refused(path):
-    policy = load_policy(path)
-    numeric, categorical, _ = policy.contract.arguments(STATES)
+    module = jit.load(path)
+    numeric, categorical, _ = as_arguments(load_policy(path).contract.inputs(STATES))
     columns = {name: values.unsqueeze(1) if values.dim() == 1 else values for name, values in numeric.items()}
     with pytest.raises(torch.jit.Error, match=r"of shape \[B\]"):
-        policy.module(columns, categorical)
+        module(columns, categorical)
 
 
 def test_continuous_actions_come_in_the_logged_range_with_their_spread(tmp_path):
     states = mixed_states("continuous")
     _, paths = exported(tmp_path, states, "continuous", exploration=0.1)
     outputs = load_policy(paths["default_model"]).outputs(states)
-    assert ((outputs["action"] >= torch.tensor([0, 6])) & (outputs["action"] <= torch.tensor([2, 14]))).all()
-    assert outputs["spread"].unique().tolist() == [0.2]
+    assert ((outputs["action"] >= [0, 6]) & (outputs["action"] <= [2, 14])).all()
+    assert set(outputs["spread"]) == {0.2}
 
 
 def test_a_candidates_score_does_not_depend_on_the_others(tmp_path):
     states = mixed_states("parametric")
     policy = load_policy(exported(tmp_path, states, "parametric")[1]["default_model"])
     fewer = replace(states, allowed=states.allowed[:, [2, 0]], candidates=states.candidates[:, [2, 0]])
-    torch.testing.assert_close(policy.outputs(fewer)["scores"], policy.outputs(states)["scores"][:, [2, 0]])
+    np.testing.assert_allclose(policy.outputs(fewer)["scores"], policy.outputs(states)["scores"][:, [2, 0]], atol=1e-5)
 
 
 def test_a_policy_from_elsewhere_meets_a_logs_actions_by_name(tmp_path):
@@ -148,8 +146,11 @@ def test_an_action_that_is_a_whole_number_has_one_name(tmp_path):
     ],
 )
 def test_an_unfit_file_is_refused_with_the_cause(tmp_path, keys, cause):
+    path, schema = foreign(tmp_path, **keys), problem_for(STATES).schema
     with pytest.raises(DataError, match=cause):
-        load_policy(foreign(tmp_path, **keys)).for_log(problem_for(STATES).schema)
+        load_policy(path).for_log(schema)
+    with pytest.raises(DataError, match=cause):
+        check_fits_log(path, schema)
 
 
 def test_a_damaged_file_is_refused(path, tmp_path):

@@ -21,7 +21,7 @@ def wrapped(folder, kind, actions, action_order=()):
     paths = export({"default_model": policy}, folder, OPTIONS, states, action_order=action_order)
     values = torch.tensor(np.c_[numeric["1"], numeric["2"], numeric["10"]]).float()
     sent = (values.nan_to_num(-1337.1337), (~values.isnan()).to(torch.uint8))
-    return jit.load(paths["default_model_reagent"]), sent, states, policy(*policy.contract.arguments(states))
+    return jit.load(paths["default_model_reagent"]), sent, states, policy(*policy.arguments(states))
 
 
 def test_discrete_scores_come_in_the_configs_order(tmp_path):
@@ -55,7 +55,7 @@ def test_a_client_that_takes_the_best_score_takes_no_action_that_the_policy_with
     values = torch.tensor(states.numeric["1"]).unsqueeze(1)
     wrapper = policy.with_reagent_signature((), ServingOptions(exploration=exploration))
     scores = jit.script(wrapper)(((values, torch.ones_like(values)), {}, {}))[1]
-    assert scores.argmax(1).equal(policy(*policy.contract.arguments(states))["probabilities"].argmax(1))
+    assert scores.argmax(1).equal(policy(*policy.arguments(states))["probabilities"].argmax(1))
 
 
 def test_an_actors_numbers_come_by_ascending_id(tmp_path):

@@ -150,19 +150,14 @@ def protected():
 
 
 def test_a_protected_segment_costs_no_verdict_and_no_file_tries_anything_new_there(assay, project, tmp_path):
-    import onnxruntime
-
     serving = {"exploration": 0.1, "formats": ["onnx"]}
     ran = assay("run", project(pa.table(protected()), serving_options=serving), "--out", tmp_path / "run", "--json")
     assert (ran.status, ran.json["audit"]) == (0, [])
     assert "unsupported_actions" not in ran.json["evaluation"]["lift_margins"]
     paths, x = ran.json["output_paths"], np.array([-1, 0, 1.2, 1.4, 2, 50])
-    policy = load_policy(tmp_path / "run" / paths["default_model"])
-    scripted = policy({"x": x, "colour": ["red"] * 6}, insist=True)["probability_coupon"].tolist()
-    session = onnxruntime.InferenceSession(tmp_path / "run" / paths["default_model_onnx"])
-    features = np.array([x if name == "x" else np.zeros(6) for name in policy.description.columns]).T
-    portable = session.run(["probabilities"], {"features": features, "allowed": np.ones((6, 2), bool)})[0][:, 0]
-    for chances in (scripted, portable.tolist()):
+    for name in ("default_model", "onnx"):
+        policy = load_policy(tmp_path / "run" / paths[name])
+        chances = policy({"x": x, "colour": ["red"] * 6}, insist=True)["probability_coupon"].tolist()
         assert chances[:3] == pytest.approx([0.95] * 3) and chances[3:] == [0] * 3
 
 

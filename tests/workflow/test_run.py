@@ -31,7 +31,7 @@ def test_a_better_policy_is_published_and_serves_without_assay(assay, project, t
     assert finished.status == 0, finished.err
     result = finished.json
     assert result == json.loads((tmp_path / "run/result.json").read_text())
-    assert result["output_paths"] == {"default_model": "default_model.torchscript"}
+    assert result["output_paths"] == {"default_model": "default_model.torchscript", "onnx": "default_model.onnx"}
     assert result["evaluation"]["lift"]["lower"] < 0.38 < result["evaluation"]["lift"]["upper"]
     assert [check["name"] for check in result["validation_result"]["checks"]] == ["ServingCheck", "PolicyImprovement"]
     assert result["publishing_result"]["success"]

@@ -1,1 +1,1 @@
-"""Each kind of exported module, in one file: its torch module and its side of the serving contract."""
+"""The torch module that serves each kind of action."""

@@ -1,22 +1,11 @@
-"""Serving a critic, which values continuous actions and chooses none. So it has no action space."""
+"""Serving a critic, which values continuous actions and chooses none."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from assay.data.problem import Problem
-from assay.policy.states import States
-from assay.serving.contract import Contract
+from assay.serving.contracts.critic import CriticContract
 from assay.serving.modules import ServingModule
-
-
-class CriticContract(Contract):
-    kind = "critic"
-
-    def further_inputs(self, states: States) -> dict[str, Tensor]:
-        """States hold no action, so it gets some from all over the range."""
-        own = self.description
-        return {"action": torch.tensor(np.linspace(own.action_low, own.action_high, len(states)))}
 
 
 class Critic(ServingModule):

@@ -10,7 +10,7 @@ from assay.core.arrays import Floats
 from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.policy.states import States
-from assay.serving.contract import Contract
+from assay.serving.contracts.base import Contract
 from assay.serving.skew import distribution
 from assay.serving.skew.baseline import Baseline
 

@@ -4,12 +4,12 @@ import json
 
 from assay.core.errors import DataError
 from assay.core.records import check_format_version
-from assay.serving.contract import PolicyContract
+from assay.serving.contracts.base import PolicyContract
+from assay.serving.contracts.candidates import CandidateContract
+from assay.serving.contracts.continuous import ContinuousContract
+from assay.serving.contracts.critic import CriticContract
+from assay.serving.contracts.discrete import DiscreteContract
 from assay.serving.description import DESCRIPTION_FILE, Description
-from assay.serving.kinds.candidates import CandidateContract
-from assay.serving.kinds.continuous import ContinuousContract
-from assay.serving.kinds.critic import CriticContract
-from assay.serving.kinds.discrete import DiscreteContract
 
 CONTRACTS: dict[str, type[PolicyContract]] = {
     contract.kind: contract for contract in (DiscreteContract, ContinuousContract, CandidateContract)
@@ -22,7 +22,7 @@ def read_contract(text: str | bytes, file: str) -> PolicyContract:
     try:
         document = json.loads(text)
     except ValueError:
-        raise DataError(f"{where} is absent or no JSON. Save it with the module, through `_extra_files`.") from None
+        raise DataError(f"{where} is absent or no JSON. Save it in `_extra_files`, or in ONNX's metadata.") from None
     check_format_version(document, where)
     if document.get("kind") == CriticContract.kind:
         raise DataError(f"{file} is a critic, which values actions and chooses none. Use default_model.torchscript.")

@@ -1,4 +1,4 @@
-"""The serving contract: how a file is called, and what its outputs must be like. `kinds/` has a class for each kind."""
+"""The serving contract: how a file is called, and what its outputs must be like."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from assay.core.arrays import Flags, Floats
+from assay.core.errors import DataError
 from assay.data.schema import LogSchema
 from assay.data.table_reader import TableReader
 from assay.features.normalization import split_vectors
@@ -21,9 +20,9 @@ from assay.policy.blocks import blocks, places_in
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 from assay.serving.description import Description, ModuleKind
+from assay.serving.runtimes.base import Inputs, Outputs
 from assay.serving.skew.baseline import MOST_ELEMENTS
 
-Outputs = dict[str, Tensor]
 TOLERANCE = 1e-4
 ROWS_AT_ONCE = 8192
 
@@ -38,28 +37,41 @@ class Contract:
     ragged_inputs: ClassVar[tuple[str, ...]] = ()
     """Those of `further_inputs` whose second axis has no fixed length."""
 
-    def further_inputs(self, states: States) -> dict[str, Tensor]:
-        """The tensors that follow the features."""
+    def further_inputs(self, states: States) -> dict[str, NDArray[Any]]:
+        """The arrays that follow the features."""
         return {}
 
-    def arguments(self, states: States) -> list[Any]:
-        """The call's arguments, in order."""
-        numeric = {name: torch.tensor(states.numeric[name], dtype=torch.float64) for name in self.description.numeric}
-        categorical = {name: states.categorical[name].tolist() for name in self.description.categorical}
-        return [numeric, categorical, *(self.further_inputs(states).values() or [None])]
+    def inputs(self, states: States) -> Inputs:
+        numeric = {name: np.asarray(states.numeric[name], float) for name in self.description.numeric}
+        categorical = {name: states.categorical[name] for name in self.description.categorical}
+        return Inputs(numeric, categorical, self.further_inputs(states))
 
     def for_one_call(self, states: States, most_rows: int) -> States:
         """Some of the first states, to try a file on."""
         return states.take(slice(most_rows))
 
-    @torch.no_grad()
+    def example(self, probe: States, size: int) -> States:
+        """For an exporter: every axis that may vary grows with `size`. One of length 1 would pass for fixed."""
+        return probe.take(np.zeros(size, dtype=int))
+
+    def test_cases(self, probe: States) -> dict[str, States]:
+        """Logged states, and harder ones made from them."""
+        texts = np.resize(np.array(["", "\0unseen"], dtype=object), len(probe))
+        numeric = {name: np.full_like(values, np.nan) for name, values in probe.numeric.items()}
+        unknown = replace(probe, numeric=numeric, categorical=dict.fromkeys(probe.categorical, texts))
+        return {"logged rows": probe, "one row": probe.take(slice(1)), "missing values and unseen categories": unknown}
+
+    def breach(self, outputs: Outputs, states: States) -> str | None:
+        """What is wrong with the outputs, if anything."""
+        return None
+
     def in_pieces(self, call: Callable[[States], Outputs], states: States) -> Outputs:
         """Bounds the memory of a call."""
         if len(states) <= ROWS_AT_ONCE:
             return call(states)
         starts = range(0, len(states), ROWS_AT_ONCE)
         pieces = [call(states.take(slice(start, start + ROWS_AT_ONCE))) for start in starts]
-        return {name: torch.cat([piece[name] for piece in pieces]) for name in pieces[0]}
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
     def feature_columns(self, states: States) -> dict[str, NDArray[Any]]:
         """One array for each feature, under its name in `baselines`."""
@@ -102,32 +114,24 @@ class PolicyContract(Contract, ABC):
         )
 
     @abstractmethod
-    def shapes(self, outputs: Outputs, allowed: Tensor) -> dict[str, list[int]]:
+    def shapes(self, outputs: Outputs, allowed: Flags) -> dict[str, list[int]]:
         """Of each output that is due."""
 
     @abstractmethod
-    def breach_of_values(self, outputs: Outputs, allowed: Tensor) -> str | None: ...
+    def breach_of_values(self, outputs: Outputs, allowed: Flags) -> str | None: ...
 
-    def breach(self, outputs: object, states: States) -> str | None:
-        """What is wrong with the outputs, if anything."""
-        if not isinstance(outputs, dict) or not all(isinstance(value, Tensor) for value in outputs.values()):
+    def breach(self, outputs: Outputs, states: States) -> str | None:
+        if not outputs:
             return "it returns no dictionary of tensors"
-        allowed = torch.tensor(states.allowed)
+        allowed = states.allowed
         for name, shape in self.shapes(outputs, allowed).items():
             if name not in outputs:
                 return f"it returns no `{name}`"
             if list(outputs[name].shape) != shape:
                 return f"`{name}` has the shape {list(outputs[name].shape)}, where {shape} is due"
-            if not (outputs[name][allowed] if name == "scores" else outputs[name]).isfinite().all():
+            if not np.isfinite(outputs[name][allowed] if name == "scores" else outputs[name]).all():
                 return f"`{name}` is not finite"
         return self.breach_of_values(outputs, allowed)
-
-    def test_cases(self, probe: States) -> dict[str, States]:
-        """Logged states, and harder ones made from them."""
-        texts = np.resize(np.array(["", "\0unseen"], dtype=object), len(probe))
-        numeric = {name: np.full_like(values, np.nan) for name, values in probe.numeric.items()}
-        unknown = replace(probe, numeric=numeric, categorical=dict.fromkeys(probe.categorical, texts))
-        return {"logged rows": probe, "one row": probe.take(slice(1)), "missing values and unseen categories": unknown}
 
     def decisions(
         self, call: Callable[[States], Outputs], states: States, rng: np.random.Generator | None
@@ -155,6 +159,18 @@ class PolicyContract(Contract, ABC):
         """Where that column, or its absence, is unlike the log."""
         return ()
 
+    def require_log(self, schema: LogSchema, file: object) -> None:
+        """Raise unless the policy in `file` can decide on that log's states. Actions are matched by name."""
+        own = self.description
+        if own.kind != schema.kind:
+            raise DataError(f"{file} is for {own.kind} actions, and the log's are {schema.kind}.")
+        own.require(schema.numeric, schema.categorical, "columns.state_features")
+        if not self.space.matches(schema.action_space):
+            raise DataError(
+                f"The actions of {file} ({', '.join(sorted(own.actions)[:10])}) are not the log's "
+                f"({', '.join(sorted(schema.actions)[:10])}). They are matched by name."
+            )
+
     def from_log(self, states: States, logged: list[str]) -> States:
         """The states of a log whose `LogSchema.actions` are `logged`, in the file's order of actions."""
         return states
@@ -166,7 +182,7 @@ class PolicyContract(Contract, ABC):
 
 def as_decisions(outputs: Outputs) -> Decisions:
     names = [name for name in ("probabilities", "action", "spread") if name in outputs]
-    return Decisions(**{name: outputs[name].double().numpy() for name in names})
+    return Decisions(**{name: outputs[name].astype(float) for name in names})
 
 
 def positions(names: list[str], among: list[str]) -> list[int]:

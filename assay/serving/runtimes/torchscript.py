@@ -1,0 +1,46 @@
+"""Runs a TorchScript file."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from assay.serving import jit
+from assay.serving.description import DESCRIPTION_FILE
+from assay.serving.runtimes.base import Inputs, Outputs, RuntimeFailure, last_line
+
+
+class TorchScriptRuntime:
+    library = "torch"
+
+    def __init__(self, content: bytes) -> None:
+        extras = {DESCRIPTION_FILE: ""}
+        try:
+            self.module = jit.load(content, extras)
+        except (RuntimeError, ValueError) as error:
+            raise RuntimeFailure(last_line(error)) from None
+        self.description: str | bytes = extras[DESCRIPTION_FILE]
+
+    def __call__(self, inputs: Inputs) -> Outputs:
+        try:
+            # The profiling executor would compile anew for each size of batch, which costs more than it saves.
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                return as_arrays(self.module(*as_arguments(inputs)))
+        except (RuntimeError, IndexError, torch.jit.Error) as error:
+            raise RuntimeFailure(last_line(error)) from None
+
+
+def as_arguments(inputs: Inputs) -> list[Any]:
+    """Of a serving module's call, in order."""
+    numeric = {name: torch.tensor(values) for name, values in inputs.numeric.items()}
+    categorical = {name: texts.tolist() for name, texts in inputs.categorical.items()}
+    return [numeric, categorical, *([torch.tensor(values) for values in inputs.further.values()] or [None])]
+
+
+def as_arrays(outputs: object) -> Outputs:
+    """Nothing, where a module has returned no dictionary of tensors."""
+    if not isinstance(outputs, dict) or not all(isinstance(each, Tensor) for each in outputs.values()):
+        return {}
+    return {
+        name: (each.double() if each.is_floating_point() else each).numpy(force=True) for name, each in outputs.items()
+    }
