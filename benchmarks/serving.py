@@ -1,6 +1,6 @@
 """The time of a call to an exported policy, beside that of its bare network on rows that are already preprocessed.
 
-Both are TorchScript, on one thread: 32 features, 128 and 64 hidden units, 8 actions.
+Both are TorchScript, with the ONNX file beside them, on one thread: 32 features, 128 and 64 hidden units, 8 actions.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from assay.serving import jit
 from assay.serving.export import export
 from assay.serving.kinds.discrete import discrete_policy
 from assay.serving.options import ServingOptions
+from assay.serving.runtimes.onnx import OnnxRuntime
 
 ROWS = 4096
 ACTIONS = list("abcdefgh")
@@ -69,13 +70,14 @@ def measure(label: str, states: States, rounds: int) -> None:
     network = FullyConnected().build_per_action(problem.normalization["state"].shape, len(ACTIONS))
     module = discrete_policy(network, problem, ServingOptions())
     with tempfile.TemporaryDirectory() as folder:
-        path = export({"default_model": module}, Path(folder), ServingOptions(), states)["default_model"]
-        policy = jit.load(path)
+        paths = export({"default_model": module}, Path(folder), ServingOptions(formats=("onnx",)), states)
+        policy, portable = jit.load(paths["default_model"]), OnnxRuntime(paths["onnx"].read_bytes())
     bare = jit.script(module.network)
     for rows in (1, 1024):
         batch = states.take(slice(rows))
         raw, encoded = module.arguments(batch), module.preprocessor.encode(batch)
         calls = [partial(bare, encoded), partial(policy, *raw[:2], None), partial(policy, *raw)]
+        calls.append(partial(portable, module.contract.inputs(batch)))
         alone, *wholes = microseconds(calls, rounds)
         cells = " | ".join(f"{whole:,.0f} ({whole / alone:.1f} times)" for whole in wholes)
         print(f"| {label} | {rows:,} | {alone:,.0f} | {cells} |")
@@ -86,7 +88,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=50)
     rounds = parser.parse_args().rounds
     torch.set_num_threads(1)
-    print("| Features | Rows | Bare network, µs | Policy, µs | Policy with a mask, µs |\n|---|---|---|---|---|")
+    print("| Features | Rows | Bare network, µs | Policy, µs | With a mask, µs | ONNX, with a mask, µs |")
+    print("|---" * 6 + "|")
     measure("continuous", make_states(mixed=False), rounds)
     measure("all six types, text and missing values", make_states(mixed=True), rounds)
 

@@ -141,8 +141,8 @@ class LoadedPolicy:
     def _call(self, states: States) -> Outputs:
         try:
             outputs = self.runtime(self.contract.inputs(states))
-        except RuntimeFailure as cause:
-            raise DataError(f"Calling {self.path} fails with {cause}") from None
+        except RuntimeFailure as failure:
+            raise DataError(f"Calling {self.path} fails with {failure}") from None
         if cause := self.contract.breach(outputs, states):
             raise DataError(f"{self.path} breaks the serving contract: {cause}.")
         return outputs

@@ -68,18 +68,19 @@ def check_serving(path: Path, probe: States) -> ServingFindings:
 def difference(outputs: Outputs, expected: Outputs, close_calls: int = 0) -> str | None:
     """How the outputs differ from the `expected` by more than rounding, if they do.
 
-    In `close_calls` rows the probabilities may differ, for a tie that the scores don't show, as within a mixture.
+    `close_calls` rows may differ by more, for a tie that the scores don't show, as within a mixture or a tree.
     """
     for name, values in expected.items():
         if name not in outputs or outputs[name].shape != values.shape:
             return f"`{name}` is absent or has another shape"
         differs = outputs[name] != values
-        gap = np.abs(np.subtract(outputs[name], values, out=np.zeros(values.shape), where=differs, dtype=float))
+        gaps = np.abs(np.subtract(outputs[name], values, out=np.zeros(values.shape), where=differs, dtype=float))
+        by_row = gaps.reshape(len(gaps), -1).max(1, initial=0)
         if name == "probabilities":
-            by_row = np.sort(gap[~_tipped(outputs[name], expected)].max(1, initial=0))
-            gap = by_row[: max(len(by_row) - close_calls, 0)]
-        if not (gap <= TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=0)).all():
-            return f"`{name}` differs by up to {gap.max():.3g}"
+            by_row[_tipped(outputs[name], expected)] = 0
+        is_near = by_row <= TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=0)
+        if (~is_near).sum() > close_calls:
+            return f"`{name}` differs by up to {by_row.max():.3g}"
     return None
 
 

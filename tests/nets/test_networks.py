@@ -11,6 +11,7 @@ from assay.nets import AdamW, Dueling, FullyConnected
 from assay.nets.layers import DuelingHead
 from assay.nets.networks import Activation
 from assay.nets.optimizers import AnyOptimizer
+from assay.serving import jit
 
 
 def test_the_dueling_head_adds_centred_advantages_to_the_value():
@@ -26,7 +27,7 @@ def test_every_activation_with_layer_norm_dropout_and_an_embedding_can_be_script
     builder = Dueling(sizes=sizes, activations=activations, use_layer_norm=True, dropout_ratio=0.5)
     network = builder.build_per_action(InputShape(2, (20,)), actions=3).eval()
     state = torch.tensor([[0.5, -1.0, 19.0]])
-    assert torch.allclose(torch.jit.script(network)(state), network(state))
+    assert torch.allclose(jit.script(network)(state), network(state))
 
 
 def test_a_candidates_value_does_not_depend_on_the_others():

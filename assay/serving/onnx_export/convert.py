@@ -64,7 +64,8 @@ def _translate(source: TorchScriptRuntime, contract: Contract, probe: States) ->
     further = list(map(Symbol, zip(first[2:], second[2:], strict=True), further_names))
     inputs = [_declared(each.name, each, "candidates") for each in (*numeric.values(), *categorical.values(), *further)]
 
-    graph, forward = GraphBuilder({each.name for each in inputs}), source.module.forward
+    graph = GraphBuilder({each.name for each in inputs})
+    forward: Any = source.module.forward
     given = [source.module, numeric, categorical, *further]
     defaults = [each.default_value for each in forward.schema.arguments[len(given) :]]
     (results,) = Interpreter(graph).run(forward.graph, [*given, *defaults])

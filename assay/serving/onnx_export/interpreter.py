@@ -4,7 +4,7 @@ Lists, dictionaries, branches and loops are worked out here, so that only operat
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -53,10 +53,13 @@ class Interpreter:
     def run(self, block: Any, arguments: Sequence[Any]) -> list[Any]:
         """The outputs of a TorchScript graph, or of a block within one."""
         self._store(block.inputs(), arguments)
-        for node in block.nodes():
+        self._execute(block.nodes())
+        return self._read(block.outputs())
+
+    def _execute(self, nodes: Iterable[Any]) -> None:
+        for node in nodes:
             result = self._evaluate(node, self._read(node.inputs()))
             self._store(node.outputs(), [result] if node.outputsSize() == 1 else result or [])
-        return self._read(block.outputs())
 
     def _store(self, places: Any, values: Sequence[Any]) -> None:
         self._values.update(zip((place.unique() for place in places), values, strict=False))
@@ -99,10 +102,12 @@ class Interpreter:
             carried = tuple(rest)
         return carried
 
-    def _look_up_texts(self, body: list[Any]) -> None:
+    def _look_up_texts(self, nodes: list[Any]) -> None:
         """The one loop over the rows that a policy has. Its list gets one symbol, which stands for all the codes."""
+        body = [node for node in nodes if node.kind() != "prim::DictConstruct"]  # a short one stands in the loop
         if [node.kind() for node in body] != _TEXT_LOOP:
             raise Untranslatable("it has a loop over the rows or the candidates")
+        self._execute(node for node in nodes if node not in body)
         column, codes, found = self._read(node.inputsAt(0) for node in body)
         (unknown,) = self._read([body[1].inputsAt(2)])
         emit, positions = Emitter(self._graph, torch.float64), range(len(codes))

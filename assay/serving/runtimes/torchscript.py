@@ -34,7 +34,8 @@ def as_arguments(inputs: Inputs) -> list[Any]:
     """Of a serving module's call, in order."""
     numeric = {name: torch.tensor(values) for name, values in inputs.numeric.items()}
     categorical = {name: texts.tolist() for name, texts in inputs.categorical.items()}
-    return [numeric, categorical, *([torch.tensor(values) for values in inputs.further.values()] or [None])]
+    further: list[Any] = [torch.tensor(values) for values in inputs.further.values()]
+    return [numeric, categorical, *(further or [None])]
 
 
 def as_arrays(outputs: object) -> Outputs:
