@@ -39,7 +39,7 @@ def test_an_empty_cell_is_an_arm_where_the_config_says_so(prepared, options, nam
 
 
 def test_propensities_tell_an_empty_arm_from_cells_that_were_lost(prepared):
-    log = prepared(with_empty_control(action_probability=[1 / 3] * 300))
+    log = prepared(with_empty_control(action_probability=[1 / 3] * 300), gamma=0)
     assert "(empty)" in log.schema.actions and "action_aliases" in log.summary.warnings[0]
     for lost in (with_empty_control(), with_empty_control(action_probability=None)):
         with pytest.raises(DataError, match=r"missing in 100 rows.*action_aliases"):
