@@ -36,6 +36,7 @@ def watch_run(folder, rows, memory, epochs, *, only_prepare):
         "input_table_spec": {"table_name": "log.parquet", "columns": EPISODE_COLUMNS | {"state_features": "x_*"}},
         "model": "DiscreteDQN",
         "num_epochs": epochs,
+        "trainer_options": {"updates_per_epoch": 250},  # the default would grow with the rows
         "resource_options": {"memory": memory},
     }
     (folder / "config.json").write_text(json.dumps(config))

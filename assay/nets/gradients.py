@@ -1,16 +1,15 @@
 """From a batch to its losses and their gradients, eagerly or by replaying a captured graph."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from assay.nets.graph_capture.capture import GraphCapture
+from assay.nets.graph_capture.checked import CheckedGraph, Inputs
 
-Inputs = TypeVar("Inputs", bound=tuple[Any, ...])
-"""Tensors, the first with an entry for each row. Any other may be None, if it always is."""
 Gradients = dict[nn.Parameter, Tensor]
 """Only of the parameters that the losses reached. Each is contiguous, and has memory of its own."""
 
@@ -32,7 +31,7 @@ class Differentiator(Generic[Inputs]):
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._mixed_precision = mixed_precision
         self._loss_weight = loss_weight
-        self._graphs: dict[Hashable, Callable[[Inputs], BackwardPass]] = {}
+        self._graphs: defaultdict[Hashable, CheckedGraph[Inputs]] = defaultdict(lambda: CheckedGraph([self.eager]))
 
     def eager(self, batch: Inputs) -> BackwardPass:
         dtype = self._mixed_precision
@@ -51,24 +50,9 @@ class Differentiator(Generic[Inputs]):
         return BackwardPass({name: loss.detach() for name, loss in losses.items()}, gradients)
 
     def replayed(self, batch: Inputs, branch: Hashable = None) -> BackwardPass:
-        """The first batch of each size and `branch` runs eagerly, and is captured."""
-        key = (len(batch[0]), branch)
-        if key in self._graphs:
-            return self._graphs[key](batch)
-        with GraphCapture() as capture:
-            backward = self.eager(batch)
-        names, parameters = list(backward.losses), list(backward.gradients)
-        graph = capture.graph(_tensors(batch), [*backward.losses.values(), *backward.gradients.values()])
+        """The first two batches of each size and `branch` run eagerly, and the rest too if no graph can be had.
 
-        def replay(batch: Inputs) -> BackwardPass:
-            if graph is None:
-                return self.eager(batch)
-            outputs = iter(graph(_tensors(batch)))
-            return BackwardPass(dict(zip(names, outputs, strict=False)), dict(zip(parameters, outputs, strict=True)))
-
-        self._graphs[key] = replay
-        return backward
-
-
-def _tensors(batch: tuple[Any, ...]) -> list[Tensor]:
-    return [part for part in batch if part is not None]
+        The losses are computed twice for the first, so they must change no state.
+        """
+        [backward] = self._graphs[len(batch[0]), branch]([batch])
+        return BackwardPass(*backward)

@@ -3,14 +3,14 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
 from assay.data.batches.batch import AnyBatch, Batch
-from assay.nets.gradients import Differentiator
+from assay.nets.gradients import BackwardPass, Differentiator
 from assay.nets.means import RowMeans
 from assay.nets.optimizers import Optimizer
 from assay.nets.stepper import OptimizerSpec, Stepper, StepSettings, TargetNetwork
@@ -29,10 +29,8 @@ class Learner(LightningModule):
     out of it, so that a warm start takes them from the new log.
     """
 
-    lower_loss_is_better: ClassVar[bool] = True
-    """False where an actor's loss also falls when its critic is wrong, so that losses can't compare two trainings."""
     stepper: Stepper
-    _differentiator: Differentiator[AnyBatch]
+    differentiator: Differentiator[AnyBatch]
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,17 +84,19 @@ class Learner(LightningModule):
 
         A learner without optimizers is called once an epoch, with every training transition exactly once.
         """
-        stepper, differentiator = self.stepper, self._differentiator
-        replays = getattr(self.losses, "is_replayable", False)
+        differentiator = self.differentiator
         for batch in batches:
             self.before_update()
-            if replays and isinstance(batch, Batch):
+            if self._replays and isinstance(batch, Batch):
                 backward = differentiator.replayed(batch, (self.branch, batch.allowed.shape))
             else:
                 backward = differentiator.eager(batch)
-            self.train_losses.add(backward.losses, len(batch.reward))
-            if stepper.descend(backward.gradients, self.progress):
-                self.updates += 1
+            self.descend(backward, len(batch.reward))
+
+    def descend(self, backward: BackwardPass, rows: int) -> None:
+        self.train_losses.add(backward.losses, rows)
+        if self.stepper.descend(backward.gradients, self.progress):
+            self.updates += 1
 
     def measure(self, batch: Batch) -> dict[str, Tensor]:
         """The losses and the recorded figures of a batch that is not learned from."""
@@ -114,10 +114,11 @@ class Learner(LightningModule):
     def get_ready(self, settings: StepSettings, planned_updates: int) -> None:
         """Build the optimizers, once the networks are on their device."""
         self.stepper = stepper = Stepper(self.optimizer_specs, self._targets, settings, self.device)
-        self._differentiator = Differentiator(
+        self.differentiator = Differentiator(
             self._mean_losses, stepper.parameters, stepper.loss_weight, settings.mixed_precision
         )
         self.planned_updates = planned_updates
+        self._replays = settings.replays and is_replayable(self)
 
     def configure_optimizers(self) -> None:
         """Lightning gets none: its wrappers cost a good part of a small network's update."""
@@ -138,12 +139,18 @@ class Learner(LightningModule):
 def replayable(losses: Losses) -> Losses:
     """Mark a `losses` whose tensor operations are the same in every update. That about doubles its speed.
 
-    Its Python then runs for the first training batch alone, so nothing else that changes, such as `progress`, may
+    Its Python then runs for the first two batches alone, so nothing else that changes, such as `progress`, may
     steer it; name a condition that does in `branch`, and set a number in `before_update`. Random tensors are drawn
     anew each time.
+
+    No check could prove that of other people's code, so a model with a plug-in in it is never replayed, marked or not.
     """
     losses.is_replayable = True  # type: ignore[attr-defined]
     return losses
+
+
+def is_replayable(learner: Learner) -> bool:
+    return getattr(learner.losses, "is_replayable", False)
 
 
 @contextmanager

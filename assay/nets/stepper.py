@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from assay.nets.direct_adam import DirectAdam, vet_direct_step
 from assay.nets.gradients import Gradients
 from assay.nets.optimizers import Optimizer
 
@@ -26,6 +28,8 @@ class TargetNetwork(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class StepSettings:
+    replays: bool = False
+    """Whether a learner's `replayable` losses may be captured. Only code that is known to keep that mark's rule may."""
     mixed_precision: torch.dtype | None = None
     batches_per_update: int = 1
     clip: Callable[[list[nn.Parameter]], object] | None = None
@@ -34,41 +38,6 @@ class StepSettings:
     """In place of the first optimizer's; any others keep their ratio to it."""
     average: Callable[[list[Tensor]], None] | None = None
     """Replaces gradients by their mean over the processes that train together."""
-
-
-class QuickAdam:
-    """A fused Adam's step without `torch.optim`'s bookkeeping, which takes longer than the step itself.
-
-    It calls the optimizer's own kernel on the optimizer's own state, so either of the two can make any step.
-    """
-
-    @staticmethod
-    def fits(optimizer: torch.optim.Optimizer) -> bool:
-        """Every parameter must have its state, which the optimizer makes in its first step."""
-        group, *other_groups = optimizer.param_groups
-        is_fused_adam = type(optimizer) in (torch.optim.Adam, torch.optim.AdamW) and bool(group["fused"])
-        return is_fused_adam and not other_groups and len(optimizer.state) == len(group["params"])
-
-    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
-        [self._group] = optimizer.param_groups
-        states = [optimizer.state[parameter] for parameter in self._group["params"]]
-        self._counts = torch.stack([state["step"] for state in states])
-        for state, count in zip(states, self._counts, strict=True):
-            state["step"] = count  # a view, so that one addition advances them all
-        self._weights = [parameter.detach() for parameter in self._group["params"]]
-        self._state = [
-            [state[name] for state in states if name in state]
-            for name in ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
-        ]
-        self._kernel = torch._fused_adamw_ if self._group["decoupled_weight_decay"] else torch._fused_adam_
-        self._options = {name: self._group[name] for name in ("weight_decay", "eps", "amsgrad", "maximize")}
-        self._options["beta1"], self._options["beta2"] = self._group["betas"]
-        self._one = torch.ones_like(self._counts)
-
-    def step(self, gradients: list[Tensor]) -> None:
-        """One contiguous gradient for each parameter."""
-        self._counts.add_(self._one)
-        self._kernel(self._weights, gradients, *self._state, lr=self._group["lr"], **self._options)
 
 
 class OptimizerStep:
@@ -82,7 +51,8 @@ class OptimizerStep:
         self._schedule = spec.optimizer.rate_factor
         self._clip = settings.clip
         self._scaler = scaler
-        self._quick: QuickAdam | None = None
+        self._may_be_direct = vet_direct_step(self.optimizer) and settings.clip is None and not scaler.is_enabled()
+        self._direct: DirectAdam | None = None
 
     def step(self, gradients: Gradients, progress: float, rate_scale: float) -> None:
         own = [gradient for gradient in map(gradients.get, self.parameters) if gradient is not None]
@@ -91,8 +61,8 @@ class OptimizerStep:
         factor = rate_scale * self._schedule(progress)
         for group, rate in zip(self.optimizer.param_groups, self.full_rates, strict=True):
             group["lr"] = rate * factor
-        if self._quick is not None and len(own) == len(self.parameters):
-            self._quick.step(own)
+        if self._direct is not None and len(own) == len(self.parameters):
+            self._direct.step(own)
             return
         for parameter in self.parameters:
             parameter.grad = gradients.get(parameter)
@@ -101,8 +71,8 @@ class OptimizerStep:
             self._clip(self.parameters)
         self._scaler.step(self.optimizer)
         self.optimizer.zero_grad()
-        if self._clip is None and not self._scaler.is_enabled() and QuickAdam.fits(self.optimizer):
-            self._quick = QuickAdam(self.optimizer)
+        if self._may_be_direct and len(self.optimizer.state) == len(self.parameters):
+            self._direct = DirectAdam(self.optimizer)
 
     def moments(self) -> dict[str, Any]:
         return {type(self.optimizer).__name__: self.optimizer.state_dict()["state"]}
@@ -111,7 +81,7 @@ class OptimizerStep:
         """The optimizer's kind and settings stay as configured: population-based training changes them on the way."""
         state = moments.get(type(self.optimizer).__name__, {})
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
-        self._quick = None
+        self._direct = None
 
 
 class Stepper:
@@ -132,7 +102,9 @@ class Stepper:
         self._steps = [OptimizerStep(spec, settings, self._scaler) for spec in specs]
         found_rate = settings.learning_rate
         self._rate_scale = 1.0 if found_rate is None else found_rate / self._steps[0].full_rates[0]
-        self._targets = [(_weights(one.target), _weights(one.online), one.rate) for one in targets]
+        self._targets = [
+            (_weights(one.target), _weights(one.online), get_ema_multi_avg_fn(1 - one.rate)) for one in targets
+        ]
         self._pending: Gradients = {}
         self._pending_batches = 0
 
@@ -162,8 +134,8 @@ class Stepper:
         for step in self._steps:
             step.step(gradients, progress, self._rate_scale)
         self._scaler.update()
-        for targets, online, rate in self._targets:
-            torch._foreach_lerp_(targets, online, rate)
+        for targets, online, follow in self._targets:
+            follow(targets, online, 0)
         return True
 
     def state_dict(self) -> dict[str, Any]:

@@ -13,10 +13,12 @@ class KindInTraining(NamedTuple):
     """The features that a network embeds, in order."""
     fixed_outputs: bool = False
     """Whether a warm start needs the same action columns."""
+    fixed_shapes: bool = True
+    """Whether all batches have one shape, as models that train in step need."""
 
 
 KINDS: dict[ActionKind, KindInTraining] = {
     "discrete": KindInTraining("action_share"),
     "continuous": KindInTraining("action_mean", fixed_outputs=True),
-    "parametric": KindInTraining(None, inputs=(STATE, ACTION)),
+    "parametric": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
 }

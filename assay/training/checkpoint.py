@@ -28,6 +28,9 @@ class Checkpoint:
 
     manager: str
     weights: Weights
+    batch_size: int = 512
+    updates_per_epoch: int | None = None
+    """With `batch_size`, as the training began. The first release stored neither, and had 512 and the manager's."""
     stepper: dict[str, Any] | None = None
     updates: int = 0
     history: list[Row] = field(default_factory=list)

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from assay.core.config.base import Config
 from assay.data.batches.batch import AnyBatch, Batch
 from assay.data.batches.module import Shard, TrainingData
 from assay.nets.learner import Learner
+from assay.nets.optimizers import Optimizer
 from assay.nets.stepper import StepSettings
 from assay.training.checkpoint import Checkpoint
 from assay.training.options import TrainerOptions
@@ -51,6 +53,7 @@ def ready_learner(
     learner.load_state_dict(checkpoint.weights)
     learner.updates = checkpoint.updates
     settings = StepSettings(
+        replays=not has_plug_in(plan.manager),
         mixed_precision=_MIXED_PRECISIONS.get(options.precision),
         batches_per_update=options.accumulate_grad_batches,
         clip=_clipping(options),
@@ -63,11 +66,23 @@ def ready_learner(
     return learner
 
 
+def has_plug_in(config: object) -> bool:
+    """Whether code from outside Assay can take part in a manager's losses. An optimizer's can't.
+
+    Such code may read Python values that change between updates, and a replay would keep their first ones.
+    """
+    if isinstance(config, tuple):
+        return any(map(has_plug_in, config))
+    if not isinstance(config, Config) or isinstance(config, Optimizer):
+        return False
+    return not type(config).__module__.startswith("assay.") or has_plug_in(tuple(vars(config).values()))
+
+
 class Feed:
     """The batches of one step after another, from where `checkpoint` stopped."""
 
     def __init__(self, plan: TrainingPlan, data: TrainingData, checkpoint: Checkpoint) -> None:
-        self.batch_size = checkpoint.found_batch_size or plan.reader_options.minibatch_size
+        self.batch_size = checkpoint.found_batch_size or plan.batch_size
         self._data = data
         self._seed = (plan.seed, data.shard.rank)
         self._batches_per_update = plan.trainer_options.accumulate_grad_batches

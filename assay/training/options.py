@@ -24,7 +24,7 @@ class TrainerOptions(Config):
     """Where and how the updates are made."""
 
     updates_per_epoch: Annotated[Count | None, Tunable()] = None
-    """An epoch is this many updates, whatever the size of the log. The default is the manager's."""
+    """An epoch is this many updates. The default is the manager's, times a factor that grows with a large log."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     """`auto` uses a GPU where there is one."""
     devices: Count | None = None

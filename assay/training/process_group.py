@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,10 @@ from assay.training.plan import TrainingPlan
 
 RENDEZVOUS_FILE = Path("training/team")
 JOIN_SECONDS = 1800
+LEADER_PATIENCE = timedelta(minutes=3)
+"""Gloo can miss that a peer has died. A worker only does what the leader does too, so it is never far behind."""
+WORKER_PATIENCE = timedelta(minutes=30)
+"""A worker waits while the leader measures an epoch."""
 STOP = 0
 
 
@@ -146,8 +151,9 @@ def _group(store: dist.Store, rank: int, hardware: Hardware) -> Iterator[Process
     loopback = socket.if_indextoname(1)
     with environment(dict.fromkeys(names, loopback)):
         backend = "cpu:gloo,cuda:nccl" if hardware.on_gpu else "gloo"
+        patience = WORKER_PATIENCE if rank else LEADER_PATIENCE
         with _collective():
-            dist.init_process_group(backend, store=store, rank=rank, world_size=hardware.processes)
+            dist.init_process_group(backend, store=store, rank=rank, world_size=hardware.processes, timeout=patience)
         try:
             yield ProcessGroup()
         finally:

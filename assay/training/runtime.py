@@ -10,7 +10,7 @@ from assay.training.loading import new_learner
 from assay.training.plan import TrainingPlan
 
 WORK_PER_THREAD = 2**24
-"""Weights times batch rows. With less than this to do, a further thread costs about what it saves."""
+"""With less than this to do, a further thread costs about what it saves."""
 
 
 @contextmanager
@@ -30,7 +30,11 @@ def training_runtime(plan: TrainingPlan, device: torch.device) -> Iterator[None]
         yield
 
 
+def work_of_update(plan: TrainingPlan) -> int:
+    """Weights times batch rows."""
+    return plan.batch_size * sum(weight.numel() for weight in new_learner(plan).parameters() if weight.requires_grad)
+
+
 def _useful_threads(plan: TrainingPlan) -> int:
-    weights = sum(parameter.numel() for parameter in new_learner(plan).parameters() if parameter.requires_grad)
     allowed = plan.resource_options.threads // plan.hardware.devices
-    return max(1, min(allowed, weights * plan.reader_options.minibatch_size // WORK_PER_THREAD))
+    return max(1, min(allowed, work_of_update(plan) // WORK_PER_THREAD))

@@ -49,7 +49,7 @@ def sweep(
     The selector is made once Ray is up, so that its fit overlaps the workers' imports.
     """
     make_selector = functools.cache(make_selector)
-    base, warm_start = TrialConfig(plan.manager, plan.reader_options, plan.trainer_options), plan.warm_start is not None
+    base, warm_start = _own_config(plan, options), plan.warm_start is not None
     space = check_sweep(options, base, plan.resource_options, plan.num_epochs, plan.use_gpu, warm_start)
     for variant in space.variants():
         require_fit(variant.model, plan.setup.log.schema)
@@ -75,6 +75,16 @@ def result_grid(run_folder: str | os.PathLike[str]) -> tune.ResultGrid:
     return tune.ResultGrid(
         tune.ExperimentAnalysis(path, default_metric=objective.best_key, default_mode=objective.mode)
     )
+
+
+def _own_config(plan: TrainingPlan, options: TuningOptions) -> TrialConfig:
+    """A size that is swept and goes by the log is given as its number, which a scheduler can then perturb."""
+    reader, trainer = plan.reader_options, plan.trainer_options
+    if "reader_options.minibatch_size" in options.search_space:
+        reader = replace(reader, minibatch_size=plan.batch_size)
+    if "trainer_options.updates_per_epoch" in options.search_space:
+        trainer = replace(trainer, updates_per_epoch=plan.updates_per_epoch)
+    return TrialConfig(plan.manager, reader, trainer)
 
 
 def _conclude(state: SweepState, space: SearchSpace, location: str, folder: Path, seed: int) -> TuningResult:

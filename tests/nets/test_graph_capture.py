@@ -6,12 +6,15 @@ from torch import nn
 
 from assay.nets.gradients import Differentiator
 from assay.nets.graph_capture.capture import GraphCapture
+from assay.nets.graph_capture.graph import CapturedGraph
+from assay.nets.graph_capture.stack import stack
 
 
 def record(function, *inputs):
     with GraphCapture() as capture:
         outputs = function(*inputs)
-    return capture.graph(inputs, outputs)
+    recording = capture.recording(inputs, outputs)
+    return recording and CapturedGraph(recording)
 
 
 def operations(replay, *inputs):
@@ -75,6 +78,47 @@ def test_code_that_looks_at_values_or_keeps_state_has_no_replay(function):
     assert record(lambda x: [function(x)], torch.randn(4, 2)) is None
 
 
+def stacked(*functions_and_inputs):
+    recordings = []
+    for function, x in functions_and_inputs:
+        with GraphCapture() as capture:
+            outputs = function(x)
+        recordings.append(capture.recording([x], outputs))
+    whole = stack(recordings)
+    return whole and CapturedGraph(whole)
+
+
+def test_a_stack_batches_the_products_that_agree_in_shape_and_makes_the_others_apart():
+    def model(width, factor):
+        first, second = torch.randn(width, 4), torch.randn(4, 2)
+        return lambda x: [(factor * x @ first).relu_() @ second]
+
+    torch.manual_seed(0)
+    models, inputs = [model(3, 2.0), model(5, 0.5)], [torch.randn(6, 3), torch.randn(6, 5)]
+    replay = stacked(*zip(models, map(torch.zeros_like, inputs), strict=True))
+    torch.testing.assert_close(replay(inputs), [*models[0](inputs[0]), *models[1](inputs[1])])
+    assert [name for name in operations(replay, *inputs) if "mm" in name] == ["mm", "mm", "bmm"]
+
+
+def write_through_a_view(x):
+    total = x + 1
+    total[0].mul_(2)
+    return [total * 3]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda x: [x.exp()], lambda x: [x.sin()]),
+        (lambda x: [torch.rand(2).sum() + x], lambda x: [torch.rand(3).sum() + x]),
+        (lambda x: [torch.bernoulli(x)],) * 2,
+        (write_through_a_view,) * 2,
+    ],
+)
+def test_models_that_a_stack_would_compute_otherwise_have_none(first, second):
+    assert stacked((first, torch.ones(2, 2)), (second, torch.ones(2, 2))) is None
+
+
 Rewards = namedtuple("Rewards", "reward")
 
 
@@ -94,10 +138,11 @@ def test_each_size_and_branch_is_recorded_once_and_a_loss_without_a_replay_is_co
         return {"loss": weight * (batch.reward.sum().item() if len(batch.reward) == 3 else batch.reward.sum())}
 
     gradient = differentiator(losses, weight).replayed
-    turns = [([1.0], 0), ([2.0], 0), ([3.0], 1), ([1.0, 3.0], 0), ([2.0, 3.0], 0), ([2.0] * 3, 0), ([3.0] * 3, 0)]
-    found = [gradient(batch_of(*rewards), branch).gradients[weight].item() for rewards, branch in turns]
-    assert found == [1, 2, 3, 4, 5, 6, 9]
-    assert calls == [1, 1, 2, 3, 3]
+    for rows, branch in [(1, 0), (1, 1), (2, 0), (3, 0)]:
+        for reward in (1.0, 2.0, 3.0, 4.0):
+            calls.clear()
+            assert gradient(batch_of(*[reward] * rows), branch).gradients[weight].item() == rows * reward
+            assert bool(calls) == (reward < 3 or rows == 3)
 
 
 def test_gradients_are_contiguous_and_share_no_memory():
@@ -107,7 +152,7 @@ def test_gradients_are_contiguous_and_share_no_memory():
         lambda batch: {"loss": ((first + second + turned.t()) * factor * batch.reward).sum()},
         *(first, second, turned, idle),
     ).replayed
-    for reward in (1.0, 2.0):
+    for reward in (1.0, 2.0, 3.0):
         gradients = gradient(batch_of(reward), None).gradients
         gradients.pop(first).zero_()
         assert [one.view(-1).tolist() for one in gradients.values()] == (

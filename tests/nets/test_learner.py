@@ -78,7 +78,7 @@ class Line(Learner):
         torch.manual_seed(0)
         self.line = nn.Linear(1, 1)
         self.optimize(optimizer, self.line)
-        self.get_ready(StepSettings(**settings), planned_updates=10)
+        self.get_ready(StepSettings(replays=True, **settings), planned_updates=10)
 
     @replayable
     def losses(self, batch):

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from assay.core.errors import AssayError
 from assay.evaluation.selection import Selector
@@ -41,6 +43,20 @@ def test_the_best_scoring_epoch_is_kept_and_without_scores_the_last(discrete, tm
     report, weights = fit_and_watch(plan, tmp_path, scores and ScriptedSelector(*scores))
     assert (report.best_epoch, report.updates) == (best, 30)
     assert same_weights(load_best(plan, tmp_path).state_dict(), weights[best])
+
+
+@given(st.integers(1, 10**9))
+def test_the_default_training_grows_with_the_log_and_sees_every_row(discrete, rows):
+    def sizes(rows):
+        setup = replace(discrete, log=replace(discrete.log, train=replace(discrete.log.train, spans=[[0, rows]])))
+        plan = plan_for(setup, epochs=None, batch_size=None, updates_per_epoch=None)
+        return plan.epochs * plan.updates_per_epoch, plan.batch_size
+
+    (updates, batch), (more_updates, larger_batch) = sizes(rows), sizes(2 * rows)
+    assert updates * batch >= rows
+    assert 2000 <= updates <= more_updates <= 2 * updates
+    assert 128 <= batch <= larger_batch <= 512
+    assert [sizes(rows) for rows in (5000, 50_000, 20_000_000)] == [(2000, 128), (2000, 512), (40_000, 512)]
 
 
 def test_the_seed_alone_decides_the_weights(discrete, tmp_path):

@@ -90,8 +90,7 @@ def in_one_process(plan):
 
 def test_an_actor_critic_resumes_after_losing_a_node_and_applies_the_mean_gradient(continuous, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
-    # Gloo can miss that a peer has died, and then waits out its timeout of half an hour.
-    monkeypatch.setattr("torch.distributed.distributed_c10d.default_pg_timeout", timedelta(seconds=45))
+    monkeypatch.setattr("assay.training.process_group.LEADER_PATIENCE", timedelta(seconds=45))
     nodes = []
 
     def start_second_node():

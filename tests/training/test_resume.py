@@ -97,6 +97,18 @@ def test_more_epochs_go_on_from_a_finished_fit(discrete, tmp_path):
     assert metrics(tmp_path)[:-1] == earlier
 
 
+def test_a_training_keeps_the_sizes_that_it_began_with_also_under_the_first_release(discrete, tmp_path):
+    plan = plan_for(discrete, epochs=1, batch_size=None, updates_per_epoch=None)
+    fit(plan_for(discrete, epochs=1, batch_size=16, updates_per_epoch=5), tmp_path, None)
+    fit(replace(plan, num_epochs=2), tmp_path, None)
+    stored = torch.load(tmp_path / LAST)
+    torch.save({key: stored[key] for key in stored.keys() - {"batch_size", "updates_per_epoch"}}, tmp_path / LAST)
+    fit(replace(plan, num_epochs=3), tmp_path, None)
+
+    rows = [round(row["rows_per_second"] * row["train_seconds"]) for row in metrics(tmp_path)]
+    assert rows == [5 * 16, 5 * 16, 250 * min(512, discrete.log.train.rows)]
+
+
 def test_the_last_checkpoint_alone_lets_another_plan_go_on_with_its_own_rate(discrete, tmp_path):
     def plan(lr):
         optimizer = {"Adam": {"lr": lr, "lr_schedulers": []}}

@@ -84,7 +84,7 @@ def _take_from_rl(rl: dict[str, Any], converted: ConvertedModel, path: str, note
 
 
 def _drop_slow_target(rl: dict[str, Any], default: Any, epochs: int | None, path: str, notes: Notes) -> None:
-    """Value travels back about one step in 1 / rate updates, and their number doesn't grow with the table here."""
+    """Value travels back about one step in 1 / rate updates, and their number grows only with a large table here."""
     own = default.trainer_param.rl
     rate, gamma = rl.get("target_update_rate", 1.0), rl.get("gamma", own.gamma)
     updates = (epochs or default.default_epochs) * default.default_updates_per_epoch

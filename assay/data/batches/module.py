@@ -55,6 +55,11 @@ class TrainingData:
         """Raw states of the first monitored table."""
         return next(iter(self._samples.values())).states
 
+    @property
+    def memory_share(self) -> float:
+        """Of the memory for training, what the whole train split would take. Above 1 it is read in chunks."""
+        return self.setup.log.train.rows / self._most_rows
+
     def shuffled(self, size: int, seed: int, start: int = 0) -> Iterator[AnyBatch]:
         """Batches without end, from number `start` on. Each pass serves every transition, in a new order."""
         for number in itertools.count():

@@ -35,11 +35,11 @@ class Call(NamedTuple):
 
     @property
     def reads(self) -> list[TensorRef]:
-        return _refs(self.arguments)
+        return leaves(TensorRef, self.arguments)
 
     @property
     def results(self) -> list[TensorRef]:
-        return _refs(self.returns)
+        return leaves(TensorRef, self.returns)
 
     @property
     def writes(self) -> bool:
@@ -57,6 +57,12 @@ class Call(NamedTuple):
         return {Tag.data_dependent_output, Tag.dynamic_output_shape, Tag.inplace_view}.isdisjoint(self.operation.tags)
 
 
+class Recording(NamedTuple):
+    calls: list[Call]
+    inputs: list[TensorRef]
+    outputs: list[TensorRef]
+
+
 def storages(refs: Iterable[TensorRef]) -> set[int]:
     return {ref.storage for ref in refs}
 
@@ -70,7 +76,7 @@ def swap(kind: type[Leaf], change: Callable[[Leaf], object], nest: Any) -> Any:
     return change(nest) if isinstance(nest, kind) else nest
 
 
-def _refs(nest: Any) -> list[TensorRef]:
-    found: list[TensorRef] = []
-    swap(TensorRef, found.append, nest)
+def leaves(kind: type[Leaf], nest: Any) -> list[Leaf]:
+    found: list[Leaf] = []
+    swap(kind, found.append, nest)
     return found

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from assay.nets.graph_capture.calls import Call, TensorRef, storages, swap
-from assay.nets.graph_capture.graph import CapturedGraph
+from assay.nets.graph_capture.calls import Call, Recording, TensorRef, storages, swap
 
 
 class GraphCapture(TorchDispatchMode):
@@ -26,7 +25,7 @@ class GraphCapture(TorchDispatchMode):
         self.calls.append(Call(operation, arguments, returns))
         return result
 
-    def graph(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> CapturedGraph | None:
+    def recording(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Recording | None:
         """From other inputs of the same shapes to their outputs. Weights and buffers are read as they then are.
 
         None where the block looked at a tensor's values, which may have steered it, or changed what it didn't create.
@@ -40,7 +39,7 @@ class GraphCapture(TorchDispatchMode):
             return None
         sources, ends = list(map(TensorRef.of, inputs)), list(map(TensorRef.of, outputs))
         unsteady = written | storages(ends)  # the caller may write to the outputs
-        return CapturedGraph(_used(list(_new(self.calls, sources, unsteady)), ends), sources, ends)
+        return Recording(_used(list(_new(self.calls, sources, unsteady)), ends), sources, ends)
 
 
 def _new(calls: list[Call], inputs: list[TensorRef], unsteady: set[int]) -> Iterator[Call]:

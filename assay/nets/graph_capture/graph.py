@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from assay.nets.graph_capture.calls import Call, TensorRef
+from assay.nets.graph_capture.calls import Call, Recording, TensorRef
 
 _TENSOR = torch.TensorType.get()
 _ENUMS = {torch.strided: 0, torch.contiguous_format: 0, torch.preserve_format: 1, torch.channels_last: 2}
@@ -14,7 +14,8 @@ _ENUMS = {torch.strided: 0, torch.contiguous_format: 0, torch.preserve_format: 1
 
 
 class CapturedGraph:
-    def __init__(self, calls: list[Call], inputs: list[TensorRef], outputs: list[TensorRef]) -> None:
+    def __init__(self, recording: Recording) -> None:
+        calls, inputs, outputs = recording
         self._graph: Any = torch.Graph()
         self._values = {ref: self._graph.addInput() for ref in inputs}
         self._held: list[Tensor] = []

@@ -43,7 +43,7 @@ def find_learning_rate(plan: TrainingPlan, data: TrainingData, start: Checkpoint
 
 
 def find_batch_size(plan: TrainingPlan, data: TrainingData, start: Checkpoint) -> int:
-    size = plan.reader_options.minibatch_size
+    size = plan.batch_size
     speed = _rows_per_second(plan, data, replace(start, found_batch_size=size))
     while 2 * size <= plan.setup.log.train.rows // data.shard.processes:
         try:

@@ -14,7 +14,13 @@ def start(plan: TrainingPlan, data: TrainingData) -> Checkpoint:
     refuse_unusable_controls(plan)
     learner = new_learner(plan)
     changes = [] if plan.warm_start is None else carry_weights(plan, plan.warm_start, learner)
-    checkpoint = Checkpoint(manager=plan.manager.tag, weights=weights_of(learner), warnings=changes)
+    checkpoint = Checkpoint(
+        manager=plan.manager.tag,
+        weights=weights_of(learner),
+        batch_size=plan.batch_size,
+        updates_per_epoch=plan.updates_per_epoch,
+        warnings=changes,
+    )
     if plan.trainer_options.find_batch_size:
         checkpoint.found_batch_size = find_batch_size(plan, data, checkpoint)
         note(f"Found the batch size {checkpoint.found_batch_size:,}.")

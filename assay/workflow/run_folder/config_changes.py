@@ -30,6 +30,8 @@ _SETTLE_THE_TABLE = (
     "input_table_spec.file_options.decimal_mark",
     "input_table_spec.file_options.skip_rows",
 )
+# It stored its default as a number. A training goes on with the size that it began with.
+_FIRST_RELEASES_READER = {"minibatch_size": 512}
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ def changes_since(stored: dict[str, Any], config: RunConfig) -> Changes:
     earlier = without_secrets(stored, config)
     listed = earlier["validator"]
     earlier["validator"] = [*dump_redacted(missing_defaults([tag for each in listed for tag in each])), *listed]
+    if config.reader_options.minibatch_size is None and earlier["reader_options"] == _FIRST_RELEASES_READER:
+        earlier["reader_options"] = {"minibatch_size": None}
     filled = _with_newer_keys(earlier, config)
     lines = dict(_differences(filled, dump_redacted(config)))
     return Changes(
