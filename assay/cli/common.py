@@ -1,7 +1,7 @@
 """The arguments and the output that commands share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,11 +44,12 @@ def report(text: str, record: "Record", as_json: bool, *, is_error: bool = False
         print_json(record.to_document())
 
 
-def text_or_json(text: str, document: object, as_json: bool) -> None:
+def text_or_json(text: Callable[[], str], document: Callable[[], object], as_json: bool) -> None:
+    """Only the one that is shown is made."""
     if as_json:
-        print_json(document)
+        print_json(document())
     else:
-        typer.echo(text)
+        typer.echo(text())
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def list_versions(config: ConfigFile, settings: Settings = None, as_json: AsJson
     from assay.reporting.versions import list_document, list_text
 
     registry = _open(config, settings)[0]
-    text_or_json(list_text(registry), list_document(registry), as_json)
+    text_or_json(lambda: list_text(registry), lambda: list_document(registry), as_json)
 
 
 @app.command()
@@ -40,7 +40,7 @@ def show(
 
     registry = _open(config, settings)[0]
     number = (registry.live_number() or registry.newest()) if version is None else version
-    text_or_json(version_text(registry, number), version_document(registry, number), as_json)
+    text_or_json(lambda: version_text(registry, number), lambda: version_document(registry, number), as_json)
 
 
 @app.command()
@@ -79,7 +79,7 @@ def log(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) 
     from assay.reporting.versions import log_text
 
     journal = _open(config, settings)[0].journal()
-    text_or_json(log_text(journal), journal.to_document(), as_json)
+    text_or_json(lambda: log_text(journal), journal.to_document, as_json)
 
 
 def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
@@ -91,7 +91,7 @@ def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
 def _report(switch: "Switch", as_json: bool) -> None:
     from assay.reporting.versions import list_document, switch_text
 
-    text_or_json(switch_text(switch), list_document(switch.leader), as_json)
+    text_or_json(lambda: switch_text(switch), lambda: list_document(switch.leader), as_json)
     if switch.missed:
         causes = [f"{folder} is unchanged: {cause}" for folder, cause in switch.missed.items()]
         raise AssayError("\n".join([*causes, "Mend that and give the same command again. It then changes only these."]))

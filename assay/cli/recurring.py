@@ -48,7 +48,7 @@ def history(config: ConfigFile, settings: Settings = None, as_json: AsJson = Fal
     from assay.workflow.recurring.job import history_of_config
 
     records = history_of_config(config, settings or ()).records()
-    text_or_json(history_text(records), history_document(records), as_json)
+    text_or_json(lambda: history_text(records), lambda: history_document(records), as_json)
 
 
 @contextmanager

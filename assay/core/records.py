@@ -1,11 +1,11 @@
 """Records that are stored as JSON, and the version check of every stored format."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
-from dataclasses_json import DataClassJsonMixin
+from dataclasses_json import DataClassJsonMixin, config
 
 from assay.core.errors import DataError
 from assay.core.files.atomic import write_text
@@ -26,6 +26,19 @@ class Record(DataClassJsonMixin):
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.from_dict(read_document(path))
+
+
+def long_list_of(kind: type[Record]) -> dict[str, Any]:
+    """The metadata of a field for thousands of records of plain values, on which dataclasses-json is slow."""
+    names = {each.name for each in fields(kind)}
+
+    def decode(rows: list[dict[str, Any]]) -> list[Record]:
+        return [kind(**{name: row[name] for name in names.intersection(row)}) for row in rows]
+
+    def encode(records: list[Record]) -> list[dict[str, Any]]:
+        return [dict(vars(record)) for record in records]
+
+    return config(encoder=encode, decoder=decode)
 
 
 def to_json(document: object) -> str:

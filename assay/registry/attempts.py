@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from assay.core.records import Record
+from assay.core.records import Record, long_list_of
 from assay.registry.damage import Damaged, read_record
 
 MEMORY = timedelta(days=90)
@@ -26,7 +26,7 @@ class Attempt(Record):
 
 @dataclass(frozen=True)
 class Attempts(Record):
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list, metadata=long_list_of(Attempt))
 
 
 def count_attempt(folder: Path, workflow_id: str, rival: int | None, time: datetime) -> int:

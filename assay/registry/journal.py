@@ -1,13 +1,16 @@
 """The log of who changed what in a registry, and what follows from it."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
-from assay.core.records import Record
+from assay.core.records import Record, long_list_of
 from assay.registry.clock import now
-from assay.registry.version import Version
+from assay.registry.damage import parse_document, reading
+from assay.registry.entry import VersionEntry
 
 Action = Literal["published", "promoted", "rolled_back_to", "removed"]
 Status = Literal["live", "held", "replaced", "rolled_back"]
@@ -33,7 +36,12 @@ class Change(Record):
 
 @dataclass(frozen=True)
 class Journal(Record):
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list, metadata=long_list_of(Change))
+
+    @classmethod
+    def load(cls, path: Path) -> "Journal":
+        with reading(path):
+            return _parsed(path.read_bytes(), path)
 
     def versions(self, action: Action) -> list[int]:
         """The versions that were the object of this action, in the order of events."""
@@ -63,13 +71,26 @@ class Journal(Record):
         return line
 
     def status(self, version: int) -> Status:
+        return self._statuses.get(version, "held")
+
+    @functools.cached_property
+    def _statuses(self) -> dict[int, Status]:
         line = self.succession()
-        if version in line:
-            return "live" if version == line[-1] else "replaced"
-        return "rolled_back" if version in self.versions("promoted") else "held"
+        statuses: dict[int, Status] = dict.fromkeys(self.versions("promoted"), "rolled_back")
+        statuses.update(dict.fromkeys(line, "replaced"))
+        statuses.update(dict.fromkeys(line[-1:], "live"))
+        return statuses
 
 
-def caught_up(journal: Journal, unlogged: Sequence[int], versions: Mapping[int, Version], live: int | None) -> Journal:
+@functools.lru_cache(maxsize=4)
+def _parsed(content: bytes, path: Path) -> Journal:
+    """A command asks for the log many times. It is read anew each time, since another process may have written."""
+    return Journal.from_dict(parse_document(content, path))
+
+
+def caught_up(
+    journal: Journal, unlogged: Sequence[int], versions: Mapping[int, VersionEntry], live: int | None
+) -> Journal:
     """The log with what it lacks, read from the versions and the link."""
     changes = [*journal.changes, *(_publication(number, versions, _UNLOGGED) for number in unlogged)]
     line = journal.succession()
@@ -78,7 +99,7 @@ def caught_up(journal: Journal, unlogged: Sequence[int], versions: Mapping[int, 
     return Journal(changes)
 
 
-def rebuilt(numbers: Sequence[int], versions: Mapping[int, Version], live: int | None) -> Journal:
+def rebuilt(numbers: Sequence[int], versions: Mapping[int, VersionEntry], live: int | None) -> Journal:
     """The live version's ancestors were live before it. Any other may have been rolled back, so counts as that."""
     changes = [_publication(number, versions, _FROM_LINEAGE) for number in numbers]
     if live is None:
@@ -87,7 +108,7 @@ def rebuilt(numbers: Sequence[int], versions: Mapping[int, Version], live: int |
     while line[0] in versions and (parent := versions[line[0]].parent) is not None and parent not in line:
         line.insert(0, parent)
     changes += [_found("promoted", number, _FROM_LINEAGE) for number in line]
-    if others := [number for number in numbers if number not in line]:
+    if others := sorted(set(numbers) - set(line)):
         changes += [
             *(_found("promoted", number, _ASSUMED) for number in others),
             _found("rolled_back_to", live, _ASSUMED),
@@ -95,7 +116,7 @@ def rebuilt(numbers: Sequence[int], versions: Mapping[int, Version], live: int |
     return Journal(changes)
 
 
-def _publication(number: int, versions: Mapping[int, Version], reason: str) -> Change:
+def _publication(number: int, versions: Mapping[int, VersionEntry], reason: str) -> Change:
     return _found("published", number, reason, versions[number].publication_key if number in versions else None)
 
 

@@ -91,7 +91,8 @@ def _follow(mirror: Registry, leader: Registry, reason: str, *, may_fill: bool) 
     if not (mirror.numbers() or may_fill):  # writing would hide that its disk isn't mounted
         raise DataError(f"It holds no version. If it is new, `assay models promote CONFIG {wanted.version}` fills it.")
     with mirror.locked():
-        copies = (each for each in reversed(mirror.versions()) if each.publication_key == wanted.publication_key)
+        alike = [number for number, each in mirror.entries().items() if each.publication_key == wanted.publication_key]
+        copies = mirror.readable(reversed(alike))
         number = next((copy.version for copy in copies if not copy.damaged_files()), None) or mirror.add_copy(wanted)
         if number != mirror.linked_number():
             mirror.switch(number, last.action, reason)

@@ -32,7 +32,7 @@ def _owner(registry: Registry) -> Owner | None:
     if not registry.numbers():
         return None
     live = registry.last_live_number()
-    for version in sorted(registry.versions(), key=lambda each: (each.version != live, -each.version)):
+    for version in registry.readable(sorted(registry.numbers(), key=lambda number: (number != live, -number))):
         if CONFIG_FILE in version.checksums.keys() - version.damaged_files():
             return _maker_of(version, registry.name)
     raise Damaged(

@@ -9,9 +9,10 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import filterfalse, takewhile
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,12 @@ from assay.core.files.atomic import PARTIAL_PREFIX, atomic, remove
 from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.registry.clock import now
-from assay.registry.damage import Damaged, read_record
+from assay.registry.damage import Damaged
+from assay.registry.entry import VersionEntry
 from assay.registry.journal import Action, Change, Journal, Status, caught_up, rebuilt
 from assay.registry.version import Version, checksum, copy_version, publication_key, write_version
 
+_MOST_LISTED = 10
 _LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 
 
@@ -52,7 +55,8 @@ class Registry:
         self._lock = FileLock(self.folder / ".lock")
 
     def numbers(self) -> list[int]:
-        return sorted(int(path.name) for path in self._versions.glob("[0-9]*") if path.name.isdecimal())
+        names = os.listdir(self._versions) if self._versions.is_dir() else []
+        return sorted(int(name) for name in names if name.isascii() and name.isdecimal())
 
     def newest(self) -> int:
         if not self.numbers():
@@ -63,14 +67,32 @@ class Registry:
 
     def version(self, number: int) -> Version:
         if number not in self.numbers():
-            kept = ", ".join(map(str, self.numbers())) or "none"
-            raise ConfigError(f"{self.folder} has no version {number}. Its versions: {kept}.")
+            raise ConfigError(f"{self.folder} has no version {number}. Its versions: {_listed(self.numbers())}.")
         return self._load(number)
 
     def versions(self, status: Status | None = None) -> list[Version]:
         """Those whose record can be read, since one damaged version must not stop a rollback or the next run."""
         journal = self.journal()
-        return [version for version in self._readable().values() if status in (None, journal.status(version.version))]
+        return list(self.readable(number for number in self.numbers() if status in (None, journal.status(number))))
+
+    def readable(self, numbers: Iterable[int]) -> Iterator[Version]:
+        """Each is read when its turn comes, and one whose record is damaged is passed over."""
+        for number in numbers:
+            try:
+                yield self._load(number)
+            except Damaged:
+                continue
+
+    def entries(self, numbers: Iterable[int] | None = None) -> dict[int, VersionEntry]:
+        """Of those versions, by default all, whose record can be read."""
+        found = {}
+        for number in self.numbers() if numbers is None else numbers:
+            with suppress(Damaged):
+                found[number] = VersionEntry.load(self._record_path(number))
+        return found
+
+    def version_of_period(self, period: datetime) -> Version | None:
+        return next(self.readable(number for number, entry in self.entries().items() if entry.period == period), None)
 
     def policy_path(self, number: int) -> Path:
         """Known even where the version's record is lost."""
@@ -185,7 +207,7 @@ class Registry:
             if number is not None and number not in earlier:
                 raise ConfigError(
                     f"A rollback goes to a version that was live before version {live}: "
-                    f"{', '.join(map(str, sorted(set(earlier))))}. `assay models promote` makes any other live."
+                    f"{_listed(sorted(set(earlier)))}. `assay models promote` makes any other live."
                 )
             target = number or self._rollback_target() or earlier[-1]
             self.switch(target, "rolled_back_to", reason, unfinished=unfinished)
@@ -223,39 +245,38 @@ class Registry:
         One that was rolled back stays, so that it can be known again, and so does a folder that isn't all Assay's.
         """
         with self.locked():
-            spared = {*self.numbers()[-keep:], self.live_number(), self._rollback_target()}
-            for number, version in self._readable().items():
-                journal = self.journal()
-                if number in spared or journal.status(number) == "rolled_back":
-                    continue
+            spared, journal = {*self.numbers()[-keep:], self.live_number(), self._rollback_target()}, self.journal()
+            surplus = (each for each in self.numbers() if each not in spared and journal.status(each) != "rolled_back")
+            doomed = {}
+            for version in self.readable(surplus):
+                number = int(version.folder.name)
                 if foreign := version.foreign_files():
                     note(f"Version {number} is not removed, since Assay didn't write {version.folder / foreign[0]}.")
-                    continue
-                doomed = version.folder.rename(self._versions / f"{PARTIAL_PREFIX}{number}")
-                self._log(journal, "removed", number, f"the newest {keep} are kept")
-                remove(doomed)
+                else:
+                    doomed[number] = version.folder.rename(self._versions / f"{PARTIAL_PREFIX}{number}")
+            if doomed:
+                removals = (_change("removed", number, f"the newest {keep} are kept") for number in doomed)
+                self._save(Journal([*journal.changes, *removals]))
+            for folder in doomed.values():
+                remove(folder)
+
+    def _record_path(self, number: int) -> Path:
+        return self._versions / str(number) / VERSION_FILE
 
     def _load(self, number: int) -> Version:
-        return Version.load(self._versions / str(number) / VERSION_FILE)
-
-    def _readable(self) -> dict[int, Version]:
-        found = {}
-        for number in self.numbers():
-            with suppress(Damaged):
-                found[number] = self._load(number)
-        return found
+        return Version.load(self._record_path(number))
 
     def _stored_journal(self) -> Journal | None:
         with suppress(Damaged):
-            return read_record(Journal, self._journal_path)
+            return Journal.load(self._journal_path)
         return None
 
     def _journal(self, live: int | None) -> Journal:
         stored, numbers = self._stored_journal(), self.numbers()
         if stored is None:
-            return rebuilt(numbers, self._readable(), live)
+            return rebuilt(numbers, self.entries(numbers), live)
         unlogged = sorted(set(numbers) - set(stored.versions("published")))
-        return caught_up(stored, unlogged, self._readable() if unlogged else {}, live)
+        return caught_up(stored, unlogged, self.entries(unlogged), live)
 
     def _next_number(self, journal: Journal) -> int:
         self._save(journal)  # before any version, so that versions without a log always mean a loss
@@ -275,14 +296,24 @@ class Registry:
         return False
 
     def _log(self, journal: Journal, action: Action, number: int, reason: str, **details: Any) -> None:
-        who = f"{psutil.Process().username()}@{socket.gethostname()}"  # getpass fails for a user without a name
-        change = Change(time=now().isoformat(), who=who, action=action, version=number, reason=reason, **details)
-        self._save(Journal([*journal.changes, change]))
+        self._save(Journal([*journal.changes, _change(action, number, reason, **details)]))
 
     def _save(self, journal: Journal) -> None:
-        if self._journal_path.exists() and self._stored_journal() is None:
+        stored = self._stored_journal()
+        if stored is None and self._journal_path.exists():
             _set_aside(self._journal_path)
-        journal.save(self._journal_path)
+        if journal != stored:
+            journal.save(self._journal_path)
+
+
+def _change(action: Action, number: int, reason: str, **details: Any) -> Change:
+    who = f"{psutil.Process().username()}@{socket.gethostname()}"  # getpass fails for a user without a name
+    return Change(time=now().isoformat(), who=who, action=action, version=number, reason=reason, **details)
+
+
+def _listed(numbers: list[int]) -> str:
+    texts = list(map(str, numbers))
+    return ", ".join([texts[0], "...", *texts[-_MOST_LISTED:]] if len(texts) > _MOST_LISTED + 2 else texts) or "none"
 
 
 def _set_aside(path: Path) -> None:

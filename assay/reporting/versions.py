@@ -1,7 +1,7 @@
 """A registry and a recurring job's history, for a person and as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -17,40 +17,41 @@ from assay.reporting.columns import aligned
 
 
 def list_document(registry: Registry) -> dict[str, Any]:
-    journal = registry.journal()
-    versions = [{**version.to_dict(), "status": journal.status(version.version)} for version in registry.versions()]
+    entries, journal = registry.entries(), registry.journal()
+    versions = [{**entry.record, "status": journal.status(entry.version)} for entry in entries.values()]
     return {
         "format_version": FORMAT_VERSION,
         "name": registry.name,
         "live": registry.live_number(),
         "versions": versions,
-        "unreadable": _unreadable(registry),
+        "unreadable": _unreadable(registry, entries),
     }
 
 
 def list_text(registry: Registry) -> str:
-    versions, journal, live = registry.versions(), registry.journal(), registry.live()
+    entries, journal, live = registry.entries(), registry.journal(), registry.live()
     if not registry.numbers():
         return f"Nothing has been published to {registry.folder}."
     rows = [
         (
             str(version.version),
             _words(journal.status(version.version)),
-            _time(version.created),
-            _time(version.period),
+            time_text(version.created),
+            time_text(version.period) if version.period else "-",
             _interval(version.value),
             _interval(version.lift),
         )
-        for version in versions
+        for version in entries.values()
     ]
     table = aligned(("Version", "Status", "Published", "Period", "Value", "Lift over its log"), rows)
     where = f"The live policy is {registry.live_path / live.policy_path.name}" if live else "No version is live."
-    left_out = "".join(f"Version {number} is left out: its record is damaged.\n" for number in _unreadable(registry))
+    damaged = _unreadable(registry, entries)
+    left_out = "".join(f"Version {number} is left out: its record is damaged.\n" for number in damaged)
     return f"{table}\n\n{left_out}{where}"
 
 
-def _unreadable(registry: Registry) -> list[int]:
-    return sorted(set(registry.numbers()) - {version.version for version in registry.versions()})
+def _unreadable(registry: Registry, readable: Container[int]) -> list[int]:
+    return [number for number in registry.numbers() if number not in readable]
 
 
 def version_document(registry: Registry, number: int) -> dict[str, Any]:
@@ -94,8 +95,8 @@ def switch_text(switch: Switch) -> str:
     if before == live:
         return f"Version {live} of {registry.name} is live already."
     text = f"Version {live} of {registry.name} is now live" + (f", in place of version {before}." if before else ".")
-    versions = {version.version: version for version in registry.versions()}
-    return f"{text} {new_demands(versions[before], versions[live])}".strip() if before in versions else text
+    both = list(registry.readable([before, live] if before else []))
+    return f"{text} {new_demands(*both)}".strip() if len(both) == 2 else text
 
 
 def log_text(journal: Journal) -> str:
