@@ -55,6 +55,13 @@ def test_estimators_contradict_each_other_beyond_their_paired_error_alone():
     assert "shifted says" in found
 
 
+@pytest.mark.parametrize(("rival", "contradicts"), [(30, True), (60, False), (120, True)])
+def test_a_shrunken_estimate_contradicts_only_beyond_either_end(rival, contradicts):
+    noise, values = np.random.default_rng(0).normal(size=400), {"main": 100, "rival": rival}
+    estimates = {name: PerEpisodeEstimate(noise + each, np.ones(400), np.arange(400)) for name, each in values.items()}
+    assert bool(contradictions(estimates, "main", ["rival"], shrunk_toward=40)) == contradicts
+
+
 def test_a_contradiction_passes_nothing():
     """The propensities ignore that `x` drove the logger, which only the reward model makes up for."""
     rng = np.random.default_rng(0)

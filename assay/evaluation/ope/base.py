@@ -47,6 +47,7 @@ class PolicyEstimates:
         overlap: Overlap,
         inputs: EstimatorInputs,
         aggregators: Aggregators,
+        shrunk_toward: float | None = None,
     ) -> Self:
         primary, warnings = choose_primary(known), list[str]()
         doubts = [*overlap.doubts(rests_on_weights=primary.name != "rollouts"), *primary.doubts]
@@ -55,7 +56,7 @@ class PolicyEstimates:
         rivals, weighted = [*primary.alternatives], "weighted_doubly_robust" if known.sequential else "snips"
         if weighted in by_name and not (known.estimated or overlap.unsupported):
             rivals.append(weighted)
-        doubts = doubts or contradictions(by_name, primary.name, rivals)
+        doubts = doubts or contradictions(by_name, primary.name, rivals, shrunk_toward)
         return cls(by_name, primary, overlap, doubts, warnings, inputs, aggregators)
 
     @property

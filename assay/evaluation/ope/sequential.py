@@ -63,7 +63,9 @@ class SequentialOPE(OPE):
                     "hardly or never reached, or follows runs of actions that it doesn't hold. The interval allows "
                     "that part to be as bad as the worst that it does hold."
                 )
-        found = PolicyEstimates.of(by_name, known, q.overlap, q.inputs, aggregators)
+        # Without usable weights the other estimators are FQE, whose features and ridge keep it near the logger's value.
+        shrunk_toward = None if known.weights_are_usable else self.logged.value
+        found = PolicyEstimates.of(by_name, known, q.overlap, q.inputs, aggregators, shrunk_toward)
         return replace(found, warnings=warnings + found.warnings)
 
     def value(self, policy: Policy) -> Uncertain:
