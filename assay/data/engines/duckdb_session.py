@@ -31,6 +31,8 @@ LEAST_BYTES_FOR_A_THREAD = 400 * 10**6
 # The trainer reads a row group at a time, and searches nothing.
 _QUICK_PARQUET = "FORMAT parquet, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 1024, WRITE_BLOOM_FILTER false"
 _VALUES_IN_A_GROUP = 2**21
+_COLUMNS_BEING_WRITTEN = 512
+"""By all threads together. To keep the rows in order, each buffers megabytes for every column."""
 _FUNCTIONS = """
     CREATE MACRO hash60(t) AS CAST('0x' || substr(md5(t), 1, 15) AS BIGINT);
     CREATE MACRO seconds(t) AS epoch_us(t) / 1e6;
@@ -118,8 +120,12 @@ class DuckDBSession(Session):
             raise ConfigError(f"DuckDB can't write to {location}. Make staging_path a folder, or set engine: Spark.")
         Path(location).mkdir(parents=True, exist_ok=True)
         target = sql.text(f"{location}/part-0.parquet")
-        rows = min(_VALUES_IN_A_GROUP // len(self._connection.sql(query).columns), ROWS_IN_A_GROUP)
+        columns = len(self._connection.sql(query).columns)
+        rows = min(_VALUES_IN_A_GROUP // columns, ROWS_IN_A_GROUP)
+        threads = self.fetch_one("SELECT current_setting('threads') AS n")["n"]
+        self._connection.execute(f"SET threads = {min(threads, max(_COLUMNS_BEING_WRITTEN // columns, 1))}")
         self._connection.execute(f"COPY ({query}) TO {target} ({_QUICK_PARQUET}, ROW_GROUP_SIZE {rows})")
+        self._connection.execute(f"SET threads = {threads}")
 
     def unchanged(self, query: str) -> AbstractContextManager[None]:
         return _stamped(self._stamps)
