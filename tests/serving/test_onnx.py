@@ -156,6 +156,7 @@ class Ranks(Scorer):
         best, places = scores.topk(2)
         ranked = torch.zeros_like(scores).scatter_add(1, places, best.cumsum(1))
         order = scores.argsort(dim=1, descending=True)
+        ranked = ranked + nn.functional.pad((places - 1).T % 2, (0, 0, 1, 0), value=2.0).T
         return ranked + order + nn.functional.one_hot(scores.max(1)[1], 3) + scores.sort(1)[0].log_softmax(1)
 
 
@@ -166,6 +167,7 @@ class InPlace(Scorer):
         scores[:, -1] = scores[:, 0] * 2
         scores.t()[:1].relu_()
         scores.view(-1).add_(torch.ones(scores.numel()))
+        scores *= torch.tensor([1.0, 2.0, 3.0])
         return scores + earlier.mean(1, keepdim=True) * (len(state) / state.shape[0])
 
 

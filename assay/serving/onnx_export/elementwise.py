@@ -62,6 +62,11 @@ def _add_product(operator: str, emit: Emitter, x: Symbol, tensor1: Symbol, tenso
     return emit("Add", emit.cast(x), emit(operator, _binary("Mul", emit, tensor1, value), emit.cast(tensor2)))
 
 
+def _remainder(emit: Emitter, x: Symbol, other: Operand) -> Any:
+    """Only for whole numbers does Mod have the divisor's sign, as torch's does."""
+    return NotImplemented if emit.dtype.is_floating_point else _binary("Mod", emit, x, other)
+
+
 def _softplus(emit: Emitter, x: Symbol, threshold: float = 20) -> str:
     return emit("Where", emit("Greater", x, emit.cast(threshold)), x, emit("Softplus", x))
 
@@ -89,6 +94,7 @@ ELEMENTWISE: dict[str, Translation] = {
     "ne": partial(_compare, "Equal", negated=True),
     "rsub": lambda emit, x, other: _binary("Sub", emit, other, x),
     "pow": lambda emit, x, exponent: _binary("Pow", emit, x, exponent),
+    "remainder": _remainder,
     "square": lambda emit, x: _binary("Mul", emit, x, x),
     "addcmul": partial(_add_product, "Mul"),
     "addcdiv": partial(_add_product, "Div"),

@@ -71,6 +71,8 @@ class Interpreter:
         kind = node.kind()
         if kind == "prim::Constant":
             return self._constant(node.output().toIValue())
+        if kind == "prim::GetAttr":  # what freezing has left
+            return self._constant(getattr(arguments[0], node.s("name")))
         if kind in ("prim::If", "prim::Loop"):
             blocks = list(node.blocks())
             results = self.run(blocks[not arguments[0]], []) if kind == "prim::If" else self._loop(*blocks, *arguments)

@@ -78,6 +78,12 @@ def _one_hot(emit: Emitter, x: Symbol, num_classes: Size) -> str:
     return emit("Cast", flags, to=element_type(emit.dtype))
 
 
+def _pad(emit: Emitter, x: Symbol, pad: list[Size], value: float = 0) -> str:
+    """torch gives a pair for each axis, from the last one back. ONNX Runtime's optimiser mistakes a Pad with `axes`."""
+    backward = [*pad, *[0] * (2 * x.rank - len(pad))][::-1]
+    return emit("Pad", x, backward[1::2] + backward[::2], emit.cast(value))
+
+
 def _stack(emit: Emitter, tensors: list[Symbol], dim: int = 0) -> str:
     return emit("Concat", *(emit("Unsqueeze", emit.cast(each), [dim]) for each in tensors), axis=dim)
 
@@ -95,6 +101,7 @@ LAYOUT: dict[str, Translation] = {
     "copy": lambda emit, x, src: _filled_like(emit, x, src),
     "arange": _arange,
     **dict.fromkeys(["t", "transpose"], _transpose),
+    "numpy_T": lambda emit, x: emit("Transpose", x),
     "permute": lambda emit, x, dims: emit("Transpose", x, perm=[dim % x.rank for dim in dims]),
     "view": lambda emit, x, size: emit("Reshape", x, size),
     "reshape": lambda emit, x, shape: emit("Reshape", x, shape),
@@ -108,6 +115,7 @@ LAYOUT: dict[str, Translation] = {
     "repeat": lambda emit, x, repeats: emit("Tile", emit("Expand", x, [1] * len(repeats)), repeats),
     "cat": lambda emit, tensors, dim=0: emit("Concat", *map(emit.cast, tensors), axis=dim),
     "stack": _stack,
+    "pad": _pad,
     "slice": _slice,
     "select": lambda emit, x, dim, index: emit("Gather", x, emit.cast(index, torch.int64), axis=dim),
     "index_select": lambda emit, x, dim, index: emit("Gather", x, index, axis=dim),

@@ -2,10 +2,11 @@
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from onnx import helper
 from torch import Tensor, nn
@@ -29,8 +30,16 @@ from assay.serving.torch_export import quiet
 
 FUNCTIONS_DOMAIN = "assay"
 _TRANSLATIONS = ELEMENTWISE | REDUCTIONS | LAYOUT
-_OF_THE_TYPE = {"dim", "dtype", "device", "is_floating_point"}
+_OF_THE_TYPE = {"dim", "dtype", "device", "layout", "requires_grad", "is_floating_point", "is_nested", "is_cuda"}
 _OF_THE_SHAPE = {"size", "len", "numel"}
+
+
+def _new_tensor(data: Any, dtype: int | None, *_: Any) -> Any:
+    return torch.tensor(data) if dtype is None else torch.ops.aten.to.dtype(torch.from_numpy(np.array(data)), dtype)
+
+
+_OF_ANY_LIST: dict[str, Callable[..., Any]] = {"len": len, "tensor": _new_tensor}
+"""Stand-ins for operators whose list has no fixed type, and which torch therefore can't be given from Python."""
 
 
 class OperatorCall:
@@ -53,8 +62,8 @@ class OperatorCall:
         return self._number(examples) if self.symbols and self.name not in _OF_THE_TYPE else first
 
     def _run(self, arguments: list[Any]) -> Any:
-        if self.name == "len":  # torch's own takes no list from Python
-            return len(*arguments)
+        if self.name in _OF_ANY_LIST:
+            return _OF_ANY_LIST[self.name](*arguments)
         path = f"{self.schema.name.replace('::', '.')}.{self.schema.overload_name or 'default'}"
         named = [each.name for each in self.schema.arguments if each.kwarg_only]
         count = len(arguments) - len(named)
@@ -81,7 +90,7 @@ class OperatorCall:
         if self.name in _OF_THE_SHAPE:
             return self._size(first, second)
         if any(symbol.is_tensor for symbol in self.symbols):
-            raise Untranslatable("it takes a Python value from a tensor, which a fixed graph can't")
+            raise Untranslatable(f"it takes a Python value from a tensor (`{self.name}`), which a fixed graph can't")
         if isinstance(first, bool) and first == second:  # a check of shapes, as a rule
             return first
         if self.name not in OF_SIZES:
