@@ -1,23 +1,32 @@
-"""Peak anonymous memory of `assay run` on a table larger than its limit, and how preparation's time grows.
+"""The memory of `assay run`, in processes of their own. Linux only.
 
-At the default size it needs about 20 GB of disk below --folder. Linux only.
+large   a table that is larger than its limit, and how preparation's time grows. It needs 20 GB below --folder
+wide    500 features on 50,000 rows: single decisions and episodes, from Parquet and from CSV
+lists   20,000 rows of five candidates, and the same with 5,000 in one row of each split in turn
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import pyarrow.csv
+import pyarrow.parquet as pq
 
-from assay.core.files.run_files import SPLITS
+from assay.core.files.run_files import PREDICTIONS, SPLITS
+from benchmarks.awkward_logs import candidate_lists, many_features
 from benchmarks.wide_log import EPISODE_COLUMNS, write_wide_log
 
 SAMPLE_SECONDS = 0.05
+SPLIT_NAMES = ("train", "eval", "test")
 
 
 def anonymous_bytes(process):
@@ -58,18 +67,55 @@ def watch_run(folder, rows, memory, epochs, *, only_prepare):
     return stages
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=20_000_000, help="a tenth as many are prepared for comparison")
-    parser.add_argument("--memory", default="2g", help="resource_options.memory")
-    parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument("--folder", type=Path, default=Path("build"), help="on a disk, not in memory")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
+def cost_of_run(log, model, columns=None, **more):
+    """The CPU seconds and the peak resident bytes."""
+    spec = {"table_name": log.name, "columns": {"state_features": "x_*", **(columns or {})}}
+    config = log.with_suffix(".json")
+    config.write_text(json.dumps({"input_table_spec": spec, "model": model, **more}))
+    command = [sys.executable, "-m", "assay", "run", config, "--out", log.parent / f"run_{log.name}"]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+    if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):
+        raise subprocess.CalledProcessError(code, command)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+
+
+def _write(path, make, options):
+    (pyarrow.csv.write_csv if path.suffix == ".csv" else pq.write_table)(make(**options), path)
+
+
+def written(path, make, **options):
+    """By another process, since a child's peak starts from its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write, path, make, options).result()
+    return path
+
+
+def measure_wide(scratch, arguments):
+    print("| 500 features, 50,000 rows | CPU seconds | Peak GB |\n|---|---:|---:|")
+    for model in arguments.models:
+        for suffix in arguments.formats:
+            shape = {"rows": 50_000, "features": 500, "episodes": model == "DiscreteDQN"}
+            seconds, peak = cost_of_run(written(scratch / f"{model}.{suffix}", many_features, **shape), model)
+            print(f"| {model}, {suffix} | {seconds:.1f} | {peak / 1e9:.2f} |")
+
+
+def measure_lists(scratch, arguments):
+    print("| 20,000 rows of five candidates | CPU seconds | Peak GB |\n|---|---:|---:|")
+    settings = {"resource_options": {"memory": "3g"}, "prediction_splits": SPLIT_NAMES}
+    for split in (None, *arguments.splits):
+        lengths = np.full(20_000, 5)
+        if split:  # a row's id, which is its number, settles its split
+            ids = pq.read_table(scratch / "run_None.parquet" / PREDICTIONS / f"{split}.parquet")["id"]
+            lengths[ids[0].as_py()] = 5000
+        log = written(scratch / f"{split}.parquet", candidate_lists, lengths=lengths)
+        seconds, peak = cost_of_run(log, "ParametricDQN", {"decision_id": "id"}, **settings)
+        print(f"| {f'With 5,000 in one {split} row' if split else 'Alone'} | {seconds:.1f} | {peak / 1e9:.2f} |")
+
+
+def measure_large(scratch, arguments):
     rows, settings = arguments.rows, (arguments.memory, arguments.epochs)
-    with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
-        tenth = watch_run(Path(scratch) / "tenth", rows // 10, *settings, only_prepare=True)
-        whole = watch_run(Path(scratch) / "whole", rows, *settings, only_prepare=False)
+    tenth = watch_run(scratch / "tenth", rows // 10, *settings, only_prepare=True)
+    whole = watch_run(scratch / "whole", rows, *settings, only_prepare=False)
     print(f"| With memory: {arguments.memory} | Seconds | Peak anonymous GB |\n|---|---:|---:|")
     for name, (seconds, peak) in {
         f"Preparing {rows // 10:,} rows": tenth["preparation"],
@@ -80,6 +126,27 @@ def main():
     print(
         f"\nTen times the rows take {whole['preparation'][0] / tenth['preparation'][0]:.1f} times as long to prepare."
     )
+
+
+def main():
+    cases = {"large": measure_large, "wide": measure_wide, "lists": measure_lists}
+    models, formats = ["ContextualBandit", "DiscreteDQN"], ["parquet", "csv"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cases", nargs="+", choices=cases, default=cases)
+    parser.add_argument("--folder", type=Path, default=Path("build"), help="on a disk, not in memory")
+    large, wide, lists = map(parser.add_argument_group, cases)
+    large.add_argument("--rows", type=int, default=20_000_000, help="a tenth as many are prepared for comparison")
+    large.add_argument("--memory", default="2g", help="resource_options.memory")
+    large.add_argument("--epochs", type=int, default=2)
+    wide.add_argument("--models", nargs="+", choices=models, default=models)
+    wide.add_argument("--formats", nargs="+", choices=formats, default=formats)
+    lists.add_argument("--splits", nargs="+", choices=SPLIT_NAMES, default=SPLIT_NAMES)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for case in arguments.cases:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
+            cases[case](Path(scratch), arguments)
+        print()
 
 
 if __name__ == "__main__":

@@ -49,6 +49,8 @@ class TrainingLoop(Callback):
             self._monitor = stack.enter_context(ResourceMonitor(first.data.device))
             with silenced(logging.getLogger("lightning.pytorch"), logging.ERROR, "lightning"):
                 self._trainer().fit(module, StepModule(self._steps))
+        # Lightning's objects refer to one another and to this loop, so they'd hold the log until a full collection.
+        del self._trainings, self._first
 
     def on_train_start(self, *_: object) -> None:
         self._signals.take_over()  # from Lightning's handler, which would exit with status 0

@@ -1,19 +1,24 @@
-"""A few lists of thousands of candidates among short ones cost what they hold, and are used whole."""
+"""Neither a few long lists of candidates nor very many features cost more than they hold."""
 
+import gc
 import json
 import tracemalloc
+import weakref
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
 
 from assay.data.batches.batch import SplitBatch
+from assay.data.io.stored_rows import StoredRows
 from assay.serving import jit
 from assay.training.checkpoint import Checkpoint
+from assay.training.fit import fit
 from assay.training.loading import load_data, new_learner, ready_learner
-from benchmarks.awkward_logs import candidate_lists
+from benchmarks.awkward_logs import candidate_lists, many_features
 from tests.logs import spec_for
 from tests.training.plans import plan_for, setup_for
 
@@ -66,3 +71,33 @@ def test_an_update_on_unlike_lists_holds_little_padding_and_weighs_each_row_alik
 
     for name, mean in learner.train_losses.means().items():
         assert mean == pytest.approx(np.mean([float(losses[f"loss/{name}"]) for losses in by_row]), rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    table = many_features(300, 150, episodes=False)
+    return table, setup_for(spec_for(table, ["x_*"], table_sample=100), tmp_path_factory.mktemp("wide"))
+
+
+def test_a_wide_sample_is_read_without_holding_all_its_columns_in_arrow(wide):
+    table, setup = wide
+    before = pa.total_allocated_bytes()
+    rows = StoredRows(setup.log.train.location).read([(0, 100), (200, 300)])
+    held = [(len(rows[name]), pa.total_allocated_bytes() - before) for name in rows.schema.names]
+    assert all(count == 200 and size < 0.6 * 200 * 150 * 8 for count, size in held)
+
+    sample = setup.log.train.load(100)
+    for name, values in sample.states.numeric.items():
+        np.testing.assert_array_equal(values, table[name].to_numpy()[sample.row_number - 1])
+
+
+def test_training_lets_go_of_its_rows_without_a_garbage_collection(wide, tmp_path):
+    plan = plan_for(wide[1], epochs=1, updates_per_epoch=2)
+    rows = weakref.ref(data := load_data(plan))
+    gc.disable()
+    try:
+        fit(plan, tmp_path, data=data)
+        del data
+        assert rows() is None
+    finally:
+        gc.enable()
