@@ -35,15 +35,16 @@ class VersionEntry:
             stored = parse_document(path.read_bytes(), path)
             record = {key: stored[key] if key in stored else _DEFAULTS[key] for key in _KEYS}
             policy_checksum = record["checksums"][record["modules"][DEFAULT_MODEL]]
+            value, lift = _interval(record["value"]), _interval(record["lift"])
             return cls(
                 version=record["version"],
                 created=datetime.fromisoformat(record["created"]),
                 parent=record["parent"],
                 period=datetime.fromisoformat(record["period"]) if record["period"] else None,
                 publication_key=publication_key(record["workflow_id"], policy_checksum),
-                value=_interval(record["value"]),
-                lift=_interval(record["lift"]),
-                record=record,
+                value=value,
+                lift=lift,
+                record=record | {"value": value and vars(value), "lift": lift and vars(lift)},
             )
 
 
