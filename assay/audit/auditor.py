@@ -1,6 +1,6 @@
 """Runs the checks of a log in order, and says what follows from their findings for an estimate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,9 +14,11 @@ from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.overlap import check_overlap
 from assay.audit.propensities import check_propensities
 from assay.audit.switchbacks import check_switchbacks
+from assay.core.arrays import Integers
 from assay.core.results.audit import Finding
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
+from assay.policy.states import States
 
 _ROWS_AT_ONCE = 200_000
 _LEAST_EPISODES = 10
@@ -55,12 +57,14 @@ class Audit:
         """Whether some action had less chance than the log says, in rows that nothing marks."""
         return any(fault.kind in ("missing_actions", "floored_propensities") for fault in self.faults)
 
-    def fit_to_judge(self, episodes: Episodes, seen: Sequence[Dataset]) -> Episodes:
+    def fit_to_judge(
+        self, episodes: Episodes, seen: Sequence[Dataset], folds: Callable[[States], Integers] | None = None
+    ) -> Episodes:
         """Without copies of one another or of what was `seen`, and with dependent episodes in one unit."""
         for fault in self.faults:
             if fault.kind == "copies":
                 chunks = (chunk for dataset in seen for chunk in dataset.chunks(_ROWS_AT_ONCE))
-                if (fresh := originals(episodes, self.role_columns, chunks)).sum() >= _LEAST_EPISODES:
+                if (fresh := originals(episodes, self.role_columns, chunks, folds)).sum() >= _LEAST_EPISODES:
                     episodes = episodes.select(fresh)
             elif fault.groups is not None and fault.column in episodes.groups:
                 group = group_of(episodes.groups[fault.column][episodes.first_row])

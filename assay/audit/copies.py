@@ -1,6 +1,6 @@
 """Episodes that agree in features, action and time more often than chance explains."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,6 +9,7 @@ from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, codes, featu
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.wording import percent
 from assay.data.episodes import Episodes
+from assay.policy.states import States
 
 _MOST_ALIKE = 20
 """More episodes than this that start alike are an ordinary kind of customer."""
@@ -51,8 +52,13 @@ def check_copies(log: AuditedLog) -> Iterator[Fault]:
     )
 
 
-def originals(episodes: Episodes, role_columns: Mapping[str, str], seen: Iterable[Episodes] = ()) -> Flags:
-    """[E]: the episodes that start like no earlier one, and like none that was `seen`.
+def originals(
+    episodes: Episodes,
+    role_columns: Mapping[str, str],
+    seen: Iterable[Episodes] = (),
+    folds: Callable[[States], Integers] | None = None,
+) -> Flags:
+    """[E]: the episodes that start like no earlier one, and like none that was `seen`: with `folds`, in another.
 
     Only what was known before the decision counts, so leaving the others out favours no action.
     """
@@ -60,7 +66,13 @@ def originals(episodes: Episodes, role_columns: Mapping[str, str], seen: Iterabl
     first = np.zeros(len(starts), bool)
     first[np.unique(starts, return_index=True)[1]] = True
     for others in seen:
-        first &= ~np.isin(starts, start_hashes(others, role_columns))
+        theirs = start_hashes(others, role_columns)
+        if folds is None:
+            first &= ~np.isin(starts, theirs)
+            continue
+        own_fold, their_fold = (folds(each.states)[each.first_row] for each in (episodes, others))
+        for fold in np.unique(their_fold):
+            first &= (own_fold == fold) | ~np.isin(starts, theirs[their_fold == fold])
     return first
 
 

@@ -1,6 +1,7 @@
 """Checks a config and its table as a run would, and says what the log could show. Nothing is trained or kept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from assay.core.results.check import CheckedFeature, CheckResult, SplitSize
 from assay.core.wording import counted, figure
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
+from assay.evaluation.uncertainty.fold_overlap import fold_overlap
 from assay.features.normalization import STATE
 from assay.training.startup.controls import refuse_unusable_controls
 from assay.workflow.config import RunConfig
-from assay.workflow.folds import fold_config
 from assay.workflow.plan import training_plan
 from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audit_log
@@ -28,8 +29,8 @@ _MOST_SAMPLE_VALUES = 2**23
 def check(config: RunConfig) -> CheckResult:
     """Of a config with folds, the splits are those of the first."""
     check_settings(config)
-    if folds := config.input_table_spec.folds:
-        config = fold_config(config, folds.only or folds.all()[0])
+    if (folds := config.input_table_spec.folds) and folds.only:
+        config = replace(config, publisher=())
     with temporary_log(config) as log:
         setup = setup_of(config, log, RunInputs())
         if log.train.rows:
@@ -59,6 +60,7 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
             name: CheckedFeature(spec.feature_type, spec.missing, len(spec.codes) or None)
             for name, spec in features.items()
         },
+        cross_fit_folds=log.split_rule.folds if log.split_rule.is_cross_fit else None,
         smallest_lift=_smallest_lift(log, sample, config.model.horizon.gamma),
         warnings=[*summary.warnings, *of_features, *_coverage_warnings(log, sample)],
         audit=audit_log(setup, config.validator, dump(config), config.seed).findings,
@@ -69,10 +71,10 @@ def _coverage_warnings(log: PreparedLog, sample: Episodes) -> Iterator[str]:
     noun = log.schema.noun
     if not log.train.rows:
         yield f"No {noun} fell into the train split, so a run would be refused. Log more {noun}s."
-    if log.test is None:
+    if (judged := log.judged) is None:
         yield "The test split is empty, so a run can show no lift."
-    elif log.test.episodes < _FEW_TEST_EPISODES:
-        yield f"The test split has only {counted(log.test.episodes, noun)}, which can show only a very large lift."
+    elif judged.episodes < _FEW_TEST_EPISODES:
+        yield f"The test split has only {counted(judged.episodes, noun)}, which can show only a very large lift."
     if (rewards := log.whole.rewards) and rewards.low == rewards.high and not log.schema.sequential:
         yield f"Every reward is {figure(rewards.low)}, so no policy can earn more than another."
     counts = log.summary.action_counts
@@ -91,12 +93,14 @@ def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | 
 
     That is the standard error of the logged value, times the root of the variance of that policy's importance weights.
     """
-    if log.test is None or sample.is_start.sum() < 2:
+    if (judged := log.judged) is None or sample.is_start.sum() < 2:
         return None
     # To a bandit each row is a start.
     starts = sample.is_start.astype(int) if gamma else np.bincount(sample.episode)
     totals = sample.returns(gamma) * starts if gamma else sample.returns(1.0)
     errors = np.bincount(sample.unit, totals - totals.sum() / starts.sum() * starts) / starts.sum()
-    standard_error = np.sqrt(np.square(errors).sum() * sample.count / log.test.episodes)
+    standard_error = np.sqrt(np.square(errors).sum() * sample.count / judged.episodes)
+    if log.split_rule.is_cross_fit:
+        standard_error *= np.sqrt(1 + fold_overlap(sample.states.option_counts.mean()))
     weight_variance = max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)
     return float(1.96 * standard_error * np.sqrt(weight_variance)) or None

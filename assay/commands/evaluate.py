@@ -17,19 +17,21 @@ from assay.core.results.validation import ValidationResult
 from assay.data.prepare.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
+from assay.data.spec import Fold, Folds, TimeSplit
 from assay.evaluation.models.support import find_gaps
 from assay.features.normalization import STATE
 from assay.nets.threads import limited_threads
 from assay.policy.policy import Policy
 from assay.publishers.file_system import first_registry
-from assay.serving.load import load_policy
+from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.beats_live import BeatsLive
+from assay.validators.held_out import out_of_fold, why_seen
 from assay.workflow.champion import Contest
 from assay.workflow.config import RunConfig
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import Split
 from assay.workflow.stages.evaluate import evaluate as evaluate_policy
-from assay.workflow.stages.prepare import temporary_log
+from assay.workflow.stages.prepare import check_cross_fit, temporary_log
 from assay.workflow.stages.validate import validate
 
 MOST_NAMED = 8
@@ -43,11 +45,12 @@ class GivenPolicy:
     path: Path | None = None
     actions: tuple[str, ...] = ()
     """Discrete actions that it may take, whether or not the log holds them."""
+    loaded: LoadedPolicy | None = None
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
         loaded = load_policy(path)
-        return cls(loaded.for_log, path.resolve(), tuple(loaded.contract.space.labels))
+        return cls(loaded.for_log, path.resolve(), tuple(loaded.contract.space.labels), loaded)
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,19 @@ class Judgement(Record):
 
 def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Judgement:
     """Estimate the policy's value and run the config's validators. Nothing is stored or published."""
+    earlier = _log_of_its_run(given)
     if split == "all":
         config = _unsplit(config)
+    elif config.input_table_spec.cross_fit and given.loaded and not given.loaded.description.cross_fit:
+        config = _split_as_its_run(config, given.loaded, earlier)
     with limited_threads(config.resource_options.threads), temporary_log(config, given.actions) as log:
         setup, validators, seed = _setup(config, given, log), config.validator, config.seed
         policy = given.for_log(log.schema)
-        _refuse_seen_rows(given, log, split)
-        if split == "test" and log.test is None:
+        if earlier:
+            _refuse_seen_rows(earlier, log, split)
+        if given.loaded and split == "test":
+            policy = out_of_fold(given.loaded, log)
+        if split == "test" and log.judged is None:
             raise DataError("The test split is empty. Use --split all, if the policy never learned from this log.")
         audit, gamma = audit_log(setup, validators, dump(config), seed), config.model.horizon.gamma
         evaluator, evaluation = evaluate_policy(policy, setup, audit, validators, gamma, seed, split=split)
@@ -84,7 +93,29 @@ def _unsplit(config: RunConfig) -> RunConfig:
             "Use --split test, or leave it out with --set validator=PolicyImprovement."
         )
     spec = replace(config.input_table_spec, table_sample=100.0, eval_table_sample=None, test_table_sample=None)
-    return replace(config, input_table_spec=replace(spec, split_by_time=None, folds=None))
+    return replace(config, input_table_spec=replace(spec, split_by_time=None, folds=None, cross_fit=None))
+
+
+def _split_as_its_run(config: RunConfig, loaded: LoadedPolicy, earlier: PreparedLog | None) -> RunConfig:
+    """A single policy has learned from rows of every fold, so only its own test split can judge it."""
+    if earlier is None and loaded.description.model_id:
+        raise ConfigError(
+            f"With cross_fit every row judges, and no {SETUP_FILE} beside {loaded.path} says which it learned from. "
+            "Give the file in its run's or version's folder or, if it never saw this log, use --split all."
+        )
+    if earlier is None:
+        return config
+    rule = earlier.split_rule
+    spec = replace(config.input_table_spec, cross_fit=None, split_seed=rule.seed)
+    if rule.test_from:
+        spec = replace(spec, split_by_time=TimeSplit(eval_from=rule.test_from, test_from=rule.test_from))
+    elif rule.by == "hash" and rule.tests:
+        low, high = rule.test_range
+        if high == 100:
+            spec = replace(spec, test_table_sample=high - low)
+        else:
+            spec = replace(spec, folds=Folds(outer=round(100 / (high - low)), only=Fold(round(low / (high - low)))))
+    return replace(config, input_table_spec=spec)
 
 
 def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData:
@@ -94,6 +125,7 @@ def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData
             f"There is no overlap: the log holds none of the policy's actions ({_some(given.actions)}). "
             f"They are matched by name, and the log's are {_some(logged)}."
         )
+    check_cross_fit(config, log)
     for validator in config.validator:
         validator.check_fits(log)
     for warning in log.summary.warnings:
@@ -102,15 +134,18 @@ def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData
     return SetupData(log, features, find_gaps(log, features[STATE], (), config.seed))
 
 
-def _refuse_seen_rows(given: GivenPolicy, log: PreparedLog, split: Split) -> None:
+def _log_of_its_run(given: GivenPolicy) -> PreparedLog | None:
     """A file that lies in its run folder, or in a registry, can tell which episodes it learned from."""
     if given.path is None or not (stored := given.path.with_name(SETUP_FILE)).is_file():
-        return
-    earlier = SetupData.load(stored).log
+        return None
+    return SetupData.load(stored).log
+
+
+def _refuse_seen_rows(earlier: PreparedLog, log: PreparedLog, split: Split) -> None:
     same_log = earlier.fingerprint == log.fingerprint
     if split == "all" and same_log:
         raise ConfigError("The policy learned from this very log, and --split all holds none back. Use --split test.")
-    if split == "test" and (leak := log.split_rule.leak_from(earlier.split_rule)):
+    if split == "test" and (leak := why_seen(earlier.split_rule, log)):
         other_log = "" if same_log else " or, if it never saw this log, use --split all"
         raise ConfigError(f"The policy may have learned from the test split: {leak}. Split as its run did{other_log}.")
 

@@ -64,7 +64,7 @@ class Dataset(Record):
             spans=[span for dataset in datasets for span in dataset.spans],
             episodes=sum(dataset.episodes for dataset in datasets),
             terminals=sum(dataset.terminals for dataset in datasets),
-            rewards=_pool([(dataset.rows, dataset.rewards) for dataset in datasets if dataset.rewards]),
+            rewards=pooled_rewards([(dataset.rows, dataset.rewards) for dataset in datasets if dataset.rewards]),
         )
 
     def load(self, most_rows: int | None = None, seed: int = 0) -> Episodes:  # type: ignore[override]
@@ -72,15 +72,18 @@ class Dataset(Record):
         stored = StoredRows(self.location)
         if most_rows is None or self.rows <= most_rows:
             return self._decode(stored.read(self.spans))
-        pieces = self._pieces(stored, max(most_rows // PIECES_IN_A_SAMPLE, 1), seed)
-        fitting = np.searchsorted(np.cumsum([stop - start for start, stop in pieces]), most_rows, side="right")
-        return self._decode(stored.read(sorted(pieces[: max(int(fitting), 1)])))
+        return self._decode(stored.read(self._sample(stored, most_rows, seed)))
 
     def chunks(self, most_rows: int, seed: int | None = None) -> Iterator[Episodes]:
         """Every episode once, in chunks of whole units. A seed shuffles the order of the chunks."""
         stored = StoredRows(self.location)
         for piece in self._pieces(stored, most_rows, seed):
             yield self._decode(stored.read([piece]))
+
+    def _sample(self, stored: StoredRows, most_rows: int, seed: int) -> list[tuple[int, int]]:
+        pieces = self._pieces(stored, max(most_rows // PIECES_IN_A_SAMPLE, 1), seed)
+        fitting = np.searchsorted(np.cumsum([stop - start for start, stop in pieces]), most_rows, side="right")
+        return sorted(pieces[: max(int(fitting), 1)])
 
     def _pieces(self, stored: StoredRows, most_rows: int, seed: int | None) -> list[tuple[int, int]]:
         pieces = [piece for start, stop in self.spans for piece in pairwise(stored.cuts(start, stop, most_rows))]
@@ -90,7 +93,15 @@ class Dataset(Record):
         return to_episodes(rows, self.schema, self.kept_columns, self.group_columns)
 
 
-def _pool(parts: list[tuple[int, RewardFigures]]) -> RewardFigures | None:
+class AllFolds(Dataset):
+    """A span for each fold. A sample takes as many rows from each, so that it judges an even mixture."""
+
+    def _sample(self, stored: StoredRows, most_rows: int, seed: int) -> list[tuple[int, int]]:
+        folds = (replace(self, spans=[span]) for span in self.spans)
+        return [piece for fold in folds for piece in Dataset._sample(fold, stored, most_rows // len(self.spans), seed)]
+
+
+def pooled_rewards(parts: list[tuple[int, RewardFigures]]) -> RewardFigures | None:
     if not parts:
         return None
     rows, figures = zip(*parts, strict=True)

@@ -30,9 +30,10 @@ def to_states(rows: pa.Table, schema: LogSchema, prefix: str = "") -> States:
         for name, column in stored_names("categorical", schema.categorical).items()
     }
     options = ACTION_COLUMNS[schema.kind].read_allowed(rows, prefix + "allowed", schema)
+    draw = np.array(rows["draw"]) if "draw" in rows.schema.names else None
     if isinstance(options, Ragged):
-        return RaggedStates(numeric, categorical, options)
-    return States(numeric, categorical, options)
+        return RaggedStates(numeric, categorical, options, draw=draw)
+    return States(numeric, categorical, options, draw=draw)
 
 
 def to_episodes(

@@ -8,10 +8,12 @@ from typing import Self
 
 from assay.core.errors import DataError
 from assay.core.records import Record
-from assay.data.dataset import Dataset
+from assay.data.dataset import AllFolds, Dataset
+from assay.data.folds import Cell, union_of
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
-from assay.data.splits import SplitRule
+from assay.data.spec import Fold
+from assay.data.splits import PARTS_FOR_ONE_INNER_FOLD, SplitRule
 from assay.data.support import SupportGap
 from assay.features.normalization import NormalizationData
 
@@ -52,6 +54,8 @@ class LogSummary(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedLog(Record):
+    """Of a log with folds, the three splits are those of the first."""
+
     schema: LogSchema  # type: ignore[assignment]
     train: Dataset
     """May be empty in a tiny log, which can still be checked and evaluated."""
@@ -63,11 +67,31 @@ class PreparedLog(Record):
     fingerprint: str
     time_unit: float | None = None
     """The unit of the time between rows, where the log was prepared to discount by that. Otherwise each step is 1."""
+    cells: list[Cell] = field(default_factory=list)
+    """What every fold's splits are made of."""
 
     @property
     def whole(self) -> Dataset:
         """The three splits as one."""
         return Dataset.union([split for split in (self.train, self.eval, self.test) if split is not None])
+
+    @property
+    def judged(self) -> Dataset | None:
+        """The rows that give the verdict: the test split or, under `cross_fit`, all."""
+        return AllFolds(**vars(union_of(self.cells, self.train))) if self.split_rule.is_cross_fit else self.test
+
+    def with_splits_of(self, fold: Fold) -> Self:
+        # The policies of a mixture leave different rows to choosing, so that every row trains some of them.
+        inner = fold.outer % PARTS_FOR_ONE_INNER_FOLD if self.split_rule.is_cross_fit else fold.inner
+        others = [cell for cell in self.cells if cell.outer != fold.outer]
+        train = union_of([cell for cell in others if cell.inner != inner], self.train)
+        eval = union_of([cell for cell in others if cell.inner == inner], self.train)
+        test = union_of([cell for cell in self.cells if cell.outer == fold.outer], self.train)
+        return replace(self, train=train, eval=eval if eval.rows else None, test=test if test.rows else None)
+
+    def of_fold(self, fold: Fold) -> Self:
+        """As that fold's policy sees the log."""
+        return replace(self.with_splits_of(fold), split_rule=self.split_rule.of_fold(fold.outer), cells=[])
 
     def relocated(self, move: Callable[[str], str]) -> Self:
         def moved(dataset: Dataset) -> Dataset:
@@ -108,12 +132,12 @@ class SetupData(Record):
             gaps=self.gaps,
         )
 
-    def save(self, path: Path) -> None:
-        """Splits below the file's folder are stored by relative paths, so that the folder can move."""
+    def save(self, path: Path, root: Path | None = None) -> None:
+        """Splits below `root`, by default the file's folder, are stored by relative paths, so that it can move."""
         folder = path.absolute().parent
 
         def relative(location: str) -> str:
-            return os.path.relpath(location, folder) if Path(location).is_relative_to(folder) else location
+            return os.path.relpath(location, folder) if Path(location).is_relative_to(root or folder) else location
 
         Record.save(replace(self, log=self.log.relocated(relative)), path)
 

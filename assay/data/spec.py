@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 from assay.core.config.base import Config
 from assay.core.config.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
 from assay.core.config.union import ONE_OR_MANY
+from assay.core.files.run_files import fold_name
 from assay.data.engines.union import AnyEngine, DuckDB, Engine, Spark
 from assay.data.io.files import FORMATS, FileOptions, plain_suffix
 from assay.data.io.frames import is_spark_frame
@@ -104,7 +105,7 @@ class Fold(Config):
 
     @property
     def name(self) -> str:
-        return f"outer{self.outer}_inner{self.inner}"
+        return fold_name(self.outer, self.inner)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +127,14 @@ class Folds(Config):
 
     def all(self) -> list[Fold]:
         return [Fold(outer, inner) for outer in range(self.outer) for inner in range(self.inner)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossFit(Config):
+    """A policy learns from all folds but one, for each fold. Their even mixture ships, and every row judges it."""
+
+    folds: Annotated[int, Field(strict=True, ge=2, le=10)] = 5
+    """More folds give each policy more rows, and take longer to train and to serve."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +172,8 @@ class TableSpec(Config):
     """Changes which episodes go to which split."""
     split_by_time: TimeSplit | None = None
     """Split by time instead."""
+    cross_fit: CrossFit | None = None
+    """Let every row judge instead; `{}` takes the defaults. For single decisions that aren't continuous."""
     folds: Folds | None = None
     """Train and test on nested folds instead."""
     eval_table: TableName | None = None
@@ -179,7 +190,7 @@ class TableSpec(Config):
     def check(self) -> None:
         given = [field for field in ("table_sample", "eval_table_sample", "test_table_sample") if self._has(field)]
         tables = [field for field in ("eval_table", "test_table") if self._has(field)]
-        instead = [field for field in ("split_by_time", "folds") if self._has(field)]
+        instead = [field for field in ("cross_fit", "split_by_time", "folds") if self._has(field)]
         if instead and len(ways := instead + given + tables) > 1:
             raise ValueError(f"{ways[0]} and {ways[1]} are two ways to split the table. Keep one.")
         if self.test_table_is_new and not self._has("test_table"):

@@ -1,6 +1,6 @@
 """What a log says about a policy: estimates, intervals, diagnostics, and comparisons for the validators."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from assay.audit.auditor import Audit
 from assay.audit.log import time_of
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, Interval
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
@@ -27,8 +27,11 @@ from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import sum_to_come
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
+from assay.evaluation.uncertainty.fold_overlap import fold_overlap
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
+from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
+from assay.policy.states import States
 
 _MOST_CELLS = 40_000_000
 """Rows times the numbers that are held for each: a few hundred megabytes."""
@@ -40,6 +43,7 @@ class Evaluator:
     """Judges any number of policies on `episodes`, with models that are fitted once.
 
     The policies must not have learned from `episodes` or `support`. Those and `trained_on` help to fit the models.
+    Where `episodes` trained the folds of a policy that is `cross_fitted`, every estimate allows for that.
     """
 
     def __init__(
@@ -52,8 +56,9 @@ class Evaluator:
         support: Episodes | None = None,
         trained_on: Episodes | None = None,
         audit: Audit | None = None,
+        cross_fitted: bool = False,
     ) -> None:
-        self.episodes, self.audit = episodes, audit or Audit()
+        self.episodes, self.audit, self._cross_fitted = episodes, audit or Audit(), cross_fitted
         self._models = NuisanceModels(episodes, problem, gamma, seed, support, trained_on, self.audit.has_deficit)
         self._judged, self._ope = self._models.samples.judged, ope_for(self._models)
         self.no_weights = self._models.behaviour.no_weights
@@ -74,14 +79,25 @@ class Evaluator:
         trained_on: Episodes | None = None,
         audit: Audit | None = None,
         seen: Sequence[Dataset] = (),
+        folds: Callable[[States], Integers] | None = None,
     ) -> Self:
         """On all of `dataset` or, if that would take too much memory, on a fair sample of its units.
 
-        Where the `audit` found copies, those of the rows that the policy has `seen` don't judge.
+        Where the `audit` found copies, those of the rows that the policy has `seen` don't judge. With the `folds` of
+        a cross-fitted policy, that goes for the rows of other folds.
         """
         loaded = dataset.load(_MOST_CELLS // _cells_a_row(dataset, problem, gamma), seed)
-        episodes = audit.fit_to_judge(loaded, seen) if audit else loaded
-        evaluator = cls(episodes, problem, gamma, seed=seed, support=support, trained_on=trained_on, audit=audit)
+        episodes = audit.fit_to_judge(loaded, seen, folds) if audit else loaded
+        evaluator = cls(
+            episodes,
+            problem,
+            gamma,
+            seed=seed,
+            support=support,
+            trained_on=trained_on,
+            audit=audit,
+            cross_fitted=bool(folds),
+        )
         evaluator._rows_left_out = dataset.rows - len(loaded)
         return evaluator
 
@@ -98,7 +114,7 @@ class Evaluator:
         """Only this runs plug-in estimators. Validators read `compare`, so no plug-in has a part in a verdict."""
         found, comparison = self._estimates(self._ope, policy), self.compare(policy)
         added, failures = plug_in_estimates(found.inputs, found.aggregators)
-        by_name = found.by_name | {name: each.with_bias_bounds(found.log_bias) for name, each in added.items()}
+        by_name = found.by_name | self._widened(added, found.log_bias, policy)
         estimates = {name: self._reported(name, each, found.primary.name, confidence) for name, each in by_name.items()}
         lift = comparison.lift(confidence)
         return Evaluation(
@@ -196,9 +212,17 @@ class Evaluator:
         if (key := (id(ope), id(policy))) not in self._found:
             found = ope.estimates(policy)
             bounds = self._of_log_faults(ope.sample, found) | self._of_carry_over(ope.sample, policy)
-            by_name = {name: each.with_bias_bounds(bounds) for name, each in found.by_name.items()}
+            by_name = self._widened(found.by_name, bounds, policy)
             self._found[key] = policy, replace(found, by_name=by_name, log_bias=bounds)
         return self._found[key][1]
+
+    def _widened(
+        self, estimates: dict[str, PerEpisodeEstimate], bounds: dict[Bias, Floats], policy: Policy
+    ) -> dict[str, PerEpisodeEstimate]:
+        """Whatever is made of a cross-fitted policy shares its folds, and a rival may have folds of its own."""
+        has_folds = self._cross_fitted or isinstance(policy, OutOfFold)
+        overlap = fold_overlap(self.episodes.states.option_counts.mean()) if has_folds else 0.0
+        return {name: each.with_bias_bounds(bounds).with_fold_overlap(overlap) for name, each in estimates.items()}
 
     def _of_log_faults(self, sample: Sample, found: PolicyEstimates) -> dict[Bias, Floats]:
         """Each decision that may be wrong could have had the best or the worst future.

@@ -22,6 +22,8 @@ class States:
     """[S, A]. A is 0 for continuous actions, and the longest candidate list for parametric ones."""
     candidates: Floats | None = None
     """float64 [S, A, F]: each candidate's raw features, for parametric actions."""
+    draw: Integers | None = field(default=None, kw_only=True)
+    """[S]: for a log's states, the hash that placed their unit in its split or fold."""
 
     def __len__(self) -> int:
         return len(self.allowed)
@@ -51,19 +53,22 @@ class States:
         return np.take_along_axis(np.asarray(self.candidates), position[:, :, None], 1)
 
     def padded(self) -> "States":
-        return States(self.numeric, self.categorical, self.allowed, self.candidates)
+        return States(self.numeric, self.categorical, self.allowed, self.candidates, draw=self.draw)
 
     def take(self, rows: Rows | Flags) -> Self:
         numeric = {name: values[rows] for name, values in self.numeric.items()}
         categorical = {name: values[rows] for name, values in self.categorical.items()}
-        return type(self)(numeric, categorical, **self._options_at(rows))
+        draw = None if self.draw is None else self.draw[rows]
+        return type(self)(numeric, categorical, **self._options_at(rows), draw=draw)
 
     def joined(self, *more: Self) -> Self:
         """These states, and then the others."""
         parts = [self, *more]
         numeric = {name: np.concatenate([part.numeric[name] for part in parts]) for name in self.numeric}
         categorical = {name: np.concatenate([part.categorical[name] for part in parts]) for name in self.categorical}
-        return type(self)(numeric, categorical, **self._options_with(more))
+        draws = [part.draw for part in parts if part.draw is not None]
+        draw = np.concatenate(draws) if len(draws) == len(parts) else None
+        return type(self)(numeric, categorical, **self._options_with(more), draw=draw)
 
     def _options_at(self, rows: Rows | Flags) -> dict[str, Any]:
         return {"allowed": self.allowed[rows], "candidates": None if self.candidates is None else self.candidates[rows]}

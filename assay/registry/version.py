@@ -16,10 +16,12 @@ from assay.core.files.run_files import (
     BEST_WEIGHTS_FILE,
     CONFIG_FILE,
     DEFAULT_MODEL,
+    FOLDS,
     REPORT_FILE,
     RESULT_FILE,
     SETUP_FILE,
     VERSION_FILE,
+    fold_name,
 )
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval
@@ -29,6 +31,7 @@ from assay.registry.clock import now
 from assay.registry.damage import read_record
 
 _KEPT_OF_A_RUN = (CONFIG_FILE, BEST_CONFIG_FILE, SETUP_FILE, REPORT_FILE, BEST_WEIGHTS_FILE)
+_KEPT_OF_A_FOLD = (BEST_CONFIG_FILE, SETUP_FILE, BEST_WEIGHTS_FILE)
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -116,7 +119,11 @@ def check_as_judged(output: RLTrainingOutput) -> None:
 
 def copy_results(output: RLTrainingOutput, folder: Path) -> list[str]:
     """Copy what is published of a run to `folder`, and return the files' names."""
-    sources = {name: output.run_folder / name for name in _KEPT_OF_A_RUN if (output.run_folder / name).exists()}
+    kept = [*_KEPT_OF_A_RUN]
+    if output.training_report:  # a warm start goes from fold to fold
+        folds = range(len(output.training_report.best_epoch_by_fold))
+        kept += [f"{FOLDS}/{fold_name(fold)}/{name}" for fold in folds for name in _KEPT_OF_A_FOLD]
+    sources = {name: output.run_folder / name for name in kept if (output.run_folder / name).exists()}
     sources |= {path.name: path for path in map(Path, output.output_paths.values())}
     for name, source in sources.items():
         with atomic(folder / name) as copy:

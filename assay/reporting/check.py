@@ -10,7 +10,8 @@ from assay.reporting.words import ACTION_WORDS, is_sequential
 
 
 def describe_check(result: CheckResult) -> str:
-    header = ("Split", "Rows", "Episodes") if is_sequential(result) else ("Split", "Decisions")
+    split = "Split of the first fold" if result.cross_fit_folds else "Split"
+    header = (split, "Rows", "Episodes") if is_sequential(result) else (split, "Decisions")
     splits = [(name, f"{size.rows:,}", f"{size.episodes:,}")[: len(header)] for name, size in result.splits.items()]
     features = [
         (
@@ -51,7 +52,12 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
         share = result.smallest_lift / abs(result.logged_value) if result.logged_value else None
         of_value = f", {share:.0%} of the logged value," if share and 0.005 < share < 10 else ""
         rounded = figure(float(f"{result.smallest_lift:.2g}"))
-        yield f"The test split could show a lift of about {rounded}{of_value} or more."
+        rows = (
+            f"With every row judging, in {folds} folds, the log"
+            if (folds := result.cross_fit_folds)
+            else "The test split"
+        )
+        yield f"{rows} could show a lift of about {rounded}{of_value} or more."
     if any(finding.blocks for finding in result.audit):
         yield "No policy can pass on this log until the blocking findings are mended, or accepted by name."
     elif result.refusals:

@@ -26,7 +26,7 @@ def summarize(output: RLTrainingOutput) -> str:
     return _paragraphs(
         _headline(evaluation),
         _training(output),
-        _folds(folds, evaluation.confidence) if folds and evaluation else (),
+        _folds(folds, evaluation.confidence) if folds and evaluation and not folds.is_mixture else (),
         *_judgement(evaluation, output.validation_result, output.audit),
         _outcome(output),
     )
@@ -72,7 +72,11 @@ def describe_findings(audit: Sequence[Finding]) -> Iterator[str]:
 def _training(output: RLTrainingOutput) -> Iterator[str]:
     if report := output.training_report:
         among = f" of the best of {len(output.tuning_result.trials)} trials" if output.tuning_result else ""
-        yield f"Kept epoch {report.best_epoch}{among}."
+        if by_fold := report.best_epoch_by_fold:
+            kept = f"They kept the epochs {', '.join(map(str, by_fold))}{among and f', each{among}'}."
+            yield _wrap(f"The policy is the even mixture of {len(by_fold)} fold policies. {kept}", "")
+        else:
+            yield f"Kept epoch {report.best_epoch}{among}."
         yield from (_wrap(text, "Warning: ") for text in report.warnings)
 
 
@@ -80,6 +84,7 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
     baseline, constant, lifts = evaluation.baseline, evaluation.best_constant_action, evaluation.lifts
     shown = partial(with_interval, confidence=evaluation.confidence)
     one, many = ("an episode", "episodes") if is_sequential(evaluation) else ("a decision", "decisions")
+    many += " out of fold" * ("fold_overlap" in evaluation.lift_margins)
     yield f"Value of {one}, from {evaluation.episodes:,} {many} ({evaluation.primary.replace('_', ' ')}):"
     yield _row("The logged policy earned", shown(evaluation.logged))
     if baseline:

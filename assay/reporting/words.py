@@ -18,6 +18,7 @@ NO_ATTEMPT = "No policy could have passed, so this verdict spent no attempt of t
 
 MARGINS = {
     "sampling": "sampling error",
+    "fold_overlap": "the folds' shared rows",
     "rare_events": "room for rare events",
     "model": "the models' error",
     "model_bias": "the models' measured bias",

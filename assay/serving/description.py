@@ -7,6 +7,7 @@ from typing import Literal, Self
 from assay.core.errors import DataError
 from assay.core.records import Record
 from assay.data.problem import Problem
+from assay.data.splits import SplitRule
 from assay.features.normalization import STATE
 from assay.policy.action_spaces.base import ActionKind
 from assay.policy.states import States
@@ -47,6 +48,8 @@ class Description(Record):
     """The log's other spellings of discrete actions, each with the action that it stands for."""
     missing_words: list[str] | None = None
     """The log's own words for a missing value, where the config gave any."""
+    cross_fit: SplitRule | None = None
+    """Of a mixture: which rows each member never saw. The file's method `of_fold` gives that member's outputs."""
 
     @classmethod
     def of(cls, kind: ModuleKind, problem: Problem) -> Self:

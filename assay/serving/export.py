@@ -21,6 +21,8 @@ from assay.serving.runtimes.torchscript import as_arrays
 from assay.serving.skew.baseline import Baseline
 from assay.serving.torch_export import to_torch_export
 
+_KEPT = ("action_names", "of_fold")
+"""Beside `forward`: what ReAgent's clients read, and what a mixture is judged by."""
 _REAGENT_FILE = f"{DEFAULT_MODEL}_reagent.torchscript"
 _SUFFIXES = {"torch_export": "pt2", "onnx": "onnx"}
 
@@ -97,7 +99,7 @@ def _to_torchscript(module: torch.nn.Module, extra_files: dict[str, str]) -> byt
         scripted = jit.script(module.eval())
     except (RuntimeError, torch.jit.frontend.FrontendError) as error:
         raise AssayError(f"The manager's network must be one that TorchScript can compile:\n{error}") from error
-    kept = [name for name in ("action_names",) if hasattr(module, name)]  # ReAgent's clients read it
+    kept = [name for name in _KEPT if hasattr(module, name)]
     content: bytes = jit.freeze(scripted, kept).save_to_buffer(_extra_files=extra_files)
     return content
 

@@ -5,7 +5,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -68,6 +68,16 @@ class LoadedPolicy:
             pieces = self.decide_table(table, possible_actions, (), sample, seed, insist)
             frame = pa.concat_tables(pieces).to_pandas()
         return frame.set_index(rows.index) if isinstance(rows, type(frame)) else frame
+
+    @property
+    def members(self) -> list["LoadedPolicy"]:
+        """Of a cross-fitted file: its policies, by the fold that each didn't learn from."""
+        from assay.serving.runtimes.torchscript import TorchScriptRuntime
+
+        if not isinstance(self.runtime, TorchScriptRuntime):
+            raise DataError(f"{self.path} can't tell its fold policies apart. Judge the TorchScript file instead.")
+        folds = range(rule.folds if (rule := self.description.cross_fit) else 0)
+        return [replace(self, runtime=self.runtime.of_fold(fold)) for fold in folds]
 
     @property
     def rows_in_a_piece(self) -> int:

@@ -29,7 +29,7 @@ from assay.tuning.display import watch_trials
 from assay.tuning.layout import TRIAL
 from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.ray_internals import hyperband_rungs
-from assay.tuning.runtime.session import ray_session
+from assay.tuning.runtime.session import SharedSession
 from assay.tuning.runtime.storage import fresh_storage
 from assay.tuning.search.proposer import Proposer
 from assay.tuning.search.schedulers import build_scheduler
@@ -103,49 +103,48 @@ def run_experiment(
     space: SearchSpace,
     state: SweepState,
     make_selector: Callable[[], Selector],
+    session: SharedSession,
 ) -> str:
     """Returns where Ray's files are."""
-    objective, embedded = state.objective, options.is_embedded
+    objective = state.objective
     proposer = Proposer(options, space, build_searcher(options, space, objective, plan.seed), state, plan.seed)
     if proposer.total < space.grid_size:
         note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
-    # A cluster is measured once it is joined.
-    resources = TrialResources.of_machine(plan, options, proposer.total) if embedded else None
-    with ray_session(options, resources):
-        resources = resources or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
-        spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not options.uses_pbt)
-        payload = TrialPayload(cloudpickle.dumps(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
-        note(f"Sweeping {', '.join(space.dimensions)} in up to {proposer.total} trials, {resources.workers} at a time.")
-        scheduler = build_scheduler(options, space, objective, plan.epochs)
-        storage_path, name = fresh_storage(options, state)
-        # More trials proposed ahead would keep a model-based searcher from learning. But HyperBand stops none until
-        # its first bracket, of one trial for each rung, has been full.
-        queue = proposer.total if options.uses_pbt else max(resources.workers, hyperband_rungs(scheduler))
-        with watch_trials(options, space, state, resources.workers) as show:
-            with HeldSignals() as signals, _tune_runtime(plan.seed, queue):
-                recorder = Recorder(state, signals, show)
-                tune.run(
-                    tune.with_parameters(run_trial, payload=payload),
-                    name=name,
-                    storage_path=storage_path,
-                    **_search_arguments(options, proposer, resources),
-                    scheduler=scheduler,
-                    stop=_StopWhen(lambda: signals.received or recorder.disk_fault or _out_of_time(options, state)),
-                    callbacks=[recorder],
-                    resources_per_trial=resources.request,
-                    # Under population-based training a trial may still need another's older checkpoint.
-                    checkpoint_config=tune.CheckpointConfig(None if options.uses_pbt else KEPT_CHECKPOINTS),
-                    trial_name_creator=_name_of,
-                    trial_dirname_creator=_name_of,
-                    reuse_actors=True,
-                    raise_on_failed_trial=False,
-                    verbose=0,
-                )
-                if recorder.disk_fault:
-                    raise recorder.disk_fault
-            for cut_short in [entry.name for entry in state.entries.values() if not entry.ended]:
-                state.end(cut_short)
-                show(cut_short)
+    embedded = session.start(options, lambda: TrialResources.of_machine(plan, options, proposer.total))
+    resources = embedded or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
+    spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not options.uses_pbt)
+    payload = TrialPayload(cloudpickle.dumps(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
+    note(f"Sweeping {', '.join(space.dimensions)} in up to {proposer.total} trials, {resources.workers} at a time.")
+    scheduler = build_scheduler(options, space, objective, plan.epochs)
+    storage_path, name = fresh_storage(options, state)
+    # More trials proposed ahead would keep a model-based searcher from learning. But HyperBand stops none until
+    # its first bracket, of one trial for each rung, has been full.
+    queue = proposer.total if options.uses_pbt else max(resources.workers, hyperband_rungs(scheduler))
+    with watch_trials(options, space, state, resources.workers) as show:
+        with HeldSignals() as signals, _tune_runtime(plan.seed, queue):
+            recorder = Recorder(state, signals, show)
+            tune.run(
+                tune.with_parameters(run_trial, payload=payload),
+                name=name,
+                storage_path=storage_path,
+                **_search_arguments(options, proposer, resources),
+                scheduler=scheduler,
+                stop=_StopWhen(lambda: signals.received or recorder.disk_fault or _out_of_time(options, state)),
+                callbacks=[recorder],
+                resources_per_trial=resources.request,
+                # Under population-based training a trial may still need another's older checkpoint.
+                checkpoint_config=tune.CheckpointConfig(None if options.uses_pbt else KEPT_CHECKPOINTS),
+                trial_name_creator=_name_of,
+                trial_dirname_creator=_name_of,
+                reuse_actors=True,
+                raise_on_failed_trial=False,
+                verbose=0,
+            )
+            if recorder.disk_fault:
+                raise recorder.disk_fault
+        for cut_short in [entry.name for entry in state.entries.values() if not entry.ended]:
+            state.end(cut_short)
+            show(cut_short)
     return below(storage_path, name)
 
 

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from assay.tuning.experiment import run_experiment
 from assay.tuning.layout import SWEEP_FOLDER, rays_checkpoints
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
+from assay.tuning.runtime.session import SharedSession
 from assay.tuning.runtime.storage import remove_stored
 from assay.tuning.search.space import SearchSpace
 from assay.tuning.search.tunables import TrialConfig
@@ -42,7 +44,11 @@ class SweepOutcome:
 
 
 def sweep(
-    plan: TrainingPlan, options: TuningOptions, folder: Path, make_selector: Callable[[], Selector]
+    plan: TrainingPlan,
+    options: TuningOptions,
+    folder: Path,
+    make_selector: Callable[[], Selector],
+    shared: SharedSession | None = None,
 ) -> SweepOutcome:
     """Goes on from what `folder` holds. Epochs that were added since the sweep began go to its winner alone.
 
@@ -55,7 +61,10 @@ def sweep(
         require_fit(variant.model, plan.setup.log.schema)
     state = SweepState(folder / SWEEP_FOLDER, options, plan.epochs)
     if not (folder / RESULT).exists():
-        location = run_experiment(replace(plan, num_epochs=state.epochs), options, space, state, make_selector)
+        with nullcontext(shared) if shared else SharedSession() as session:
+            location = run_experiment(
+                replace(plan, num_epochs=state.epochs), options, space, state, make_selector, session
+            )
         _conclude(state, space, location, folder, plan.seed).save(folder / RESULT)
     result = TuningResult.load(folder / RESULT)
     note(winner_text(result, options))

@@ -34,10 +34,11 @@ class ValidationContext:
     """The policy on trial and the evidence."""
 
     policy: Policy
+    """Under `cross_fit`, each row goes to the member that never saw it. So judge by this, and never by the file."""
     policy_path: Path | None
     """The file that `policy` was loaded from; None for a rule or a constant action."""
     episodes: Episodes
-    """The test rows."""
+    """The test rows: under `cross_fit`, all."""
     evaluator: "Evaluator"
     """Estimates on `episodes`."""
     setup: SetupData

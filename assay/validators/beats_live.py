@@ -9,16 +9,16 @@ import numpy as np
 from assay.core.config.fields import Name, Number
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import DataError
-from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
-from assay.core.wording import figure, percent, with_interval
+from assay.core.wording import counted, figure, percent, with_interval
 from assay.data.setup import SetupData
 from assay.evaluation.diagnostics.drift import Claim
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
+from assay.validators.held_out import out_of_fold, split_rule_of, unseen_episodes, why_seen
 
 _MOST_UNLOGGED = 0.05
 """Exploration alone gives an action less. What an action that it favours earns may lie beyond this log's rewards."""
@@ -46,8 +46,11 @@ class BeatsLive(Validator):
         if obstacle:
             return Check(self.tag, False, obstacle)
         loaded, confidence = load_policy(live.policy_path), context.budgeted(self.confidence)
-        champion = loaded.for_log(context.setup.log.schema)
-        comparison = context.evaluator.compare(context.policy, champion)
+        log = context.setup.log
+        champion, among = out_of_fold(loaded, log), unseen_episodes(split_rule_of(live.folder), log, context.episodes)
+        if among is not None and not among.any():
+            return Check(self.tag, False, f"Live version {live.version} learned from every row here. Log more.")
+        comparison = context.evaluator.compare(context.policy, champion, among=among)
         lift, doubts = comparison.lift(confidence), comparison.doubts
         unlogged = self._unlogged(loaded, context)
         if share := min(sum(unlogged.values()) * context.evaluator.decisions, 1.0):
@@ -60,6 +63,8 @@ class BeatsLive(Validator):
             passed, sentences = False, [_cannot_value(live, unlogged)]
         elif passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy, champion)):
             passed, sentences = False, [*sentences, drift]
+        if among is not None:
+            sentences.append(f"Only the {counted(int(among.sum()), log.schema.noun)} that it never saw compare them.")
         if context.error_share < 1:
             sentences.append(
                 f"Attempts share one error budget, so this one needs more than {percent(self.confidence)}."
@@ -108,9 +113,7 @@ def why_incomparable(live: Version, setup: SetupData) -> str | None:
         load_policy(live.policy_path).for_log(setup.log.schema)
     except DataError as error:
         return f"Live version {live.version} can't be judged on this log. {error} Or publish under a new name."
-    earlier = SetupData.load(live.folder / SETUP_FILE).log
-    leak = setup.log.split_rule.leak_from(earlier.split_rule)
-    if leak:
+    if leak := why_seen(split_rule_of(live.folder), setup.log):
         return (
             f"The test split could hold {setup.log.schema.noun}s that live version {live.version} was trained on: "
             f"{leak}. Split as before, or publish under a new name."

@@ -5,15 +5,23 @@ policy under a new number.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from assay.core.arrays import Flags
 from assay.core.errors import DataError
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
+from assay.policy.blocks import by_block
+from assay.policy.policy import Policy
+from assay.policy.states import States
 from assay.registry.version import Version
-from assay.serving.load import load_policy
+from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.base import ValidationContext, Validator
+from assay.validators.held_out import out_of_fold, split_rule_of, unseen_episodes, why_seen
 
 NEAR = 0.25
 """A candidate repeats a version if it is within this share of that version's distance from the live one."""
@@ -30,9 +38,7 @@ class NoComeback(Validator):
     """Those that were damaged when they were rolled back, which may have been the reason."""
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
-        states, schema = context.episodes.representative_states(), context.setup.log.schema
-        candidate, live = context.policy(states), load_policy(self.live.policy_path).for_log(schema)(states)
-        distance = schema.action_space.distance
+        live, new_to_live = _held_out(load_policy(self.live.policy_path), context)
         for number, path in self.withdrawn.items():
             try:
                 policy = load_policy(path)
@@ -45,13 +51,31 @@ class NoComeback(Validator):
                 )
                 return Check(self.tag, False, reason)
             try:
-                withdrawn = policy.for_log(schema)(states)
+                withdrawn, new_to_it = _held_out(policy, context)
+                shared = new_to_live & new_to_it
+                states = context.episodes.select(shared if shared.any() else new_to_it).representative_states()
+                own, of_live = (_distance(each, withdrawn, states, context) for each in (context.policy, live))
             except DataError:
                 continue  # it doesn't run on today's features and actions, so the candidate is another policy
-            if distance(candidate, withdrawn).sum() < NEAR * distance(live, withdrawn).sum():
+            if own < NEAR * of_live:
                 reason = (
                     f"The policy decides almost as version {number} does, which was rolled back. "
                     f"Fix what was wrong with it or, if nothing was: assay models promote CONFIG {number}"
                 )
                 return Check(self.tag, False, reason)
         return Check(self.tag, True, "The policy repeats no version that was rolled back.")
+
+
+def _held_out(loaded: LoadedPolicy, context: ValidationContext) -> tuple[Policy, Flags]:
+    """A version, and the episodes [E] that are new to it. No reward is read, so where none is known to be, all do."""
+    log, every = context.setup.log, np.ones(context.episodes.count, bool)
+    with suppress(DataError):  # of a version that has lost its setup
+        if not why_seen(rule := split_rule_of(loaded.path.parent), log):
+            unseen = unseen_episodes(rule, log, context.episodes)
+            return out_of_fold(loaded, log), unseen if unseen is not None and unseen.any() else every
+    return loaded.for_log(log.schema), every
+
+
+def _distance(one: Policy, other: Policy, states: States, context: ValidationContext) -> float:
+    space = context.setup.log.schema.action_space
+    return float(by_block(lambda _, some: space.distance(one(some), other(some)), states).sum())

@@ -20,7 +20,7 @@ from assay.core.results.output import RLTrainingOutput
 from assay.data.batches.options import ReaderOptions
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
-from assay.data.spec import RewardOptions, TableSpec
+from assay.data.spec import Fold, RewardOptions, TableSpec
 from assay.data.splits import SplitRule
 from assay.features.normalization import NormalizationData
 from assay.model_managers.base import ModelManager
@@ -138,7 +138,7 @@ def train_workflow(
     for key in sorted(options.keys() & {"input_table_spec", "reward_options", "validator", "publisher", "recurring"}):
         raise ConfigError(f"{key} has no effect in train_workflow, which only trains. Use query_and_train.")
     setup = setup_data or _setup_beside(train_dataset)
-    log = setup.log
+    log = setup.log.of_fold(Fold(0)) if setup.log.split_rule.is_cross_fit else setup.log
     # The test split can only judge a policy that was fitted and chosen as the split's rule says.
     if train_dataset != log.train or eval_dataset not in (log.eval, None):
         log = replace(log, test=None, split_rule=SplitRule(by="caller", key=[]))

@@ -14,6 +14,7 @@ from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.data.spec import TableSpec
+from assay.data.splits import SplitRule, split_rule
 
 _ID_ROLES = ("unit_id", "mdp_id", "decision_id")
 _ROWS_IN_A_CHUNK = 100_000
@@ -27,7 +28,10 @@ def check_warm_start(log: PreparedLog, earlier: PreparedLog, spec: TableSpec) ->
     """A split follows from a rule, and the two rules are compared. Only a `test_table` is compared by its rows."""
     rule, noun, whose = log.split_rule, log.schema.noun, "the policy in warmstart_path"
     if leak := rule.leak_from(earlier.split_rule):
-        raise ConfigError(f"warmstart_path: this run would test on {noun}s that the earlier policy saw. {leak}")
+        remedy = "Split as it did, or leave warmstart_path out."
+        raise ConfigError(
+            f"warmstart_path: this run would test on {noun}s that the earlier policy saw: {leak}. {remedy}"
+        )
     if log.test is None or rule.test_table in (None, earlier.split_rule.test_table):
         return
     if set(earlier.split_rule.seen_tables) <= set(rule.seen_tables):
@@ -48,12 +52,19 @@ def check_warm_start(log: PreparedLog, earlier: PreparedLog, spec: TableSpec) ->
         )
 
 
+def folds_differ(spec: TableSpec, earlier: SplitRule) -> bool:
+    """Whether either run is cross-fitted, and the earlier one has no policy that each of today's folds is new to."""
+    if not spec.cross_fit:
+        return earlier.is_cross_fit
+    return split_rule(spec, earlier.key, {}).leak_from(earlier) is not None
+
+
 def check_rows_keep_their_split(log: PreparedLog, earlier: PreparedLog) -> None:
     """Rows that nothing tells apart are dealt to the splits by number, and new ones renumber them.
 
     The same drift flatters a live version, which only makes it harder to beat.
     """
-    is_rehashed = log.test is not None and log.split_rule.by == "hash" and log.fingerprint != earlier.fingerprint
+    is_rehashed = log.judged and log.split_rule.by in ("hash", "cross_fit") and log.fingerprint != earlier.fingerprint
     if not is_rehashed or log.summary.role_columns.keys() & {*_ID_ROLES, "timestamp"}:
         return
     sample = log.whole.load(_SAMPLE_ROWS)

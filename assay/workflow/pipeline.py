@@ -1,28 +1,34 @@
 """The stages of a run, in order. Each is a function in `stages/`, in the file of its name.
 
-    prepare                                the splits and the features         setup.json
-    train, export, predict                 the policy's files                  exported.json
-    audit, evaluate, explain, validate     the estimates and the verdict       result.json
-    publish                                the publications                    result.json
+    prepare                                               the splits and the features       setup.json
+    train, export, predict                                the policy's files                exported.json
+    audit, evaluate, cross_validate, explain, validate    the estimates and the verdict     result.json
+    publish                                               the publications                  result.json
 
 A stage is skipped where the folder has its file, so a run that was killed goes on from there. Training, a sweep and
 each publisher also resume by themselves.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from assay.core.console import note
 from assay.core.errors import ConfigError
 from assay.core.files.atomic import remove
-from assay.core.files.run_files import EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE
+from assay.core.files.run_files import EXPORTED_FILE, RESULT_FILE, RUN_FILE
+from assay.core.results.evaluation import Evaluation
 from assay.core.results.output import RLTrainingOutput
+from assay.data.setup import SetupData
 from assay.data.spec import Fold
+from assay.evaluation.evaluator import Evaluator
+from assay.policy.out_of_fold import OutOfFold
+from assay.policy.policy import Policy
 from assay.publishers.union import Publishers
 from assay.serving.load import load_policy
+from assay.validators.held_out import out_of_fold
 from assay.workflow.champion import open_contest
 from assay.workflow.config import RunConfig, Validators
-from assay.workflow.folds import adopt_first, all_folds, fold_config
+from assay.workflow.folds import adopt_all, adopt_first, all_folds, fold_config, fold_folder, open_folds
 from assay.workflow.provenance import exported_checksums, needs_new_verdict, with_provenance, without_idle_publishing
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.run import Run, RunInputs, load_output
@@ -30,6 +36,7 @@ from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder.opening import open_run
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.stages.audit import audit_log
+from assay.workflow.stages.cross_validate import of_mixture, of_nested
 from assay.workflow.stages.evaluate import evaluate
 from assay.workflow.stages.explain import explain
 from assay.workflow.stages.export import export
@@ -39,11 +46,13 @@ from assay.workflow.stages.publish import publish, store
 from assay.workflow.stages.train import train
 from assay.workflow.stages.validate import validate, verdict_without_test
 
+_FOLDS_AT_ONCE = 10
+"""Each is held open while they train together."""
+
 
 def run_stages(run: Run) -> RLTrainingOutput:
-    if run.has(RESULT_FILE):
-        output = load_output(run.folder / RESULT_FILE)
-    else:
+    output = load_output(run.folder / RESULT_FILE) if run.has(RESULT_FILE) else None
+    if output is None or (output.evaluation and not output.validation_result):  # as a run leaves each of its folds
         output = fit_policy(run)
         output = judge_policy(output, run.config.validator, run.config.publisher)
     return publish_if_passed(output, run.config)
@@ -52,16 +61,13 @@ def run_stages(run: Run) -> RLTrainingOutput:
 def fit_policy(run: Run) -> RLTrainingOutput:
     """Fit a policy on the config's table or, given `RunInputs(setup_data=...)`, on those rows. Nothing is judged."""
     if not run.has(EXPORTED_FILE):
-        if folds := all_folds(run):
-            runs = {fold: _run_fold(run.config, run.inputs, fold, run.folder, resume=True) for fold in folds}
-            output = adopt_first(runs, run)
+        setup, folds = prepare(run), all_folds(run.config)
+        if setup.log.split_rule.is_cross_fit:
+            _fit_mixture(run, setup, folds)
+        elif folds:
+            _fit_nested(run, setup, folds)
         else:
-            setup = prepare(run)
-            plan, output = train(run, setup)
-            output = replace(output, output_paths=export(run, plan))
-        predict(run, output.setup_data, output.policy_path)
-        period = run.inputs.recurring_period
-        replace(output, recurring_period=period.isoformat() if period else None).save(run.folder / EXPORTED_FILE)
+            _fit_each([(run, setup)])
     return load_output(run.folder / EXPORTED_FILE)
 
 
@@ -71,11 +77,19 @@ def judge_policy(output: RLTrainingOutput, validators: Validators, publishers: P
     record = RunRecord.load(folder / RUN_FILE)
     audit = audit_log(setup, validators, record.config, record.seed)
     output = replace(output, audit=audit.findings)
-    if setup.log.test is None:
+    if setup.log.judged is None:
         return with_provenance(output, verdict_without_test(validators, setup), validators, checksums)
-    policy, swept = load_policy(output.policy_path).for_log(setup.log.schema), output.tuning_result is not None
-    evaluator, evaluation = evaluate(policy, setup, audit, validators, record.gamma, record.seed, swept=swept)
+
+    def evaluated(own: RLTrainingOutput) -> tuple[Policy, Evaluator, Evaluation]:
+        policy, swept = out_of_fold(load_policy(own.policy_path), own.setup_data.log), own.tuning_result is not None
+        return policy, *evaluate(policy, own.setup_data, audit, validators, record.gamma, record.seed, swept=swept)
+
+    policy, evaluator, evaluation = evaluated(output)
     output = replace(output, evaluation=evaluation)
+    if isinstance(policy, OutOfFold):
+        output = replace(output, cross_validation=of_mixture(policy, evaluator, evaluation))
+    elif record.nested_folds and not output.cross_validation:
+        output = replace(output, cross_validation=of_nested(output, record.nested_folds, lambda own: evaluated(own)[2]))
     explain(policy, evaluator.episodes, setup, validators, folder)
     contest = open_contest(publishers, validators, output.workflow_id, output.period, folder)
     is_last_epoch = setup.log.eval is None or not record.compares_epochs
@@ -109,16 +123,37 @@ def run_pipeline(
         note("This run reads the whole table. The schedule and window under `recurring` are for `assay tick`.")
     folder, folds = folders.choose(out, resume), config.input_table_spec.folds
     try:
+        own = folder
         if folds and folds.only:
-            return _run_fold(config, inputs, folds.only, folder, resume=resume, reset=reset)
-        with open_run(config, inputs, folder, resume=resume, reset=reset) as run:
+            note(f"Fold {folds.only.name}. A fold publishes nothing; a run of all the folds does.")
+            config, own = fold_config(config, folds.only), fold_folder(folder, folds.only)
+        with open_run(config, inputs, own, resume=resume, reset=reset) as run:
             return run_stages(run)
     finally:
         if out is None and folders.is_unused(folder):  # no other process knows its name
             remove(folder)
 
 
-def _run_fold(config: RunConfig, inputs: RunInputs, fold: Fold, folder: Path, **flags: bool) -> RLTrainingOutput:
-    note(f"Fold {fold.name}. A fold publishes nothing; a run of all the folds does.")
-    with open_run(fold_config(config, fold), inputs, folder / FOLDS / fold.name, **flags) as run:
-        return run_stages(run)
+def _fit_each(prepared: Sequence[tuple[Run, SetupData]]) -> None:
+    for each in train(prepared):
+        _finish(each.run, replace(each.output, output_paths=export(each.run, each.plan.setup, [each])))
+
+
+def _fit_mixture(run: Run, setup: SetupData, folds: Sequence[Fold]) -> None:
+    with open_folds(run, setup, folds) as opened:
+        trained = train(opened)
+        _finish(run, replace(adopt_all(run, setup, trained), output_paths=export(run, setup, trained)))
+
+
+def _fit_nested(run: Run, setup: SetupData, folds: Sequence[Fold]) -> None:
+    for start in range(0, len(folds), _FOLDS_AT_ONCE):
+        with open_folds(run, setup, folds[start : start + _FOLDS_AT_ONCE]) as opened:
+            if unfinished := [(own, own_setup) for own, own_setup in opened if not own.has(EXPORTED_FILE)]:
+                _fit_each(unfinished)
+    _finish(run, adopt_first(run, load_output(fold_folder(run.folder, folds[0]) / EXPORTED_FILE)))
+
+
+def _finish(run: Run, output: RLTrainingOutput) -> None:
+    predict(run, output.setup_data, output.policy_path)
+    period = run.inputs.recurring_period
+    replace(output, recurring_period=period.isoformat() if period else None).save(run.folder / EXPORTED_FILE)

@@ -9,7 +9,7 @@ from assay.core.errors import ConfigError
 from assay.core.files.run_files import SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.prepare.request import Window
-from assay.data.setup import SetupData
+from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import NormalizationData
 from assay.workflow.config import RunConfig
 from assay.workflow.run_folder.run_record import RunRecord
@@ -25,6 +25,8 @@ class RunInputs:
     named_model_ids: Mapping[str, object] | None = None
     window: Window | None = None
     recurring_period: datetime | None = None
+    fold_log: PreparedLog | None = None
+    """For a fold: its splits of the rows that were prepared for all."""
 
     def __post_init__(self) -> None:
         if self.setup_data and self.normalization_data_map is not None:

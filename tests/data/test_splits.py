@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from assay.core.errors import ConfigError, DataError
+from assay.data.spec import Fold
 from tests.data.tables import episode_columns, shuffled, single_rows, spec_of
 
 SPLITS = ("train", "eval", "test")
@@ -142,6 +143,7 @@ def test_the_stored_rule_tells_whether_a_later_test_split_is_new_to_a_policy(pre
         ({"table_sample": 90, "eval_table_sample": 20}, "add up to 110 percent"),
         ({"eval_table_sample": 50, "test_table_sample": 50}, "nothing to train on"),
         ({"folds": {"outer": 3}, "table_sample": 50}, "two ways to split"),
+        ({"cross_fit": {}, "folds": {"outer": 3}}, "two ways to split"),
         ({"folds": {"outer": 3, "only": {"outer": 3}}}, "names no fold"),
         ({"test_table": "t.csv", "test_table_sample": 5}, "nothing to divide"),
         ({"split_by_time": {"eval_from": "2025-02-01", "test_from": "2025-01-01"}}, "Swap them"),
@@ -151,3 +153,34 @@ def test_the_stored_rule_tells_whether_a_later_test_split_is_new_to_a_policy(pre
 def test_contradictory_splits_are_refused(keys, message):
     with pytest.raises(ConfigError, match=message):
         spec_of("log.csv", **keys)
+
+
+def test_cross_fit_keeps_a_unit_in_one_fold_by_a_fixed_hash_and_stores_its_rows_once(prepared):
+    table = single_rows(600, unit_id=np.arange(600) // 2)
+    log = prepared(table, cross_fit={"folds": 4}, split_seed=7)
+
+    for fold in range(4):
+        train, eval, test = members(log.of_fold(Fold(fold)), "unit_id")
+        due = {unit for unit in range(300) if int(hashlib.md5(f"7:{unit}".encode()).hexdigest()[:15], 16) % 4 == fold}
+        assert test == due
+        assert len(train) + len(eval) + len(test) == len(train | eval | test) == 300
+        assert len(eval) == pytest.approx(len(train) / 5, rel=0.4)
+    assert log.judged.rows == log.whole.rows == 600
+    assert np.bincount(log.judged.load(200).states.draw % 4) == pytest.approx([50] * 4, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("later", "leak"),
+    [
+        ({"cross_fit": {"folds": 3}}, None),
+        ({"cross_fit": {"folds": 6}}, None),
+        ({"cross_fit": {"folds": 4}}, "no multiple"),
+        ({"cross_fit": {"folds": 3}, "split_seed": 1}, "split_seed"),
+        ({}, "split by cross_fit"),
+    ],
+)
+def test_folds_are_new_to_the_earlier_folds_only_where_each_lies_within_one(prepared, later, leak):
+    found = prepared(single_rows(), **later).split_rule.leak_from(
+        prepared(single_rows(), cross_fit={"folds": 3}).split_rule
+    )
+    assert found is None if leak is None else leak in found

@@ -6,7 +6,7 @@ import pytest
 
 from assay.core.results.cross_validation import FoldEstimate
 from assay.core.results.evaluation import Interval, Margin
-from assay.workflow.folds import pool
+from assay.workflow.stages.cross_validate import pool
 from tests.audit.logs import DAY, NEW_YEAR, experiment, over_days
 from tests.traps.trials import judged, passed, refusal
 from tests.workflow.recurring.jobs import DailyJob

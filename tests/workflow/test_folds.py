@@ -6,7 +6,7 @@ import pytest
 
 from assay.core.results.cross_validation import FoldEstimate
 from assay.core.results.evaluation import Interval, Margin
-from assay.workflow.folds import pool
+from assay.workflow.stages.cross_validate import pool
 from tests.logs import bandit_log
 from tests.victims import signalled
 
@@ -25,14 +25,15 @@ def test_a_nested_run_tests_every_episode_once_and_resumes_in_mid_fold(assay, pr
     alone = assay("run", config, "--out", out, "--json", "--set", "input_table_spec.folds.only={outer: 2, inner: 1}")
     assert not (tmp_path / "registry").exists()
     assert signalled(["run", config, "--out", out, "--resume"], signal.SIGKILL, "last.pt", 4) == -signal.SIGKILL
-    finished_first = (out / "folds/outer0_inner0/default_model.torchscript").stat().st_mtime_ns
+    finished_alone = (out / "folds/outer2_inner1/default_model.torchscript").stat().st_mtime_ns
     result = assay("run", config, "--out", out, "--resume", "--json").json
 
     folds = result["cross_validation"]["folds"]
     for inner in (0, 1):
         ids = [each for fold in folds if fold["inner"] == inner for each in held_out_ids(out / fold["folder"])]
         assert sorted(ids) == list(range(ROWS))
-    assert (out / "folds/outer0_inner0/default_model.torchscript").stat().st_mtime_ns == finished_first
+    assert (out / "folds/outer2_inner1/default_model.torchscript").stat().st_mtime_ns == finished_alone
+    assert len(list(out.rglob("splits"))) == 2, "the run's own, and that of the fold that ran alone"
     assert folds[-1]["lift"] == alone.json["evaluation"]["lift"]
     assert folds[0]["lift"] == result["evaluation"]["lift"]
     assert result["cross_validation"]["lift"]["lower"] > 0.2

@@ -21,3 +21,8 @@ ONNX_FILE = f"{DEFAULT_MODEL}.onnx"
 SPLITS = "splits"
 FOLDS = "folds"
 PREDICTIONS = "predictions"
+
+
+def fold_name(outer: int, inner: int = 0) -> str:
+    """Of its folder in `FOLDS`."""
+    return f"outer{outer}_inner{inner}"

@@ -40,5 +40,7 @@ class CheckResult(Record):
     """About the least that the test split could show."""
     warnings: list[str]
     audit: list[Finding]
+    cross_fit_folds: int | None = None
+    """Where every row judges. `splits` are then the first fold's."""
     refusals: list[Check] = field(default_factory=list)
     """The validators that would say no, whatever a run learned."""

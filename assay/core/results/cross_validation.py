@@ -1,4 +1,4 @@
-"""What the folds of a nested split say, each and together."""
+"""What the folds of a run say, each and together."""
 
 from dataclasses import dataclass
 
@@ -24,9 +24,11 @@ class FoldEstimate(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class CrossValidation(Record):
-    """The pooled figures describe the way of learning rather than any one policy."""
+    """Of nested folds, the pooled figures describe the way of learning rather than any one policy."""
 
     folds: list[FoldEstimate]
     value: Interval
     logged: Interval
     lift: Interval
+    is_mixture: bool = False
+    """Under `cross_fit`: the pooled figures are those of the policy that ships."""

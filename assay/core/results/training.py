@@ -16,3 +16,5 @@ class TrainingReport(Record):
     """Finished ones: fewer than planned where training stopped early or diverged."""
     found_learning_rate: float | None = None
     found_batch_size: int | None = None
+    best_epoch_by_fold: list[int] = field(default_factory=list)
+    """Under `cross_fit`, where the other figures are the first fold's."""

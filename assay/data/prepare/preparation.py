@@ -19,7 +19,7 @@ from assay.data.prepare.summary import Survey
 from assay.data.prepare.timeline import TimelineViews
 from assay.data.setup import PreparedLog
 from assay.data.spec import TableSpec
-from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, split_rule
+from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, first_fold, split_rule
 
 
 def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
@@ -52,7 +52,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
         further = {
             name: survey.dataset(part, location) for part, name in enumerate(spec.further_eval_tables, FIRST_FURTHER)
         }
-        return PreparedLog(
+        log = PreparedLog(
             schema=survey.schema,
             train=train,
             eval=eval if eval.rows else None,
@@ -62,7 +62,9 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             split_rule=split_rule(spec, rows.split_key, digests),
             fingerprint=_hashed(repr(digests)),
             time_unit=request.time_unit if request.discount_by_time else None,
+            cells=survey.cells(),
         )
+        return log.with_splits_of(first_fold(spec)) if log.cells else log
 
 
 def fingerprint(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> str:

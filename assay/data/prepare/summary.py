@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from assay.core.errors import DataError
 from assay.core.wording import counted
 from assay.data.dataset import Dataset, RewardFigures
+from assay.data.engines import sql
+from assay.data.folds import Cell
 from assay.data.prepare.figures import Figures, figures_by_part
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, Rows
 from assay.data.prepare.timeline import TimelineViews
 from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
-from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED
+from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, UNUSED, cell_of
 
 _REASONS = {
     FILTERED: "not passing row_filter",
@@ -40,7 +42,7 @@ class Survey:
             if part != TRAIN and part not in self._parts:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
         is_exact = all(column in rows.roles.exact for column in rows.actions.id_columns)
-        train = self._parts.get(TRAIN, self._main[0])
+        train = self._parts.get(TRAIN) or self._actions_of_all_rows()
         self._actions = rows.actions.summarize(timeline.view, train, rows.request.actions, is_exact)
         self._check_discount()
         self.schema = LogSchema(
@@ -78,9 +80,7 @@ class Survey:
         )
 
     def dataset(self, part: int, location: str) -> Dataset:
-        """The parts are stored one after another, so counting finds each."""
-        figures = self._parts.get(part, {})
-        start = sum(earlier["row_count"] for number, earlier in self._parts.items() if UNUSED < number < part)
+        figures, start = self._parts.get(part, {}), self._starts.get(part, 0)
         return Dataset(
             location=location,
             schema=self.schema,
@@ -92,6 +92,32 @@ class Survey:
             group_columns=list(self._rows.groups),
             mean_candidates=max(other.get("mean_candidates", 0.0) for other in self._parts.values()),
         )
+
+    def cells(self) -> list[Cell]:
+        """Of a log with folds."""
+        return [
+            Cell(
+                **vars(cell_of(part, self._rows.spec)),
+                start=self._starts[part],
+                stop=self._starts[part] + figures["row_count"],
+                episodes=figures["episodes"],
+                terminals=figures["terminals"],
+                rewards=_rewards(figures),
+            )
+            for part, figures in self._parts.items()
+            if part < UNUSED
+        ]
+
+    @cached_property
+    def _starts(self) -> dict[int, int]:
+        """The parts are stored one after another, so counting finds each."""
+        rows = {part: figures["row_count"] for part, figures in self._parts.items() if part != UNUSED}
+        return dict(zip(rows, accumulate(rows.values(), initial=0), strict=False))
+
+    def _actions_of_all_rows(self) -> Figures:
+        """Where no part trains every policy."""
+        figures = sql.select({"row_count": "count(*)", **self._rows.actions.aggregates})
+        return self._session.fetch_one(f"SELECT {figures} FROM {self._timeline.view} WHERE part < {FIRST_FURTHER}")
 
     def _total(self, figure: str) -> int:
         return sum(figures[figure] for figures in self._main)

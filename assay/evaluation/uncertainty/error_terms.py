@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 
 from assay.core.arrays import Floats
-from assay.evaluation.models.ensemble import MEMBERS
+
+MEMBERS = 6
+"""The networks of a nuisance ensemble."""
 
 Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over"]
 
@@ -29,6 +31,8 @@ class ErrorTerms:
     """How far one more decision, with the lowest or the highest reward, would move the value (Wilson, 1927)."""
     bias_bounds: Mapping[Bias, Floats] = field(default_factory=dict)
     """Where the log says nothing, the worst and the best case (Manski, 1990). More such data doesn't shrink them."""
+    fold_overlap: float = 0.0
+    """The share of the sampling variance that is added where the judged rows trained other folds' policies."""
 
     @property
     def bias_bound(self) -> Floats:
@@ -49,6 +53,7 @@ class ErrorTerms:
             model_error=math.hypot(self.model_error, other.model_error),
             rare_event=np.hypot(self.rare_event, other.rare_event[::-1]),
             bias_bounds=self.bias_bounds,
+            fold_overlap=max(self.fold_overlap, other.fold_overlap),
         )
         return terms.with_bias_bounds({name: bound[::-1] for name, bound in other.bias_bounds.items()})
 

@@ -9,8 +9,7 @@ from scipy.special import stdtrit
 
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.results.evaluation import Interval, Margin
-from assay.evaluation.models.ensemble import MEMBERS
-from assay.evaluation.uncertainty.error_terms import Bias, ErrorTerms
+from assay.evaluation.uncertainty.error_terms import MEMBERS, Bias, ErrorTerms
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Uncertain:
             model_error=math.hypot(above.model_error, ratio * below.model_error) / size,
             rare_event=above.rare_event / size,
             bias_bounds={name: bound / size for name, bound in above.bias_bounds.items()},
+            fold_overlap=above.fold_overlap,
         )
         return Uncertain(ratio, (self.errors - ratio * other.errors) / other.value, terms)
 
@@ -43,7 +43,7 @@ class Uncertain:
 
     @property
     def standard_error(self) -> float:
-        return math.sqrt(self.sampling_error**2 + self.terms.model_variance)
+        return math.sqrt(self.sampling_error**2 * (1 + self.terms.fold_overlap) + self.terms.model_variance)
 
     def interval(self, confidence: float) -> Interval:
         t = self._quantile(confidence)
@@ -52,10 +52,11 @@ class Uncertain:
         return Interval(self.value, float(self.value - below), float(self.value + above))
 
     def margins(self, confidence: float) -> dict[str, Margin]:
-        """What makes up the interval. The first three add in squares, and the bias bounds are added to that."""
+        """What makes up the interval. The first four add in squares, and the bias bounds are added to that."""
         t, terms = self._quantile(confidence), self.terms
         parts: dict[str, Floats] = {
             "sampling": np.full(2, t * self.sampling_error),
+            "fold_overlap": np.full(2, t * self.sampling_error * math.sqrt(terms.fold_overlap)),
             "rare_events": t**2 * terms.rare_event,
             "model": np.full(2, t * math.sqrt(terms.model_variance)),
             **{str(name): bound for name, bound in terms.bias_bounds.items()},
@@ -71,7 +72,8 @@ class Uncertain:
         if error == 0:
             return most
         between_members = np.square(self.terms.members / error).mean()
-        unsteadiness = np.power(self.errors / error, 4).sum() / 2 + between_members**2 / (MEMBERS - 1)
+        between_units = np.power(self.errors / error, 4).sum() / 2 * (1 + self.terms.fold_overlap) ** 2
+        unsteadiness = between_units + between_members**2 / (MEMBERS - 1)
         return 1 / max(unsteadiness, 1 / most)
 
 
@@ -98,6 +100,9 @@ class PerEpisodeEstimate:
 
     def with_bias_bounds(self, bounds: Mapping[Bias, Floats]) -> "PerEpisodeEstimate":
         return replace(self, terms=self.terms.with_bias_bounds(bounds))
+
+    def with_fold_overlap(self, share: float) -> "PerEpisodeEstimate":
+        return replace(self, terms=replace(self.terms, fold_overlap=share))
 
     def errors_of_model(self, value: float, by_member: Floats) -> ErrorTerms:
         """Of a model's own `value`, which this estimate corrects. Only that shows the faults that members share."""

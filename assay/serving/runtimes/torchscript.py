@@ -1,6 +1,9 @@
 """Runs a TorchScript file."""
 
-from typing import Any
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -19,13 +22,20 @@ class TorchScriptRuntime:
             self.module = jit.load(content, extras)
         except (RuntimeError, ValueError) as error:
             raise RuntimeFailure(last_line(error)) from None
+        self._call: Callable[..., object] = self.module
         self.description: str | bytes = extras[DESCRIPTION_FILE]
+
+    def of_fold(self, fold: int) -> Self:
+        """Of a mixture: the member that didn't learn from that fold."""
+        member = copy.copy(self)
+        member._call = partial(self.module.of_fold, fold)
+        return member
 
     def __call__(self, inputs: Inputs) -> Outputs:
         try:
             # The profiling executor would compile anew for each size of batch, which costs more than it saves.
             with torch.no_grad(), torch.jit.optimized_execution(False):
-                return as_arrays(self.module(*as_arguments(inputs)))
+                return as_arrays(self._call(*as_arguments(inputs)))
         except (RuntimeError, IndexError, torch.jit.Error) as error:
             raise RuntimeFailure(last_line(error)) from None
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 
@@ -24,6 +24,21 @@ from assay.tuning.trials.resources import TrialResources
 
 OBJECT_STORE_BYTES = 100 * 2**20
 CONNECT_SECONDS = 10
+
+
+class SharedSession(ExitStack):
+    """Ray starts with the first of several sweeps that has trials to run, and stays for the others."""
+
+    _has_started = False
+    _embedded: TrialResources | None = None
+
+    def start(self, options: TuningOptions, of_machine: Callable[[], TrialResources]) -> TrialResources | None:
+        """The room in an embedded session. None for a cluster, which is measured once it is joined."""
+        if not self._has_started:
+            self._embedded = of_machine() if options.is_embedded else None
+            self.enter_context(ray_session(options, self._embedded))
+            self._has_started = True
+        return self._embedded
 
 
 @contextmanager

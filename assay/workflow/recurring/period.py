@@ -6,10 +6,11 @@ from pathlib import Path
 
 from assay.core.console import note
 from assay.core.errors import REFUSED
-from assay.core.files.run_files import CONFIG_FILE, RESULT_FILE
+from assay.core.files.run_files import CONFIG_FILE, RESULT_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.prepare.preparation import count_episodes
 from assay.data.prepare.request import Window
+from assay.data.setup import SetupData
 from assay.registry.clock import now
 from assay.registry.history import PeriodRecord
 from assay.registry.registry import Registry
@@ -18,6 +19,7 @@ from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
 from assay.workflow import champion
 from assay.workflow.config import load_run_config
+from assay.workflow.leakage import folds_differ
 from assay.workflow.pipeline import publish_if_passed, run_pipeline
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import RecurringJob
@@ -46,8 +48,12 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
     config = job.config
     incumbent = champion.incumbent(job.registry, is_own) if job.registry else None
     if incumbent and job.options.warm_start:
-        note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
-        config = replace(config, warmstart_path=str(incumbent.folder))
+        # A refusal would come again in every period, since only a new version can end it.
+        if folds_differ(config.input_table_spec, SetupData.load(incumbent.folder / SETUP_FILE).log.split_rule):
+            note(f"Version {incumbent.version} learned from rows that now judge, so this period doesn't start from it.")
+        else:
+            note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
+            config = replace(config, warmstart_path=str(incumbent.folder))
     inputs, folder = RunInputs(window=job.options.window_of(period), recurring_period=period), job.run_folder(period)
     note(f"Period {time_text(period)} reads the rows {_span(inputs.window)}.")
     if resume and folder.exists():
@@ -56,7 +62,7 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
         except CannotResume:
             note("The config or the window's rows have changed since this period began, so it can't resume.")
     # A period publishes one policy at most, even where the run that made it is lost.
-    stored = next(filter(is_own, job.registry.versions()), None) if job.registry else None
+    stored = job.registry.version_of_period(period) if job.registry else None
     if _began_publishing(folder, stored):
         as_it_ran = replace(load_run_config(folder / CONFIG_FILE), publisher=config.publisher)
         with hold(folder):  # its verdict stands, whatever has become of the table since

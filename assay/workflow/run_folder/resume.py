@@ -44,7 +44,7 @@ def begin(config: RunConfig, inputs: RunInputs, folder: Path, *, resume: bool, r
     if reset:
         resets.set_aside(folder)
     folders.refuse_foreign_files(folder, record)
-    if config.input_table_spec.folds and not resume:
+    if (config.input_table_spec.folds or config.input_table_spec.cross_fit) and not resume:
         folders.refuse_linked_folds(folder)
     folders.remove_partial_files(folder, record)
     _write(config, record, folder)
@@ -95,7 +95,9 @@ def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> Run
 
 def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes: Changes) -> None:
     stored = SetupData.load(folder / SETUP_FILE).log
-    if inputs.setup_data:
+    if inputs.fold_log:  # the run of all the folds has compared the table with these rows
+        is_same = stored.fingerprint == inputs.fold_log.fingerprint
+    elif inputs.setup_data:
         is_same = stored.fingerprint == inputs.setup_data.log.fingerprint
     elif changes.of_the_table or changes.has_newer_keys:
         with temporary_log(config, window=inputs.window) as log:

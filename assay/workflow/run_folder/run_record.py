@@ -14,6 +14,7 @@ from assay.core.errors import ConfigError, suggest
 from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS
 from assay.core.records import Record
 from assay.core.release import VERSION
+from assay.data.spec import Fold, Folds
 from assay.workflow.config import RunConfig
 
 _LIBRARIES = ("torch", "lightning", "numpy", "duckdb", "pyarrow", "ray")
@@ -43,6 +44,12 @@ class RunRecord(Record):
     def experiment_name(self) -> str | None:
         """None without a sweep."""
         return str(tuning["experiment_name"]) if (tuning := self.config.get("tuning")) else None
+
+    @property
+    def nested_folds(self) -> list[Fold]:
+        """Empty for one of them."""
+        folds = self.config.get("input_table_spec", {}).get("folds")
+        return Folds(outer=folds["outer"], inner=folds["inner"]).all() if folds and not folds["only"] else []
 
     @property
     def compares_epochs(self) -> bool:

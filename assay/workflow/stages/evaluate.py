@@ -10,6 +10,7 @@ from assay.core.wording import counted
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.evaluator import Evaluator
+from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
 from assay.validators.base import Validator
 from assay.validators.policy_improvement import PolicyImprovement
@@ -33,9 +34,13 @@ def evaluate(
 ) -> tuple[Evaluator, Evaluation]:
     """Intervals are stated at the confidence that the verdict asks for."""
     log = setup.log
-    if split == "all":
-        note(f"Judging the policy on all {counted(log.whole.episodes, log.schema.noun)}.")
-        evaluator = Evaluator.from_dataset(log.whole, setup.problem(), gamma, seed=seed, audit=audit)
+    if split == "all" or log.split_rule.is_cross_fit:
+        rows = log.whole if split == "all" else log.judged
+        folds = policy.folds if isinstance(policy, OutOfFold) else None
+        assert rows is not None
+        note(f"Judging the policy on all {counted(rows.episodes, log.schema.noun)}{', out of fold' if folds else ''}.")
+        seen = [rows] if folds else []
+        evaluator = Evaluator.from_dataset(rows, setup.problem(), gamma, seed=seed, audit=audit, seen=seen, folds=folds)
     else:
         assert log.test is not None
         note(f"Judging the policy on {counted(log.test.episodes, f'test {log.schema.noun}')}.")

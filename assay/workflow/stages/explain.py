@@ -19,6 +19,7 @@ from assay.features.normalization import STATE
 from assay.features.spec import FeatureSpec
 from assay.policy.action_spaces.base import ActionSpace
 from assay.policy.blocks import blocks, by_block
+from assay.policy.out_of_fold import draws_of
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 from assay.validators.action_shift import changed_decisions
@@ -71,9 +72,12 @@ def explain(
 
 
 def _sample(episodes: Episodes, actions: int) -> Episodes:
-    """Episodes are stored in the order of a hash, so the first ones are a fair sample."""
+    """Those with the lowest hashes are a fair sample, also of the folds."""
     most_rows = min(MOST_ROWS, MOST_CELLS // actions)
-    return episodes if len(episodes) <= most_rows else episodes.select(episodes.first_row < most_rows)
+    if len(episodes) <= most_rows:
+        return episodes
+    draw = draws_of(episodes.states)[: len(episodes)]
+    return episodes.select(draw[episodes.first_row] <= np.partition(draw, most_rows)[most_rows])
 
 
 def _influence(policy: Policy, states: States, space: ActionSpace) -> dict[str, float]:

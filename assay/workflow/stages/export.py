@@ -1,24 +1,31 @@
 """Writing the weights that training kept as the serving files."""
 
+from collections.abc import Sequence
+
 from assay.core.errors import AssayError
+from assay.data.setup import SetupData
 from assay.serving.export import export as export_modules
+from assay.serving.kinds.mixture import mixture_of
+from assay.serving.modules import ServingModule
 from assay.training.fit import load_best
-from assay.training.plan import TrainingPlan
 from assay.workflow.run import Run
+from assay.workflow.stages.train import Trained
 
 PROBE_ROWS = 20_000
 
 
-def export(run: Run, plan: TrainingPlan) -> dict[str, str]:
-    """Each file's path, by name."""
+def export(run: Run, setup: SetupData, trained: Sequence[Trained]) -> dict[str, str]:
+    """Each file's path, by name. Under `cross_fit` a file holds the mixture of what the folds `trained`."""
     spec, ids = run.config.input_table_spec, run.record.named_model_ids
-    manager, options, log = plan.manager, plan.serving_options, plan.setup.log
-    modules = manager.build_serving_modules(load_best(plan, run.folder), plan.setup.problem(), options)
-    if set(modules) != set(ids):
-        raise AssayError(
-            f"{manager.tag} built the serving modules {list(modules)}, "
-            f"and its serving_module_names() are {list(ids)}. Make them agree."
-        )
+    plan, log = trained[0].plan, setup.log
+    manager, options = plan.manager, plan.serving_options
+    built = [_modules(each, list(ids)) for each in trained]
+    modules = built[0]
+    if log.split_rule.is_cross_fit:
+        problems = [each.plan.setup.problem() for each in trained]
+        modules = {
+            name: mixture_of([own[name] for own in built], problems, options, log.split_rule) for name in modules
+        }
     probe, missing_words = (
         log.train.load(PROBE_ROWS, plan.seed).representative_states(),
         spec.file_options.missing_words,
@@ -28,3 +35,15 @@ def export(run: Run, plan: TrainingPlan) -> dict[str, str]:
         modules, run.folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
     )
     return {name: str(path) for name, path in paths.items()}
+
+
+def _modules(trained: Trained, names: list[str]) -> dict[str, ServingModule]:
+    plan = trained.plan
+    learner = load_best(plan, trained.run.folder)
+    modules = plan.manager.build_serving_modules(learner, plan.setup.problem(), plan.serving_options)
+    if set(modules) != set(names):
+        raise AssayError(
+            f"{plan.manager.tag} built the serving modules {list(modules)}, "
+            f"and its serving_module_names() are {names}. Make them agree."
+        )
+    return modules

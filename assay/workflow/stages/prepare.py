@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assay.core.config.base import dump, hidden_keys
 from assay.core.console import note, warn
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import private_folder
 from assay.core.files.layout import remove_own
 from assay.core.files.run_files import SETUP_FILE, SPLITS
@@ -18,11 +18,12 @@ from assay.data.prepare.identify import identify, require_features
 from assay.data.prepare.preparation import prepare as prepare_table
 from assay.data.prepare.request import Request, Window
 from assay.data.setup import PreparedLog, SetupData
-from assay.data.spec import RewardOptions
+from assay.data.spec import CrossFit, RewardOptions
 from assay.evaluation.models.support import find_gaps
 from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
+from assay.policy.action_spaces.finite import FiniteSpace
 from assay.training.hardware import check_hardware
 from assay.training.startup.earlier_run import require_same_manager
 from assay.tuning.check import check_sweep
@@ -43,7 +44,8 @@ def prepare(run: Run) -> SetupData:
     setup = prepare_setup(run.config, run.folder, run.inputs)
     problem, summary = setup.problem(), setup.log.summary
     in_episodes = f" in {counted(summary.episodes, 'episode')}" if setup.log.schema.sequential else ""
-    note(f"{summary.rows:,} rows{in_episodes}, of which {problem.rows:,} rows train.")
+    whose = " a fold's policy" if setup.log.cells else ""
+    note(f"{summary.rows:,} rows{in_episodes}, of which {problem.rows:,} rows train{whose}.")
     for warning in (*summary.warnings, *(text for data in problem.normalization.values() for text in data.warnings)):
         warn(warning)
     admit_readers(run, STORED_ROWS)
@@ -51,10 +53,34 @@ def prepare(run: Run) -> SetupData:
     return setup
 
 
+def prepare_fold(run: Run, first: SetupData, root: Path) -> SetupData:
+    """Fit a fold's features on its own training rows. `first` is the setup of the whole run, in the folder `root`."""
+    config, log = run.config, run.inputs.fold_log
+    if log is None or run.has(SETUP_FILE):
+        return prepare(run)
+    setup, earlier = replace(first, log=log), _earlier_setup(config)
+    setup.problem()  # refuses an empty train split
+    _check_eval_split(config, log)
+    if log.test is None and config.input_table_spec.folds:
+        raise DataError(f"The test split of fold {run.folder.name} is empty. Lower input_table_spec.folds.outer.")
+    if earlier:
+        check_warm_start(log, earlier.log, config.input_table_spec)
+    if log.train.spans != first.log.train.spans:
+        features = _features(config, log, run.inputs, earlier)
+        state = features[STATE].without_personal_data(first.normalization_data_map[STATE])
+        setup = SetupData(log, features | {STATE: state})
+        if first.gaps:  # they were sought in the whole log, and only their place among the inputs differs
+            setup = with_gaps(config, setup)
+    setup.save(run.folder / SETUP_FILE, root)
+    return setup
+
+
 def check_settings(config: RunConfig) -> None:
     """Refuse keys that contradict one another, before the table is read."""
     for key in hidden_keys(dump(replace(config, recurring=None))):
         raise ConfigError(f"{key}: its secret was left out when this config was stored. Put it back.")
+    if config.input_table_spec.cross_fit and set(config.prediction_splits) - {"test"}:
+        raise ConfigError("prediction_splits: with cross_fit every row is in the test split. Remove this key.")
     if config.warmstart_path:
         if not (Path(config.warmstart_path) / SETUP_FILE).exists():
             raise ConfigError(
@@ -86,7 +112,7 @@ def prepare_setup(config: RunConfig, folder: Path, inputs: RunInputs | None = No
 
 def setup_of(config: RunConfig, log: PreparedLog, inputs: RunInputs) -> SetupData:
     """Refuse a log that doesn't fit the config, and settle its features."""
-    earlier = SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
+    earlier = _earlier_setup(config)
     _check_fit(config, log)
     if earlier:
         check_warm_start(log, earlier.log, config.input_table_spec)
@@ -142,6 +168,10 @@ def temporary_log(
             _remove_staged(config, log)
 
 
+def _earlier_setup(config: RunConfig) -> SetupData | None:
+    return SetupData.load(Path(config.warmstart_path) / SETUP_FILE) if config.warmstart_path else None
+
+
 def _remove_staged(config: RunConfig, log: PreparedLog) -> None:
     """Of a log that was prepared just now, in a folder with a name of its own."""
     if config.input_table_spec.staging_path:
@@ -150,7 +180,14 @@ def _remove_staged(config: RunConfig, log: PreparedLog) -> None:
 
 def _check_prepared_alike(config: RunConfig, window: Window | None, log: PreparedLog) -> None:
     """Refuse what only a new preparation of the table could bring about."""
-    manager = config.model
+    manager, spec, rule = config.model, config.input_table_spec, log.split_rule
+    if spec.folds and not spec.folds.only:
+        raise ConfigError("setup_data is one split, and folds need a split each. Pass it as saved_setup_data.")
+    if spec.cross_fit != (CrossFit(folds=rule.folds) if rule.is_cross_fit else None):
+        how = f"for cross_fit with {rule.folds} folds" if rule.is_cross_fit else "without cross_fit"
+        raise ConfigError(
+            f"setup_data was prepared {how}. Set input_table_spec.cross_fit as before, or pass it as saved_setup_data."
+        )
     if window or config.reward_options != RewardOptions():
         raise ConfigError(
             "setup_data holds its rows and rewards already, so reward_options and a period's window can't change them. "
@@ -179,12 +216,33 @@ def _check_prepared_alike(config: RunConfig, window: Window | None, log: Prepare
 
 def _check_fit(config: RunConfig, log: PreparedLog) -> None:
     require_fit(config.model, log.schema)
+    check_cross_fit(config, log)
     config.serving_options.check_fits(log.schema.kind)
     config.serving_options.check_features(log.schema)
     for validator in config.validator:
         validator.check_fits(log)
+    _check_eval_split(config, log)
+
+
+def check_cross_fit(config: RunConfig, log: PreparedLog) -> None:
+    if not log.split_rule.is_cross_fit:
+        return
+    remedy = "Remove it from input_table_spec, and a test split will judge."
+    if not isinstance(log.schema.action_space, FiniteSpace):
+        raise ConfigError(
+            f"cross_fit ships a mixture of policies, which {log.schema.kind} actions can't be served as. {remedy}"
+        )
+    if config.model.horizon.gamma and log.schema.sequential:
+        raise ConfigError(
+            "cross_fit is for single decisions, and this log has episodes, over which a mixture's value is not the "
+            f"mean of its policies' values. {remedy}"
+        )
+
+
+def _check_eval_split(config: RunConfig, log: PreparedLog) -> None:
     if config.tuning and log.eval is None:
-        raise ConfigError("tuning: trials compete on the eval split, and it is empty. Raise eval_table_sample.")
+        remedy = "Log more rows, or use fewer folds." if log.split_rule.folds else "Raise eval_table_sample."
+        raise ConfigError(f"tuning: trials compete on the eval split, and it is empty. {remedy}")
 
 
 def _features(

@@ -1,47 +1,84 @@
 """Training, alone or in a sweep."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from assay.core.config.base import dump_redacted
 from assay.core.config.yaml_file import write_config_file
 from assay.core.console import note, warn
 from assay.core.files.run_files import BEST_CONFIG_FILE
 from assay.core.results.output import RLTrainingOutput
+from assay.core.results.training import TrainingReport
+from assay.core.results.tuning import TuningResult
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
-from assay.training.fit import fit
 from assay.training.plan import TrainingPlan
 from assay.training.startup.controls import refuse_unusable_controls
+from assay.training.together import Job, fit_together
+from assay.tuning.options import TuningOptions
 from assay.workflow.config import RunConfig
 from assay.workflow.plan import training_plan
 from assay.workflow.run import Run
 from assay.workflow.stages.evaluate import SAMPLE_ROWS
 
 
-def train(run: Run, setup: SetupData) -> tuple[TrainingPlan, RLTrainingOutput]:
-    """Leave the weights in the folder. Of a sweep, the plan is the winner's. The output has no files yet."""
-    config, plan, tuning_result = run.config, training_plan(run.config, setup), None
-    refuse_unusable_controls(plan)  # before Ray starts, or the selector's models are fitted
-    if config.tuning:
-        from assay.tuning.sweep import sweep  # Ray takes seconds to import
+@dataclass(frozen=True)
+class Trained:
+    """A run whose weights are in its folder."""
 
-        outcome = sweep(plan, config.tuning, run.folder, lambda: _selector(config, setup))
-        plan, report, tuning_result = outcome.plan, outcome.training_report, outcome.tuning_result
-        write_config_file(run.folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(config, plan)))
-    else:
-        compares = config.model.eval_parameters.calc_cpe_in_training
-        if compares and setup.log.eval is None:
-            warn("The eval split is empty, so epochs can't be compared and the last is kept.")
-        report = fit(plan, run.folder, _selector(config, setup) if compares and setup.log.eval else None)
-    return plan, RLTrainingOutput(
-        workflow_id=run.record.workflow_id,
-        named_model_ids=run.record.named_model_ids,
-        output_paths={},
-        tuning_result=tuning_result,
-        training_report=report,
-        run_folder=run.folder,
-        setup_data=setup,
-    )
+    run: Run
+    plan: TrainingPlan
+    """Of a sweep, the winner's."""
+    report: TrainingReport
+    tuning_result: TuningResult | None = None
+
+    @property
+    def output(self) -> RLTrainingOutput:
+        """It has no files yet."""
+        return RLTrainingOutput(
+            workflow_id=self.run.record.workflow_id,
+            named_model_ids=self.run.record.named_model_ids,
+            output_paths={},
+            tuning_result=self.tuning_result,
+            training_report=self.report,
+            run_folder=self.run.folder,
+            setup_data=self.plan.setup,
+        )
+
+
+def train(prepared: Sequence[tuple[Run, SetupData]]) -> list[Trained]:
+    """One run, or the folds of one. Each chooses its epoch and its trial on its own eval split."""
+    runs, plans = [run for run, _ in prepared], [training_plan(run.config, setup) for run, setup in prepared]
+    config = runs[0].config
+    refuse_unusable_controls(plans[0])  # before Ray starts, or the selector's models are fitted
+    if config.tuning:
+        return list(_sweep(runs, plans, config.tuning))
+    compares = config.model.eval_parameters.calc_cpe_in_training
+    if compares and any(plan.setup.log.eval is None for plan in plans):
+        warn("The eval split is empty, so epochs can't be compared and the last is kept.")
+
+    def selector(plan: TrainingPlan) -> Selector | None:
+        return _selector(config, plan.setup) if compares and plan.setup.log.eval else None
+
+    jobs = [Job(plan, run.folder, partial(selector, plan)) for run, plan in zip(runs, plans, strict=True)]
+    return list(map(Trained, runs, plans, fit_together(jobs)))
+
+
+def write_best_config(run: Run, winner: TrainingPlan) -> None:
+    if run.config.tuning:
+        write_config_file(run.folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(run.config, winner)))
+
+
+def _sweep(runs: Sequence[Run], plans: Sequence[TrainingPlan], options: TuningOptions) -> Iterator[Trained]:
+    from assay.tuning.runtime.session import SharedSession  # Ray takes seconds to import
+    from assay.tuning.sweep import sweep
+
+    with SharedSession() as session:
+        for run, plan in zip(runs, plans, strict=True):
+            outcome = sweep(plan, options, run.folder, partial(_selector, run.config, plan.setup), session)
+            write_best_config(run, outcome.plan)
+            yield Trained(run, outcome.plan, outcome.training_report, outcome.tuning_result)
 
 
 def _config_of_winner(config: RunConfig, plan: TrainingPlan) -> RunConfig:

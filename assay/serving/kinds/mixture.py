@@ -1,0 +1,140 @@
+"""Serving the even mixture of a cross-fitted run's policies, as one module."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from assay.core.errors import ConfigError
+from assay.data.problem import Problem
+from assay.data.splits import SplitRule
+from assay.features.normalization import STATE, NormalizationData
+from assay.serving.kinds.candidates import ParametricPolicy
+from assay.serving.kinds.discrete import DiscretePolicy
+from assay.serving.kinds.finite import as_mask
+from assay.serving.modules import ServingModule
+from assay.serving.options import ServingOptions
+
+
+class Recoding(nn.Module):
+    """From raw columns [F, B] as a mixture reads them, to those of a member that knows fewer categories."""
+
+    def __init__(self, mixture: ServingModule, member: ServingModule) -> None:
+        super().__init__()
+        shared, own = mixture.preprocessor.reader, member.preprocessor.reader
+        self.is_needed = shared.codes != own.codes
+        self.first_text = shared.width - len(shared.codes)
+        # [T, 2 + the most categories]: what stands for a missing text, an unknown one, and each of the shared codes.
+        width = 1 + max(map(len, shared.codes.values()), default=0)
+        self.codes = nn.Buffer(torch.full((len(shared.codes), width), -1.0, dtype=torch.float64))
+        for row, (name, codes) in enumerate(shared.codes.items()):
+            for text, code in codes.items():
+                self.codes[row, 0 if math.isnan(code) else int(code) + 2] = own.codes[name].get(text, -1.0)
+
+    def forward(self, columns: Tensor) -> Tensor:
+        if not self.is_needed:
+            return columns
+        places = (columns[self.first_text :].nan_to_num(-2.0) + 2).long()
+        return torch.cat([columns[: self.first_text], self.codes.gather(1, places)])
+
+
+def mixed(members: list[dict[str, Tensor]], allowed: Tensor | None) -> dict[str, Tensor]:
+    """The members' mean probabilities and scores, made to agree on one likeliest action.
+
+    Of equally likely actions that is the one with the best mean score, and its score is raised above any other's.
+    """
+    scores = torch.stack([outputs["scores"] for outputs in members]).mean(0)  # [B, A]
+    probabilities = torch.stack([outputs["probabilities"] for outputs in members]).mean(0)
+    mask = torch.ones_like(scores, dtype=torch.bool) if allowed is None else as_mask(allowed, scores)
+    tied = mask & (probabilities > probabilities.amax(1, keepdim=True) - 1e-14)
+    best = scores.masked_fill(~tied, -math.inf).argmax(1, keepdim=True)
+    wins = (torch.zeros_like(probabilities).scatter_(1, best, 1.0) > 0) & tied
+    # Too little to change any estimate, and enough for an argmax.
+    tilt = 1e-12 * (wins.double() * tied.double().sum(1, keepdim=True) - tied.double())
+    rival = scores.masked_fill(wins | ~mask, -math.inf).amax(1, keepdim=True)
+    scores = torch.where(wins & (scores <= rival), rival + rival.abs() * 1e-6 + 1e-30, scores)
+    return {"scores": scores, "probabilities": probabilities + tilt}
+
+
+class DiscreteMixture(DiscretePolicy):
+    def __init__(self, members: Sequence[ServingModule], problem: Problem, options: ServingOptions) -> None:
+        super().__init__(nn.Identity(), problem, options)
+        self.members: Any = nn.ModuleList(members)
+        self.recodings = nn.ModuleList(Recoding(self, member) for member in members)
+
+    def compute(self, columns: Tensor, allowed: Tensor | None = None) -> dict[str, Tensor]:
+        outputs: list[dict[str, Tensor]] = []
+        for member, recoding in zip(self.members, self.recodings):  # noqa: B905 (TorchScript has no `strict`)
+            outputs.append(member.compute(recoding(columns), allowed))
+        return mixed(outputs, allowed)
+
+    @torch.jit.export
+    def of_fold(
+        self, fold: int, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """What the member says that didn't learn from that fold."""
+        columns, outputs = self.preprocessor.reader(numeric, categorical), {"": torch.empty(0)}
+        for number, (member, recoding) in enumerate(zip(self.members, self.recodings)):  # noqa: B905
+            if number == fold:
+                outputs = member.compute(recoding(columns), allowed)
+        return outputs
+
+
+class CandidateMixture(ParametricPolicy):
+    def __init__(self, members: Sequence[ServingModule], problem: Problem, options: ServingOptions) -> None:
+        super().__init__(nn.Identity(), problem, options)
+        self.members: Any = nn.ModuleList(members)
+        self.recodings = nn.ModuleList(Recoding(self, member) for member in members)
+
+    def compute(self, columns: Tensor, allowed: Tensor | None, candidates: Tensor) -> dict[str, Tensor]:
+        outputs: list[dict[str, Tensor]] = []
+        for member, recoding in zip(self.members, self.recodings):  # noqa: B905
+            outputs.append(member.compute(recoding(columns), allowed, candidates))
+        return mixed(outputs, allowed)
+
+    @torch.jit.export
+    def of_fold(
+        self,
+        fold: int,
+        numeric: dict[str, Tensor],
+        categorical: dict[str, list[str]],
+        allowed: Tensor,
+        candidates: Tensor,
+    ) -> dict[str, Tensor]:
+        columns, outputs = self.preprocessor.reader(numeric, categorical), {"": torch.empty(0)}
+        for number, (member, recoding) in enumerate(zip(self.members, self.recodings)):  # noqa: B905
+            if number == fold:
+                outputs = member.compute(recoding(columns), allowed, candidates)
+        return outputs
+
+
+_MIXTURES: dict[str, type[DiscreteMixture | CandidateMixture]] = {
+    "discrete": DiscreteMixture,
+    "parametric": CandidateMixture,
+}
+
+
+def mixture_of(
+    members: Sequence[ServingModule], problems: Sequence[Problem], options: ServingOptions, rule: SplitRule
+) -> ServingModule:
+    """Member k was trained on `problems[k]`, without fold k of the `rule`. The raw values are read once for all."""
+    if not (kind := _MIXTURES.get(members[0].contract.kind)):
+        raise ConfigError(f"cross_fit can't mix {members[0].contract.kind} modules. Remove it from input_table_spec.")
+    state = _of_all([problem.normalization[STATE] for problem in problems])
+    problem = replace(problems[0], normalization=problems[0].normalization | {STATE: state}, gaps=())
+    mixture = kind(members, problem, options)
+    mixture.contract = replace(mixture.contract, description=replace(mixture.contract.description, cross_fit=rule))
+    return mixture.eval()
+
+
+def _of_all(normalizations: Sequence[NormalizationData]) -> NormalizationData:
+    """With every category that any of them knows. A feature is ignored only where all ignore it."""
+    features = {}
+    for name in normalizations[0].features:
+        specs = [each.features[name] for each in normalizations]
+        categories = sorted({text for spec in specs for text in spec.categories})
+        features[name] = replace(min(specs, key=lambda spec: spec.is_ignored), categories=categories)
+    return replace(normalizations[0], features=features)
