@@ -14,6 +14,7 @@ from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.overlap import check_overlap
 from assay.audit.propensities import check_propensities
 from assay.audit.switchbacks import check_switchbacks
+from assay.audit.weights import check_weights
 from assay.core.arrays import Integers
 from assay.core.results.audit import Finding
 from assay.data.dataset import Dataset
@@ -109,6 +110,7 @@ def _faults(log: AuditedLog) -> Iterator[Fault]:
     if not mismatches:
         yield from check_overlap(log, unit)
     yield from list(check_extreme_rewards(log)) or check_heavy_tail(log)
+    yield from check_weights(log)
 
 
 def _has_late_feature(log: AuditedLog) -> bool:

@@ -81,7 +81,7 @@ def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
     episodes, first = log.episodes, log.episodes.first_row
     if log.propensity is not None:
         # An action's share guards against propensities that are too small, which another check finds.
-        chance = np.maximum(log.propensity, (np.bincount(episodes.action) / len(log))[episodes.action])
+        chance = np.maximum(log.among_rows(log.propensity), (np.bincount(episodes.action) / len(log))[episodes.action])
         return codes(start_hashes(episodes, log.role_columns)), np.multiply.reduceat(chance, first)
     if log.time is None:
         return None
@@ -92,7 +92,9 @@ def _by_chance(log: AuditedLog) -> tuple[Integers, Floats] | None:
 
 
 def start_hashes(episodes: Episodes, role_columns: Mapping[str, str]) -> Integers:
-    return row_hashes(*features_of(episodes).values(), time_of(episodes, role_columns))[episodes.first_row]
+    return row_hashes(*(features_of(episodes).values() or [episodes.step]), time_of(episodes, role_columns))[
+        episodes.first_row
+    ]
 
 
 def _by_episode(episodes: Episodes, hashes: Integers) -> Integers:

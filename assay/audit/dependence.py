@@ -106,7 +106,8 @@ def _groupings(log: AuditedLog, first: Integers) -> Iterator[_Grouping]:
     yield from sorted(unused, key=lambda each: len(each.sizes))
     if log.propensity is None or log.label is None:
         return  # a logger may well treat equal features alike, and only its propensities would say that it didn't
-    yield _Grouping(None, codes(row_hashes(*(values[first] for values in log.features.values()))), False)
+    if log.features:
+        yield _Grouping(None, codes(row_hashes(*(values[first] for values in log.features.values()))), False)
     for name, values in list(log.features.items())[:_MOST_FEATURES]:
         if not _COMES_OF_THE_ACTION.search(_words(name)) and not _follows_the_action(log, group := codes(values)):
             yield _Grouping(name, codes(group[first]), False)

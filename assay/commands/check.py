@@ -40,13 +40,14 @@ def check(config: RunConfig) -> CheckResult:
 
 def _result(config: RunConfig, setup: SetupData) -> CheckResult:
     log, summary, features = setup.log, setup.log.summary, setup.normalization_data_map[STATE].features
-    sample = log.train.load(min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_VALUES // len(features)), config.seed)
+    sample = log.train.load(min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_VALUES // max(len(features), 1)), config.seed)
     splits = {"train": log.train, "eval": log.eval, "test": log.test}
     of_features = [text for data in setup.normalization_data_map.values() for text in data.warnings if log.train.rows]
     return CheckResult(
         rows=summary.rows,
         episodes=summary.episodes,
         terminals=summary.terminals,
+        decisions=summary.decisions,
         kind=log.schema.kind,
         actions=log.schema.actions,
         action_counts=summary.action_counts,
@@ -98,6 +99,8 @@ def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | 
     # To a bandit each row is a start.
     starts = sample.is_start.astype(int) if gamma else np.bincount(sample.episode)
     totals = sample.returns(gamma) * starts if gamma else sample.returns(1.0)
+    if sample.sample_weight is not None:
+        starts, totals = starts * sample.sample_weight, totals * sample.sample_weight
     errors = np.bincount(sample.unit, totals - totals.sum() / starts.sum() * starts) / starts.sum()
     standard_error = np.sqrt(np.square(errors).sum() * sample.count / judged.episodes)
     if log.split_rule.is_cross_fit:

@@ -66,6 +66,7 @@ def to_episodes(
         episode=np.cumsum(first) - 1,
         unit=(np.cumsum(new_unit) - 1)[first],
         is_start=rows["is_start"].to_numpy().astype(bool)[first],
+        sample_weight=arrays.numbers(rows["sample_weight"])[first] if "sample_weight" in rows.schema.names else None,
         columns={name: _kept(rows[column]) for name, column in stored_names("kept", kept_columns).items()},
         groups={name: np.array(rows[column]) for name, column in stored_names("group", group_columns).items()},
         decision_time=arrays.numbers(rows["decision_time"]) if "decision_time" in rows.schema.names else None,

@@ -32,6 +32,8 @@ class LogSummary(Record):
     """Episodes that ended."""
     logged_value: float | None
     """The mean discounted return as logged. None where every episode began before the window."""
+    decisions: float | None = None
+    """How many the rows stand for, where they have sample weights."""
     action_counts: dict[str, int] = field(default_factory=dict)
     """Rows by discrete action."""
     propensity_low: float | None = None

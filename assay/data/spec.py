@@ -63,7 +63,7 @@ class Columns(Config):
     timestamp: Name | None = None
     """When the decision was made: a time, or seconds since 1970."""
     action: Names | None = None
-    """What was done: a name, or one or more columns of numbers for a continuous action."""
+    """What was done: one or more columns, of names or of a continuous action's numbers."""
     action_probability: Name | None = None
     """The chance that the logging policy gave the logged action; for a continuous action, its density."""
     possible_actions: Name | None = None
@@ -72,10 +72,14 @@ class Columns(Config):
     """What the decision earned."""
     terminal: Name | None = None
     """True where the episode ended: nothing follows."""
+    truncated: Name | None = None
+    """For `episodes_from_row_order`: true where the log of an episode stops before its end. Read only where named."""
+    sample_weight: Name | None = None
+    """How many decisions the row stands for, such as 20 where 1 in 20 was kept. Read only where it is named."""
     policy_version: Name | None = None
     """The published version that made the decision, as `assay predict` writes it."""
     state_features: Names | None = None
-    """What a policy may see: names, patterns such as `x_*`, or a column of maps."""
+    """What a policy may see: names, patterns such as `x_*`, or a column of maps. `[]` finds one action for all."""
     next_state_features: Name | None = None
     """Where rows hold their own next state: a pattern such as `next_*`, whose star is each feature's column."""
 
@@ -154,12 +158,17 @@ class TableSpec(Config):
     """A SQL condition over a row's columns. Other rows are left out and counted."""
     traffic_split: TrafficSplit | None = None
     """In place of `action_probability`: each action's share of a randomised experiment, or `uniform` for even ones."""
+    weights_are_counts: Flag = False
+    """States that a row is `sample_weight` decisions that were alike, in reward too, so that each is evidence."""
+    episodes_from_row_order: Flag = False
+    """In place of `mdp_id`: rows are in order, and an episode runs to the next that is `terminal` or `truncated`."""
     episode_end: Literal["terminal", "cutoff"] | None = None
     """With no `terminal` column: whether episodes ended at their last row, or were cut off there. Required then."""
     filter_gaps: Literal["join", "cut"] | None = None
     """Where `row_filter` takes rows out of an episode: the rest count as consecutive, or it is cut off at each gap."""
     action_aliases: dict[Name, Name] = field(default_factory=dict)
-    """Other spellings of discrete actions, each with the name that it stands for, as in `{email: Email}`."""
+    """Other spellings of discrete actions, each with the name that it stands for, as in `{email: Email}`.
+    `{"": control}` makes an empty cell an action."""
     exact_columns: Names = ()
     """Columns that are right as they stand, though their texts differ only in case or their ids look rounded."""
     table_sample: Annotated[Percent, Field(gt=0)] | None = None
@@ -193,12 +202,7 @@ class TableSpec(Config):
         instead = [field for field in ("cross_fit", "split_by_time", "folds") if self._has(field)]
         if instead and len(ways := instead + given + tables) > 1:
             raise ValueError(f"{ways[0]} and {ways[1]} are two ways to split the table. Keep one.")
-        if self.test_table_is_new and not self._has("test_table"):
-            raise ValueError("test_table_is_new has no effect without test_table. Remove it.")
-        if self.traffic_split and self.columns.action_probability:
-            raise ValueError("traffic_split and columns.action_probability each give the propensities. Keep one.")
-        if self.filter_gaps and self.row_filter is None:
-            raise ValueError("filter_gaps has no effect without row_filter. Remove it.")
+        self._check_dependent_keys()
         if chained := sorted(
             name for name in self.action_aliases.values() if self.action_aliases.get(name, name) != name
         ):
@@ -229,6 +233,19 @@ class TableSpec(Config):
     @property
     def chosen_engine(self) -> Engine:
         return Spark() if is_spark_frame(self.table_name) and isinstance(self.engine, DuckDB) else self.engine
+
+    def _check_dependent_keys(self) -> None:
+        columns = self.columns
+        for key, is_set, needed, is_given in (
+            ("test_table_is_new", self.test_table_is_new, "test_table", self._has("test_table")),
+            ("filter_gaps", self.filter_gaps, "row_filter", self._has("row_filter")),
+            ("weights_are_counts", self.weights_are_counts, "columns.sample_weight", columns.sample_weight),
+            ("columns.truncated", columns.truncated, "episodes_from_row_order", self.episodes_from_row_order),
+        ):
+            if is_set and not is_given:
+                raise ValueError(f"{key} has no effect without {needed}. Give that, or remove it.")
+        if self.traffic_split and columns.action_probability:
+            raise ValueError("traffic_split and columns.action_probability each give the propensities. Keep one.")
 
     def _has(self, field: str) -> bool:
         return getattr(self, field) is not None

@@ -64,6 +64,7 @@ class TableReader:
             check_rows(table, [features.size_rule(name) for name in schema.vector_sizes])
         kept = stored_names("kept", keep)
         columns = {
+            "row": "0",  # a policy may need no column
             **features.stored(),
             **({"allowed": allowed} if (allowed := self._allowed(schema, possible_actions)) else {}),
             **{stored: table.get(name, "A column to keep").sql for name, stored in kept.items()},

@@ -80,6 +80,8 @@ def input_columns(normalization: NormalizationData, states: States) -> Iterator[
         if spec.embedded:
             slot = np.searchsorted(spec.codes, raw[row]) + 1
             yield (slot * np.isin(raw[row], spec.codes)).astype(np.float32)
+    if not specs:
+        yield np.zeros(len(states), np.float32)
 
 
 def _logit(values: Floats, spec: FeatureSpec) -> Floats:

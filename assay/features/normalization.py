@@ -45,7 +45,7 @@ class NormalizationData(Record):
         specs = [self.features[name] for name in self.columns]
         # An embedding's slot 0 is shared by rare, unseen and missing values.
         vocabularies = tuple(len(spec.codes) + 1 for spec in specs if spec.embedded)
-        return InputShape(sum(map(_dense_width, specs)), vocabularies)
+        return InputShape(sum(map(_dense_width, specs)) if specs else 1, vocabularies)
 
     def keeping(self, earlier: Self) -> Self:
         """These features as `earlier` preprocesses them, but for any that is new, changed kind or never varied then.

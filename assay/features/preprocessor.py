@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from assay.core.arrays import Floats
 from assay.features.inputs import coded, indicated_values, specs_by_row, standardised_specs, text_codes
 from assay.features.normalization import NormalizationData
-from assay.features.transforms import Indicators, Slot, Standardised, join
+from assay.features.transforms import Indicators, NoInput, Slot, Standardised, join
 from assay.policy.states import States
 
 _VALUES_AT_ONCE = 2**16  # small enough for the intermediate tensors to stay in the cache
@@ -27,7 +27,12 @@ class ColumnReader(nn.Module):
         self.codes = {name: text_codes(normalization.features[name]) for name in normalization.categorical}
         self.width = len(normalization.features)
 
-    def forward(self, numeric: dict[str, Tensor], categorical: dict[str, list[str]]) -> Tensor:
+    def forward(
+        self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], further: Tensor | None = None
+    ) -> Tensor:
+        """With no features, B is the length of the call's `further` argument, or of any value that it holds, or 1."""
+        if self.width == 0:
+            return torch.zeros(0, _length(numeric, categorical, further), dtype=torch.float64)
         blocks: list[Tensor] = []
         if len(self.scalars) > 0:
             # The KeyError names a missing feature. A check of our own would cost a tenth of a single row's time.
@@ -51,7 +56,7 @@ class ColumnReader(nn.Module):
         for name in self.vector_sizes:
             rows.extend(states.numeric[name].T)
         rows.extend(coded(states.categorical[name], codes) for name, codes in self.codes.items())
-        return torch.from_numpy(np.array(rows, dtype=float))
+        return torch.from_numpy(np.array(rows, dtype=float).reshape(self.width, len(states)))
 
 
 class Preprocessor(nn.Module):
@@ -70,6 +75,7 @@ class Preprocessor(nn.Module):
                 *([Standardised(numbers, len(specs))] if numbers else []),
                 *([Indicators(indicated, sparse_flags)] if indicated else []),
                 *(Slot(row, spec.codes) for row, spec in specs.items() if spec.embedded),
+                *([] if specs else [NoInput()]),
             ]
         )
 
@@ -104,5 +110,13 @@ class Preprocessor(nn.Module):
         return [self.names[row] for block in self.blocks for row in block.get_buffer("rows").tolist()]
 
     def _pieces(self, rows: int) -> list[slice]:
-        size = max(_VALUES_AT_ONCE // self.reader.width, 1024)
+        size = max(_VALUES_AT_ONCE // max(self.reader.width, 1), 1024)
         return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _length(numeric: dict[str, Tensor], categorical: dict[str, list[str]], further: Tensor | None) -> int:
+    if further is not None:
+        return further.size(0)
+    if len(numeric) > 0:
+        return list(numeric.values())[0].size(0)  # noqa: RUF015 (TorchScript has no `next`)
+    return len(list(categorical.values())[0]) if len(categorical) > 0 else 1  # noqa: RUF015

@@ -126,6 +126,17 @@ class Indicators(nn.Module):
         return values.nan_to_num_(self.missing).eq_(self.values)
 
 
+class NoInput(nn.Module):
+    """Where there are no features: one input that is always 0, so that a network has only its biases to go by."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = nn.Buffer(torch.zeros(0, dtype=torch.int64))
+
+    def forward(self, columns: Tensor) -> Tensor:
+        return torch.zeros(1, columns.size(1), dtype=torch.float64)
+
+
 class Slot(nn.Module):
     """An embedded ENUM's slot: its value's position from 1, or 0 for any other value."""
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from assay.core.errors import DataError
 from assay.core.records import Record
+from assay.data.actions.names import Cell, cells_by_column
 from assay.data.problem import Problem
 from assay.data.splits import SplitRule
 from assay.features.normalization import STATE
@@ -30,6 +31,8 @@ class Description(Record):
     action_low: list[float] = field(default_factory=list)
     """The logged range of continuous actions, with `action_high`."""
     action_high: list[float] = field(default_factory=list)
+    action_columns: dict[str, list[Cell]] = field(default_factory=dict)
+    """Where a discrete action is made of several columns: what each of `actions` holds in each."""
     model_id: str | None = None
     """Names this file wherever it is copied. `assay predict` writes it as `policy_version`."""
     possible_actions: str | None = None
@@ -63,6 +66,7 @@ class Description(Record):
             vector_sizes=state.vector_sizes,
             action_low=schema.action_low,
             action_high=schema.action_high,
+            action_columns=cells_by_column(schema.action_columns, schema.actions),
             columns=state.columns,
             categories={name: state.features[name].categories for name in state.categorical},
             ignored=[name for name, spec in state.features.items() if spec.is_ignored],

@@ -66,7 +66,9 @@ def export(
             possible_actions=possible_actions,
             baselines=baselines,
             seldom_allowed=contract.seldom_allowed(probe),
-            action_aliases={alias: meant for alias, meant in (action_aliases or {}).items() if meant in policy.actions},
+            action_aliases={
+                alias: meant for alias, meant in (action_aliases or {}).items() if alias and meant in policy.actions
+            },
             missing_words=None if missing_words is None else list(missing_words),
         )
         description = to_json(own.to_document())

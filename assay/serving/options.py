@@ -54,6 +54,8 @@ class ServingOptions(Config):
         """ReAgent's call has one column of numbers for each feature id."""
         if not self.reagent_signature:
             return
+        if not (schema.numeric or schema.categorical):
+            raise ConfigError("serving_options.reagent_signature needs a feature. List one, or drop the option.")
         names = [*schema.numeric, *schema.action_space.features]
         unfit = [*schema.categorical, *schema.vector_sizes, *(name for name in names if not name.isdecimal())]
         if unfit:

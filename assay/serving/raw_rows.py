@@ -23,6 +23,8 @@ def as_table(rows: Any, description: Description) -> Any:
         return rows
     else:
         raise DataError(f"A policy takes a data frame, or a dict of values by column name, not {type(rows).__name__}.")
+    if not columns and not (description.numeric or description.categorical):
+        return pa.table({"row": range(len(rows) if isinstance(rows, list) else 1)})
     if not columns:
         raise DataError("The policy was given no values. Give it its features by name.")
     try:

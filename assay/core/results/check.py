@@ -28,6 +28,8 @@ class CheckResult(Record):
     episodes: int
     terminals: int
     """Episodes that ended."""
+    decisions: float | None = None
+    """How many the rows stand for, where they have sample weights."""
     kind: str
     actions: list[str]
     action_counts: dict[str, int]

@@ -77,8 +77,10 @@ def find_features(listed: Sequence[str] | None, values: Values, roles: Collectio
     table = values.table
     if listed is None and table.own("state_features"):
         listed = ["state_features"]
-    if not listed:
-        raise ConfigError(f"{KEY} must list the columns that a policy may see. `assay init TABLE` proposes them.")
+    if listed is None:
+        raise ConfigError(
+            f"{KEY} must list the columns that a policy may see, or be [] for none. `assay init TABLE` proposes them."
+        )
     columns: dict[Column, str] = {}
     for name in listed:
         for column in _matching(name, table, roles):
@@ -86,7 +88,7 @@ def find_features(listed: Sequence[str] | None, values: Values, roles: Collectio
                 columns |= {entry: entry.name for entry in map(column.entry, table.keys(column))}
             else:
                 columns.setdefault(column, name if table.own(name) else column.name)
-    if not 0 < len(columns) <= MOST_FEATURES:
+    if listed and not 0 < len(columns) <= MOST_FEATURES:
         raise ConfigError(f"{KEY} gives {len(columns):,} features. List from 1 to {MOST_FEATURES:,}.")
     if table.is_text:
         values.survey(list(columns))
@@ -109,6 +111,8 @@ def find_features(listed: Sequence[str] | None, values: Values, roles: Collectio
 def find_next_features(pattern: str, features: Features, values: Values) -> Features:
     """The columns that hold each feature's next value."""
     key = "input_table_spec.columns.next_state_features"
+    if not features.values:
+        raise ConfigError(f'{key}: with no features there is no next state. Set it to "".')
     if pattern.count("*") != 1 and len({value.column.path[0] for value in features.values.values()}) > 1:
         raise ConfigError(f"{key} needs one star, which stands for each feature's column, as in 'next_*'.")
 

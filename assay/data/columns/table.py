@@ -57,11 +57,13 @@ class Column:
 
 
 class Table:
-    def __init__(self, session: Session, tables: Mapping[int, tuple[str, object]], options: FileOptions) -> None:
+    def __init__(
+        self, session: Session, tables: Mapping[int, tuple[str, object]], options: FileOptions, in_order: bool = False
+    ) -> None:
         """`tables` holds each table's config key and the table, by number. The first says which columns there are."""
         self.session, self.options = session, options
         self.labels = {number: label for number, (label, _) in tables.items()}
-        sources = {number: session.read(table, options) for number, (_, table) in tables.items()}
+        sources = {number: session.read(table, options, in_order) for number, (_, table) in tables.items()}
         self.files = [file for source in sources.values() for file in source.files]
         self.pieces = to_pieces(session, sources)
         names = self._names_in(next(iter(sources)))

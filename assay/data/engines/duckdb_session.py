@@ -69,7 +69,7 @@ class DuckDBSession(Session):
         self._scratch = scratch
         self._stamps: dict[Path, object] = {}
 
-    def read(self, table: object, options: FileOptions) -> Source:
+    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
         if not isinstance(table, str):
             options.check_fits(None)
             view = new_view_name()

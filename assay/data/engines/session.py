@@ -63,8 +63,8 @@ class Session(ABC):
     """Whether all the engine's workers see this machine's disk."""
 
     @abstractmethod
-    def read(self, table: object, options: FileOptions) -> Source:
-        """Open a path, a catalog's table or a table in memory."""
+    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
+        """Open a path, a catalog's table or a table in memory. `in_order` asks for `ROW` even where that is costly."""
 
     @abstractmethod
     def fetch(self, query: str) -> list[dict[str, Any]]:

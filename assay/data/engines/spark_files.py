@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import functions
+from pyspark.sql import Window, functions
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.engines.session import FILE, ROW, Part, Source, runs_of
@@ -20,7 +20,7 @@ from assay.data.io.frames import check_names
 from assay.data.io.listing import list_files, refuse_table_formats, with_partitions
 
 _SCHEME = r"^[^/]*:/+"
-_PATH = "assay_path"
+_PATH, _PLACE, _ROWS_BEFORE = "assay_path", "assay_place", "assay_rows_before"
 
 
 def as_uri(location: str) -> str:
@@ -28,7 +28,7 @@ def as_uri(location: str) -> str:
     return location if "://" in location else f"file://{location}"
 
 
-def read_files(spark: Any, name: str, options: FileOptions, register: Callable[[Any], str]) -> Source:
+def read_files(spark: Any, name: str, options: FileOptions, register: Callable[[Any], str], in_order: bool) -> Source:
     """`register` makes a view of a frame."""
     files = _list(spark, name) if "://" in name else list(map(str, list_files(name)))
     format = format_of(list(map(PurePosixPath, files)), options)
@@ -42,8 +42,8 @@ def read_files(spark: Any, name: str, options: FileOptions, register: Callable[[
     def part(run: range) -> Part:
         frame = load(files[run.start : run.stop])
         check_names(frame.columns)
-        numbered = _numbered(spark, frame, files, run)
-        view = register(numbered if format == "parquet" else numbered.persist())
+        numbered = _numbered(spark, frame, files, run, in_order)
+        view = register(numbered if format == "parquet" and not in_order else numbered.persist())
         if format != "parquet":
             numbered.count()  # a header that differs shows only now
         names_in = None if format == "csv" else lambda file: list(schema_of(file).names)
@@ -87,14 +87,28 @@ def _load(spark: Any, format: Format, encoding: str | None, separator: str, file
     return spark.read.format(format).options(**settings).load([_literal(as_uri(file)) for file in files])
 
 
-def _numbered(spark: Any, frame: Any, files: Sequence[str], run: range) -> Any:
+def _numbered(spark: Any, frame: Any, files: Sequence[str], run: range, in_order: bool) -> Any:
     paths = pa.table({_PATH: [_without_scheme(as_uri(files[number])) for number in run], FILE: list(run)})
     # A path is escaped as in a URI, where a plus is no space.
-    path = functions.url_decode(functions.regexp_replace(frame.metadataColumn("_metadata")["file_path"], r"\+", "%2B"))
-    located = frame.withColumn(_PATH, functions.regexp_replace(path, _SCHEME, ""))
+    metadata = frame.metadataColumn("_metadata")
+    path = functions.url_decode(functions.regexp_replace(metadata["file_path"], r"\+", "%2B"))
+    # A block of a file is read in order by one task, whose ids rise.
+    place = functions.struct(metadata["file_block_start"], functions.monotonically_increasing_id())
+    located = frame.withColumns(
+        {_PATH: functions.regexp_replace(path, _SCHEME, ""), **({_PLACE: place} if in_order else {})}
+    )
     joined = located.join(functions.broadcast(spark.createDataFrame(paths)), _PATH, "left").drop(_PATH)
     unknown = functions.raise_error("A file is not among those that were listed.")
-    return joined.withColumns({FILE: functions.coalesce(FILE, unknown), ROW: functions.lit(None).cast("bigint")})
+    joined = joined.withColumn(FILE, functions.coalesce(FILE, unknown))
+    return _with_row_numbers(joined) if in_order else joined.withColumn(ROW, functions.lit(None).cast("bigint"))
+
+
+def _with_row_numbers(frame: Any) -> Any:
+    """File by file, so that no task sorts the whole table."""
+    before = functions.sum("count").over(Window.orderBy(FILE)) - functions.col("count")
+    sizes = frame.groupBy(FILE).count().select(FILE, before.alias(_ROWS_BEFORE))
+    number = functions.row_number().over(Window.partitionBy(FILE).orderBy(_PLACE)) + functions.col(_ROWS_BEFORE)
+    return frame.join(functions.broadcast(sizes), FILE).withColumn(ROW, number).drop(_PLACE, _ROWS_BEFORE)
 
 
 def _without_scheme(uri: str) -> str:

@@ -30,10 +30,10 @@ class SparkSQLSession(Session):
         self._views: list[str] = []
         self.is_local = spark.conf.get("spark.master", "").startswith("local")
 
-    def read(self, table: object, options: FileOptions) -> Source:
+    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
         with self.blaming("Spark can't read the table", "Check its name, and input_table_spec.file_options."):
             if isinstance(table, str) and ("://" in table or Path(table).is_absolute()):
-                return read_files(self._spark, table, options, self._register)
+                return read_files(self._spark, table, options, self._register, in_order)
             if isinstance(table, str):
                 frame = self._spark.read.table(table)
             else:

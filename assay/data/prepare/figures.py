@@ -51,6 +51,7 @@ def _steps(rows: Rows, timeline: TimelineViews) -> str:
 
 def _aggregates(rows: Rows) -> dict[str, str]:
     gamma = sql.number(rows.request.gamma)
+    earned = f"CASE WHEN is_start THEN pow({gamma}, abs(since_start)) * reward ELSE 0 END"
     aggregates = {
         "row_count": "count(*)",
         "episodes": sql.count_where("is_first"),
@@ -61,13 +62,16 @@ def _aggregates(rows: Rows) -> dict[str, str]:
         "backward": sql.count_where("gap < 0"),
         "skips": sql.count_where("skips"),
         "mean_discount": f"avg(pow({gamma}, abs(gap)))",
-        "returns": f"sum(CASE WHEN is_start THEN pow({gamma}, abs(since_start)) * reward ELSE 0 END)",
+        "returns": f"sum({earned})",
         "reward_low": "min(reward)",
         "reward_high": "max(reward)",
         "reward_mean": "avg(reward)",
         "reward_mean_absolute": "avg(abs(reward))",
         "reward_deviation": "stddev_pop(reward)",
     }
+    aggregates["start_weight"] = aggregates["starts"]
+    if "sample_weight" in rows.stored:
+        aggregates |= _weighted(earned)
     if rows.propensity:
         aggregates |= {"propensity_low": "min(propensity)", "propensity_high": "max(propensity)"}
     if rows.spec.split_by_time:
@@ -75,19 +79,33 @@ def _aggregates(rows: Rows) -> dict[str, str]:
     return aggregates | rows.actions.aggregates
 
 
+def _weighted(earned: str) -> dict[str, str]:
+    def mean(value: str) -> str:
+        return f"(sum(sample_weight * {value}) / sum(sample_weight))"
+
+    return {
+        "decisions": "sum(sample_weight)",
+        "start_weight": "sum(CASE WHEN is_first AND is_start THEN sample_weight ELSE 0 END)",
+        "returns": f"sum(sample_weight * {earned})",
+        "reward_mean": mean("reward"),
+        "reward_mean_absolute": mean("abs(reward)"),
+        "reward_deviation": f"sqrt(greatest({mean('reward * reward')} - pow({mean('reward')}, 2), 0))",
+    }
+
+
 def _examples(rows: Rows, steps: str, condition: str) -> str:
     query = (
         f"SELECT DISTINCT episode, step FROM ({steps}) AS s WHERE {condition} ORDER BY episode, step LIMIT {EXAMPLES}"
     )
     found = rows.table.session.fetch(query)
-    if order := rows.roles.step or rows.roles.time:
+    if order := rows.roles.order:
         return "; ".join(f"episode '{row['episode']}', {order.column.name} {row['step']!r}" for row in found)
     return "; ".join(f"episode '{row['episode']}'" for row in found)
 
 
 def _repeats_message(rows: Rows, count: int, examples: str) -> str:
     roles = rows.roles
-    order = roles.step or roles.time
+    order = roles.order
     if order is None or roles.episode is None:
         return (
             f"Episodes have several rows ({examples}), and nothing gives their order. Name a column in "

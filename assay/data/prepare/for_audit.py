@@ -55,14 +55,20 @@ def find_decision_time(roles: Roles) -> str | None:
     return None
 
 
-def find_groups(table: Table, used: Collection[Column]) -> dict[str, str]:
-    """A customer or a school may have been the unit. By column name, the SQL of its hash, which is -1 if missing."""
+def find_groups(table: Table, used: Collection[Column], must_repeat: bool) -> dict[str, str]:
+    """A customer or a school may have been the unit. By column name, the SQL of its hash, which is -1 if missing.
+
+    Where rows will be multiplied, a column `must_repeat` as it is, or a row's own number would look like a group.
+    """
     unused = [column for column in table.columns if column not in used and _may_hold_names(column)]
     unused.sort(key=lambda column: (not _ID_WORDS.search(column.name), not _GROUP_WORDS.search(column.name)))
     names = {column: _name(column, table) for column in unused[:_MOST_EXAMINED]}
     if not names:
         return {}
     tests = {f"c{i}": _names_groups(column, name) for i, (column, name) in enumerate(names.items())}
+    if must_repeat:
+        repeats = (f"count(DISTINCT {name}) < count(*)" for name in names.values())
+        tests = {key: f"{test} AND {more}" for (key, test), more in zip(tests.items(), repeats, strict=True)}
     found = table.session.fetch_one(f"SELECT {sql.select(tests)} FROM {table.view}")
     groups = [column for column, fits in zip(names, found.values(), strict=True) if fits]
     return {column.name: f"coalesce(hash60({names[column]}), -1)" for column in groups[:MOST_GROUPS]}

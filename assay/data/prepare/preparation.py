@@ -4,7 +4,6 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from assay.core.config.resources import ResourceOptions
@@ -12,6 +11,7 @@ from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import PARTIAL_PREFIX
 from assay.data.columns.parts import SOURCE
 from assay.data.io.staging import new_rows_folder
+from assay.data.prepare import row_order
 from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles
 from assay.data.prepare.rows import Rows
@@ -44,8 +44,6 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             _check_tables_differ(roles, digests)
             timeline = TimelineViews(rows)
             survey = Survey(rows, timeline)
-            if spec.traffic_split:
-                survey.schema = replace(survey.schema, has_propensities=True, has_traffic_split=True)
             summary = survey.summary()
             session.write(timeline.sorted_rows(), target)
         train, eval, test = (survey.dataset(part, location) for part in (TRAIN, EVAL, TEST))
@@ -88,7 +86,8 @@ def _opened(spec: TableSpec, resources: ResourceOptions | None, scratch: Path | 
 
 
 def _columns(roles: Roles) -> str:
-    return ", ".join(sorted(column.sql for column in roles.table.columns))
+    order = [row_order.EPISODE.sql, row_order.STEP.sql] if roles.spec.episodes_from_row_order else []
+    return ", ".join([*sorted(column.sql for column in roles.table.columns), *order])
 
 
 def _content(roles: Roles, window: Window | None) -> str:

@@ -13,6 +13,7 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
+from assay.data.prepare import row_order
 from assay.data.prepare.request import Window
 from assay.data.spec import Columns, RewardOptions, TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN
@@ -22,6 +23,8 @@ LARGEST_REWARD = 1e30
 """Networks work in float32."""
 LATEST_SECOND = 1e11
 """In the year 5138. A larger number counts something finer than seconds."""
+LARGEST_WEIGHT, LARGEST_COUNT = 1e15, 10**7
+_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated")
 
 
 class Roles:
@@ -37,14 +40,15 @@ class Roles:
         for number, (name, table) in enumerate(spec.further_eval_tables.items(), FIRST_FURTHER):
             tables[number] = (f"further_eval_tables.{name}", table)
         given = {number: pair for number, pair in tables.items() if pair[1] is not None}
-        self.table = Table(session, given, spec.file_options)
+        self.table = Table(session, given, spec.file_options, in_order=spec.episodes_from_row_order)
         self.table.leave_out_blank_rows()
         self.values = Values(self.table)
+        self._order_rules = self._number_episodes() if spec.episodes_from_row_order else []
 
     def column(self, role: str) -> Column | None:
         name = getattr(self.spec.columns, role)
         if name is None:
-            return None if role == "decision_id" else self.table.own(role)
+            return None if role in _ONLY_WHERE_NAMED else self.table.own(role)
         return self.table.get(name, f"{KEY}.{role}") if name else None
 
     @cached_property
@@ -68,8 +72,17 @@ class Roles:
         return self._name("decision_id")
 
     @cached_property
-    def episode(self) -> Value | None:
+    def episode_id(self) -> Value | None:
         return self._name("mdp_id")
+
+    @property
+    def episode(self) -> Value | None:
+        return row_order.EPISODE if self.spec.episodes_from_row_order else self.episode_id
+
+    @property
+    def order(self) -> Value | None:
+        """Of an episode's rows."""
+        return row_order.STEP if self.spec.episodes_from_row_order else self.step or self.time
 
     @cached_property
     def unit(self) -> Value | None:
@@ -104,6 +117,20 @@ class Roles:
                 f'Remove traffic_split, or set {KEY}.action_probability to "".'
             )
         return self._numeric("action_probability")
+
+    @cached_property
+    def weight(self) -> Value | None:
+        weight = self._numeric("sample_weight")
+        if self.spec.weights_are_counts and (single := self.decision or self.episode):
+            raise ConfigError(
+                f"input_table_spec.weights_are_counts is for rows that merge decisions, and each of these is one, with "
+                f"its '{single.column.name}'. Remove the key, and each row counts as a sample of its weight."
+            )
+        return weight
+
+    @cached_property
+    def truncated(self) -> Value | None:
+        return self._numeric("truncated")
 
     @cached_property
     def terminal(self) -> Value | None:
@@ -161,7 +188,8 @@ class Roles:
 
     def key_rules(self, *, needs_time: bool) -> Iterator[RowRule]:
         """For what places a row: its ids, its step and its time."""
-        order, time = self.episode and (self.step or self.time), self.time if needs_time else None
+        order, time = self.episode and self.order, self.time if needs_time else None
+        yield from self._order_rules
         for value in filter(None, dict.fromkeys([self.decision, self.episode, self.unit, order, time])):
             is_missing = sql.not_finite(value.number) if value.is_number else f"{value.sql} IS NULL"
             yield RowRule(value.column, is_missing, "is missing", FILL_IN)
@@ -187,9 +215,29 @@ class Roles:
                 f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "", and for '
                 "an experiment give input_table_spec.traffic_split.",
             )
-        if self.terminal:
-            unclear = f"NOT coalesce({self.terminal.number} IN (0, 1), false)"
-            yield RowRule(self.terminal.column, unclear, "is neither true nor false", "Say whether the episode ended.")
+        for flag, happened in ((self.terminal, "ended"), (self.truncated, "was cut off")):
+            if flag:
+                unclear = f"NOT coalesce({flag.number} IN (0, 1), false)"
+                yield RowRule(flag.column, unclear, "is neither true nor false", f"Say whether the episode {happened}.")
+        if weight := self.weight:
+            sound, form = f"{weight.number} BETWEEN 0 AND {LARGEST_WEIGHT}", f"a number from 0 to {LARGEST_WEIGHT:g}"
+            if self.spec.weights_are_counts:
+                sound = f"{weight.number} BETWEEN 0 AND {LARGEST_COUNT} AND {weight.number} % 1 = 0"
+                form = f"a whole number from 0 to {LARGEST_COUNT:,}"
+            remedy = f"It says how many decisions the row stands for. {FILL_IN}"
+            yield RowRule(weight.column, f"NOT coalesce({sound}, false)", f"is missing or not {form}", remedy)
+
+    def _number_episodes(self) -> list[RowRule]:
+        if given := self.column("mdp_id"):
+            raise ConfigError(
+                f"{row_order.KEY} is for tables with no id of an episode, and '{given.name}' is one. "
+                f'Remove it, or set {KEY}.mdp_id to "".'
+            )
+        if not (flags := list(filter(None, [self.terminal, self.truncated]))):
+            raise ConfigError(
+                f"{row_order.KEY} needs a flag on each episode's last row. Name {KEY}.terminal or truncated."
+            )
+        return row_order.number_episodes(self.table, flags, list(filter(None, [self.step, self.time])))
 
     def _lacking(self, role: str, alternative: str = "") -> NoReturn:
         raise ConfigError(

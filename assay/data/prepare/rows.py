@@ -16,12 +16,13 @@ from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
 from assay.data.io.stored_rows import NEXT, stored_names
+from assay.data.prepare import row_order
 from assay.data.prepare.chances import empty_is_an_arm, stated_chance
 from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
 
-KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY = range(6)
+KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS = range(7)
 _ASKED_FOR = "A validator or output asks for a column"
 """What becomes of a row."""
 
@@ -60,7 +61,7 @@ class Rows:
         episode = roles.episode.sql if roles.episode else None
         if key_rules := list(roles.key_rules(needs_time=needs_time)):
             check_rows(self.table, key_rules, roles.passes_filter, episode)
-        ids = [value.column for value in (roles.decision, roles.episode, roles.unit) if value]
+        ids = [value.column for value in (roles.decision, roles.episode_id, roles.unit) if value]
         for column in (*ids, *self.actions.id_columns):
             if column not in roles.exact:
                 check_digits(self.table, column, f"{self.fate} = {KEPT}")
@@ -74,6 +75,7 @@ class Rows:
         marker = f"array_length({self.actions.allowed}) = 0" if marks_ends else "false"
         filtered = "false" if self.spec.row_filter is None else f"NOT {self.roles.passes_filter}"
         tests = {FILTERED: filtered, BEFORE_WINDOW: before, AFTER_WINDOW: after, END_MARKER: marker}
+        tests[WEIGHTLESS] = f"{self.roles.weight.number} = 0" if self.roles.weight else "false"
         cases = " ".join(f"WHEN {test} THEN {fate}" for fate, test in tests.items() if test != "false")
         return f"CASE {cases} ELSE {KEPT} END" if cases else str(KEPT)
 
@@ -88,7 +90,7 @@ class Rows:
     def role_values(self) -> dict[str, Value]:
         """The roles whose columns are kept beside each row. Ids that are whole numbers stay numbers."""
         roles = self.roles
-        ids = {"decision_id": roles.decision, "mdp_id": roles.episode, "unit_id": roles.unit}
+        ids = {"decision_id": roles.decision, "mdp_id": roles.episode_id, "unit_id": roles.unit}
         given = {role: value for role, value in ids.items() if value}
         naturals = {role: roles.values.natural(value.column) for role, value in given.items()}
         given |= {role: value for role, value in naturals.items() if value.kind == "integer"}
@@ -109,9 +111,10 @@ class Rows:
     @cached_property
     def stored(self) -> dict[str, str]:
         """The SQL of the stored columns that depend on one row alone."""
-        following = self.next_features
+        following, weight = self.next_features, None if self.spec.weights_are_counts else self.roles.weight
         optional = {
             "propensity": self.propensity,
+            "sample_weight": weight and weight.number,
             "allowed": self.actions.allowed,
             NEXT + "allowed": self.actions.next_allowed,
             "has_next": following and self._has_next(following),
@@ -130,7 +133,8 @@ class Rows:
     @cached_property
     def groups(self) -> dict[str, str]:
         """What goes to `Episodes.groups`."""
-        return find_groups(self.table, self._not_features() | {value.column for value in self._feature_values})
+        used = self._not_features() | {value.column for value in self._feature_values}
+        return find_groups(self.table, used, must_repeat=self.spec.weights_are_counts)
 
     @cached_property
     def for_audit(self) -> dict[str, str]:
@@ -142,11 +146,12 @@ class Rows:
     @property
     def read(self) -> dict[str, str]:
         """The SQL of all that is read of a row, by what a message calls it."""
-        optional = filter(None, [self.roles.propensity, self.roles.terminal, self._time_diff])
+        optional = filter(None, [self.roles.propensity, self.roles.terminal, self.roles.weight, self._time_diff])
         values = [*self._feature_values, *self.kept.values(), self.reward, *optional]
         lists = {"the possible actions": self.actions.allowed, "the next possible actions": self.actions.next_allowed}
         return {
             "the action": self.actions.action,
+            **({"their episode": row_order.EPISODE.sql} if self.spec.episodes_from_row_order else {}),
             **{f"'{value.column.name}'": value.sql for value in values},
             **{name: listed for name, listed in lists.items() if listed},
         }
@@ -154,17 +159,18 @@ class Rows:
     def query(self) -> str:
         """The stored columns, beside those that the timeline and the split need."""
         roles, folds = self.roles, self.spec.folds
-        order = roles.step or roles.time
+        order, episode = roles.order, self.role_values.get("mdp_id", roles.episode)
         placing = {
             "source": SOURCE,
             "fate": self.fate,
             "decision": roles.decision and roles.decision.sql,
-            "episode": roles.episode and self.role_values["mdp_id"].sql,
+            "episode": episode and episode.sql,
             "unit_id": roles.unit and roles.unit.sql,
             "step": (order.sql if order.kind == "integer" else order.number) if order else "0",
             "began": self._began,
             "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
             "said_terminal": roles.terminal and f"{roles.terminal.number} = 1",
+            "decisions": roles.weight.number if roles.weight and self.spec.weights_are_counts else None,
             **self.actions.for_identity,
         }
         columns = (
@@ -179,7 +185,7 @@ class Rows:
     def split_key(self) -> list[str]:
         """The columns whose values say which split a row is in."""
         roles = self.roles
-        if given := roles.unit or roles.episode or roles.decision:
+        if given := roles.unit or roles.episode_id or roles.decision:
             return [given.column.name]
         columns = [column.name for column in (*roles.action_columns, *([roles.time.column] if roles.time else []))]
         earlier = list(self.request.earlier_split_key)
@@ -191,32 +197,33 @@ class Rows:
         """The time, where it splits the rows or helps to stand in for an id."""
         if self.spec.split_by_time:
             return self.roles.seconds("input_table_spec.split_by_time")
-        return self.roles.time.number if self.roles.time and not self.roles.episode else None
+        return self.roles.time.number if self.roles.time and not self.roles.episode_id else None
 
     def _signatures(self) -> list[dict[str, str]]:
         """Columns over the stored ones, so that text is not parsed again. Each set may read those before it."""
-        state = self.features
+        state, found = self.features, []
         if self.roles.episode and self.next_features:
             own, following = (
                 state.signature(state.values, state.checksum(state.values, prefix=prefix), prefix)
                 for prefix in ("", NEXT)
             )
-            return [{"state": own, "next_state": following}]
-        if self.roles.episode or self.roles.decision:
-            return []
+            found.append({"state": own, "next_state": following})
+        if self.roles.episode_id or self.roles.decision:
+            return found
         # `content` stands in for the missing id. It leaves out the reward and whatever else came of the decision.
         key = set(self.split_key[: -len(self.roles.action_columns) - bool(self.roles.time)])
         numbers, texts = self.actions.identity
         numbers = ["began", *numbers] if self.roles.time else numbers
         content = " || '|' || ".join([state.signature(key, "checksum"), *texts])
-        return [{"checksum": state.checksum(key, numbers)}, {"content": content}]
+        return [*found, {"checksum": state.checksum(key, numbers)}, {"content": content}]
 
     def _empty_is_an_arm(self) -> bool:
         """A split that lists its shares says so itself."""
         has_chances = self.spec.traffic_split == "uniform" or self.roles.propensity
         if not has_chances or self.propensity is None:
             return False
-        return empty_is_an_arm(self.actions, self.propensity, sql.number(1), f"{self.fate} = {KEPT}")
+        weight = self.roles.weight.number if self.roles.weight else sql.number(1)
+        return empty_is_an_arm(self.actions, self.propensity, weight, f"{self.fate} = {KEPT}")
 
     def _check_files(self) -> None:
         """A file that lacks a column of the filter would be left out whole, so there each file in the window counts."""

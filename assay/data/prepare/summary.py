@@ -11,7 +11,7 @@ from assay.data.engines import sql
 from assay.data.folds import Cell
 from assay.data.prepare.figures import Figures, figures_by_part
 from assay.data.prepare.roles import KEY
-from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, Rows
+from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, WEIGHTLESS, Rows
 from assay.data.prepare.timeline import TimelineViews
 from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
@@ -23,6 +23,7 @@ _REASONS = {
     AFTER_WINDOW: "after the window",
     END_MARKER: "only marking an episode's end, with no possible actions",
     COPY: "repeating another row and its decision_id",
+    WEIGHTLESS: "with a sample_weight of 0",
 }
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
@@ -50,7 +51,9 @@ class Survey:
             actions=self._actions.names,
             numeric=list(rows.features.numeric),
             categorical=list(rows.features.categorical),
-            has_propensities=rows.roles.propensity is not None,
+            has_propensities=rows.propensity is not None,
+            has_traffic_split=rows.spec.traffic_split is not None,
+            action_columns=self._actions.columns,
             sequential=self._total("row_count") > self._total("episodes") or self._total("given_next") > 0,
             vector_sizes=rows.features.vector_sizes,
             action_low=self._actions.low,
@@ -58,12 +61,13 @@ class Survey:
         )
 
     def summary(self) -> LogSummary:
-        has_propensities, starts = self.schema.has_propensities, self._total("starts")
+        has_propensities, starts = self.schema.has_propensities, self._total("start_weight")
         return LogSummary(
             rows=self._total("row_count"),
             episodes=self._total("episodes"),
             terminals=self._total("terminals"),
             logged_value=_steady(sum(figures["returns"] for figures in self._main) / starts) if starts else None,
+            decisions=_steady(self._total("decisions")) if "sample_weight" in self._rows.stored else None,
             action_counts=self._actions.counts,
             propensity_low=min(figures["propensity_low"] for figures in self._main) if has_propensities else None,
             propensity_high=max(figures["propensity_high"] for figures in self._main) if has_propensities else None,
@@ -133,6 +137,8 @@ class Survey:
         rows, request = self._rows, self._rows.request
         if request.gamma and not self.schema.sequential:
             yield f"No row has a next one, so only immediate rewards count. Name the episodes in {KEY}.mdp_id."
+        if rows.spec.columns.sample_weight is None and (weight := rows.table.own("sample_weight")):
+            yield f"'{weight.name}' is read as weights only where it is named. If it is, set {KEY}.sample_weight."
         if late := self._total("episodes") - self._total("starts"):
             yield f"{counted(late, 'episode')} began before the window or after a gap: they train, and are no starts."
         if skips := self._total("skips"):

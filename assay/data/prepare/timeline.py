@@ -5,8 +5,9 @@ from assay.core.wording import counted
 from assay.data.columns.row_rules import EXAMPLES
 from assay.data.engines import sql
 from assay.data.prepare.copies import mark_copies
+from assay.data.prepare.counts import one_row_each
 from assay.data.prepare.roles import KEY
-from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, Rows
+from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, WEIGHTLESS, Rows
 from assay.data.splits import FIRST_FURTHER, UNUSED, place
 
 IN_ORDER = "PARTITION BY source, episode ORDER BY step"
@@ -36,7 +37,10 @@ class TimelineViews:
 
     def _from_single_rows(self) -> str:
         rows = self._rows
-        numbered = f"SELECT *, hash60({self._row_id()}) AS episode FROM {self.all_rows} WHERE fate = {KEPT}"
+        each = (
+            f"({one_row_each(self._session, self.all_rows)}) AS r" if self._spec.weights_are_counts else self.all_rows
+        )
+        numbered = f"SELECT *, hash60({self._row_id()}) AS episode FROM {each} WHERE fate = {KEPT}"
         more = {
             "unit": "unit_id" if rows.roles.unit else "decision" if rows.roles.decision else "CAST(episode AS VARCHAR)",
             "terminal": "said_terminal" if rows.roles.terminal else self._last_row_ends(),
@@ -57,13 +61,14 @@ class TimelineViews:
         rows = self._rows
         if rows.roles.decision:
             return "decision"
-        outcomes = [name for name in rows.stored if name.startswith(("prop", "reward", "kept_"))]
+        outcomes = [name for name in rows.stored if name.startswith(("prop", "sample_", "reward", "kept_"))]
         ties = ", ".join(["checksum", *outcomes, *rows.for_audit])
         return f"content || '|' || CAST(row_number() OVER (PARTITION BY source, content ORDER BY {ties}) AS VARCHAR)"
 
     def _from_episodes(self) -> str:
         self._episodes = self._session.define(place(self._episode_facts(), self._spec), store=True)
         self._check_units()
+        self._check_weights()
         self._check_tables_apart(self._episodes, "episode")
         if self._rows.roles.unit:
             self._check_tables_apart(self._episodes, "unit")
@@ -90,11 +95,11 @@ class TimelineViews:
 
         Joined, the logged return would lack the missing rewards, which an estimate by next states includes.
         """
-        follows = f"next_state <> lead(state) OVER ({IN_ORDER})"
+        roles, follows = self._rows.roles, f"next_state <> lead(state) OVER ({IN_ORDER})"
         steps = (
             f"SELECT source, episode, step, lead(step) OVER ({IN_ORDER}) AS resumed, has_next AND {follows} AS skips"
         )
-        is_gap = "skips AND resumed - step <> 1" if self._rows.roles.step else "skips"
+        is_gap = "skips AND resumed - step <> 1" if roles.step and roles.order is roles.step else "skips"
         query = f"SELECT DISTINCT source, episode, resumed FROM ({steps} FROM {self.view}) AS s WHERE {is_gap}"
         gaps = self._session.define(query, store=True)
         if not self._session.fetch(f"SELECT 1 FROM {gaps} LIMIT 1"):
@@ -193,8 +198,24 @@ class TimelineViews:
             facts["began"] = f"min(CASE WHEN fate <> {FILTERED} THEN began END)"
         if folds and folds.stratify_by:
             facts["stratum"] = f"max({kept('stratum')})"
-        columns = f"source, episode, {sql.select(facts)}"
-        return f"SELECT {columns} FROM {self.all_rows} GROUP BY source, episode HAVING bool_or(fate = {KEPT})"
+        if roles.weight:
+            weight = f"CASE WHEN fate IN ({KEPT}, {WEIGHTLESS}) THEN sample_weight END"
+            facts["weight_changes"] = f"min({weight}) < max({weight})"
+        if not (roles.unit or roles.episode_id):
+            # As for single rows without ids: by how it starts, which other episodes don't change as they come and go.
+            start = f"coalesce(arg_min({'decision' if roles.decision else 'content'}, step), '')"
+            number = f"row_number() OVER (PARTITION BY source, {start} ORDER BY min(step), episode)"
+            facts["unit"] = f"{start} || '|' || CAST({number} AS VARCHAR)"
+        columns = f"source, episode, bool_or(fate = {KEPT}) AS is_kept, {sql.select(facts)}"
+        return f"SELECT * FROM (SELECT {columns} FROM {self.all_rows} GROUP BY source, episode) AS f WHERE is_kept"
+
+    def _check_weights(self) -> None:
+        if self._rows.roles.weight and (found := self._episodes_where("weight_changes")):
+            raise DataError(
+                f"'{self._rows.roles.weight.column.name}' changes within {found}. An episode is kept whole or not, "
+                "so give all its rows the number of episodes that it stands for. If each row is a decision by itself, "
+                "give the id as unit_id rather than mdp_id."
+            )
 
     def _check_units(self) -> None:
         if self._rows.roles.unit and (found := self._episodes_where("unit <> other_unit")):

@@ -54,7 +54,7 @@ def find_drift(sample: "Sample", time: NDArray[Any], ratio: Floats, claim: Claim
     def estimate(rows: Flags) -> tuple[float, float]:
         if len(np.unique(unit[rows])) < _LEAST_UNITS:
             return 0.0, np.inf
-        share = sample.episodes.row_weight[rows] / sample.episodes.row_weight[rows].sum()
+        share = sample.weight[rows] / sample.weight[rows].sum()
         terms = ratio[rows] * (future[rows] - share @ future[rows]) + claim.of_level * values[rows]
         terms *= 1 if claim.per_decision else sample.decisions
         return float(share @ terms), float(np.linalg.norm(np.bincount(unit[rows], share * (terms - share @ terms))))
@@ -69,9 +69,7 @@ def find_drift(sample: "Sample", time: NDArray[Any], ratio: Floats, claim: Claim
             continue
         fall, room = sign * (early - late) / np.hypot(error, early_error), sign * (late - claim.limit)
         # A lift also shrinks as the logger comes nearer to the policy. Then only proven harm counts.
-        now, before = (
-            np.average(np.abs(ratio), weights=sample.episodes.row_weight * rows) for rows in (latest, mature & ~latest)
-        )
+        now, before = (np.average(np.abs(ratio), weights=sample.weight * rows) for rows in (latest, mature & ~latest))
         is_nearer = now < _NEARER * before
         if fall > score and room < (-least_score if is_nearer and not claim.of_level else ndtri(0.975)) * error:
             score = fall

@@ -34,11 +34,8 @@ class ResidualTest:
         unit, weight = episodes.unit[episodes.episode], ratio
         deviation = np.sqrt(episodes.mean(np.square(residual - episodes.mean(residual))))
         found: list[tuple[float, float]] = []
-        while (
-            len(found) < _MOST_STEPS
-            and effective_sample_size(weight * sample.episodes.row_weight) >= _LEAST_EFFECTIVE_ROWS
-        ):
-            share = weight * sample.episodes.row_weight / (weight @ sample.episodes.row_weight)
+        while len(found) < _MOST_STEPS and effective_sample_size(weight * sample.weight) >= _LEAST_EFFECTIVE_ROWS:
+            share = weight * sample.weight / (weight @ sample.weight)
             mean = share @ residual
             # The heavy rows may happen to lack a rare outcome, so the error is no less than all rows suggest.
             error = max(np.linalg.norm(np.bincount(unit, share * (residual - mean))), deviation * np.linalg.norm(share))

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.weights import in_proportion
 from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
 from assay.evaluation.models.state_columns import MovingColumn, SupportBounds, moving_columns
 from assay.evaluation.samples.sample import Sample
@@ -57,7 +58,7 @@ class Dynamics:
         inputs = torch.cat([sample.logged_inputs, self._scaled(levels[: len(sample.episodes)])], 1)
         targets = torch.from_numpy((numbers - self._mean) / self._scale).float()  # NaN where missing
         self._network = self._fit(sample, rows, inputs, targets, seed, weight)
-        self._noise = self._held_out_noise(inputs[rows], targets, sample.held_out[:, rows])
+        self._noise = self._held_out_noise(inputs[rows], targets, sample.held_out[:, rows], sample.weight[rows])
         self.persistent_error = self._persistent_error(sample, rows, inputs, targets)
         """The largest share of a drifting column's change that the model misses at one step and again at the next."""
 
@@ -110,7 +111,7 @@ class Dynamics:
 
         network = Ensemble(inputs.shape[1], 1 + 2 * len(self._numbers) + self._padding.numel(), seed)
         # Start from the logged rate of ends. Where there are none, the model then invents none.
-        network.last_bias.data[:, 0] = ended.mean().logit(1e-9)
+        network.last_bias.data[:, 0] = torch.tensor(np.average(ended.numpy(), weights=weight[known])).logit(1e-9)
         network = fit_ensemble(network, loss, sample.held_out[:, known], _UPDATES, seed, weight=weight[known])
         _sharpen_ends(network, inputs, ended, sample.held_out[:, known], weight[known])
         return network
@@ -121,9 +122,9 @@ class Dynamics:
         spread = log_spread.clamp(_LEAST_LOG_SPREAD, 2).exp()
         return end[..., 0], mean, spread, logits.unflatten(2, self._padding.shape) + self._padding
 
-    def _held_out_noise(self, inputs: Tensor, targets: Tensor, held_out: Flags) -> Tensor:
+    def _held_out_noise(self, inputs: Tensor, targets: Tensor, held_out: Flags, weight: Floats) -> Tensor:
         """[rows, G]: real errors in spreads. Drawing whole rows keeps their shape, correlations and missing values."""
-        rows = slice(None, None, max(len(inputs) // _NOISE_ROWS, 1))
+        rows = in_proportion(weight, len(inputs))[:: max(len(inputs) // _NOISE_ROWS, 1)]
         _, mean, spread, _ = self._split(self._network(inputs[rows].expand(MEMBERS, -1, -1)))
         noise = ((targets[rows] - mean) / spread)[torch.tensor(held_out[:, rows])]
         return noise - noise.nanmean(0)
@@ -167,7 +168,7 @@ def fit_dynamics(sample: Sample, seed: int, weight: Floats) -> Dynamics | None:
         return None
     sizes = [2 if column.classes is None else len(column.classes) for column in columns]
     fits = len(sizes) * max(sizes, default=0) <= _MOST_OUTPUTS
-    return Dynamics(sample, rows, columns, seed, weight) if fits else None
+    return Dynamics(sample, rows, columns, seed, weight * sample.weight) if fits else None
 
 
 def _sharpen_ends(network: Ensemble, inputs: Tensor, ended: Tensor, held_out: Flags, weight: Floats) -> None:

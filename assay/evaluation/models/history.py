@@ -45,7 +45,7 @@ class HistorySupport:
         ordered, edge = np.sort(averages, 0), min(_ROWS_AT_THE_EDGE, len(episodes) // 100)
         outcomes = np.stack([episodes.reward, episodes.terminal], 1)
         expected, unit = _without_history(sample, outcomes, width, seed), episodes.unit[episodes.episode]
-        weight = sample.episodes.row_weight
+        weight = sample.weight
         evidence = weight / typical_weight(weight)
         residuals = weight[:, None] * (outcomes - expected) / np.where(outcomes.std(0), outcomes.std(0), 1)
         hazard = np.maximum(expected[:, 1], np.median(expected[:, 1]).clip(min=1 / len(episodes)))
@@ -84,7 +84,7 @@ def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) ->
     inputs = sample.logged_inputs
     start = inputs.shape[1] - sample.codes.shape[1] - sample.past.shape[1]
     inputs = torch.cat([inputs[:, :start], inputs[:, start + width :]], 1)
-    model = RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True, weight=sample.episodes.row_weight)
+    model = RewardModel.fit(inputs, outcomes, sample.held_out, seed, rough=True, weight=sample.weight)
     return sample.cross_fitted(lambda rows: model.outcomes(gather(inputs, rows)))
 
 

@@ -78,12 +78,12 @@ class TDResiduals:
 
 
 class LSTDQ:
-    """One policy's Bellman equations on one sample. `row_weight` [N] says how much each row counts in them."""
+    """One policy's Bellman equations on one sample. `row_weight` [N] multiplies the sample's own in them."""
 
     def __init__(self, basis: Basis, sample: Sample, actions: Quadrature, row_weight: Floats) -> None:
         self._basis, self._sample, self._actions = basis, sample, actions
         self._past = basis.past(sample)
-        self._row_weight = np.where(sample.cut_off, 0, row_weight).astype(np.float32)
+        self._row_weight = np.where(sample.cut_off, 0, row_weight * sample.weight).astype(np.float32)
 
     @one_thread
     def solve(self, rough: bool) -> Floats:
@@ -96,22 +96,22 @@ class LSTDQ:
         """Judge `q` on held-out rows. The balancing weights start from `importance` [N] and add what that misses."""
         sample = self._sample
         sums, by_member = np.zeros((4, len(sample.episodes))), np.zeros(MEMBERS)
-        starts = np.flatnonzero(sample.is_start)
+        starts, counted = np.flatnonzero(sample.is_start), sample.weight
         for member, held_out in enumerate(sample.held_out):
             rows, start_features = np.flatnonzero(held_out), self._expected(member, starts)
             values, own = start_features @ q[member], held_out[starts]
-            by_member[member] = values.sum() / max(len(starts), 1)
+            by_member[member] = counted[starts] @ values / (sample.starts or 1)
             sums[0, starts[own]] += values[own]
-            matrix, missing = np.zeros((q.shape[1],) * 2), start_features[own].sum(0, dtype=float)
+            matrix, missing = np.zeros((q.shape[1],) * 2), counted[starts[own]] @ start_features[own]
             weighted, residuals = [], []
             for block, features, differences in self._blocks(member, rows):
                 matrix += _product(differences, features)
-                missing -= importance[block].astype(np.float32) @ differences
+                missing -= (counted[block] * importance[block]).astype(np.float32) @ differences
                 weighted.append(features)
                 residuals.append(self._residuals(member, block, differences @ q[member].astype(np.float32)))
             dual = _ridge_solve(matrix, missing, self._basis.ridge[member]).astype(np.float32)
             residual = np.concatenate(residuals)
-            weight = importance[rows] + np.concatenate([features @ dual for features in weighted])
+            weight = importance[rows] + np.concatenate([features @ dual for features in weighted]) / counted[rows]
             sums[1:, rows] += residual, weight, weight * residual
         direct, residual, weight, correction = sums / (MEMBERS // 2)
         return TDResiduals(direct, residual, weight, correction, by_member)

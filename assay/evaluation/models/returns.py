@@ -22,7 +22,7 @@ class ReturnModel:
     def __init__(self, sample: Sample, rewards: Bounds, can_end: bool, seed: int, weight: Floats | float = 1.0) -> None:
         """The model counts each row by its `weight` [N], times the sample's."""
         self.sample, self.rewards, self.can_end = sample, rewards, can_end
-        self._seed, self._weight = seed, weight * sample.episodes.row_weight
+        self._seed, self._weight = seed, weight * sample.weight
 
     @cached_property
     def possible(self) -> Bounds:
@@ -46,9 +46,7 @@ class ReturnModel:
         """The root mean square of logged returns."""
         sample = self.sample
         first = (sample.episodes.step == 0) | (sample.memory is None)
-        return float(
-            np.sqrt(np.average(np.square(self._futures(sample.gamma)), weights=sample.episodes.row_weight * first))
-        )
+        return float(np.sqrt(np.average(np.square(self._futures(sample.gamma)), weights=sample.weight * first)))
 
     @cached_property
     def model(self) -> RewardModel:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from assay.core.arrays import Floats
+from assay.core.weights import typical_weight
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.estimators.base import EstimatorInputs
@@ -74,13 +75,12 @@ class MarginalizedCorrection:
 
     def correct(self, policy: Policy, rough: bool = False) -> CorrectedQ:
         judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy, rough)
-        ratio, starts = unseen_ratio[: len(judged.episodes)], judged.is_start.sum()
+        ratio, starts = unseen_ratio[: len(judged.episodes)], judged.starts
         weight = behaviour.importance_weights(ratio)
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
         found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(starts))))
-        followed_share = min(
-            float(judged.discount @ weight.clip(max=_USABLE_WEIGHT)) / max(found.weight.sum(), starts), 1
-        )
+        followed = judged.weight @ (judged.discount * weight.clip(max=_USABLE_WEIGHT))
+        followed_share = min(float(followed / max(judged.weight @ found.weight, starts)), 1)
         inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
         inputs, deviation = replace(inputs, correction=found.correction), float(found.by_member.std())
         robust = self._with_rare_events(np.asarray(MarginalizedDoublyRobust().terms(inputs)), found.weight)
@@ -138,10 +138,11 @@ class MarginalizedCorrection:
 
     def _with_rare_events(self, terms: Floats, weight: Floats) -> PerEpisodeEstimate:
         """With room for one more row of typical weight that has an extreme reward, or ends its episode."""
-        estimate, size, returns = self._judged.estimate(terms), np.abs(weight), self._returns
-        room = returns.rewards.room(self._judged.episodes.reward.mean())
+        judged, size, returns = self._judged, np.abs(weight), self._returns
+        estimate = judged.estimate(terms)
+        room = returns.rewards.room(judged.episodes.mean(judged.episodes.reward)) * judged.extreme_weights
         if returns.can_end and self._models.sequential:
             value = returns.possible.clip(estimate.value)
-            room = np.maximum(room, [value, -value])
-        typical = np.square(size).sum() / size.sum() if size.any() else 1.0
+            room = np.maximum(room, np.array([value, -value]) * typical_weight(judged.weight))
+        typical = np.average(size, weights=judged.weight * size) if size.any() else 1.0
         return replace(estimate, terms=ErrorTerms(rare_event=room * typical / estimate.starts.sum()))

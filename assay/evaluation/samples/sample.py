@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.weights import typical_weight
 from assay.data.episodes import Episodes
 from assay.evaluation.estimators.base import EstimatorInputs
 from assay.evaluation.models.ensemble import gather
@@ -19,6 +20,7 @@ from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.states import States
 
 _ROWS_A_BLOCK = 1024
+_EXTREME_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,23 @@ class Sample:
     def states(self) -> States:
         """Of the N rows, without next states that are no rows."""
         return self.episodes.states.take(slice(len(self.episodes)))
+
+    @property
+    def weight(self) -> Floats:
+        """[N]: the sample weights, with a mean of 1. `estimate` applies them, so no estimator's terms may."""
+        return self.episodes.row_weight
+
+    @cached_property
+    def extreme_weights(self) -> Floats:
+        """[2]: the sample weight that one more row with a lowest, or a highest, reward would typically have.
+
+        Where rare outcomes were all kept, theirs is small. One row of typical weight joins them, in case it is not.
+        """
+        if self.episodes.sample_weight is None:
+            return np.ones(2)
+        reward, ordered = self.episodes.reward, np.sort(self.episodes.reward)
+        ends = reward <= ordered[:_EXTREME_ROWS][-1], reward >= ordered[-_EXTREME_ROWS:][0]
+        return np.array([typical_weight(np.r_[self.weight[end], typical_weight(self.weight)]) for end in ends])
 
     @cached_property
     def codes(self) -> Tensor:
@@ -97,12 +116,17 @@ class Sample:
     @property
     def share_beyond_log(self) -> float:
         """The discounted chance that an episode outlasts its rows."""
-        return float((self.discount * self.onward)[self.leaves_log].sum() / self.is_start.sum())
+        return float((self.weight * self.discount * self.onward)[self.leaves_log].sum() / self.starts)
 
     @property
     def decisions(self) -> float:
         """Their discounted number in a logged episode."""
-        return float(self.discount.sum() / self.is_start.sum())
+        return float(self.weight @ self.discount / self.starts)
+
+    @cached_property
+    def starts(self) -> float:
+        """Their number, by weight."""
+        return float(self.weight @ self.is_start)
 
     def held_out_mean(self, by_member: Floats) -> Floats:
         """[N, ...] from [K, N, ...]: each row by the members that didn't learn from it."""
@@ -132,9 +156,11 @@ class Sample:
             step=self.episodes.step * (self.memory is not None),
             is_start=self.is_start,
             terminal=self.terminal,
+            sample_weight=self.weight,
         )
 
     def estimate(self, terms: Floats, errors: ErrorTerms | None = None) -> PerEpisodeEstimate:
-        """From an estimator's `terms` [N]."""
-        totals, starts = (np.bincount(self.episodes.episode, each).astype(float) for each in (terms, self.is_start))
+        """From an estimator's `terms` [N]. With sample weights this is the ratio estimator of Hájek (1971)."""
+        episode = self.episodes.episode
+        totals, starts = (np.bincount(episode, self.weight * each).astype(float) for each in (terms, self.is_start))
         return PerEpisodeEstimate(totals, starts, self.episodes.unit, errors or ErrorTerms())

@@ -44,7 +44,9 @@ class Contract:
     def inputs(self, states: States) -> Inputs:
         numeric = {name: np.asarray(states.numeric[name], float) for name in self.description.numeric}
         categorical = {name: states.categorical[name] for name in self.description.categorical}
-        return Inputs(numeric, categorical, self.further_inputs(states))
+        if not (further := self.further_inputs(states)) and not numeric and not categorical:
+            numeric = {"rows": np.zeros(len(states))}  # nothing else would say how many there are
+        return Inputs(numeric, categorical, further)
 
     def for_one_call(self, states: States, most_rows: int) -> States:
         """Some of the first states, to try a file on."""

@@ -37,7 +37,8 @@ class DiscreteContract(FiniteContract):
     def columns(self, outputs: Outputs, allowed: Flags, noise: Floats | None) -> dict[str, Any]:
         probabilities, scores = (outputs[name].astype(float) for name in ("probabilities", "scores"))
         chosen, drawn = self.choose(probabilities, allowed, noise)
-        columns = {"action": pa.array(self.description.actions).take(chosen), **drawn}
+        cells = {"action": self.description.actions, **self.description.action_columns}
+        columns = {name: pa.array(values).take(chosen) for name, values in cells.items()} | drawn
         for prefix, matrix in (("probability", probabilities), ("score", scores)):
             columns |= {f"{prefix}_{name}": matrix[:, i] for i, name in enumerate(self.description.actions)}
         return columns

@@ -29,7 +29,7 @@ class ParametricPolicy(ServingModule):
         allowed: Tensor | None = None,
         candidates: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        columns = self.preprocessor.reader(numeric, categorical)
+        columns = self.preprocessor.reader(numeric, categorical, candidates)
         rows, features = columns.size(1), self.action_preprocessor.reader.width
         if candidates is None or candidates.dim() != 3 or candidates.size(0) != rows or candidates.size(2) != features:
             raise ValueError(f"The policy needs `candidates`, of shape [B, A, {features}].")

@@ -26,7 +26,7 @@ class ContinuousPolicy(ServingModule):
     def forward(
         self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None
     ) -> dict[str, Tensor]:
-        return self.compute(self.preprocessor.reader(numeric, categorical))
+        return self.compute(self.preprocessor.reader(numeric, categorical, allowed))
 
     def compute(self, columns: Tensor) -> dict[str, Tensor]:
         share = (self.network(self.preprocessor(columns)).double() + 1) / 2

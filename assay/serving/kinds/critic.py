@@ -19,7 +19,7 @@ class Critic(ServingModule):
     def forward(
         self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], action: Tensor
     ) -> dict[str, Tensor]:
-        columns = self.preprocessor.reader(numeric, categorical)
+        columns = self.preprocessor.reader(numeric, categorical, action)
         if action.dim() != 2 or action.size(0) != columns.size(1) or action.size(1) != len(self.low):
             raise ValueError(f"The critic needs `action`, of shape [B, {len(self.low)}].")
         return self.compute(columns, action)

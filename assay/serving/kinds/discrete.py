@@ -25,7 +25,7 @@ class DiscretePolicy(ServingModule):
     def forward(
         self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None
     ) -> dict[str, Tensor]:
-        return self.compute(self.preprocessor.reader(numeric, categorical), allowed)
+        return self.compute(self.preprocessor.reader(numeric, categorical, allowed), allowed)
 
     def compute(self, columns: Tensor, allowed: Tensor | None = None) -> dict[str, Tensor]:
         state = self.preprocessor(columns)

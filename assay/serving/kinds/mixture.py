@@ -76,7 +76,7 @@ class DiscreteMixture(DiscretePolicy):
         self, fold: int, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None
     ) -> dict[str, Tensor]:
         """What the member says that didn't learn from that fold."""
-        columns, outputs = self.preprocessor.reader(numeric, categorical), {"": torch.empty(0)}
+        columns, outputs = self.preprocessor.reader(numeric, categorical, allowed), {"": torch.empty(0)}
         for number, (member, recoding) in enumerate(zip(self.members, self.recodings)):  # noqa: B905
             if number == fold:
                 outputs = member.compute(recoding(columns), allowed)
@@ -104,7 +104,7 @@ class CandidateMixture(ParametricPolicy):
         allowed: Tensor,
         candidates: Tensor,
     ) -> dict[str, Tensor]:
-        columns, outputs = self.preprocessor.reader(numeric, categorical), {"": torch.empty(0)}
+        columns, outputs = self.preprocessor.reader(numeric, categorical, candidates), {"": torch.empty(0)}
         for number, (member, recoding) in enumerate(zip(self.members, self.recodings)):  # noqa: B905
             if number == fold:
                 outputs = member.compute(recoding(columns), allowed, candidates)

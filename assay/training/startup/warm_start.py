@@ -129,7 +129,7 @@ def _input_labels(normalization: NormalizationData) -> list[Hashable]:
     """For each value that `Embed` puts out: its feature, and which of that feature's values it is."""
     sources, dense = Preprocessor(normalization).sources(), normalization.shape.dense
     seen: Counter[Hashable] = Counter()
-    labels: list[Hashable] = []
+    labels: list[Hashable] = [] if sources else ["no input"]
     for position, name in enumerate(sources):
         meaning = (_meaning(normalization, name), position < dense)
         for _ in range(1 if position < dense else EMBEDDING_SIZE):

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
 from assay.policy.action_spaces.finite import FiniteSpace
+from assay.publishers.file_system import first_registry
+from assay.registry.interface import stored_schema
 from assay.training.hardware import check_hardware
 from assay.training.startup.earlier_run import require_same_manager
 from assay.tuning.check import check_sweep
@@ -141,6 +143,7 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         keep=required_columns(config.validator),
         actions=(*manager.named_actions, *actions),
         window=window,
+        earlier_actions=_earlier_actions(config),
         earlier_split_key=live_split_key(config.publisher),
     )
     rows = folder.absolute() / SPLITS / ROWS
@@ -153,6 +156,15 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         for file in Path(log.train.location).iterdir():
             file.rename(rows / file.name)
     return log.relocated(lambda _: str(rows))
+
+
+def _earlier_actions(config: RunConfig) -> tuple[str, ...]:
+    folders = [Path(config.warmstart_path)] if config.warmstart_path else []
+    with suppress(DataError):  # later checks say what is wrong with either
+        if (registry := first_registry(config.publisher)) and (live := registry.live()):
+            folders.append(live.folder)
+        return tuple(name for folder in folders for name in stored_schema(folder).actions)
+    return ()
 
 
 @contextmanager
