@@ -1,11 +1,6 @@
 import json
 import os
-import subprocess
-import sys
-import traceback
 from dataclasses import dataclass
-from types import SimpleNamespace
-from unittest import mock
 
 import pytest
 
@@ -38,32 +33,6 @@ def assay(capsys, monkeypatch):
         return Finished(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture(scope="session", autouse=True)
-def quick_serving_check():
-    """Every verdict starts a process to import torch alone, which takes seconds. Here its script runs in this one."""
-    from assay.serving import bare_process, parity  # here, since torch's threads are set up above
-
-    def run(command, **_):
-        package = sys.modules["assay"]
-        try:
-            bare_process.main(*map(str, command[-3:]))
-        except Exception:
-            return subprocess.CompletedProcess(command, 1, stderr=traceback.format_exc())
-        finally:
-            sys.modules["assay"] = package
-        return subprocess.CompletedProcess(command, 0)
-
-    with mock.patch.object(parity, "subprocess", SimpleNamespace(run=run)):
-        yield
-
-
-@pytest.fixture(autouse=True)
-def real_serving_check(request, monkeypatch):
-    """The tests of serving and of the validators start that process."""
-    if request.path.parent.name in ("serving", "validators"):
-        monkeypatch.setattr("assay.serving.parity.subprocess", subprocess)
 
 
 def pytest_collection_modifyitems(items):

@@ -1,9 +1,11 @@
-"""Checks a policy file as a server would call it: a TorchScript file in a process that has torch and not Assay."""
+"""Checks a policy file as a server would call it: with its library, and with nothing of Assay's or a plug-in's."""
 
 import io
+import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,8 @@ from assay.core.errors import DataError
 from assay.core.files.run_files import PARITY_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.policy.states import States
+from assay.serving import jit
+from assay.serving.bare_process import call_each
 from assay.serving.contracts.base import TOLERANCE
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.serving.runtimes.base import Inputs, Outputs, RuntimeFailure, last_line
@@ -27,6 +31,8 @@ Call = tuple[list[Any], dict[str, Tensor]]
 
 MOST_PROBE_ROWS = 256
 _PARITY = "parity"
+_EXTENSION = re.compile(rb"\bops\.(?!(?:aten|prim)\.)|\btorch\.classes\.")
+"""How a TorchScript archive names an operator or a class that a library may have registered."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,9 @@ def _stored_call(path: Path) -> Call | None:
 
 
 def _call_with_torch_alone(path: Path, calls: dict[str, list[Any]]) -> dict[str, Any]:
+    """A new process takes seconds to import torch, so one is started only where it could give another answer."""
+    if not _may_lean_on_this_process(path):
+        return call_each(jit.load(path), calls)
     with tempfile.TemporaryDirectory() as folder:
         calls_path, results_path = Path(folder, "calls.pt"), Path(folder, "results.pt")
         torch.save(calls, calls_path)
@@ -131,6 +140,15 @@ def _call_with_torch_alone(path: Path, calls: dict[str, list[Any]]) -> dict[str,
             raise DataError(f"The file can't be served with torch alone: {cause}")
         results: dict[str, Any] = torch.load(results_path)
     return results
+
+
+def _may_lean_on_this_process(path: Path) -> bool:
+    """A file holds all of its code, and no Python. It reaches only what is registered with torch, and its defaults."""
+    if torch.get_default_dtype() != torch.float32:
+        return True
+    with zipfile.ZipFile(path) as archive:
+        code = (name for name in archive.namelist() if name.endswith((".py", ".pkl")))
+        return any(_EXTENSION.search(archive.read(name)) for name in code)
 
 
 def _failure(result: object) -> str | None:

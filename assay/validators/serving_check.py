@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
-from assay.serving.parity import check_serving
 from assay.validators.base import ValidationContext, Validator
 
 
@@ -13,6 +12,8 @@ class ServingCheck(Validator):
     """The file loads with torch alone, equals the trained model, gives finite outputs and respects masks."""
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
+        from assay.serving.parity import check_serving  # a config is read without torch
+
         if context.policy_path is None:
             return Check(self.tag, True, "The policy is a rule, so there is no file to check.")
         findings = check_serving(context.policy_path, context.episodes.states)

@@ -37,10 +37,10 @@ class Greedy(torch.nn.Module):
         return {"scores": scores, "probabilities": torch.nn.functional.one_hot(counted.argmax(1), 2).double()}
 
 
-def foreign(folder, obeys=True, **keys):
+def foreign(folder, obeys=True, policy=Greedy, **keys):
     described = {"format_version": 1, "kind": "discrete", "numeric": ["flag"], "categorical": []}
     text = json.dumps(described | {"actions": ["push", "hold"]} | keys)
-    jit.script(Greedy(obeys)).save(folder / "foreign.torchscript", _extra_files={"policy.json": text})
+    jit.script(policy(obeys)).save(folder / "foreign.torchscript", _extra_files={"policy.json": text})
     return folder / "foreign.torchscript"
 
 
@@ -74,6 +74,34 @@ def test_a_file_that_is_not_the_trained_model_or_breaks_the_mask_is_found_out(pa
     faults = " ".join(parity.check_serving(impostor, STATES).faults)
     assert "a forbidden action has a probability above 0" in faults
     assert "not the trained model" in faults
+
+
+@torch.library.custom_op("plug_in::doubled", mutates_args=())
+def doubled(values: Tensor) -> Tensor:
+    return 2 * values
+
+
+class Leaning(Greedy):
+    def forward(self, numeric: dict[str, Tensor], categorical: dict[str, list[str]], allowed: Tensor | None = None):
+        scores = torch.ops.plug_in.doubled(torch.ones(len(numeric["flag"]), 2).double())
+        chances = scores if allowed is None else scores * allowed
+        return {"scores": scores, "probabilities": chances / chances.sum(1, keepdim=True)}
+
+
+def test_a_file_that_works_only_beside_a_plug_ins_operator_is_found_out(tmp_path):
+    leaning = foreign(tmp_path, policy=Leaning)
+    assert load_policy(leaning).for_log(problem_for(STATES).schema)(STATES).probabilities.any()
+
+    [fault] = parity.check_serving(leaning, STATES).faults
+
+    assert "can't be served with torch alone" in fault
+    assert "plug_in" in fault
+
+
+def test_an_exported_file_is_checked_without_a_second_process(path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", None)
+    findings = parity.check_serving(path, STATES)
+    assert (findings.faults, findings.compared) == ([], True)
 
 
 def test_exploration_is_spread_over_the_allowed_actions_alone(path):
