@@ -16,7 +16,7 @@ from assay.core.wording import counted, figure, percent, with_interval
 from assay.data.setup import SetupData
 from assay.evaluation.diagnostics.drift import Claim
 from assay.registry.version import Version
-from assay.serving.load import LoadedPolicy, load_policy
+from assay.serving.load import LoadedPolicy, check_fits_log, load_policy
 from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
 from assay.validators.held_out import out_of_fold, split_rule_of, unseen_episodes, why_seen
 
@@ -110,7 +110,7 @@ def why_incomparable(live: Version, setup: SetupData) -> str | None:
             "Restore it from a copy, or go back with `assay models rollback`."
         )
     try:
-        load_policy(live.policy_path).for_log(setup.log.schema)
+        check_fits_log(live.policy_path, setup.log.schema)
     except DataError as error:
         return f"Live version {live.version} can't be judged on this log. {error} Or publish under a new name."
     if leak := why_seen(split_rule_of(live.folder), setup.log):

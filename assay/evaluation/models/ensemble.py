@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.evaluation.uncertainty.error_terms import MEMBERS
 from assay.nets.gradients import Differentiator
 from assay.nets.optimizers import AdamW
 from assay.nets.stepper import OptimizerSpec, Stepper, StepSettings, TargetNetwork
 from assay.nets.threads import one_thread
 
-MEMBERS = 6
 WIDTH = 64
 BATCH_ROWS = 128
 EVERY_MEMBER = slice(None)
