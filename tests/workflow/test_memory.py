@@ -96,7 +96,7 @@ def test_training_lets_go_of_its_rows_without_a_garbage_collection(wide, tmp_pat
     rows = weakref.ref(data := load_data(plan))
     gc.disable()
     try:
-        fit(plan, tmp_path, data=data)
+        fit(plan, tmp_path, None, data=data)
         del data
         assert rows() is None
     finally:
