@@ -8,6 +8,7 @@ import typer
 
 from assay.cli.common import FileSettings, TableName, file_options
 from assay.cli.out_file import Overwrite, refuse_to_replace
+from assay.core.own_process import lasting_imports
 
 
 def init(
@@ -26,7 +27,8 @@ def init(
     overwrite: Overwrite = False,
 ) -> None:
     """Propose roles, features and a model for a table, audit it under them, and write a commented config."""
-    from assay.commands.init import command
+    with lasting_imports():
+        from assay.commands.init import command
 
     refuse_to_replace(out, overwrite, table)
     with file_options(file_settings) as options:

@@ -7,6 +7,7 @@ import typer
 
 from assay.cli.common import AsJson, ConfigFile, Settings, report
 from assay.core.errors import REFUSED
+from assay.core.own_process import lasting_imports
 
 if TYPE_CHECKING:
     from assay.core.results.output import RLTrainingOutput
@@ -14,9 +15,10 @@ if TYPE_CHECKING:
 
 def check(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
     """Check a config and its table, and show the features, actions and splits. Nothing is trained."""
-    from assay.commands import check as checks
-    from assay.reporting.check import describe_check
-    from assay.workflow.config import load_run_config
+    with lasting_imports():
+        from assay.commands import check as checks
+        from assay.reporting.check import describe_check
+        from assay.workflow.config import load_run_config
 
     result = checks.check(load_run_config(config, settings or ()))
     report(describe_check(result), result, as_json)
@@ -31,10 +33,13 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Train a policy, judge it on held-out rows, and publish it if it passes."""
-    from assay.workflow.config import load_run_config
-    from assay.workflow.pipeline import run_pipeline
+    with lasting_imports():
+        from assay.workflow.config import load_run_config
 
-    _finish(run_pipeline(load_run_config(config, settings or ()), out=out, resume=resume, reset=reset), as_json)
+        checked = load_run_config(config, settings or ())  # a mistake in it is told without waiting for torch
+        from assay.workflow.pipeline import run_pipeline
+
+    _finish(run_pipeline(checked, out=out, resume=resume, reset=reset), as_json)
 
 
 def demo(
