@@ -18,12 +18,13 @@ from assay.data.problem import Problem
 from assay.data.setup import SetupData
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.evaluator import Evaluator
+from assay.evaluation.standing import Standing
 from assay.policy.policy import Decisions, Policy
 from assay.publishers import FileSystemPublisher
 from assay.simulators import Offers
 from assay.validators import PolicyImprovement, ValidationContext
 from assay.validators.verdict import reach_verdict
-from assay.workflow.champion import open_contest
+from assay.workflow.champion import Contest, as_attempt
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.prepare import prepare_setup
 
@@ -36,7 +37,8 @@ WORLD, GATE = Offers(), [PolicyImprovement()]
 def error_shares(folder: Path) -> list[float]:
     """Each period's, from a registry in which nothing gets published. They are the same for every log."""
     publishers, start = [FileSystemPublisher(path=str(folder))], datetime(2025, 1, 1, tzinfo=UTC)
-    return [open_contest(publishers, GATE, str(day), start + timedelta(days=day)).error_share for day in range(PERIODS)]
+    contests = [Contest(tuple(GATE), period=start + timedelta(days=day)) for day in range(PERIODS)]
+    return [as_attempt(contest, publishers, str(day)).error_share for day, contest in enumerate(contests)]
 
 
 def candidates(lifts: list[float]) -> dict[float, Policy]:
@@ -68,11 +70,11 @@ def passes(setup: SetupData, evaluator: Evaluator, comparison: Comparison, error
         policy_path=None,
         episodes=evaluator.episodes,
         evaluator=SimpleNamespace(
-            compare=lambda policy: comparison,
+            standing=lambda _, baseline, confidence: Standing.over_one(baseline, comparison, confidence),
+            is_baseline=lambda *_: False,
             drift=lambda *_: None,
-            causes=lambda _: [],
+            causes=lambda *_: [],
             audit=evaluator.audit,
-            no_weights=None,
         ),
         setup=setup,
         error_share=error_share,

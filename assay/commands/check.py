@@ -14,10 +14,12 @@ from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
 from assay.features.normalization import STATE
 from assay.training.startup.controls import refuse_unusable_controls
+from assay.validators.policy_improvement import PolicyImprovement
 from assay.workflow.config import RunConfig
 from assay.workflow.plan import training_plan
 from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audit_log
+from assay.workflow.stages.foresee import refusals_of
 from assay.workflow.stages.prepare import check_settings, setup_of, temporary_log
 
 _FEW_ROWS = 30
@@ -43,6 +45,8 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
     sample = log.train.load(min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_VALUES // max(len(features), 1)), config.seed)
     splits = {"train": log.train, "eval": log.eval, "test": log.test}
     of_features = [text for data in setup.normalization_data_map.values() for text in data.warnings if log.train.rows]
+    audit = audit_log(setup, config.validator, dump(config), config.seed)
+    has_baseline = any(isinstance(each, PolicyImprovement) and each.baseline != "logged" for each in config.validator)
     return CheckResult(
         rows=summary.rows,
         episodes=summary.episodes,
@@ -62,9 +66,10 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
             for name, spec in features.items()
         },
         cross_fit_folds=log.split_rule.folds if log.split_rule.is_cross_fit else None,
-        smallest_lift=_smallest_lift(log, sample, config.model.horizon.gamma),
+        smallest_lift=_smallest_lift(log, sample, config.model.horizon.gamma, has_baseline),
         warnings=[*summary.warnings, *of_features, *_coverage_warnings(log, sample)],
-        audit=audit_log(setup, config.validator, dump(config), config.seed).findings,
+        audit=audit.findings,
+        refusals=refusals_of(config, setup, audit, runs_files=False),
     )
 
 
@@ -89,7 +94,7 @@ def _coverage_warnings(log: PreparedLog, sample: Episodes) -> Iterator[str]:
     yield from COMMANDS_BY_KIND[log.schema.kind].propensity_warnings(sample, log.schema)
 
 
-def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | None:
+def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float, has_baseline: bool) -> float | None:
     """About half the width of the lift's 95% interval on the test split, for a policy that is unlike the logger.
 
     That is the standard error of the logged value, times the root of the variance of that policy's importance weights.
@@ -105,5 +110,6 @@ def _smallest_lift(log: PreparedLog, sample: Episodes, gamma: float) -> float | 
     standard_error = np.sqrt(np.square(errors).sum() * sample.count / judged.episodes)
     if log.split_rule.is_cross_fit:
         standard_error *= np.sqrt(1 + fold_overlap(sample.states.option_counts.mean()))
-    weight_variance = max(COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample) - 1, 1)
+    weight = COMMANDS_BY_KIND[log.schema.kind].mean_weight(sample)
+    weight_variance = 2 * weight if has_baseline else max(weight - 1, 1)  # a baseline has weights of its own
     return float(1.96 * standard_error * np.sqrt(weight_variance)) or None

@@ -31,6 +31,7 @@ from assay.workflow.config import RunConfig
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import Split
 from assay.workflow.stages.evaluate import evaluate as evaluate_policy
+from assay.workflow.stages.foresee import check_validators, foresee
 from assay.workflow.stages.prepare import check_cross_fit, temporary_log
 from assay.workflow.stages.validate import validate
 
@@ -74,16 +75,17 @@ def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Ju
             _refuse_seen_rows(earlier, log, split)
         if given.loaded and split == "test":
             policy = out_of_fold(given.loaded, log)
-        if split == "test" and log.judged is None:
+        if (judged := log.whole if split == "all" else log.judged) is None:
             raise DataError("The test split is empty. Use --split all, if the policy never learned from this log.")
         audit, gamma = audit_log(setup, validators, dump(config), seed), config.model.horizon.gamma
-        evaluator, evaluation = evaluate_policy(policy, setup, audit, validators, gamma, seed, split=split)
+        registry = first_registry(config.publisher)
+        contest = Contest(validators, registry.live() if registry else None)  # this counts as no attempt
+        foreseen = foresee(contest, setup, judged, audit, dump(config), gamma)
+        evaluator, evaluation = evaluate_policy(policy, setup, audit, contest, gamma, seed, split=split)
         evaluation = replace(evaluation, warnings=[*_unlogged(given, log), *evaluation.warnings])
         paths = {DEFAULT_MODEL: str(given.path)} if given.path else {}
         output = PolicyOutput(output_paths=paths, evaluation=evaluation, audit=audit.findings, setup_data=setup)
-        registry = first_registry(config.publisher)
-        contest = Contest(validators, registry.live() if registry else None)  # this counts as no attempt
-        return Judgement(evaluation, validate(output, policy, setup, evaluator, contest), audit.findings)
+        return Judgement(evaluation, validate(output, policy, setup, evaluator, contest, foreseen), audit.findings)
 
 
 def _unsplit(config: RunConfig) -> RunConfig:
@@ -126,8 +128,7 @@ def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData
             f"They are matched by name, and the log's are {_some(logged)}."
         )
     check_cross_fit(config, log)
-    for validator in config.validator:
-        validator.check_fits(log)
+    check_validators(config, log)
     for warning in log.summary.warnings:
         warn(warning)
     features = identify(log, config.model.preprocessing_options, config.seed)

@@ -1,7 +1,8 @@
 """What a log says about a policy: estimates, intervals, diagnostics, and comparisons for the validators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from assay.audit.auditor import Audit
 from assay.audit.log import time_of
 from assay.core.arrays import Flags, Floats, Integers
-from assay.core.results.evaluation import ConstantAction, Estimate, Evaluation, Interval
+from assay.core.results.evaluation import Estimate, Evaluation, Interval
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.action_kinds import needs_balancing_weights
+from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, Baseline, Goal, constant_baselines, with_columns_in_states
 from assay.evaluation.comparison import Comparison
-from assay.evaluation.diagnostics import advice
+from assay.evaluation.diagnostics import advice, likeness
 from assay.evaluation.diagnostics.carry_over import carry_over_bound, consecutive_rows
 from assay.evaluation.diagnostics.drift import Claim, find_drift
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
@@ -25,10 +27,12 @@ from assay.evaluation.ope.base import OPE, PolicyEstimates
 from assay.evaluation.ope.union import ope_for
 from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import sum_to_come
+from assay.evaluation.standing import Standing
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
+from assay.policy.action_spaces.base import ActionSpace
 from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
 from assay.policy.states import States
@@ -36,7 +40,7 @@ from assay.policy.states import States
 _MOST_CELLS = 40_000_000
 """Rows times the numbers that are held for each: a few hundred megabytes."""
 _CELLS_A_SEQUENTIAL_ROW = 200
-_CONSTANT_ACTIONS_TRIED = 4
+_PROBE_ROWS = 20_000
 
 
 class Evaluator:
@@ -59,12 +63,16 @@ class Evaluator:
         cross_fitted: bool = False,
     ) -> None:
         self.episodes, self.audit, self._cross_fitted = episodes, audit or Audit(), cross_fitted
+        if not (gamma > 0 and problem.schema.sequential):  # a baseline's rule may then read further columns
+            kept = set.intersection(*(set(part.columns) for part in (episodes, support, trained_on) if part))
+            episodes = with_columns_in_states(episodes, kept)
+            support, trained_on = (part and with_columns_in_states(part, kept) for part in (support, trained_on))
         self._models = NuisanceModels(episodes, problem, gamma, seed, support, trained_on, self.audit.has_deficit)
         self._judged, self._ope = self._models.samples.judged, ope_for(self._models)
-        self.no_weights = self._models.behaviour.no_weights
         self._other_rewards: dict[tuple[bytes, Bounds | None], OPE] = {}
         # An entry holds its policy, so that no other can come to have the same id.
-        self._found: dict[tuple[int, int], tuple[Policy, PolicyEstimates]] = {}
+        self._found: dict[tuple[int, int, bool], tuple[Policy, PolicyEstimates]] = {}
+        self._standings: dict[tuple[int, str, float, bool], Standing] = {}
         self._rows_left_out = 0
 
     @classmethod
@@ -106,17 +114,37 @@ class Evaluator:
         """Their discounted number in a logged episode; 1 for a bandit."""
         return self._judged.decisions
 
+    @cached_property
+    def probe(self) -> States:
+        """A fair sample of the judged states."""
+        states = self._judged.episodes.representative_states()
+        return states.take(slice(None, None, len(states) // _PROBE_ROWS + 1))
+
     def logged(self, confidence: float = 0.95) -> Interval:
         """The logging policy's value. It needs a model only where episodes are cut off."""
         return self._ope.possible.interval(self._ope.logged.mean(), confidence)
 
-    def evaluate(self, policy: Policy, confidence: float = 0.95) -> Evaluation:
-        """Only this runs plug-in estimators. Validators read `compare`, so no plug-in has a part in a verdict."""
+    def evaluate(self, policy: Policy, confidence: float = 0.95, goals: Sequence[Goal] = ()) -> Evaluation:
+        """Only this runs plug-in estimators. Validators read `compare`, so no plug-in has a part in a verdict.
+
+        The first of the `goals` that names a baseline gives `baseline`, and the first that is missed gives the advice.
+        """
         found, comparison = self._estimates(self._ope, policy), self.compare(policy)
         added, failures = plug_in_estimates(found.inputs, found.aggregators)
         by_name = found.by_name | self._widened(added, found.log_bias, policy)
         estimates = {name: self._reported(name, each, found.primary.name, confidence) for name, each in by_name.items()}
-        lift = comparison.lift(confidence)
+        lift, goals = comparison.lift(confidence), goals or [Goal()]
+        named = [goal.baseline for goal in goals if goal.baseline is not LOGGER]
+        lifts, warnings, constant, baseline = {"logged": lift}, self._warnings(found, estimates) + failures, None, None
+        if self._constants:
+            standing = self.standing(policy, BEST_CONSTANT, confidence, thorough=BEST_CONSTANT in named)
+            lifts["best_constant"], constant = standing.lift, standing.as_constant_action(confidence)
+        if named:
+            standing = self.standing(policy, named[0], confidence)
+            lifts["baseline"] = standing.lift
+            baseline = standing.as_baseline(named[0], confidence, is_the_policy=self.is_baseline(policy, standing))
+            warnings += [doubt for doubt in standing.doubts if doubt not in warnings]
+        helps = (self._advice(policy, goal, confidence) for goal in goals if not self.audit.blocks)
         return Evaluation(
             primary=found.primary.name,
             primary_reason=found.primary.reason,
@@ -124,17 +152,36 @@ class Evaluator:
             logged=self.logged(confidence),
             estimates=estimates,
             lift=lift,
+            lifts=lifts,
+            baseline=baseline,
             effective_sample_size=found.overlap.effective_rows,
             rows=len(self.episodes),
             episodes=self.episodes.count,
             rests_on=found.primary.rests_on,
             lift_margins=comparison.lift_margins(confidence),
             exploration_lift=None if found.doubts else self._exploration_lift(policy),
+            exploration_cost=None if found.doubts else self._exploration_cost(policy),
             share_beyond_log=self._judged.share_beyond_log,
-            best_constant_action=self._best_constant_action(confidence),
-            warnings=self._warnings(found, estimates) + failures,
-            advice=[] if self.audit.blocks else advice.advice(lift, found, self._models, self.audit.role_columns),
+            best_constant_action=constant,
+            sole_action=likeness.sole_action(policy, self.probe, self._space),
+            warnings=warnings,
+            advice=next(filter(None, helps), []),
         )
+
+    def standing(self, policy: Policy, baseline: Baseline, confidence: float, *, thorough: bool = True) -> Standing:
+        """The lift over a baseline. Unless `thorough`, constant actions that are costly to value may be left out."""
+        if (key := (id(policy), baseline.name, confidence, thorough)) not in self._standings:
+            if baseline is BEST_CONSTANT:
+                compared = self._over_constants(policy, thorough)
+                self._standings[key] = Standing.over_best(compared, len(self._constants), confidence)
+            else:
+                self._standings[key] = Standing.over_one(baseline, self.compare(policy, baseline.policy), confidence)
+        return self._standings[key]
+
+    def is_baseline(self, policy: Policy, standing: Standing) -> bool:
+        """Whether the policy, exploration aside, decides as the baseline of that standing does."""
+        baseline = standing.best.baseline.policy
+        return baseline is not None and likeness.decides_as(policy, baseline, self.probe, self._space)
 
     def compare(
         self,
@@ -153,26 +200,17 @@ class Evaluator:
         own = self._estimates(ope, policy)
         name, doubts, baseline = own.primary.name, own.doubts, ope.logged
 
-        def estimate(of: Policy, name: str) -> PerEpisodeEstimate:
-            whole = self._estimates(ope, of).by_name[name]
-            return whole if among is None else ope.within(of, name, whole, among)
+        def estimate(of: Policy, found: PolicyEstimates) -> PerEpisodeEstimate:
+            return found.by_name[name] if among is None else ope.within(of, name, found.by_name[name], among)
 
         if baseline_policy is not None:
-            other = self._estimates(ope, baseline_policy)
-            name, more = _common_estimator(own, other)
-            doubts = [*doubts, *more, *(f"For the baseline: {each}" for each in other.doubts if each not in doubts)]
-            baseline = estimate(baseline_policy, name)
-        candidate = estimate(policy, name)
+            other = self._estimates(ope, baseline_policy, brief=True)
+            name, doubts = _common_estimator(own, other)
+            baseline = estimate(baseline_policy, other)
+        candidate = estimate(policy, own)
         if among is not None and (units := len(np.unique(self.episodes.unit[among]))) < LEAST_UNITS:
             doubts = [*doubts, f"Only {units} independent {own.overlap.noun}s are in this group."]
-        return Comparison(
-            candidate=candidate.mean(among),
-            baseline=baseline.mean(among),
-            possible=ope.possible,
-            doubts=doubts,
-            by_episode=candidate.by_episode,
-            baseline_by_episode=baseline.by_episode,
-        )
+        return Comparison.of(candidate, baseline, ope.possible, doubts, among)
 
     def compare_mean(self, policy: Policy, values: Floats, possible: Bounds | None = None) -> Comparison:
         """The mean of `values` [N] a decision, against the logger's. Later decisions are discounted as rewards are."""
@@ -189,28 +227,71 @@ class Evaluator:
             baseline_by_episode=total.baseline_by_episode / count.possible.clip(count.baseline.value),
         )
 
-    def drift(self, claim: Claim, policy: Policy, baseline_policy: Policy | None = None) -> str | None:
-        """What to tell a person, if the world has changed and the latest rows don't bear out the `claim`."""
+    def drift(self, claim: Claim, policy: Policy, *baselines: Policy | None) -> str | None:
+        """What to tell a person, if the world has changed and the latest rows don't bear out the `claim`.
+
+        It must hold against each of the `baselines`. None is the logger, and so is the default.
+        """
         sample = self._models.samples.everything
         if (time := time_of(sample.episodes, self.audit.role_columns)) is None:
             return None
         ratios = self._models.behaviour.ratios
-        baseline = ratios(baseline_policy, sample)[0] if baseline_policy else 1
-        return find_drift(sample, time, ratios(policy, sample)[0] - baseline, claim)
+        own = ratios(policy, sample)[0]
+        differences = (own - (ratios(each, sample)[0] if each else 1) for each in baselines or [None])
+        return next(filter(None, (find_drift(sample, time, each, claim) for each in differences)), None)
 
-    def causes(self, policy: Policy) -> list[str]:
-        """Sentences on what widens the policy's interval, beyond sampling error: faults of the log, and its gaps."""
-        gaps = advice.causes(self._estimates(self._ope, policy), self._models, self.audit.role_columns)
-        return [*(fault.message for fault in self.audit.faults), *gaps]
+    def causes(self, policy: Policy, baseline_policy: Policy | None = None) -> list[str]:
+        """Sentences on what widens the lift's interval: faults of the log, its gaps, and thin exploration."""
+        return [*(fault.message for fault in self.audit.faults), *self._gaps(policy, baseline_policy)]
+
+    def thin_overlap(self, policy: Policy, baseline_policy: Policy | None = None) -> list[str]:
+        """Those of the `causes` that concern which actions the logger tried."""
+        overlaps = [self._estimates(self._ope, each, brief=True).overlap for each in (policy, baseline_policy) if each]
+        return advice.thin_overlap(self._models, policy, baseline_policy, overlaps, self.audit.role_columns)
+
+    def _gaps(self, policy: Policy, baseline_policy: Policy | None) -> list[str]:
+        own = self._estimates(self._ope, policy)
+        return [*advice.causes(own, self._models), *self.thin_overlap(policy, baseline_policy)]
+
+    def _advice(self, policy: Policy, goal: Goal, stated: float) -> list[str]:
+        standing = self.standing(policy, goal.baseline, goal.confidence or stated)
+        if standing.lift.lower > goal.min_lift and not standing.doubts:
+            return []
+        if self.is_baseline(policy, standing):
+            return [advice.KEEP_THE_BASELINE]
+        if standing.lift.upper <= goal.min_lift and not standing.doubts:
+            return []
+        rival, own = standing.closest[0], self._estimates(self._ope, policy)
+        return advice.advice(
+            rival.comparison, rival.lift, goal.min_lift, own, self._gaps(policy, rival.baseline.policy)
+        )
+
+    @property
+    def _space(self) -> ActionSpace:
+        return self._models.problem.schema.action_space
+
+    @cached_property
+    def _constants(self) -> dict[int, Baseline]:
+        problem = self._models.problem
+        return constant_baselines(self._models.samples.everything.episodes, problem.schema, problem.gaps)
+
+    def _over_constants(self, policy: Policy, thorough: bool) -> Iterator[tuple[Baseline, Comparison]]:
+        ope, own = self._ope, self._estimates(self._ope, policy)
+        policies = {action: each.policy for action, each in self._constants.items() if each.policy}
+        for action, found in ope.constants(policies, own, partial(self._estimates, ope, brief=True), thorough=thorough):
+            name, doubts = _common_estimator(own, found)
+            yield self._constants[action], Comparison.of(own.by_name[name], found.by_name[name], ope.possible, doubts)
 
     def _ope_for(self, reward: Floats, possible: Bounds | None) -> OPE:
         if (key := (reward.tobytes(), possible)) not in self._other_rewards:
             self._other_rewards[key] = ope_for(self._models, reward, possible)
         return self._other_rewards[key]
 
-    def _estimates(self, ope: OPE, policy: Policy) -> PolicyEstimates:
-        if (key := (id(ope), id(policy))) not in self._found:
-            found = ope.estimates(policy)
+    def _estimates(self, ope: OPE, policy: Policy, *, brief: bool = False) -> PolicyEstimates:
+        if (key := (id(ope), id(policy), False)) not in self._found and brief:
+            key = (id(ope), id(policy), True)
+        if key not in self._found:
+            found = ope.brief_estimates(policy) if brief else ope.estimates(policy)
             bounds = self._of_log_faults(ope.sample, found) | self._of_carry_over(ope.sample, policy)
             by_name = self._widened(found.by_name, bounds, policy)
             self._found[key] = policy, replace(found, by_name=by_name, log_bias=bounds)
@@ -260,18 +341,11 @@ class Evaluator:
         greedier, ope = self._models.behaviour.with_exploration_of(policy), self._ope
         return 0.0 if greedier is None else ope.possible.clip(ope.value(greedier).value) - self.logged().value
 
-    def _best_constant_action(self, confidence: float) -> ConstantAction | None:
-        """Of the few that earn most at once. The cautious score keeps a lucky, rarely logged action from winning."""
-        space, ope = self._models.problem.schema.action_space, self._ope
-        if not space.labels:
+    def _exploration_cost(self, policy: Policy) -> float | None:
+        if not likeness.exploration_of(policy, self.probe, self._space):
             return None
-
-        def always(action: int) -> Policy:
-            return lambda states: space.certain(np.full(len(states), action), states)
-
-        shortlist = np.argsort(-ope.mean_rewards(), kind="stable")[:_CONSTANT_ACTIONS_TRIED].tolist()
-        best = max(shortlist, key=lambda action: ope.score(always(action)).cautious_value)
-        return ConstantAction(space.labels[best], ope.possible.interval(ope.value(always(best)), confidence))
+        comparison = self.compare(policy, likeness.without_exploration(policy, self._space))
+        return None if comparison.doubts else -comparison.difference.value
 
     def _warnings(self, own: PolicyEstimates, estimates: dict[str, Estimate]) -> list[str]:
         found = [*own.doubts, *own.overlap.warnings(), *own.warnings, *advice.warnings(estimates, self._models)]
@@ -283,12 +357,13 @@ class Evaluator:
         return found
 
 
-def _common_estimator(one: PolicyEstimates, other: PolicyEstimates) -> tuple[str, list[str]]:
-    """Two policies are valued by one estimator, or its bias against another's would count as lift. With any doubt."""
-    for name in (one.primary.name, *one.primary.alternatives):
+def _common_estimator(own: PolicyEstimates, other: PolicyEstimates) -> tuple[str, list[str]]:
+    """Two policies are valued by one estimator, or its bias against another's would count as lift. With all doubts."""
+    doubts = [*own.doubts, *(f"For the baseline: {each}" for each in other.doubts if each not in own.doubts)]
+    for name in (own.primary.name, *own.primary.alternatives):
         if name in (other.primary.name, *other.primary.alternatives):
-            return name, []
-    return "doubly_robust", [] if one.doubts or other.doubts else ["No one estimator is valid for both policies."]
+            return name, doubts
+    return "doubly_robust", doubts or ["No one estimator is valid for both policies."]
 
 
 def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:

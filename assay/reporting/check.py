@@ -58,8 +58,9 @@ def _conclusion(result: CheckResult) -> Iterator[str]:
             else "The test split"
         )
         yield f"{rows} could show a lift of about {rounded}{of_value} or more."
-    if any(finding.blocks for finding in result.audit):
+    if blocking := [finding.message for finding in result.audit if finding.blocks]:
         yield "No policy can pass on this log until the blocking findings are mended, or accepted by name."
+        yield from describe_refusals([check for check in result.refusals if blocking[0] not in check.reason])
     elif result.refusals:
         yield "No policy can pass: whatever a run learned, it would be refused."
         yield from describe_refusals(result.refusals)

@@ -1,22 +1,27 @@
 """What a validator is, and what it gets to see."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from assay.audit.auditor import Audit
 from assay.core.config.base import Member
 from assay.core.errors import DataError
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
+from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.comparison import Comparison
+from assay.evaluation.diagnostics.overlap import least_units, too_few_units
 from assay.policy.policy import Policy
 from assay.registry.version import Version
 
@@ -27,6 +32,42 @@ Confidence = Annotated[float, Field(strict=True, ge=0.5, le=0.999)]
 
 ROWS_TO_CHECK = 200_000
 """The sample of a log that `check_fits` looks at."""
+_CELLS_TO_CHECK = 20_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogContext:
+    """All of the evidence that is there before a policy is."""
+
+    setup: SetupData
+    audit: Audit
+    episodes: Episodes
+    """The rows that will judge or, unless it `holds_all`, a fair sample of them."""
+    holds_all: bool
+    gamma: float
+    outcome_columns: Mapping[str, str]
+    """As in `AuditedLog`."""
+    live: Version | None = None
+    runs_files: bool = True
+    """Whether a policy file may be run. `assay check` does without torch."""
+
+    @property
+    def sequential(self) -> bool:
+        return self.gamma > 0 and self.setup.log.schema.sequential
+
+    @property
+    def decisions(self) -> float:
+        """Their discounted number in a logged episode; 1 for a bandit."""
+        episodes = self.episodes
+        if not (self.sequential and episodes.is_start.any()):
+            return 1.0
+        return float(np.bincount(episodes.episode, episodes.discounts(self.gamma))[episodes.is_start].mean())
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why no estimate on these rows can be trusted, whatever the policy."""
+        units, noun = len(np.unique(self.episodes.unit)), self.setup.log.schema.noun
+        return [too_few_units(units, noun)] * (self.holds_all and units < least_units(sequential=self.sequential))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +97,7 @@ class ValidationContext:
         return self.evaluator.compare(self.policy)
 
     def budgeted(self, confidence: float) -> float:
-        """The confidence that this attempt needs, so that all attempts together have `confidence`."""
-        return 1 - (1 - confidence) * self.error_share
+        return budgeted(confidence, self.error_share)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +114,20 @@ class Validator(Member, ABC):
     def check_fits(self, log: PreparedLog) -> None:
         """Raise `ConfigError` or `DataError`, before anything is trained, if this log can't be judged so."""
         return
+
+    def sure_refusal(self, context: LogContext) -> str | None:
+        """The reason, if no policy could pass. It is said before training, and the verdict then spends no attempt."""
+        return None
+
+
+def budgeted(confidence: float, error_share: float) -> float:
+    """The confidence that an attempt needs, so that all attempts together have `confidence`."""
+    return 1 - (1 - confidence) * error_share
+
+
+def rows_to_check(dataset: Dataset) -> int:
+    """`ROWS_TO_CHECK`, or fewer where rows are wide."""
+    return min(ROWS_TO_CHECK, _CELLS_TO_CHECK // (10 + dataset.row_values))
 
 
 def column_of(episodes: Episodes, name: str) -> NDArray[Any]:

@@ -14,10 +14,12 @@ from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import counted, figure, percent, with_interval
 from assay.data.setup import SetupData
+from assay.evaluation.baselines import Baseline
 from assay.evaluation.diagnostics.drift import Claim
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, check_fits_log, load_policy
-from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator
+from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, ValidationContext, Validator
+from assay.validators.baselines.support import why_unsupported
 from assay.validators.held_out import out_of_fold, split_rule_of, unseen_episodes, why_seen
 
 _MOST_UNLOGGED = 0.05
@@ -38,6 +40,24 @@ class BeatsLive(Validator):
     retired_actions: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
     """Actions of the live version that can no longer be taken. It is judged as if they were forbidden."""
 
+    def sure_refusal(self, context: LogContext) -> str | None:
+        if (live := context.live) is None:
+            return None
+        if obstacle := why_incomparable(live, context.setup):
+            return obstacle
+        log, rival = context.setup.log, f"live version {live.version}"
+        if context.doubts:
+            return " ".join([f"The log cannot tell whether the policy beats {rival}.", *context.doubts])
+        among = unseen_episodes(split_rule_of(live.folder), log, context.episodes)
+        if context.holds_all and among is not None and not among.any():
+            return _all_seen(live)
+        if not context.runs_files:
+            return None
+        loaded = load_policy(live.policy_path)
+        if sum((unlogged := self._unlogged(loaded, context)).values()) * context.decisions > _MOST_UNLOGGED:
+            return _cannot_value(live, unlogged)
+        return why_unsupported(Baseline(rival, out_of_fold(loaded, log)), context)
+
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         live = context.live
         if live is None:
@@ -49,7 +69,7 @@ class BeatsLive(Validator):
         log = context.setup.log
         champion, among = out_of_fold(loaded, log), unseen_episodes(split_rule_of(live.folder), log, context.episodes)
         if among is not None and not among.any():
-            return Check(self.tag, False, f"Live version {live.version} learned from every row here. Log more.")
+            return Check(self.tag, False, _all_seen(live))
         comparison = context.evaluator.compare(context.policy, champion, among=among)
         lift, doubts = comparison.lift(confidence), comparison.doubts
         unlogged = self._unlogged(loaded, context)
@@ -63,6 +83,8 @@ class BeatsLive(Validator):
             passed, sentences = False, [_cannot_value(live, unlogged)]
         elif passed and (drift := context.evaluator.drift(Claim(limit=self.min_lift), context.policy, champion)):
             passed, sentences = False, [*sentences, drift]
+        elif not passed and lift.upper > self.min_lift:
+            sentences += context.evaluator.thin_overlap(context.policy, champion)
         if among is not None:
             sentences.append(f"Only the {counted(int(among.sum()), log.schema.noun)} that it never saw compare them.")
         if context.error_share < 1:
@@ -71,7 +93,7 @@ class BeatsLive(Validator):
             )
         return Check(self.tag, passed, " ".join(sentences), {"lift": lift})
 
-    def _unlogged(self, loaded: LoadedPolicy, context: ValidationContext) -> dict[str, float]:
+    def _unlogged(self, loaded: LoadedPolicy, context: LogContext | ValidationContext) -> dict[str, float]:
         """The live version's mean chance of each action that this log lacks, were it still allowed."""
         schema, own = context.setup.log.schema, loaded.description.actions
         lacking = [name for name in own if name not in {*schema.actions, *self.retired_actions}]
@@ -90,6 +112,10 @@ class BeatsLive(Validator):
         if lift.upper < 0:
             return f"{found}, so the policy is worse."
         return f"{found}, and the interval must lie above {least}."
+
+
+def _all_seen(live: Version) -> str:
+    return f"Live version {live.version} learned from every row here. Log more."
 
 
 def _cannot_value(live: Version, unlogged: dict[str, float]) -> str:

@@ -17,7 +17,7 @@ from assay.core.weights import typical_weight
 from assay.core.wording import percent
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE, split_vectors
-from assay.validators.base import ValidationContext, Validator
+from assay.validators.base import LogContext, ValidationContext, Validator
 
 MOST_ROWS = 100_000
 MOST_NAMED = 5
@@ -39,7 +39,13 @@ class FeatureDrift(Validator):
             if name not in features:
                 raise ConfigError(f"FeatureDrift.ignore: '{name}' is no feature. {suggest(name, features)}")
 
+    def sure_refusal(self, context: LogContext) -> str | None:
+        return None if (check := self._judge(context)).passed else check.reason
+
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
+        return self._judge(context)
+
+    def _judge(self, context: LogContext | ValidationContext) -> Check:
         if context.live is None:
             return Check(self.tag, True, "No version is live, so there are no earlier features to compare with.")
         rival = f"live version {context.live.version}"

@@ -17,7 +17,7 @@ from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.evaluation.diagnostics.drift import Claim
 from assay.evaluation.uncertainty.bounds import Bounds
-from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator, column_of
+from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, ValidationContext, Validator, column_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,20 @@ class Guardrail(Validator):
 
     def check_fits(self, log: PreparedLog) -> None:
         self._values(log.whole.load(ROWS_TO_CHECK))
+
+    def sure_refusal(self, context: LogContext) -> str | None:
+        self._values(context.episodes)
+        if context.doubts:
+            return " ".join([f"The log cannot tell what '{self.metric}' per {self.per} would be.", *context.doubts])
+        if self.bound is None or (self.per == "episode" and context.sequential):
+            return None
+        possible = self._possible(context.setup.log)
+        if possible.low <= self.bound if self.direction == "at_most" else possible.high >= self.bound:
+            return None
+        return (
+            f"'{self.metric}' goes from {figure(possible.low)} to {figure(possible.high)}, so every policy breaks the "
+            f"limit of {self.direction.replace('_', ' ')} {figure(self.bound)}. Check the bound and its direction."
+        )
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         values, confidence = self._values(context.episodes), context.budgeted(self.confidence)

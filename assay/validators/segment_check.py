@@ -15,7 +15,7 @@ from assay.data.setup import PreparedLog
 from assay.data.spec import Names
 from assay.features.personal import identifies_people
 from assay.features.spec import present_values
-from assay.validators.base import ROWS_TO_CHECK, Confidence, ValidationContext, Validator, column_of
+from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, ValidationContext, Validator, column_of
 from assay.validators.segments import segment_by_condition, segments_by_value
 
 MOST_LISTED = 6
@@ -66,12 +66,13 @@ class SegmentCheck(Validator):
             members[name] = segment_by_condition(condition, columns, _key(name))
         return members
 
+    def sure_refusal(self, context: LogContext) -> str | None:
+        members = self.members(context.episodes)
+        return _empty_segments(members, context.episodes, context.setup.log.schema.noun) if context.holds_all else None
+
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
-        episodes, noun = context.episodes, context.setup.log.schema.noun
-        members = self.members(episodes)
-        empty = [name for name, among in members.items() if not np.any(among & episodes.is_start)]
-        if empty:
-            reason = f"No judged {noun} falls in {_listed(empty)}. Correct the condition, or log more {noun}s."
+        members = self.members(context.episodes)
+        if reason := _empty_segments(members, context.episodes, context.setup.log.schema.noun):
             return Check(self.tag, False, reason)
 
         confidence = 1 - (1 - self.confidence) / len(members)
@@ -85,6 +86,11 @@ class SegmentCheck(Validator):
         unsure = [name for name, lift in lifts.items() if comparisons[name].doubts or lift.lower < -self.margin]
         caveat = f" It cannot rule harm out for {_listed(unsure)}." if unsure else ""
         return Check(self.tag, True, f"{found} to none of {len(lifts)} segments.{caveat}", lifts)
+
+
+def _empty_segments(members: dict[str, Flags], episodes: Episodes, noun: str) -> str | None:
+    empty = [name for name, among in members.items() if not np.any(among & episodes.is_start)]
+    return f"No judged {noun} falls in {_listed(empty)}. Correct the condition, or log more {noun}s." if empty else None
 
 
 def _key(segment: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -41,28 +41,42 @@ class Contest:
 def open_contest(
     publishers: Sequence[Publisher],
     validators: Sequence[Validator],
-    workflow_id: str,
-    period: datetime | None,
-    run_folder: Path | None = None,
+    workflow_id: str | None = None,
+    period: datetime | None = None,
 ) -> Contest:
-    """Find the live version and count this run's attempt on it, once however often the run is resumed."""
-    if _opts_out(validators):
-        return Contest(tuple(validators), period=period)
-    registry, live, attempt = first_registry(publishers), None, 1
-    if registry:
-        with registry.locked():
-            live = incumbent(registry, lambda version: version.workflow_id == workflow_id)
-            attempt = count_attempt(registry.folder, workflow_id, live.version if live else None, period or now())
-    elif period and run_folder and run_folder.name == period_name(period):  # a tick, which holds its job's folder
-        attempt = count_attempt(run_folder.parent, workflow_id, None, period)
-    if run_folder:
-        attempt = max(attempt, 1 + RunRecord.load(run_folder / RUN_FILE).earlier_verdicts)
+    """Find the live version. Nothing is counted yet."""
+    registry = None if _opts_out(validators) else first_registry(publishers)
+    live = incumbent(registry, lambda version: version.workflow_id == workflow_id) if registry else None
     added: list[Validator] = []
     if live and not any(type(validator) is BeatsLive for validator in validators):
         added.append(BeatsLive())
     if registry and live:
         added += _no_comeback(registry, live)
-    return Contest((*validators, *added), live, error_share(attempt), period)
+    return Contest((*validators, *added), live, period=period)
+
+
+def as_attempt(
+    contest: Contest,
+    publishers: Sequence[Publisher],
+    workflow_id: str,
+    run_folder: Path | None = None,
+    earlier: int = 0,
+) -> Contest:
+    """Count a verdict, once however often its run is resumed. The policy has made `earlier` attempts already."""
+    if _opts_out(contest.validators):
+        return contest
+    registry, period, attempt = first_registry(publishers), contest.period, 1
+    name = f"{workflow_id}/{earlier}" if earlier else workflow_id
+    if registry:
+        with registry.locked():
+            attempt = count_attempt(
+                registry.folder, name, contest.live.version if contest.live else None, period or now()
+            )
+    elif period and run_folder and run_folder.name == period_name(period):  # a tick, which holds its job's folder
+        attempt = count_attempt(run_folder.parent, name, None, period)
+    if run_folder:
+        attempt = max(attempt, 1 + earlier + RunRecord.load(run_folder / RUN_FILE).earlier_verdicts)
+    return replace(contest, error_share=error_share(attempt))
 
 
 def check_contest(config: RunConfig, setup: SetupData) -> None:

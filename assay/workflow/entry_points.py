@@ -160,7 +160,10 @@ def run_validator(
     validators = parse(Validators, () if validator is None else validator, key="validator")
     publishers = parse(Publishers, publisher or (), key="publisher")
     if training_output.validation_result is not None and not needs_new_verdict(training_output, publishers):
-        raise ConfigError("This output has a validation_result already, and the test split decides once.")
+        raise ConfigError(
+            "This output has a validation_result already. To ask other validators, as a further attempt, call its run "
+            "again with them and resume=True."
+        )
     require_registry(publishers, validators)
     _require_current(training_output)
     return store(judge_policy(with_setup(without_idle_publishing(training_output)), validators, publishers))

@@ -1,8 +1,9 @@
 """The stages of a run, in order. Each is a function in `stages/`, in the file of its name.
 
     prepare                                               the splits and the features       setup.json
+    audit, foresee                                        the refusals that are sure
     train, export, predict                                the policy's files                exported.json
-    audit, evaluate, cross_validate, explain, validate    the estimates and the verdict     result.json
+    evaluate, cross_validate, explain, validate           the estimates and the verdict     result.json
     publish                                               the publications                  result.json
 
 A stage is skipped where the folder has its file, so a run that was killed goes on from there. Training, a sweep and
@@ -12,6 +13,7 @@ each publisher also resume by themselves.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from assay.audit.auditor import Audit
 from assay.core.console import note
 from assay.core.errors import ConfigError
 from assay.core.files.atomic import remove
@@ -26,13 +28,20 @@ from assay.policy.policy import Policy
 from assay.publishers.union import Publishers
 from assay.serving.load import load_policy
 from assay.validators.held_out import out_of_fold
-from assay.workflow.champion import open_contest
+from assay.workflow.champion import as_attempt, open_contest
 from assay.workflow.config import RunConfig, Validators
 from assay.workflow.folds import adopt_all, adopt_first, all_folds, fold_config, fold_folder, open_folds
-from assay.workflow.provenance import exported_checksums, needs_new_verdict, with_provenance, without_idle_publishing
+from assay.workflow.provenance import (
+    attempts_before,
+    exported_checksums,
+    needs_new_verdict,
+    with_provenance,
+    without_idle_publishing,
+)
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.run import Run, RunInputs, load_output
 from assay.workflow.run_folder import folder as folders
+from assay.workflow.run_folder.further_columns import with_further_columns
 from assay.workflow.run_folder.opening import open_run
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.stages.audit import audit_log
@@ -40,6 +49,7 @@ from assay.workflow.stages.cross_validate import of_mixture, of_nested
 from assay.workflow.stages.evaluate import evaluate
 from assay.workflow.stages.explain import explain
 from assay.workflow.stages.export import export
+from assay.workflow.stages.foresee import announce, foresee, refusals_of
 from assay.workflow.stages.predict import predict
 from assay.workflow.stages.prepare import prepare
 from assay.workflow.stages.publish import publish, store
@@ -52,10 +62,14 @@ _FOLDS_AT_ONCE = 10
 
 def run_stages(run: Run) -> RLTrainingOutput:
     output = load_output(run.folder / RESULT_FILE) if run.has(RESULT_FILE) else None
-    if output is None or (output.evaluation and not output.validation_result):  # as a run leaves each of its folds
-        output = fit_policy(run)
-        output = judge_policy(output, run.config.validator, run.config.publisher)
-    return publish_if_passed(output, run.config)
+    is_outdated = run.record.verdict_is_outdated
+    # A run leaves each of its folds with an evaluation, and no verdict.
+    if output is None or is_outdated or (output.evaluation and not output.validation_result):
+        output = _judge_anew(run, output)
+    output = publish_if_passed(output, run.config)
+    if is_outdated:
+        replace(run.record, verdict_is_outdated=False).save(run.folder / RUN_FILE)
+    return output
 
 
 def fit_policy(run: Run) -> RLTrainingOutput:
@@ -71,18 +85,27 @@ def fit_policy(run: Run) -> RLTrainingOutput:
     return load_output(run.folder / EXPORTED_FILE)
 
 
-def judge_policy(output: RLTrainingOutput, validators: Validators, publishers: Publishers) -> RLTrainingOutput:
+def judge_policy(
+    output: RLTrainingOutput, validators: Validators, publishers: Publishers, audit: Audit | None = None
+) -> RLTrainingOutput:
     """Judge the exported file. This takes the folder alone, and no config. The publishers name the version to beat."""
     folder, setup, checksums = output.run_folder, output.setup_data, exported_checksums(output)
     record = RunRecord.load(folder / RUN_FILE)
-    audit = audit_log(setup, validators, record.config, record.seed)
+    audit = audit or audit_log(setup, validators, record.config, record.seed)
     output = replace(output, audit=audit.findings)
-    if setup.log.judged is None:
+    if (judged := setup.log.judged) is None:
         return with_provenance(output, verdict_without_test(validators, setup), validators, checksums)
+    contest = open_contest(publishers, validators, output.workflow_id, output.period)
+    foreseen, earlier = (
+        foresee(contest, setup, judged, audit, record.config, record.gamma),
+        attempts_before(output, validators),
+    )
+    if not any(foreseen):
+        contest = as_attempt(contest, publishers, output.workflow_id, folder, earlier)
 
     def evaluated(own: RLTrainingOutput) -> tuple[Policy, Evaluator, Evaluation]:
         policy, swept = out_of_fold(load_policy(own.policy_path), own.setup_data.log), own.tuning_result is not None
-        return policy, *evaluate(policy, own.setup_data, audit, validators, record.gamma, record.seed, swept=swept)
+        return policy, *evaluate(policy, own.setup_data, audit, contest, record.gamma, record.seed, swept=swept)
 
     policy, evaluator, evaluation = evaluated(output)
     output = replace(output, evaluation=evaluation)
@@ -91,10 +114,9 @@ def judge_policy(output: RLTrainingOutput, validators: Validators, publishers: P
     elif record.nested_folds and not output.cross_validation:
         output = replace(output, cross_validation=of_nested(output, record.nested_folds, lambda own: evaluated(own)[2]))
     explain(policy, evaluator.episodes, setup, validators, folder)
-    contest = open_contest(publishers, validators, output.workflow_id, output.period, folder)
     is_last_epoch = setup.log.eval is None or not record.compares_epochs
-    verdict = validate(output, policy, setup, evaluator, contest, is_last_epoch=is_last_epoch)
-    return with_provenance(output, verdict, contest.validators, checksums)
+    verdict = validate(output, policy, setup, evaluator, contest, foreseen, is_last_epoch=is_last_epoch)
+    return with_provenance(output, verdict, contest.validators, checksums, earlier)
 
 
 def publish_if_passed(output: RLTrainingOutput, config: RunConfig) -> RLTrainingOutput:
@@ -132,6 +154,23 @@ def run_pipeline(
     finally:
         if out is None and folders.is_unused(folder):  # no other process knows its name
             remove(folder)
+
+
+def _judge_anew(run: Run, stored: RLTrainingOutput | None) -> RLTrainingOutput:
+    """Fit the policy, unless that is done. A `stored` verdict is replaced."""
+    config, audit = run.config, None
+    if not run.has(EXPORTED_FILE):
+        with with_further_columns(config, run.inputs, prepare(run)) as setup:
+            audit = audit_log(setup, config.validator, run.record.config, run.record.seed)
+            announce(refusals_of(config, setup, audit))
+    if stored and stored.validation_result:
+        note("The validators have changed, so the policy is judged again.")
+        output = without_idle_publishing(stored)
+    else:
+        output = fit_policy(run)
+    with with_further_columns(config, run.inputs, output.setup_data) as setup:
+        judged = judge_policy(replace(output, setup_data=setup), config.validator, config.publisher, audit)
+    return replace(judged, setup_data=output.setup_data)
 
 
 def _fit_each(prepared: Sequence[tuple[Run, SetupData]]) -> None:

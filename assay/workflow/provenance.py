@@ -14,6 +14,7 @@ from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.publish import has_work_left
 from assay.registry.version import checksum
 from assay.validators.base import Validator
+from assay.validators.beats_live import BeatsLive
 from assay.validators.no_comeback import NoComeback
 from assay.validators.union import missing_defaults
 
@@ -33,13 +34,21 @@ def with_provenance(
     verdict: ValidationResult | None,
     validators: Sequence[Validator],
     checksums: dict[str, str],
+    earlier_attempts: int = 0,
 ) -> RLTrainingOutput:
     """The output with its verdict. `checksums` are the `exported_checksums` from before the policy was read."""
     if verdict:
         settings = dump_redacted([validator for validator in validators if not isinstance(validator, NoComeback)])
         checks = [replace(check, reason=redact(str(check.reason))) for check in verdict.checks]
         refusals = _earlier_refusals(output)
-        verdict = replace(verdict, checks=checks, validators=settings, checksums=checksums, earlier_refusals=refusals)
+        verdict = replace(
+            verdict,
+            checks=checks,
+            validators=settings,
+            checksums=checksums,
+            earlier_refusals=refusals,
+            earlier_attempts=earlier_attempts,
+        )
     return replace(output, validation_result=verdict)
 
 
@@ -59,10 +68,23 @@ def without_idle_publishing(output: RLTrainingOutput) -> RLTrainingOutput:
     return output if went_out else replace(output, publishing_result=None)
 
 
+def attempts_before(output: RLTrainingOutput, validators: Sequence[Validator]) -> int:
+    """Those that this very policy has made. Asking the same validators again is no further one."""
+    if (verdict := _stored_verdict(output)) is None:
+        return 0
+    if verdict.validators:  # a live version adds one
+        is_repeat = verdict.validators in dump_redacted([validators, [*validators, BeatsLive()]])
+    else:  # of the first release, whose passes are judged again unasked
+        is_repeat = verdict.should_publish
+    return verdict.earlier_attempts + (verdict.is_attempt and not is_repeat)
+
+
 def _earlier_refusals(output: RLTrainingOutput) -> list[Check]:
+    verdict = _stored_verdict(output)
+    return [*verdict.earlier_refusals, *(check for check in verdict.checks if not check.passed)] if verdict else []
+
+
+def _stored_verdict(output: RLTrainingOutput) -> ValidationResult | None:
     path = output.run_folder / RESULT_FILE
     stored = RLTrainingOutput.load(path) if path.exists() else None
-    if stored is None or stored.workflow_id != output.workflow_id or stored.validation_result is None:
-        return []
-    verdict = stored.validation_result
-    return [*verdict.earlier_refusals, *(check for check in verdict.checks if not check.passed)]
+    return stored.validation_result if stored and stored.workflow_id == output.workflow_id else None

@@ -60,6 +60,8 @@ def describe(proposal: Proposal) -> Iterator[str]:
     rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
     features = [proposal.features.stand_in] if proposal.features.stand_in else proposal.features.kept
     rows |= {"state_features": _listed(features), "model": proposal.manager}
+    if control := proposal.roles.control:
+        rows["baseline"] = f"{control.action} (the control arm)"
     yield from (f"{key:<20}{value}" for key, value in rows.items())
     left_out: dict[str, list[str]] = {}
     for name, reason in proposal.features.left_out.items():

@@ -77,6 +77,7 @@ def config_text(proposal: Proposal) -> str:
         *_reward_options(proposal),
         *_model(proposal),
         "",
+        *_validators(proposal.roles),
         *_further(proposal),
     ]
     return "\n".join(lines) + "\n"
@@ -155,13 +156,29 @@ def _model(proposal: Proposal) -> Iterator[str]:
     yield from (f"    {line}" for line in settings)
 
 
-def _further(proposal: Proposal) -> Iterator[str]:
-    roles = proposal.roles
+def _validators(roles: ProposedRoles) -> Iterator[str]:
     if reason := roles.commands.unweighted_reason("action_probability" in roles.single or bool(roles.traffic_split)):
         yield f"# {reason}"
         yield "# Without them, a lift is accepted only if you say that the features hold all that the logger saw:"
+    consent = ["      # require_propensities: false"] if reason else []
+    if control := roles.control:
+        yield "validator:"
+        yield "  - PolicyImprovement:"
+        yield f"      baseline: {{action: {_scalar(control.action)}}}  # what seems to be the control arm"
+        yield from consent
+        if not control.is_fixed_split:
+            yield from (
+                "  - PolicyImprovement:",
+                "      baseline: logged  # and the logger, which may target well",
+                *consent,
+            )
+    elif reason:
         yield "# validator: [ServingCheck, {PolicyImprovement: {require_propensities: false}}]"
+    if control or reason:
         yield ""
+
+
+def _further(proposal: Proposal) -> Iterator[str]:
     yield "# Search the model's settings:"
     yield "# tuning: {}"
     yield "# Publish a policy that passes:"

@@ -12,6 +12,7 @@ from assay.audit.propensities import check_propensities
 from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
+from assay.commands.init.control_arm import control_arm
 from assay.commands.init.lateness import Lateness, contingency
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.traffic import likely_split
@@ -66,6 +67,8 @@ class Mender:
                 log = _without(log, set(dropped))
             else:
                 self._ask_for_split(log)
+                roles = self._roles
+                roles.control = control_arm(log, roles.action[0].name, looks_random=bool(roles.traffic_split))
                 return list((audit(log) if found.accepted else found).faults)
         return []
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from assay.commands.action_kinds import COMMANDS_BY_KIND, KindCommands, guess_kind
 from assay.commands.init import names
+from assay.commands.init.control_arm import ControlArm
 from assay.commands.init.names import Vocabulary
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.core.errors import ConfigError, DataError, suggest
@@ -31,6 +32,7 @@ class ProposedRoles:
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
     traffic_split: dict[str, str] | str | None = None
     """What may stand in for the propensities, once the user confirms it."""
+    control: ControlArm | None = None
 
     @property
     def commands(self) -> KindCommands:

@@ -8,15 +8,23 @@ from assay.audit.log import time_of, written_time
 from assay.core.results.evaluation import Estimate, Interval
 from assay.core.wording import figure, percent
 from assay.data.support import CERTAIN
+from assay.evaluation.comparison import Comparison
+from assay.evaluation.diagnostics.exploration import thin_exploration
+from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.ope.base import PolicyEstimates
+from assay.policy.policy import Policy
 
 _LARGE_SHARE_BEYOND_LOG = 0.2
 _POWER = 1.43
 """A lift this many times its margin of error is shown four times in five."""
 _MOST_GROWTH = 100
-_SELDOM = 0.1
 _ROWS_THAT_SHOW_A_START = 30
+
+KEEP_THE_BASELINE = (
+    "Keep the baseline: training found nobody for whom another action pays. "
+    "Features that tell who responds, or a larger log, might find some."
+)
 
 
 def warnings(estimates: dict[str, Estimate], models: NuisanceModels) -> Iterator[str]:
@@ -35,37 +43,36 @@ def warnings(estimates: dict[str, Estimate], models: NuisanceModels) -> Iterator
 
 
 def advice(
-    lift: Interval, estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]
+    comparison: Comparison, lift: Interval, min_lift: float, estimates: PolicyEstimates, reasons: list[str]
 ) -> list[str]:
-    """What would help, where the log cannot tell."""
-    if not estimates.doubts and (lift.lower > 0 or lift.upper <= 0):
-        return []
-    found, overlap, episodes = [], estimates.overlap, models.samples.judged.episodes.count
-    bias = float(estimates.estimate.terms.bias_bound[0])
+    """What would help, where the log cannot tell. `reasons` are what else than rows it lacks."""
+    overlap, doubts, noun = estimates.overlap, comparison.doubts, estimates.overlap.noun
     if overlap.units < overlap.least_units:
-        found.append(f"Log more {overlap.noun}s: a verdict needs dozens at the very least, and usually thousands.")
-    elif lift.value > bias and not estimates.doubts:
-        growth = (_POWER * (lift.value - bias - lift.lower) / (lift.value - bias)) ** 2
-        found.append(
-            f"If the lift is as estimated, a log about {figure(round(growth, 1))} times as large would show it: "
-            f"about {float(f'{episodes * (growth - 1):.2g}'):,.0f} more {overlap.noun}s to judge on."
-            if growth <= _MOST_GROWTH
-            else f"A lift this small would need a log more than {_MOST_GROWTH} times as large."
+        return [f"Log more {noun}s: a verdict needs dozens at the very least, and usually thousands.", *reasons]
+    if doubts:
+        return (
+            reasons
+            or [f"Log more {noun}s, or offer fewer actions, so that more rows speak for each."] * overlap.is_thin
         )
-    elif lift.value <= 0 and not estimates.doubts:
-        found.append(f"The estimate shows no lift: more {overlap.noun}s would help only by training a better policy.")
-    found += causes(estimates, models, role_columns)
-    is_thin = overlap.unsupported or overlap.effective_rows < _SELDOM * overlap.rows
-    if is_thin and not _support_gap(estimates, models, role_columns):
-        found.append(
-            "Log with more exploration, so that the policy's actions are tried more often, "
-            "or train a more cautious policy, which stays nearer to the logger."
-        )
-    return found
+    if lift.value <= min_lift:
+        shown = "no lift" if lift.value <= 0 else f"a lift below {figure(min_lift)}"
+        return [f"The estimate shows {shown}: more {noun}s would help only by training a better policy.", *reasons]
+    sure = lift.value - float(comparison.difference.terms.bias_bound[0])
+    if sure <= min_lift:
+        return reasons
+    growth = (_POWER * (sure - lift.lower) / (sure - min_lift)) ** 2
+    if growth > _MOST_GROWTH:
+        return [f"A lift this small would need a log more than {_MOST_GROWTH} times as large.", *reasons]
+    more = float(f"{len(comparison.by_episode) * (growth - 1):.2g}")
+    return [
+        f"If the lift is as estimated, a log about {figure(round(growth, 1))} times as large would show it: "
+        f"about {more:,.0f} more {noun}s to judge on.",
+        *reasons,
+    ]
 
 
-def causes(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]) -> list[str]:
-    """What the log lacks for this policy, other than rows."""
+def causes(estimates: PolicyEstimates, models: NuisanceModels) -> list[str]:
+    """What the log lacks for this policy, other than rows and overlap."""
     found, bounds = [], estimates.estimate.terms.bias_bounds
     if estimates.inputs.sequential and models.logger_saw_more:
         found.append("A fit to the features misses the propensities. If the logger saw more, add features for that.")
@@ -80,16 +87,20 @@ def causes(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Map
             "What the policy does costs something at the same unit's next decision, so decisions don't stand alone. "
             "Name the unit as columns.mdp_id, add a feature for its latest action, and use a manager of episodes."
         )
-    if gap := _support_gap(estimates, models, role_columns):
-        found.append(gap)
     return found
 
 
-def _support_gap(estimates: PolicyEstimates, models: NuisanceModels, role_columns: Mapping[str, str]) -> str | None:
-    """Of rows in which the policy's actions had no chance, where the log shows which they are."""
-    if not estimates.overlap.unsupported:
-        return None
-    return _closed_period(models, role_columns) or _certain_rows(models)
+def thin_overlap(
+    models: NuisanceModels,
+    policy: Policy,
+    baseline: Policy | None,
+    overlaps: list[Overlap],
+    role_columns: Mapping[str, str],
+) -> list[str]:
+    """Why few rows speak for the policy or the baseline: rows that gave an action no chance, or thin exploration."""
+    worst = max(overlaps, key=lambda overlap: (overlap.unsupported, -overlap.effective_rows))
+    gap = (_closed_period(models, role_columns) or _certain_rows(models)) if worst.unsupported else None
+    return [found] if (found := gap or thin_exploration(models, policy, baseline, worst)) else []
 
 
 def _closed_period(models: NuisanceModels, role_columns: Mapping[str, str]) -> str | None:

@@ -1,25 +1,35 @@
 """How much of the log speaks for a policy, and what to tell a person where it is little."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from assay.core.arrays import Floats
 from assay.core.wording import figure, percent
-from assay.evaluation.samples.sample import Sample
+
+if TYPE_CHECKING:
+    from assay.evaluation.samples.sample import Sample
 
 LEAST_UNITS = 10
 _LEAST_EPISODES = 30
 """Over several steps, every estimator leans on models that so few can't check."""
-_LEAST_EFFECTIVE_ROWS = 10
+LEAST_EFFECTIVE_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100
 _HEAVY_ROW = 0.05
-_LEAST_NOTED, _MOST_UNSUPPORTED = 0.001, 0.5
+_LEAST_NOTED, MOST_UNSUPPORTED = 0.001, 0.5
 _STANDARD_ERRORS = 4.0
 _LOGGED_TOLERANCE = 0.01
 _ESTIMATED_TOLERANCE = 0.1
 _MOST_MEAN_RATIO = 1.25
+
+
+def least_units(*, sequential: bool) -> int:
+    return _LEAST_EPISODES if sequential else LEAST_UNITS
+
+
+def too_few_units(units: int, noun: str) -> str:
+    return f"With only {units} independent {noun}s, no interval can be trusted."
 
 
 def effective_sample_size(weight: Floats) -> float:
@@ -42,12 +52,12 @@ class Overlap:
     """Of the policy's chance of a logged action to the logger's. It is 1 unless the log shows that it isn't."""
 
     @classmethod
-    def from_weights(cls, sample: Sample, weight: Floats, unsupported: float, mean_ratio: float = 1.0) -> Self:
+    def from_weights(cls, sample: "Sample", weight: Floats, unsupported: float, mean_ratio: float = 1.0) -> Self:
         size = np.abs(weight)
         return cls(
             rows=len(weight),
             units=int(sample.episodes.unit.max()) + 1,
-            least_units=LEAST_UNITS if sample.memory is None else _LEAST_EPISODES,
+            least_units=least_units(sequential=sample.memory is not None),
             noun=sample.encoder.noun,
             effective_rows=effective_sample_size(size),
             heaviest_share=float(size.max() / size.sum()) if size.any() else 0.0,
@@ -56,7 +66,7 @@ class Overlap:
         )
 
     @classmethod
-    def from_ratios(cls, sample: Sample, weight: Floats, ratio: Floats, mass: Floats, has_deficit: bool) -> Self:
+    def from_ratios(cls, sample: "Sample", weight: Floats, ratio: Floats, mass: Floats, has_deficit: bool) -> Self:
         """Ratios average 1 less the share of decisions that the logger never makes, if the propensities are right.
 
         `mass` [N or more] is the policy's on actions that are known to have had no chance, in these rows
@@ -74,13 +84,13 @@ class Overlap:
 
     @property
     def is_thin(self) -> bool:
-        return self.effective_rows < _LEAST_EFFECTIVE_ROWS
+        return self.effective_rows < LEAST_EFFECTIVE_ROWS
 
     def doubts(self, rests_on_weights: bool = True) -> list[str]:
         found = []
         if self.units < self.least_units:
-            found.append(f"With only {self.units} independent {self.noun}s, no interval can be trusted.")
-        if self.unsupported > _MOST_UNSUPPORTED:
+            found.append(too_few_units(self.units, self.noun))
+        if self.unsupported > MOST_UNSUPPORTED:
             found.append(f"There is no overlap: {self._unsupported}.")
         elif self.is_thin and rests_on_weights:
             found.append(f"{self._effective}, too few to trust any interval.")
@@ -91,11 +101,11 @@ class Overlap:
     def warnings(self) -> list[str]:
         """What falls short of a doubt."""
         found = []
-        if _LEAST_NOTED < self.unsupported <= _MOST_UNSUPPORTED:
+        if _LEAST_NOTED < self.unsupported <= MOST_UNSUPPORTED:
             found.append(
                 f"The overlap is partial: {self._unsupported}. The interval allows the worst outcome for those."
             )
-        if _LEAST_EFFECTIVE_ROWS <= self.effective_rows < min(_FEW_EFFECTIVE_ROWS, self.rows / 2):
+        if LEAST_EFFECTIVE_ROWS <= self.effective_rows < min(_FEW_EFFECTIVE_ROWS, self.rows / 2):
             found.append(f"{self._effective}, since the logger seldom does what the policy does.")
         if self.heaviest_share > max(_HEAVY_ROW, 5 / self.rows):
             found.append(f"The largest weight is {percent(self.heaviest_share)} of all, so one row sways the estimate.")

@@ -61,6 +61,18 @@ class SupportModel:
             mass[rows] = by_block(of_block, self.episodes.states.take(rows))
         return mass
 
+    def constant_masses(self, actions: Sequence[int]) -> Iterator[Floats]:
+        """`mass` for each constant action, without a table of rows by actions for each."""
+        rows, certain, named = self._unsupported
+        allowed = self.episodes.states.allowed[rows]
+        unsupported = named | (allowed & certain[:, None])
+        unsupported[np.arange(len(rows)), self.episodes.action[rows]] = False
+        at_random = unsupported.sum(1) / allowed.sum(1)
+        for action in actions:
+            mass = np.zeros(len(self.episodes))
+            mass[rows] = np.where(allowed[:, action], unsupported[:, action], at_random)
+            yield mass
+
     @cached_property
     def _unsupported(self) -> tuple[Integers, Flags, Flags]:
         """The R rows that have such actions; whether those are all but the logged one [R]; else which [R, labels]."""

@@ -1,5 +1,6 @@
 """The value of a policy whose decisions each stand alone, and whose actions have probabilities."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,11 +11,12 @@ from assay.core.arrays import Floats, Integers
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import EstimatorInputs
 from assay.evaluation.estimators.doubly_robust import DoublyRobustEstimator
+from assay.evaluation.estimators.snips import SNIPS
 from assay.evaluation.estimators.union import Aggregators, built_in_estimates
 from assay.evaluation.models.ensemble import MEMBERS
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.reward import RewardModel
-from assay.evaluation.ope.base import OPE, PolicyEstimates, predicted_means
+from assay.evaluation.ope.base import OPE, PolicyEstimates, Valuer
 from assay.evaluation.primary import Diagnostics
 from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.samples.quadrature import Quadrature, logged_actions
@@ -25,6 +27,7 @@ from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
 from assay.policy.policy import Policy
 
 _ROWS_A_BLOCK = 1024
+_MOST_MODELLED_CONSTANTS = 8
 
 
 class BanditOPE(OPE):
@@ -52,22 +55,43 @@ class BanditOPE(OPE):
         inputs, weighted = replace(inputs, independent_direct=alone), partial(judged.estimate, errors=robust.terms)
         modelled = partial(judged.estimate, errors=robust.errors_of_model(alone.mean(), by_member.mean(1)))
         aggregators: Aggregators = {"weights": weighted, "model": modelled, "both": weighted}
-        known = Diagnostics(sequential=False, estimated=self._behaviour.estimates_propensities)
-        return PolicyEstimates.of(built_in_estimates(inputs, aggregators), known, overlap, inputs, aggregators)
+        by_name = built_in_estimates(inputs, aggregators)
+        return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, aggregators)
 
     def value(self, policy: Policy) -> Uncertain:
         return self._doubly_robust(*self._read(policy)[1:]).mean()
 
-    def mean_rewards(self) -> Floats:
-        """The model's means, corrected by each action's own rows, less their standard error."""
-        episodes, weight = self._judged.episodes, 1 / self._behaviour.propensities(self._judged)
-        total, squares, missed = (
-            np.bincount(episodes.action, each, episodes.states.allowed.shape[1])
-            for each in (weight, weight**2, weight * (episodes.reward - self._predicted))
-        )
-        cautious = missed - episodes.reward.std() * np.sqrt(squares)
-        correction = np.divide(cautious, total, out=np.full(len(total), -np.inf), where=total > 0)
-        return predicted_means(self._model, self._judged) + correction
+    def brief_estimates(self, policy: Policy) -> PolicyEstimates:
+        return self._brief(*self._read(policy)[1:])
+
+    def constants(
+        self, constants: Mapping[int, Policy], own: PolicyEstimates, value: Valuer, *, thorough: bool
+    ) -> Iterator[tuple[int, PolicyEstimates]]:
+        """All of them. For many, the model can't be asked about each action in each row.
+
+        What it expects of the policy then stands in, shifted by the action's own rows. With the right propensities any
+        such control variate leaves the estimate right, and this one cancels most of the noise in the lift.
+        """
+        if len(constants) <= _MOST_MODELLED_CONSTANTS:
+            yield from ((action, value(policy)) for action, policy in constants.items())
+            return
+        judged, actions = self._judged, list(constants)
+        left = judged.episodes.reward - own.inputs.direct
+        for action, (weight, overlap) in zip(actions, self._behaviour.constant_ratios(actions), strict=True):
+            shift = float(np.average(left, weights=weight * judged.episodes.row_weight)) if weight.any() else 0.0
+            inputs = replace(own.inputs, weight=weight, direct=own.inputs.direct + shift, residual=left - shift)
+            yield action, self._brief(inputs, overlap).with_log_faults_of(own)
+
+    def _brief(self, inputs: EstimatorInputs, overlap: Overlap) -> PolicyEstimates:
+        robust = self._doubly_robust(inputs, overlap)
+        by_name = {DoublyRobustEstimator.name: robust}
+        if (terms := SNIPS().terms(inputs)) is not None:  # it may contradict the other
+            by_name[SNIPS.name] = self._judged.estimate(terms, robust.terms)
+        return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, {})
+
+    @property
+    def _diagnostics(self) -> Diagnostics:
+        return Diagnostics(sequential=False, estimated=self._behaviour.estimates_propensities)
 
     @cached_property
     def _model(self) -> RewardModel:

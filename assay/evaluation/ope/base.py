@@ -1,17 +1,15 @@
 """What bandit and sequential off-policy evaluation share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
-
-import numpy as np
 
 from assay.core.arrays import Flags, Floats
 from assay.evaluation.diagnostics.contradictions import contradictions
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import EstimatorInputs
 from assay.evaluation.estimators.union import Aggregators
-from assay.evaluation.models.reward import RewardModel
 from assay.evaluation.primary import Diagnostics, Primary, choose_primary
 from assay.evaluation.samples.sample import Sample
 from assay.evaluation.uncertainty.bounds import Bounds
@@ -20,7 +18,6 @@ from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
 from assay.policy.policy import Policy
 
 _CAUTIOUS_CONFIDENCE = 0.68
-_PROBE_ROWS = 500
 _UNSTABLE = "FQE is unstable: fits to different halves of the {}s give very different or impossible values."
 
 
@@ -63,6 +60,13 @@ class PolicyEstimates:
     def estimate(self) -> PerEpisodeEstimate:
         return self.by_name[self.primary.name]
 
+    def with_log_faults_of(self, other: "PolicyEstimates") -> Self:
+        faults: dict[Bias, Floats] = {name: bound for name, bound in other.log_bias.items() if name == "log_faults"}
+        return replace(self, by_name={name: each.with_bias_bounds(faults) for name, each in self.by_name.items()})
+
+
+Valuer = Callable[[Policy], PolicyEstimates]
+
 
 @dataclass(frozen=True)
 class Score:
@@ -103,8 +107,17 @@ class OPE(ABC):
         """The primary estimate alone, with less effort."""
 
     @abstractmethod
-    def mean_rewards(self) -> Floats:
-        """[A]: what each named action would earn at once, on average over the logged states that allow it."""
+    def constants(
+        self, constants: Mapping[int, Policy], own: PolicyEstimates, value: Valuer, *, thorough: bool
+    ) -> Iterator[tuple[int, PolicyEstimates]]:
+        """Constant actions' estimates, to set beside a policy's `own`. Unless `thorough`, some may be left out.
+
+        `value` gives a policy's estimates, and remembers them.
+        """
+
+    def brief_estimates(self, policy: Policy) -> PolicyEstimates:
+        """At least those that a comparison reads."""
+        return self.estimates(policy)
 
     def within(self, policy: Policy, name: str, whole: PerEpisodeEstimate, among: Flags) -> PerEpisodeEstimate:
         """An estimator's `whole` estimate, fit to be read on the episodes `among` [E] alone."""
@@ -112,14 +125,3 @@ class OPE(ABC):
 
     def score(self, policy: Policy) -> Score:
         return Score.of(self.value(policy), self.possible)
-
-
-def predicted_means(model: RewardModel, sample: Sample) -> Floats:
-    """[A]: `OPE.mean_rewards` as `model` has them."""
-    rows = np.arange(0, len(sample.episodes), max(len(sample.episodes) // _PROBE_ROWS, 1))
-    states = sample.episodes.states.take(rows)
-    means = np.full(states.allowed.shape[1], -np.inf)
-    for action in np.flatnonzero(states.allowed.any(0)):
-        codes = sample.encoder.actions(states, np.full((len(rows), 1), action))[:, 0]
-        means[action] = model.rewards(sample.inputs(rows, codes))[:, states.allowed[:, action]].mean()
-    return means

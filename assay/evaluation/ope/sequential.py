@@ -3,18 +3,19 @@
 Single decisions without importance weights come here too, since they need the balancing ones.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags
 from assay.core.wording import percent
 from assay.evaluation.estimators.rollouts import ModelBasedEstimator
 from assay.evaluation.estimators.union import built_in_estimates
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.returns import ReturnModel
-from assay.evaluation.ope.base import OPE, PolicyEstimates, Score, predicted_means
+from assay.evaluation.ope.base import OPE, PolicyEstimates, Score, Valuer
 from assay.evaluation.ope.correction import MarginalizedCorrection
 from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.uncertainty.bounds import Bounds
@@ -22,6 +23,8 @@ from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
 from assay.policy.policy import Policy
 
 _NOTABLE_OUT_OF_SUPPORT = 0.02
+_CONSTANTS_TRIED = 4
+_PROBE_ROWS = 500
 _CONFOUNDED = "the logger saw something that lasts, and that no feature holds"
 
 
@@ -88,8 +91,23 @@ class SequentialOPE(OPE):
         value = self.possible.clip(found.value)
         return Score(value, float(value - found.terms.bias_bound[0]), found.standard_error)
 
-    def mean_rewards(self) -> Floats:
-        return predicted_means(self._returns.model, self._judged)
+    def constants(
+        self, constants: Mapping[int, Policy], own: PolicyEstimates, value: Valuer, *, thorough: bool
+    ) -> Iterator[tuple[int, PolicyEstimates]]:
+        """Each costs as much as the policy does, so by default only the few that earn most at once get a quick look."""
+        if thorough:
+            return ((action, value(policy)) for action, policy in constants.items())
+        tried = sorted(constants, key=self._mean_reward, reverse=True)[:_CONSTANTS_TRIED]
+        return ((action, self.estimates(constants[action], quick=True).with_log_faults_of(own)) for action in tried)
+
+    def _mean_reward(self, action: int) -> float:
+        """What the model expects of it at once, in the logged states that allow it."""
+        judged = self._judged
+        rows = np.flatnonzero(judged.states.allowed[:, action])
+        if not len(rows := rows[:: len(rows) // _PROBE_ROWS + 1]):
+            return -np.inf
+        codes = judged.encoder.actions(judged.states.take(rows), np.full((len(rows), 1), action))[:, 0]
+        return float(self._returns.model.rewards(judged.inputs(rows, codes)).mean())
 
     @cached_property
     def _model(self) -> ModelBasedEstimator | None:

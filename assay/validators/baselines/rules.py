@@ -30,10 +30,17 @@ def constant_action(values: Sequence[str], schema: LogSchema, key: str = "--acti
     return _policy([answer(text) for text in values], schema, key)
 
 
-def sql_rule(expressions: Sequence[str], schema: LogSchema, key: str = "--rule", more: Collection[str] = ()) -> Policy:
+def sql_rule(
+    expressions: Sequence[str],
+    schema: LogSchema,
+    key: str = "--rule",
+    more: Collection[str] = (),
+    on_absent: Callable[[str], None] | None = warn,
+) -> Policy:
     """The action that an expression gives; for a continuous action, one for each column.
 
-    It may read the features, and `more` columns that its states will hold.
+    It may read the features, and `more` columns that its states will hold. `on_absent` is told of each text that it
+    looks for, and that none of the first states holds.
     """
     features = [*schema.numeric, *schema.categorical]
     known = {name.lower() for name in (*features, *more)}
@@ -56,7 +63,9 @@ def sql_rule(expressions: Sequence[str], schema: LogSchema, key: str = "--rule",
             texts = {(name, text) for name in columns if name in states.categorical for text in set(columns[name])}
             if not texts <= seen:
                 for subject, sought in literals.items():
-                    _check_texts(key, subject, sought, evaluate_expression(subject, columns, key), is_first=not seen)
+                    _check_texts(
+                        key, subject, sought, evaluate_expression(subject, columns, key), None if seen else on_absent
+                    )
                 seen.update(texts)
             return evaluate_expression(expression, columns, key)
 
@@ -65,7 +74,9 @@ def sql_rule(expressions: Sequence[str], schema: LogSchema, key: str = "--rule",
     return _policy([answer(expression) for expression in expressions], schema, key)
 
 
-def _check_texts(key: str, subject: str, literals: list[Literal], values: NDArray[Any], *, is_first: bool) -> None:
+def _check_texts(
+    key: str, subject: str, literals: list[Literal], values: NDArray[Any], on_absent: Callable[[str], None] | None
+) -> None:
     """A misspelt category is valid SQL, and makes a good rule look useless."""
     if values.dtype != object:
         return
@@ -75,10 +86,12 @@ def _check_texts(key: str, subject: str, literals: list[Literal], values: NDArra
             f"{spelled_out(pair)} count as different: {key} has the first, and {subject} the second. Write the "
             "table's spelling, or name each: with IN if they mean the same, and in a test of its own if they don't."
         )
-    for literal in literals if is_first else ():
-        if not any(map(literal.matches, found)):
+    for literal in literals:
+        if on_absent and not any(map(literal.matches, found)):
             advice = suggest(literal.text, sorted(found - {""}))
-            warn(f"{key} looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}")
+            on_absent(
+                f"{key} looks for '{literal.text}' in {subject}, and none of {len(values):,} rows has it. {advice}"
+            )
 
 
 def _policy(answers: list[Answer], schema: LogSchema, key: str) -> Policy:

@@ -1,15 +1,23 @@
 """What a version was published with, against what it then earned."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from assay.core.files.run_files import RUN_FILE
+from assay.core.config.base import parse
+from assay.core.errors import AssayError
+from assay.core.files.run_files import RESULT_FILE, RUN_FILE
+from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.data.episodes import Episodes
+from assay.data.schema import LogSchema
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evaluator import Evaluator
-from assay.registry.history import Promise
+from assay.registry.history import Promise, PromisedLift
 from assay.registry.version import Version
 from assay.serving.load import load_policy
+from assay.validators.baselines.config import BaselineConfig, baseline_on
+from assay.validators.policy_improvement import PolicyImprovement
 from assay.workflow.run_folder.run_record import RunRecord
 
 MOST_ROWS = 200_000
@@ -26,15 +34,39 @@ def check_promise(version: Version, output: RLTrainingOutput) -> Promise | None:
     if len(np.unique(served.unit)) < LEAST_UNITS:
         return None
     # An episode that is cut off is completed, since the promise was for all of its future.
-    earned = Evaluator(served, setup.problem(), record.gamma, seed=record.seed).logged()
+    evaluator = Evaluator(served, setup.problem(), record.gamma, seed=record.seed)
+    earned, lift = evaluator.logged(), _lift(version, evaluator, setup.log.schema)
+    fell_short = earned.upper < version.value.lower
+    if lift:  # a season moves the baseline's value too, so a lift that still shows excuses a lower value
+        fell_short = lift.earned.upper < lift.promised.lower or (fell_short and lift.earned.lower <= 0)
     return Promise(
         version=version.version,
         promised=version.value,
         earned=earned,
         episodes=served.count,
         sequential=setup.log.schema.sequential,
-        fell_short=earned.upper < version.value.lower,
+        fell_short=fell_short,
+        lift=lift,
     )
+
+
+def _lift(version: Version, evaluator: Evaluator, schema: LogSchema) -> PromisedLift | None:
+    """Over the baseline that it was judged against, where the rows that it served can value that."""
+    gates = (each.get(PolicyImprovement.__name__, {}) for each in version.validators)
+    config = next((gate["baseline"] for gate in gates if gate.get("baseline", "logged") != "logged"), None)
+    with suppress(AssayError):  # today's log may lack the baseline's action, or a column of its rule
+        if config is None or not (evaluation := RLTrainingOutput.load(version.folder / RESULT_FILE).evaluation):
+            return None
+        promised = evaluation.lifts["baseline"]
+        if config == "best_constant" and (best := evaluation.best_constant_action):
+            config = {"action": best.action}
+        baseline = baseline_on(schema, parse(BaselineConfig, config))
+        assert baseline.policy is not None
+        if not (comparison := evaluator.compare(baseline.policy)).doubts:
+            loss = comparison.lift(evaluation.confidence)  # in these rows the version is the logger
+            earned = Interval(-loss.value, -loss.upper, -loss.lower)
+            return PromisedLift(baseline=baseline.name, promised=promised, earned=earned)
+    return None
 
 
 def _served_by(version: Version, episodes: Episodes, column: str) -> Episodes:

@@ -39,6 +39,8 @@ class Changes:
     firm: list[str]
     of_the_table: list[str]
     """Of keys that are no change where the prepared rows stay as they are."""
+    of_validators: list[str]
+    """They call for a new verdict, and leave the policy as it is."""
     has_newer_keys: bool
     """The run began with an earlier release, which may have taken a table that this one asks about."""
 
@@ -51,7 +53,9 @@ def changes_since(stored: dict[str, Any], config: RunConfig) -> Changes:
         earlier["reader_options"] = {"minibatch_size": None}
     filled = _with_newer_keys(earlier, config)
     lines = dict(_differences(filled, dump_redacted(config)))
+    of_validators = [lines.pop(path) for path in list(lines) if path.partition(".")[0] == "validator"]
     return Changes(
+        of_validators=of_validators,
         firm=[line for path, line in lines.items() if path not in _SETTLE_THE_TABLE],
         of_the_table=[line for path, line in lines.items() if path in _SETTLE_THE_TABLE],
         has_newer_keys=filled != earlier,

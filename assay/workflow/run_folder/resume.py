@@ -8,6 +8,7 @@ from assay.core.config.yaml_file import read_config_file, write_config_file
 from assay.core.errors import ConfigError
 from assay.core.files.run_files import CONFIG_FILE, EXPORTED_FILE, FOLDS, RESULT_FILE, RUN_FILE, SETUP_FILE, SPLITS
 from assay.core.results.output import RLTrainingOutput
+from assay.core.results.validation import ValidationResult
 from assay.data.prepare.preparation import fingerprint
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE
@@ -18,8 +19,10 @@ from assay.workflow.run import RunInputs
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
 from assay.workflow.run_folder.config_changes import Changes, changes_since
+from assay.workflow.run_folder.further_columns import with_further_columns
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
+from assay.workflow.stages.foresee import check_validators
 from assay.workflow.stages.prepare import setup_of, temporary_log, with_gaps
 
 _ROWS_IN_A_CHUNK = 100_000
@@ -75,6 +78,8 @@ def _take_up(config: RunConfig, inputs: RunInputs, folder: Path, fresh: RunRecor
         _check_same_rows(config, inputs, folder, changes)
         if changes.has_newer_keys:
             _hold_to_todays_rules(config, inputs, folder, adds_epochs)
+    if changes.of_validators and not inputs.fold_log:
+        record = _with_other_validators(config, inputs, folder, record, changes)
     folders.remove_partial_files(folder, record)
     record = _after_more_epochs(folder, record, fresh) if adds_epochs else record
     record = replace(record, config_json=fresh.config_json)
@@ -83,10 +88,28 @@ def _take_up(config: RunConfig, inputs: RunInputs, folder: Path, fresh: RunRecor
     return record
 
 
+def _with_other_validators(
+    config: RunConfig, inputs: RunInputs, folder: Path, record: RunRecord, changes: Changes
+) -> RunRecord:
+    """A mistake in them is refused before anything is changed."""
+    verdict = _stored_verdict(folder)
+    if inputs.recurring_period and verdict and verdict.should_publish:  # a period's policy may be live by now
+        raise _cannot_resume(folder, "its period has its verdict, and its config changed:", *changes.of_validators)
+    if (folder / SETUP_FILE).exists():
+        with with_further_columns(config, inputs, SetupData.load(folder / SETUP_FILE)) as setup:
+            check_validators(config, setup.log)
+    return replace(record, verdict_is_outdated=(folder / RESULT_FILE).exists())
+
+
+def _stored_verdict(folder: Path) -> ValidationResult | None:
+    return RLTrainingOutput.load(folder / RESULT_FILE).validation_result if (folder / RESULT_FILE).exists() else None
+
+
 def _after_more_epochs(folder: Path, record: RunRecord, fresh: RunRecord) -> RunRecord:
     """They make another policy, with ids and a verdict of its own."""
     _require_means_to_train(folder)
-    verdicts = record.earlier_verdicts + (folder / RESULT_FILE).exists()
+    verdict = _stored_verdict(folder)
+    verdicts = record.earlier_verdicts + (verdict.earlier_attempts + verdict.is_attempt if verdict else 0)
     # Counted before the verdict goes, since a kill had better count it twice than never.
     replace(record, earlier_verdicts=verdicts).save(folder / RUN_FILE)
     folders.clear_policy(folder, record)

@@ -35,6 +35,8 @@ class RunRecord(Record):
     """What a resume compares its config with, since people edit the folder's config.yaml and resume from that."""
     earlier_verdicts: int = 0
     """Verdicts that this folder's test rows gave on policies with fewer epochs."""
+    verdict_is_outdated: bool = False
+    """The validators have changed since the folder's verdict was reached."""
 
     @property
     def config(self) -> dict[str, Any]:

@@ -30,12 +30,12 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
         schema=log.schema,
         role_columns=log.summary.role_columns,
         unsupported=unsupported_actions(episodes, setup.gaps, setup.normalization_data_map[STATE], log.schema),
-        outcome_columns=_outcome_columns(config, log.schema.sequential) if config else {},
+        outcome_columns=outcome_columns(config, log.schema.sequential) if config else {},
         accepted=frozenset(name for validator in accepting for name in validator.accept_findings),
     )
 
 
-def _outcome_columns(config: Mapping[str, Any], sequential: bool) -> dict[str, str]:
+def outcome_columns(config: Mapping[str, Any], sequential: bool) -> dict[str, str]:
     roles, reasons = config["input_table_spec"]["columns"], {}
     for role in _OUTCOME_ROLES:
         named = roles.get(role)

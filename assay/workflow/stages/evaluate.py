@@ -1,19 +1,22 @@
 """Off-policy evaluation of a policy on the rows that it didn't learn from."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from assay.audit.auditor import Audit
 from assay.core.console import note
+from assay.core.errors import AssayError
 from assay.core.results.evaluation import Evaluation
 from assay.core.wording import counted
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
+from assay.evaluation.baselines import Goal
 from assay.evaluation.evaluator import Evaluator
 from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
-from assay.validators.base import Validator
+from assay.validators.base import budgeted
 from assay.validators.policy_improvement import PolicyImprovement
+from assay.workflow.champion import Contest
 
 SAMPLE_ROWS = 50_000
 """Of the train or eval split, to fit estimators on."""
@@ -25,7 +28,7 @@ def evaluate(
     policy: Policy,
     setup: SetupData,
     audit: Audit,
-    validators: Sequence[Validator],
+    contest: Contest,
     gamma: float,
     seed: int,
     *,
@@ -45,8 +48,14 @@ def evaluate(
         assert log.test is not None
         note(f"Judging the policy on {counted(log.test.episodes, f'test {log.schema.noun}')}.")
         evaluator = evaluator_of_test_split(setup, gamma, seed, audit, swept)
-    asked = (validator.confidence for validator in validators if isinstance(validator, PolicyImprovement))
-    return evaluator, evaluator.evaluate(policy, max(asked, default=PolicyImprovement().confidence))
+    gates = [validator for validator in contest.validators if isinstance(validator, PolicyImprovement)]
+    confidence, goals = max(gate.confidence for gate in gates or [PolicyImprovement()]), []
+    for gate in gates:
+        with suppress(AssayError):  # the validator's own answer says what is wrong with its baseline
+            baseline = gate.baseline_on(log.schema)
+            evaluator.standing(policy, baseline, confidence)
+            goals.append(Goal(baseline, gate.min_lift, budgeted(gate.confidence, contest.error_share)))
+    return evaluator, evaluator.evaluate(policy, confidence, goals)
 
 
 def evaluator_of_test_split(

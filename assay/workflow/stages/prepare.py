@@ -37,6 +37,7 @@ from assay.workflow.leakage import check_rows_keep_their_split, check_warm_start
 from assay.workflow.run import Run, RunInputs
 from assay.workflow.run_folder.folder import ROWS, STORED_ROWS
 from assay.workflow.run_folder.row_copies import admit_readers
+from assay.workflow.stages.foresee import check_validators
 
 
 def prepare(run: Run) -> SetupData:
@@ -231,8 +232,7 @@ def _check_fit(config: RunConfig, log: PreparedLog) -> None:
     check_cross_fit(config, log)
     config.serving_options.check_fits(log.schema.kind)
     config.serving_options.check_features(log.schema)
-    for validator in config.validator:
-        validator.check_fits(log)
+    check_validators(config, log)
     _check_eval_split(config, log)
 
 

@@ -1,24 +1,28 @@
 """The validators' verdict on a policy that has its estimates."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check, ValidationResult
 from assay.data.setup import SetupData
-from assay.evaluation.evaluator import Evaluator
 from assay.policy.policy import Policy
 from assay.validators.base import ValidationContext, Validator
 from assay.validators.no_validation import NOTHING_CHECKED, NoValidation
 from assay.validators.verdict import reach_verdict
 from assay.workflow.champion import Contest
 
+if TYPE_CHECKING:
+    from assay.evaluation.evaluator import Evaluator
+
 
 def validate(
     output: PolicyOutput,
     policy: Policy,
     setup: SetupData,
-    evaluator: Evaluator,
+    evaluator: "Evaluator",
     contest: Contest,
+    foreseen: Sequence[Check | None],
     *,
     is_last_epoch: bool = False,
 ) -> ValidationResult:
@@ -33,7 +37,7 @@ def validate(
         error_share=contest.error_share,
         is_last_epoch=is_last_epoch,
     )
-    return reach_verdict(contest.validators, output, context)
+    return reach_verdict(contest.validators, output, context, foreseen)
 
 
 def verdict_without_test(validators: Sequence[Validator], setup: SetupData) -> ValidationResult | None:
@@ -42,4 +46,5 @@ def verdict_without_test(validators: Sequence[Validator], setup: SetupData) -> V
         return ValidationResult(True, [NOTHING_CHECKED])
     noun = setup.log.schema.noun
     reason = f"Cannot tell: the log is so small that no {noun} fell into the test split. Log more {noun}s."
-    return ValidationResult(False, [Check("TestSplit", False, reason)]) if setup.log.split_rule.tests else None
+    refusal = ValidationResult(False, [Check("TestSplit", False, reason)], is_attempt=False)
+    return refusal if setup.log.split_rule.tests else None

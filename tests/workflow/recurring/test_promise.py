@@ -56,6 +56,19 @@ def test_a_promise_that_was_kept_is_no_warning(job, assay):
     assert not promise_of(job, job.registry.live()).fell_short
 
 
+@pytest.mark.parametrize(("level", "fell_short"), [(1.0, False), (0.0, True)])
+def test_against_a_baseline_the_promise_is_a_lift(job, level, fell_short):
+    """Every reward falls by 5. The lift stays, or goes."""
+    live, table = job.registry.live(), day_of_log(2)
+    result = RLTrainingOutput.load(live.folder / "result.json")
+    (live.folder / "result.json").unlink()
+    lifts = {"baseline": Interval(0.4, 0.3, 0.5)}
+    replace(result, evaluation=replace(result.evaluation, lifts=lifts)).save(live.folder / "result.json")
+    job.log(2, policy_version=[1] * ROWS_A_DAY, reward=level * 0.8 * (table["action"].to_numpy() == "right") - 5)
+    promise = promise_of(job, replace(live, validators=[{"PolicyImprovement": {"baseline": {"action": ["left"]}}}]))
+    assert promise.lift.earned.value == pytest.approx(0.4 * level, abs=0.03) and promise.fell_short == fell_short
+
+
 @pytest.mark.parametrize("spelling", ["number", "float", "id"])
 def test_only_the_rows_that_name_the_version_count(job, spelling):
     live, own = job.registry.live(), np.arange(ROWS_A_DAY) % 3 == 0

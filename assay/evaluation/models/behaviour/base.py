@@ -1,12 +1,15 @@
 """What a model of the logger gives, whatever the kind of action."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar, get_args
 
 import numpy as np
 
 from assay.core.arrays import Floats
+from assay.evaluation.baselines import constant_chances
+from assay.evaluation.diagnostics.likeness import exploration_of
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import Uses
 from assay.evaluation.models.support import SupportModel
@@ -14,7 +17,6 @@ from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.samples.quadrature import Quadrature, quadrature_of
 from assay.evaluation.samples.sample import Sample
 from assay.evaluation.samples.scans import cumulative_weights
-from assay.policy.blocks import by_block
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
@@ -25,8 +27,6 @@ _PROBE_ROWS = 1000
 class BehaviourModel(ABC):
     """A `Policy` that acts as the logger seems to. It is fitted when it is first needed."""
 
-    no_weights: ClassVar[str | None] = None
-    """What a person is told, where this kind of action has no importance weights that an estimate could rest on."""
     offers: ClassVar[tuple[Uses, ...]] = get_args(Uses)
     """What an estimator may use."""
 
@@ -34,6 +34,7 @@ class BehaviourModel(ABC):
         self._judged, self._unseen, self._support, self._seed = samples.judged, samples.unseen, support, seed
         self._encoder, self._space = samples.judged.encoder, samples.judged.encoder.space
         self._fitted_on = samples.everything if samples.judged.episodes.propensity is None else samples.unseen
+        self.no_weights = self._space.no_weights
         self.estimates_propensities = samples.judged.episodes.propensity is None and not self.no_weights
 
     @abstractmethod
@@ -54,8 +55,9 @@ class BehaviourModel(ABC):
     @abstractmethod
     def _fitted_propensities(self, sample: Sample) -> Floats: ...
 
-    def _has_favourites(self) -> bool:
-        return True
+    @abstractmethod
+    def has_favourites(self) -> bool:
+        """Otherwise it draws its actions about evenly."""
 
     def propensities(self, sample: Sample) -> Floats:
         """[N]: as logged, or else estimated."""
@@ -69,6 +71,15 @@ class BehaviourModel(ABC):
         """The importance ratios of single steps [N], and the policy's actions."""
         actions = quadrature_of(policy, sample, self._seed)
         return self.likelihoods(actions, sample) / self.propensities(sample), actions
+
+    def constant_ratios(self, actions: Sequence[int]) -> Iterator[tuple[Floats, Overlap]]:
+        """For each constant action, its ratios [N] on the judged rows, and its overlap for single decisions."""
+        judged, support, propensity = self._judged, self._support, self.propensities(self._judged)
+        for chance, mass in zip(
+            constant_chances(judged.episodes, actions), support.constant_masses(actions), strict=True
+        ):
+            ratio = chance / propensity
+            yield ratio, Overlap.from_ratios(judged, ratio, ratio, mass, support.has_deficit)
 
     def importance_weights(self, ratio: Floats) -> Floats:
         """[N] for the judged rows: the products of their episodes' `ratio` [N] so far."""
@@ -88,12 +99,8 @@ class BehaviourModel(ABC):
         """The logger's favourite actions, if it has any, with as much exploration as `policy` has, if that is less."""
         episodes, space = self._judged.episodes, self._space
         probe = episodes.states.take(slice(None, None, max(len(episodes) // _PROBE_ROWS, 1)))
-
-        def explores(one: Policy) -> float:
-            return float(by_block(lambda _, some: np.full(len(some), space.exploration(one(some), some)), probe).mean())
-
-        exploration = explores(policy)
-        if not self._has_favourites() or exploration >= explores(self):
+        exploration = exploration_of(policy, probe, space)
+        if not self.has_favourites() or exploration >= exploration_of(self, probe, space):
             return None
         return lambda states: space.with_exploration(self(states), states, exploration)
 

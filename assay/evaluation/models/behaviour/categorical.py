@@ -42,7 +42,7 @@ class CategoricalBehaviour(BehaviourModel):
 
         return sample.held_out_mean(by_block(chances, sample.states).T).clip(min=_LEAST_PROPENSITY)
 
-    def _has_favourites(self) -> bool:
+    def has_favourites(self) -> bool:
         relative = self.propensities(self._judged) * self._judged.states.option_counts
         return bool(np.abs(relative - 1).mean() >= _NEARLY_UNIFORM)
 

@@ -25,12 +25,13 @@ _MOST_NEIGHBOURS = 30_000
 _MOST_AXES = 6
 _FAR_DEVIATIONS = 4.0
 _FAR_OUT_OF_RANGE = 1.1
+_NEARLY_UNIFORM = 0.5
+"""A uniform draw from [-1, 1] has a standard deviation of 0.58."""
 
 
 class GaussianBehaviour(BehaviourModel):
     """Its `spread` is [S, D], since actions may differ in scale. Densities are of actions scaled to [-1, 1]."""
 
-    no_weights = "Continuous actions are judged without propensities"
     offers = ("model", "balancing_weights")
 
     def __call__(self, states: States) -> Decisions:
@@ -58,6 +59,9 @@ class GaussianBehaviour(BehaviourModel):
             outside = np.abs(action - centre) > _FAR_OUT_OF_RANGE * radius
             far += (outside | (np.abs(action - mean) > _FAR_DEVIATIONS * spread)).any(1).sum()
         return Overlap.from_weights(self._judged, weight, far / len(states))
+
+    def has_favourites(self) -> bool:
+        return bool((self._usual_spread < _NEARLY_UNIFORM).any())
 
     def _fitted_propensities(self, sample: Sample) -> Floats:
         states = sample.states
@@ -87,9 +91,13 @@ class GaussianBehaviour(BehaviourModel):
     @cached_property
     def _bandwidth(self) -> Floats:
         """[D]. With more dimensions, fewer logged actions come near by chance."""
+        return self._usual_spread * 0.5 ** (1 / len(self._usual_spread))
+
+    @cached_property
+    def _usual_spread(self) -> Floats:
+        """[D], scaled."""
         inputs = self._encoder.states(self._fitted_on.episodes.states)
-        usual = self._scaled(inputs[:: max(len(inputs) // _PROBE_ROWS, 1)])[1].mean(0).numpy()
-        return usual * 0.5 ** (1 / len(usual))
+        return self._scaled(inputs[:: max(len(inputs) // _PROBE_ROWS, 1)])[1].mean(0).numpy()
 
     @cached_property
     def _neighbours(self) -> tuple[Tensor, KDTree, Floats]:

@@ -1,0 +1,74 @@
+"""What a policy is measured against, and the constant actions that are always among those."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.core.arrays import Floats
+from assay.data.episodes import Episodes
+from assay.data.schema import LogSchema
+from assay.data.support import SupportGap
+from assay.policy.policy import Policy
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    """As it stands in a sentence. Baselines of one name are the same."""
+    policy: Policy | None = None
+    """None for the two below."""
+    action: str | None = None
+    """Of a constant action."""
+
+
+LOGGER = Baseline("the logging policy")
+BEST_CONSTANT = Baseline("the best constant action")
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the verdict will ask of the log."""
+
+    baseline: Baseline = LOGGER
+    min_lift: float = 0.0
+    confidence: float | None = None
+    """That this attempt needs, if it is not the one at which the intervals are stated."""
+
+
+def constant_baselines(episodes: Episodes, schema: LogSchema, gaps: Sequence[SupportGap]) -> dict[int, Baseline]:
+    """By column of `allowed`, each named action that the logger tried. A stray one is no choice that anybody has."""
+    space = schema.action_space
+    stray = {name for gap in gaps if not gap.conditions for name in gap.actions}
+
+    def always(action: int, label: str) -> Baseline:
+        return Baseline(f"always '{label}'", lambda states: space.certain(np.full(len(states), action), states), label)
+
+    tried = np.unique(episodes.action).tolist() if space.labels else []
+    return {action: always(action, space.labels[action]) for action in tried if space.labels[action] not in stray}
+
+
+def constant_chances(episodes: Episodes, actions: Iterable[int]) -> Iterator[Floats]:
+    """[N] for each constant action: its chance of the logged one, without a table of rows by actions for each."""
+    states = episodes.states.take(slice(len(episodes)))
+    at_random = 1 / states.option_counts
+    return (np.where(states.allowed[:, action], episodes.action == action, at_random) for action in actions)
+
+
+def with_columns_in_states(episodes: Episodes, names: Iterable[str]) -> Episodes:
+    """For a rule that reads `columns` which are no features. Models and policy files read features alone, by name."""
+    states = episodes.states
+    features = {name.lower() for name in (*states.numeric, *states.categorical)}
+    added = {name.lower(): name for name in names if name.lower() not in features}.values()
+    # Next states that only the table's own columns gave have none. No single decision is valued in those.
+    columns = {name: np.resize(_as_feature(episodes.columns[name]), len(states)) for name in added}
+    texts = {name: values for name, values in columns.items() if values.dtype == object}
+    numbers = {name: values for name, values in columns.items() if name not in texts}
+    states = replace(states, numeric=states.numeric | numbers, categorical=states.categorical | texts)
+    return replace(episodes, states=states)
+
+
+def _as_feature(values: NDArray[Any]) -> NDArray[Any]:
+    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s") if values.dtype.kind == "M" else values

@@ -1,0 +1,77 @@
+"""A baseline as a config writes it, and as a policy on a log."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import GetCoreSchemaHandler, ValidationInfo
+from pydantic_core import CoreSchema, core_schema
+
+from assay.core.config.base import Config, adapter, quoted
+from assay.core.config.fields import Name
+from assay.core.config.union import ONE_OR_MANY
+from assay.core.errors import ConfigError
+from assay.data.schema import LogSchema
+from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, Baseline
+
+KEY = "PolicyImprovement.baseline"
+_KEYWORDS = {"logged": LOGGER, "best_constant": BEST_CONSTANT}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselinePolicy(Config):
+    """A baseline that you name. It never explores, but takes a random allowed action where its own is forbidden."""
+
+    action: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
+    """Always this action, such as the control arm. For a continuous action, a number for each of its columns."""
+    rule: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
+    """A SQL expression that gives the action, or one for each column of a continuous action. For single decisions it
+    may read any column that was known before the decision; on episodes, only features."""
+
+    def check(self) -> None:
+        if bool(self.action) == bool(self.rule):
+            raise ValueError("takes one of `action` and `rule`, as in {action: control}.")
+        self.columns()  # refuses a rule that is no SQL
+
+    def columns(self) -> tuple[str, ...]:
+        if not self.rule:
+            return ()
+        from assay.data.columns.expressions import columns_in  # sqlglot is slow to import
+
+        return tuple(sorted({name for sql in self.rule for name in columns_in(sql, f"{KEY}.rule")}))
+
+
+class _KeywordOrPolicy:
+    """Pydantic's own union would report each mistake once for every member."""
+
+    @staticmethod
+    def _validate(value: object, info: ValidationInfo) -> object:
+        if isinstance(value, Mapping | BaselinePolicy):
+            return adapter(BaselinePolicy).validate_python(value, context=info.context)
+        if isinstance(value, str) and value in _KEYWORDS:
+            return value
+        raise ValueError(f"should be logged, best_constant, {{action: NAME}} or {{rule: SQL}}, not {quoted(value)}.")
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(self._validate, json_schema_input_schema=handler(source))
+
+
+BaselineConfig = Annotated[Literal["logged", "best_constant"] | BaselinePolicy, _KeywordOrPolicy()]
+
+
+def baseline_on(schema: LogSchema, config: BaselineConfig, on_absent: Callable[[str], None] | None = None) -> Baseline:
+    """`on_absent` is told of each text that a rule looks for in vain."""
+    if not isinstance(config, BaselinePolicy):
+        if config == "best_constant" and not schema.action_space.labels:
+            raise ConfigError(
+                f"{KEY}: best_constant picks among named actions, and this log's are {schema.kind}. "
+                "Compare with the logger, or for a continuous action name an amount: {action: NUMBER}."
+            )
+        return _KEYWORDS[config]
+    from assay.validators.baselines.rules import constant_action, sql_rule  # sqlglot is slow to import
+
+    if config.action:
+        named = ", ".join(f"'{name}'" for name in config.action)
+        return Baseline(f"always {named}", constant_action(config.action, schema, f"{KEY}.action"))
+    policy = sql_rule(config.rule, schema, f"{KEY}.rule", config.columns(), on_absent)
+    return Baseline(f"the rule {'; '.join(' '.join(sql.split()) for sql in config.rule)}", policy)
