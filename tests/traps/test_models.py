@@ -10,15 +10,15 @@ GAMMA, LENGTH, EPISODES = 0.9, 10, 500
 
 
 def seldom_b():
-    """The second action earns 1 more, and is taken once in five steps: too seldom for weights to follow it far."""
+    """The second action earns 1 more, and is taken 3 times in 20: too seldom for weights to follow it far."""
     rng, rows = np.random.default_rng(0), LENGTH * EPISODES
-    action = rng.random(rows) < 0.2
+    action = rng.random(rows) < 0.15
     return {
         "mdp_id": np.arange(rows) // LENGTH,
         "sequence_number": np.arange(rows) % LENGTH,
         "x": np.arange(rows) % LENGTH,
         "action": action.astype(int),
-        "action_probability": np.where(action, 0.2, 0.8),
+        "action_probability": np.where(action, 0.15, 0.85),
         "reward": 1 + action + 0.3 * rng.normal(size=rows),
         "terminal": np.arange(rows) % LENGTH == LENGTH - 1,
     }
@@ -27,7 +27,7 @@ def seldom_b():
 def test_two_policies_are_compared_by_one_estimator():
     log = seldom_b()
     episodes = episodes_of(log["reward"], log["action"], log["action_probability"], log["x"], LENGTH)
-    evaluator, bold, timid = evaluator_of(episodes, GAMMA), takes_b(1), takes_b(0.25)
+    evaluator, bold, timid = evaluator_of(episodes, GAMMA), takes_b(1), takes_b(0.2)
     alone = evaluator.evaluate(bold), evaluator.evaluate(timid)
     assert [each.primary for each in alone] == ["rollouts", "doubly_robust"]
     comparison = evaluator.compare(bold, timid)
