@@ -9,7 +9,6 @@ from pydantic import PlainValidator
 
 from assay.core.config.base import adapter
 from assay.core.config.fields import Name
-from assay.data.actions.names import EMPTY
 
 KEY = "input_table_spec.traffic_split"
 _ROUNDING, _MOST_ROUNDING = 0.005, 0.02
@@ -24,7 +23,7 @@ def _as_split(value: object) -> object:
     if not isinstance(value, Mapping) or not value:
         raise ValueError("should be `uniform`, or each action's share, as in {control: 0.5, offer: 0.5}.")
     shares = {
-        adapter(Name).validate_python(EMPTY if name in (None, "") else name): _as_share(name, share)
+        adapter(Name).validate_python("" if name is None else name): _as_share(name, share)
         for name, share in value.items()
     }
     if len(shares) < len(value):

@@ -153,6 +153,25 @@ def test_the_engines_read_folders_alike(spark, prepared, tmp_path):
     assert_engines_agree(prepared, path, ["x"], table_sample=100, file_options={"separator": ";", "decimal_mark": ","})
 
 
+def test_the_engines_read_exported_experiments_alike(spark, prepared, tmp_path):
+    rng = np.random.default_rng(0)
+    for day in range(2):
+        ends = {"terminal": np.arange(30) % 3 == 2, "timeout": np.arange(30) % 7 == 0, "w": [1.0 + day] * 30}
+        actions = {"email": rng.choice(["True", "False"], 30), "off": rng.choice([5, None], 30).tolist()}
+        write(single_rows(30, action=None, action_probability=None, **ends, **actions), tmp_path / f"log/{day}.csv")
+    columns = {"action": ["email", "off"], "truncated": "timeout", "sample_weight": "w"}
+    options = {"traffic_split": "uniform", "action_aliases": {"": 0}, "episodes_from_row_order": True}
+    log = assert_engines_agree(prepared, tmp_path / "log", ["x"], columns=columns, **options)
+    assert (log.summary.episodes, log.summary.decisions, len(log.schema.actions)) == (28, 90, 4)
+
+    cells = {"action": [True, True, False], "possible_actions": ["True|False", "True", "False|True"]}
+    cells = pa.table(cells | {"reward": [0, 1, 0], "n": [30, 5, 20]})
+    options = {"columns": {"sample_weight": "n"}, "weights_are_counts": True, "traffic_split": {True: 0.6, False: 0.4}}
+    assert assert_engines_agree(prepared, cells, [], **options).summary.rows == 55
+    with pytest.raises(DataError, match="have no order"):
+        prepared(single_rows(terminal=[True] * 4), engine="Spark", episodes_from_row_order=True)
+
+
 def test_spark_refuses_what_duckdb_does(spark, prepared, tmp_path):
     def refused(table, cause, features=("x",), **options):
         with pytest.raises(DataError, match=cause):

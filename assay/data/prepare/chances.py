@@ -25,7 +25,9 @@ def stated_chance(split: Shares | str, actions: ActionColumns, among: str) -> st
     if isinstance(split, str):
         distinct = f"list_distinct(list_filter({actions.allowed}, lambda listed: listed <> ''))"
         return _one_of(distinct) if actions.allowed else sql.number(1 / (len(counts) or 1))
-    names = {name: spelled_as_in(counts, name) for name in split} | {EMPTY: actions.aliases.get("") or EMPTY}
+    names = {name: spelled_as_in(counts, name) for name in split} | dict.fromkeys(
+        ["", EMPTY], actions.aliases.get("") or EMPTY
+    )
     split = {names[name]: share for name, share in split.items()}
     _check_names(split, counts, is_masked=bool(actions.allowed))
     own = " ".join(f"WHEN {sql.text(name)} THEN {sql.number(share)}" for name, share in split.items())

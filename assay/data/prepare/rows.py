@@ -44,7 +44,8 @@ class Rows:
         possible_next = self._possible_next(possible, pattern) if possible and pattern else None
         kind = choose_kind(request.kind, roles.action_columns, possible, roles.values)
         split = self.spec.traffic_split
-        known = [*request.earlier_actions, *request.actions, *[EMPTY] * (isinstance(split, dict) and EMPTY in split)]
+        has_empty_arm = isinstance(split, dict) and ("" in split or EMPTY in split)
+        known = [*request.earlier_actions, *request.actions, *[EMPTY] * has_empty_arm]
         self.actions = ACTION_COLUMNS[kind](
             roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases, known
         )

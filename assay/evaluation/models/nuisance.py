@@ -64,7 +64,9 @@ class NuisanceModels:
     @property
     def logger_saw_more(self) -> bool:
         """Than the features."""
-        return bool(np.square(self.behaviour.stabilized_weights - 1).mean() > _MISFIT_OF_A_LOGGER)
+        return bool(
+            self.samples.unseen.episodes.mean(np.square(self.behaviour.stabilized_weights - 1)) > _MISFIT_OF_A_LOGGER
+        )
 
     @property
     def has_lasting_confounder(self) -> bool:
