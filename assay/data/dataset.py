@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 
 from assay.core.records import Record
 from assay.data.episodes import Episodes
 from assay.data.from_arrow import to_episodes
-from assay.data.io.stored_rows import StoredRows
+from assay.data.io.stored_rows import Selection, StoredRows
 from assay.data.schema import LogSchema
 
 PIECES_IN_A_SAMPLE = 16
+MOST_BYTES_IN_A_SAMPLE = 320 * 10**6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +56,11 @@ class Dataset(Record):
         features = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
         return features + round(len(schema.actions) * max(self.mean_candidates, 1))
 
+    @property
+    def row_bytes(self) -> int:
+        """Of those values. A mask takes one byte for each."""
+        return 8 * self.row_values - 7 * len(self.schema.action_space.labels)
+
     @staticmethod
     def union(datasets: Sequence["Dataset"]) -> "Dataset":
         """Splits of one prepared log, as one."""
@@ -68,8 +73,12 @@ class Dataset(Record):
         )
 
     def load(self, most_rows: int | None = None, seed: int = 0) -> Episodes:  # type: ignore[override]
-        """Every episode, or a seeded sample of whole units. Only a single unit can exceed `most_rows`."""
+        """Every episode, or a seeded sample of whole units. Only a single unit can exceed `most_rows`.
+
+        A sample of very wide rows has fewer.
+        """
         stored = StoredRows(self.location)
+        most_rows = most_rows and min(most_rows, MOST_BYTES_IN_A_SAMPLE // max(self.row_bytes, 1))
         if most_rows is None or self.rows <= most_rows:
             return self._decode(stored.read(self.spans))
         return self._decode(stored.read(self._sample(stored, most_rows, seed)))
@@ -89,7 +98,7 @@ class Dataset(Record):
         pieces = [piece for start, stop in self.spans for piece in pairwise(stored.cuts(start, stop, most_rows))]
         return pieces if seed is None else [pieces[i] for i in np.random.default_rng(seed).permutation(len(pieces))]
 
-    def _decode(self, rows: pa.Table) -> Episodes:
+    def _decode(self, rows: Selection) -> Episodes:
         return to_episodes(rows, self.schema, self.kept_columns, self.group_columns)
 
 

@@ -11,13 +11,13 @@ from assay.core.arrays import Flags, Floats, Integers
 from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.episodes import Episodes
 from assay.data.io import arrays
-from assay.data.io.stored_rows import NEXT, stored_names
+from assay.data.io.stored_rows import NEXT, ArrowRows, stored_names
 from assay.data.schema import LogSchema
 from assay.policy.ragged import Ragged
 from assay.policy.states import RaggedStates, States
 
 
-def to_states(rows: pa.Table, schema: LogSchema, prefix: str = "") -> States:
+def to_states(rows: ArrowRows, schema: LogSchema, prefix: str = "") -> States:
     """The states in the stored columns; with the prefix `NEXT`, the next states that the table gave."""
     numeric = {
         name: arrays.vectors(rows[prefix + column], schema.vector_sizes[name])
@@ -37,7 +37,7 @@ def to_states(rows: pa.Table, schema: LogSchema, prefix: str = "") -> States:
 
 
 def to_episodes(
-    rows: pa.Table, schema: LogSchema, kept_columns: Sequence[str], group_columns: Sequence[str]
+    rows: ArrowRows, schema: LogSchema, kept_columns: Sequence[str], group_columns: Sequence[str]
 ) -> Episodes:
     """Whole episodes, from their stored rows in order."""
     new_unit = np.diff([rows["draw"].to_numpy(), rows["part"].to_numpy()], prepend=-1).any(0)  # [N]

@@ -12,6 +12,7 @@ from assay.core.errors import ConfigError
 from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Values
+from assay.data.io.stored_rows import ArrowRows
 from assay.data.schema import LogSchema
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
@@ -91,7 +92,7 @@ class ActionColumns(ABC):
 
     @staticmethod
     @abstractmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags | Ragged:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags | Ragged:
         """`States.allowed`, or each row's candidates. The rows lack `column` where the log said nothing."""
 
     @staticmethod

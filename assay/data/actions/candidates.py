@@ -17,6 +17,7 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import by_type
 from assay.data.engines import sql
 from assay.data.io import arrays
+from assay.data.io.stored_rows import ArrowRows
 from assay.data.schema import LogSchema
 from assay.features.identify import identify_features
 from assay.features.normalization import ACTION, NormalizationData
@@ -80,7 +81,7 @@ class CandidateColumns(ActionColumns):
         return np.array(column, dtype=np.int64)
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Ragged:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Ragged:
         offered = arrays.vectors(pc.list_flatten(rows[column]), len(schema.actions))
         return Ragged.of(offered, arrays.lengths(rows[column]))
 

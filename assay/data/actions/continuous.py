@@ -15,6 +15,7 @@ from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column
 from assay.data.engines import sql
 from assay.data.io import arrays
+from assay.data.io.stored_rows import ArrowRows
 from assay.data.schema import LogSchema
 
 
@@ -46,7 +47,7 @@ class ContinuousColumns(ActionColumns):
         return arrays.vectors(column, len(schema.actions))
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags:
         return np.zeros((len(rows), 0), bool)
 
     def _numbers(self, column: Column) -> dict[str, str]:

@@ -20,6 +20,7 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import name_by_type
 from assay.data.engines import sql
 from assay.data.io import arrays
+from assay.data.io.stored_rows import ArrowRows
 from assay.data.schema import LogSchema
 from assay.data.splits import FIRST_FURTHER, TRAIN
 from assay.features.look_alikes import look_alikes, spelled_out
@@ -82,7 +83,7 @@ class DiscreteColumns(ActionColumns):
         return arrays.positions(column, schema.actions)
 
     @staticmethod
-    def read_allowed(rows: pa.Table, column: str, schema: LogSchema) -> Flags:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags:
         allowed = np.full((len(rows), len(schema.actions)), column not in rows.schema.names)
         if column in rows.schema.names:
             row = np.repeat(np.arange(len(rows)), arrays.lengths(rows[column]))

@@ -106,7 +106,7 @@ class TrainingData:
     @cached_property
     def _most_rows(self) -> int:
         """Two chunks are alive while one follows the other, and reading one takes about three raw copies."""
-        raw_bytes = 8 * self.setup.log.train.row_values
+        raw_bytes = self.setup.log.train.row_bytes
         encoded_bytes = next(iter(self.monitored.values())).state_bytes
         bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
         return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -109,7 +109,7 @@ class Transitions:
         return sum(part.nbytes for part in held if part is not None) // len(self.states)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        moved = {
+        moved: dict[str, Any] = {
             name: tensor.to(device, dtype if tensor.is_floating_point() else None)
             for name, tensor in vars(self).items()
             if isinstance(tensor, Tensor)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -122,3 +122,6 @@ class Selection:
             table = self._read(self.schema.names[first : first + count])
             self._held.update(zip(table.column_names, table.columns, strict=True))
         return self._held[name]
+
+
+ArrowRows: TypeAlias = "pa.Table | Selection"

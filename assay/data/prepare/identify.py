@@ -14,8 +14,6 @@ from assay.features.reagent import read_reagent_normalization
 
 Normalizations = dict[str, NormalizationData]
 
-_MOST_VALUES = 2**25
-
 
 def identify(
     log: PreparedLog, options: PreprocessingOptions, seed: int, earlier: Mapping[str, NormalizationData] | None = None
@@ -58,8 +56,7 @@ def _not_overridden(data: NormalizationData, options: PreprocessingOptions) -> N
 
 def _from_sample(log: PreparedLog, options: PreprocessingOptions, seed: int) -> Normalizations:
     schema = log.schema
-    width = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
-    episodes = log.train.load(min(options.num_samples, _MOST_VALUES // max(width, 1)), seed)
+    episodes = log.train.load(options.num_samples, seed)
     states = episodes.states.take(slice(len(episodes)))
     units = episodes.unit[episodes.episode]
     state = identify_features(states.numeric, states.categorical, options, units, episodes.row_weight)
