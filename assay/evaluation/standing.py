@@ -54,7 +54,7 @@ class Standing:
         return BaselineEstimate(
             name=f"{asked.name}, {self.best.baseline.name}" if asked is BEST_CONSTANT else asked.name,
             estimate=self.best.value(confidence),
-            lift_margins=self.closest[0].comparison.lift_margins(confidence),
+            lift_margins={} if self.doubts else self.closest[0].comparison.lift_margins(confidence),
             is_the_policy=is_the_policy,
         )
 

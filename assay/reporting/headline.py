@@ -30,4 +30,4 @@ def _no_better(evaluation: Evaluation) -> str:
     lift = f"the lift over that is {with_interval(constant.lift, evaluation.confidence)}"
     if constant.lift.upper < 0:
         return f"The policy is worse than {rival}: {lift}."
-    return f"As far as the log shows, the policy is no better than {rival}: {lift}."
+    return f"The policy {'may be' if constant.lift.value > 0 else 'seems'} no better than {rival}: {lift}."

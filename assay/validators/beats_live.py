@@ -16,6 +16,7 @@ from assay.core.wording import counted, figure, percent, with_interval
 from assay.data.setup import SetupData
 from assay.evaluation.baselines import Baseline
 from assay.evaluation.diagnostics.drift import Claim
+from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, check_fits_log, load_policy
 from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, ValidationContext, Validator
@@ -49,7 +50,7 @@ class BeatsLive(Validator):
         if context.doubts:
             return " ".join([f"The log cannot tell whether the policy beats {rival}.", *context.doubts])
         among = unseen_episodes(split_rule_of(live.folder), log, context.episodes)
-        if context.holds_all and among is not None and not among.any():
+        if context.holds_all and among is not None and len(np.unique(context.episodes.unit[among])) < LEAST_UNITS:
             return _all_seen(live)
         if not context.runs_files:
             return None
@@ -115,7 +116,7 @@ class BeatsLive(Validator):
 
 
 def _all_seen(live: Version) -> str:
-    return f"Live version {live.version} learned from every row here. Log more."
+    return f"Live version {live.version} learned from every row here, or all but a few. Log more."
 
 
 def _cannot_value(live: Version, unlogged: dict[str, float]) -> str:

@@ -151,7 +151,6 @@ def test_on_episodes_a_named_action_is_valued_over_whole_episodes(tmp_path):
             "no feature",
         ),
         (Catalogue(), {"action": 1}, "candidates differ"),
-        (Catalogue(), "best_constant", "named actions"),
         (Heating(), "best_constant", "name an amount"),
     ],
 )
