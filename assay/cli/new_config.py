@@ -16,7 +16,7 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the config.")] = Path("assay.yaml"),
     action: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="What was done. Repeat it for each number of a continuous action."),
+        typer.Option(metavar="COLUMN", help="What was done. Repeat it for an action of several columns."),
     ] = None,
     reward: Annotated[str | None, typer.Option(metavar="COLUMN", help="What a decision earned.")] = None,
     better: Annotated[

@@ -16,6 +16,7 @@ from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind
 
 _MOST_DISCRETE_NUMBERS = 20
+_MOST_COMBINATIONS = 100
 
 
 class KindCommands:
@@ -114,8 +115,11 @@ def guess_kind(actions: Sequence[SampledColumn], possible: SampledColumn | None,
     action, *others = actions
     if possible:
         return "parametric" if possible.lists_candidates else "discrete"
-    if others or action.kind in ("vector", "map"):
+    if any(column.kind in ("vector", "map") for column in actions):
         return "continuous"
+    if others:
+        are_levels = all(column.distinct <= _MOST_DISCRETE_NUMBERS or not column.is_number for column in actions)
+        return "discrete" if are_levels and profile.distinct(*actions) <= _MOST_COMBINATIONS else "continuous"
     if action.distinct <= _MOST_DISCRETE_NUMBERS:
         return "discrete"
     if cause := profile.misreading(action):

@@ -11,6 +11,7 @@ from assay.audit.auditor import Audit
 from assay.audit.log import time_of
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.results.evaluation import Estimate, Evaluation, Interval
+from assay.core.weights import in_proportion
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
@@ -315,6 +316,7 @@ class Evaluator:
         if not share and not error:
             return {}
         futures = sum_to_come(sample.episodes.reward, sample.episodes.episode, sample.gamma * bool(sample.memory))
+        futures = futures[in_proportion(sample.weight, len(futures))]
         bound = trimming_bound(futures, share) + error * np.abs(futures - futures.mean()).mean()
         return {"log_faults": np.full(2, sample.decisions * bound)}
 

@@ -24,7 +24,7 @@ def describe_check(result: CheckResult) -> str:
     parts = [
         _overview(result),
         [shortened(header, splits)],
-        [shortened(("Feature", "Type", "Missing"), features)],
+        [shortened(("Feature", "Type", "Missing"), features) if features else "There are no features."],
         _actions(result),
         (f"Warning: {text}" for text in result.warnings),
         describe_findings(result.audit),
@@ -37,6 +37,8 @@ def _overview(result: CheckResult) -> Iterator[str]:
     episodes = f"rows in {result.episodes:,} episodes, of which {result.terminals:,} ended"
     many, one = (episodes, "an episode") if is_sequential(result) else ("decisions", "a decision")
     yield f"{result.rows:,} {many}."
+    if result.decisions is not None:
+        yield f"By their sample weights they stand for {figure(result.decisions)}. Each is one row of evidence."
     if result.logged_value is not None:
         yield f"As logged, {one} earned {figure(result.logged_value)}."
 

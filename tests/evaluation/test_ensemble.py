@@ -26,7 +26,7 @@ def test_a_fit_that_has_converged_stops():
         checks.append(not network.training)
         return network(inputs).square().mean()
 
-    fit_ensemble(Ensemble(1, 1, 0), loss, held_out, 1000, 0)
+    fit_ensemble(Ensemble(1, 1, 0), loss, held_out, 1000, 0, weight=np.ones(held_out.shape[1]))
     assert sum(checks) == 3  # at the start, and twice more to see that nothing is gained
 
 
@@ -35,5 +35,5 @@ def test_a_faint_effect_is_learned_although_the_loss_is_flat_at_first():
     x = rng.normal(size=(rows, 12))
     chance = 0.1 + 0.03 * np.tanh(x[:, 0])
     inputs, reward = torch.from_numpy(x).float(), 1.0 * (rng.random(rows) < chance)
-    model = RewardModel.fit(inputs, reward[:, None], hold_out_halves(np.arange(rows), 0), seed=0)
+    model = RewardModel.fit(inputs, reward[:, None], hold_out_halves(np.arange(rows), 0), seed=0, weight=np.ones(rows))
     assert np.square(model.rewards(inputs[:2000]).mean(0) - chance[:2000]).mean() < chance.var() / 2

@@ -10,7 +10,7 @@ from assay.audit.log import Fault
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.decimal_mark import needed_mark
-from assay.commands.init.features import ProposedFeatures, propose_features
+from assay.commands.init.features import propose_features
 from assay.commands.init.mending import Mender
 from assay.commands.init.profile import Profile, profile
 from assay.commands.init.roles import ProposedRoles, RoleSearch, time_in_days
@@ -36,13 +36,12 @@ def init(
             features=propose_features(found, roles),
             own_names=[role for role in _OPTIONAL_ROLES if found.table.own(role)],
             lower_is_better=names.lower_is_better(roles.single["reward"].name, better),
+            questions=list(roles.questions),
             registry_name=job_name(table, out.resolve(), Path(table).resolve()),
         )
-        constant = [column.name for column in found.columns if column in found.constant and column.distinct]
         mender = Mender(proposal, found, table)
     for text in (*_guesses(roles, action, reward), *proposal.features.warnings):
         warn(text)
-    _require_features(proposal.features, constant)
     try:
         findings = mender.run()
     except (ConfigError, DataError) as error:
@@ -50,7 +49,6 @@ def init(
         proposal.questions.append("The log could not be audited. `assay check` says why, and which key settles it.")
     else:
         proposal.questions.extend(map(_question, findings))
-    _require_features(proposal.features, constant)
     write_text(out, config_text(proposal))
     return proposal
 
@@ -58,8 +56,10 @@ def init(
 def describe(proposal: Proposal) -> Iterator[str]:
     rows = {role: _listed(columns) for role, columns in proposal.role_columns.items()}
     rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
-    features = [proposal.features.stand_in] if proposal.features.stand_in else proposal.features.kept
-    rows |= {"state_features": _listed(features), "model": proposal.manager}
+    rows |= {
+        "state_features": _listed(proposal.features.kept) or "none: one action is found for all",
+        "model": proposal.manager,
+    }
     if control := proposal.roles.control:
         rows["baseline"] = f"{control.action} (the control arm)"
     yield from (f"{key:<20}{value}" for key, value in rows.items())
@@ -91,6 +91,8 @@ def _guesses(roles: ProposedRoles, action: Sequence[str], reward: str | None) ->
     ):
         if not (given or vocabulary.is_sure(column)):
             yield f"'{column.name}' as the {role} is a guess from its name. If it is another column, give --{role}."
+    if (weight := roles.single.get("sample_weight")) and not names.WEIGHT.is_sure(weight):
+        yield f"'{weight.name}' as the number of decisions that a row stands for is a guess from its name and values."
     if (time := roles.single.get("timestamp")) and (cause := time_in_days(time)):
         yield cause
 
@@ -100,19 +102,6 @@ def _question(fault: Fault) -> str:
     if fault.kind == "late_feature":
         text += " It was kept, since leaving out a feature that the logger went by would only hide the fault."
     return text
-
-
-def _require_features(features: ProposedFeatures, constant: list[str]) -> None:
-    if features.kept or features.stand_in:
-        return
-    if not constant:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in features.left_out.items())
-        raise ConfigError(
-            "No column is left as a feature. A policy needs what was known before a decision. To find one action for "
-            f"all, add a column that holds 1 in every row.{reasons}"
-        )
-    features.stand_in = constant[0]
-    features.remove(constant[0])
 
 
 def _seen_from(config: Path, table: str) -> str:

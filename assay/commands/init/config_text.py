@@ -22,6 +22,8 @@ _MEANINGS = {
     "possible_actions": "what was allowed",
     "reward": "what the decision earned; more is better",
     "terminal": "true where the episode ended",
+    "truncated": "true where it was cut off",
+    "sample_weight": "how many decisions the row stands for",
     "policy_version": "the published version that made the decision",
 }
 _GAMMAS = (0.9, 0.95, 0.98, 0.99)
@@ -71,6 +73,7 @@ def config_text(proposal: Proposal) -> str:
         f"  table_name: {_scalar(proposal.table_name)}",
         *_file_options(proposal.file_options),
         *_traffic_split(proposal.roles.traffic_split),
+        *(f"  {f'{key}: {value}':<42}  # {meaning}" for key, (value, meaning) in proposal.roles.settings.items()),
         "  columns:",
         *(f"    {line}" for line in (*_roles(proposal), *_features(proposal.features))),
         "",
@@ -126,10 +129,8 @@ def _roles(proposal: Proposal) -> Iterator[str]:
 
 def _features(features: ProposedFeatures) -> Iterator[str]:
     yield "# What the policy sees. Keep only what is known before the decision is made."
-    yield "state_features:"
+    yield "state_features:" if features.kept else f"{'state_features: []':<40}  # one action is found for all"
     yield from (f"  - {_scalar(name)}" for name in features.kept)
-    if features.stand_in:
-        yield f"  - {_scalar(features.stand_in):<34}  # never varies: with no feature, one action is found for all"
     if features.left_out:
         yield "  # Left out:"
         yield from (f"  # - {_scalar(name):<32}  # {reason}" for name, reason in features.left_out.items())

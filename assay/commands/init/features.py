@@ -25,8 +25,6 @@ class ProposedFeatures:
     codes: list[str] = field(default_factory=list)
     """Kept numbers that stand for categories."""
     has_next_states: bool = False
-    stand_in: str | None = None
-    """Where nothing is kept: a column that never varies, since a config must list a feature."""
     warnings: list[str] = field(default_factory=list)
 
     def remove(self, name: str) -> None:
@@ -86,7 +84,7 @@ def _is_propensity_in_percent(column: SampledColumn, roles: ProposedRoles) -> bo
 
 def _by_name(column: SampledColumn) -> str | None:
     name = column.name
-    if names.LAST_ROW.is_sure(column):
+    if names.LAST_ROW.is_sure(column) or (names.TRUNCATED.is_sure(column) and column.distinct <= 2):
         return "it is known only once the episode is over"
     if names.is_of_the_past(name):
         return None
@@ -151,7 +149,7 @@ def _leaks(kept: list[SampledColumn], free: list[SampledColumn], roles: Proposed
     if not reward.is_number or roles.episode_length > 1:
         return {}
     rows = np.isfinite(reward.values)
-    action = roles.commands.action_labels(roles.action[0].values[rows])
+    action = roles.commands.action_labels(roles.action_codes[rows])
     plain = [c for c in free if c.is_number or (c.kind == "text" and c in kept)]
     return find_leaks({column.name: column.values[rows] for column in plain}, reward.values[rows], action)
 

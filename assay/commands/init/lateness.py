@@ -22,7 +22,7 @@ _BINS = 8
 class Lateness:
     def __init__(self, profile: Profile, roles: ProposedRoles) -> None:
         self._roles, self._columns = roles, profile.columns
-        self._labels, self._reward = roles.commands.action_labels(roles.action[0].codes), roles.single["reward"]
+        self._labels, self._reward = roles.commands.action_labels(roles.action_codes), roles.single["reward"]
         place, taken = self._columns.index(roles.action[0]), set(roles.taken)
         self._before = [column for column in self._columns[:place] if column not in taken]
         after = [column for column in self._columns[place:] if column not in taken]

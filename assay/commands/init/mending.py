@@ -56,7 +56,7 @@ class Mender:
     def run(self) -> list[Fault]:
         """Changes the proposal, and gives the findings that are left. It raises what `assay check` would."""
         log = self._prepared()
-        while self._features.kept or self._features.stand_in:
+        while True:
             # Accepting the late features makes the audit name them all at once.
             found = audit(replace(log, accepted=frozenset(f"late_feature:{name}" for name in log.features)))
             if regrouped := self._set_unit(log, found.faults):
@@ -70,7 +70,6 @@ class Mender:
                 roles = self._roles
                 roles.control = control_arm(log, roles.action[0].name, looks_random=bool(roles.traffic_split))
                 return list((audit(log) if found.accepted else found).faults)
-        return []
 
     def _prepared(self) -> AuditedLog:
         values = YAML(typ="safe", pure=True).load(config_text(replace(self._proposal, table_name=self._table)))

@@ -134,6 +134,8 @@ LEVER = Vocabulary(
 """What one team decides is what another observes."""
 ARM = Vocabulary(sure=(), words=_list("group segment condition bucket cell cohort"), unless=_NO_ACTION)
 """These name an experiment's arms only where one of their values is a control."""
+TREATMENTS = _list("action treatment treat treated send sent offered")
+"""Flags that share one of these, as `email_sent` and `sms_sent` do, make one action together."""
 CONTROLS = _list("control holdout placebo treatment treated no")
 REWARD = Vocabulary(
     sure=_list("reward rewards"), likely=_list("r y"), words=GAINS + LOSSES, unless=(*CHANCE, *IDS, "at", "date")
@@ -172,9 +174,14 @@ TIME = Vocabulary(
     unless=(*GAINS, *OTHER_OUTCOMES, *_list("signup sign birth born joined registered registration first start end")),
 )
 TERMINAL = Vocabulary(
-    sure=_list("terminal terminals is_terminal terminated done dones is_done"),
+    sure=_list("terminal terminals is_terminal terminated terminations done dones is_done"),
     likely=("episode_end",),
     words=_list("ended end finished final over churned churn unsubscribed cancelled canceled died discharged left"),
+)
+TRUNCATED = Vocabulary(sure=_list("timeouts timeout truncated truncations is_truncated time_limit_truncated"))
+WEIGHT = Vocabulary(
+    sure=_list("sample_weight sample_weights sampling_weight row_weight case_weight survey_weight"),
+    likely=_list("weight weights wt w count counts cnt n freq frequency rows n_rows users n_users customers"),
 )
 LAST_ROW = Vocabulary(sure=_list("is_last last_step is_last_step"))
 """True where an episode ended, and also where it was cut off."""

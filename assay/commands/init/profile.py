@@ -18,6 +18,7 @@ from assay.data.columns.table import BARE_KEYS, Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
+from assay.data.engines.session import ROW
 from assay.data.io.files import FileOptions
 
 _MOST_ROWS = 50_000
@@ -79,7 +80,13 @@ class Profile:
             self.values.survey(columns)
         self._typed = {column.name: self.values.natural(column) for column in columns}
         self.rows = session.count(table.view)
-        self.columns = self._sample()
+        self._size = min(_MOST_ROWS, _MOST_VALUES // len(self._typed))
+        # From all over the table, which may be sorted by anything.
+        self.columns = self._rows(f"USING SAMPLE reservoir({self._size} ROWS) REPEATABLE (0)")
+
+    def first_rows(self) -> dict[str, SampledColumn]:
+        """In the table's order, by name."""
+        return {column.name: column for column in self._rows(f"ORDER BY {ROW} LIMIT {self._size}")}
 
     def distinct(self, *columns: SampledColumn) -> int:
         """The combinations of their values in the whole table. Missing counts as a value."""
@@ -128,10 +135,8 @@ class Profile:
             return [column.entry(key) for key in self.table.keys(column)]
         return [column]
 
-    def _sample(self) -> list[SampledColumn]:
-        """From all over the table, which may be sorted by anything."""
-        size = min(_MOST_ROWS, _MOST_VALUES // len(self._typed))
-        rows = f"SELECT * FROM {self.table.view} USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
+    def _rows(self, chosen: str) -> list[SampledColumn]:
+        rows = f"SELECT * FROM {self.table.view} {chosen}"
         listed = sql.select({f"c{i}": _plain(value) for i, value in enumerate(self._typed.values())})
         sample = self._session.collect(f"SELECT {listed} FROM ({rows})")
         return [

@@ -6,18 +6,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from assay.audit.log import codes, row_hashes
 from assay.commands.action_kinds import COMMANDS_BY_KIND, KindCommands, guess_kind
 from assay.commands.init import names
 from assay.commands.init.control_arm import ControlArm
 from assay.commands.init.names import Vocabulary
 from assay.commands.init.profile import Profile, SampledColumn
+from assay.commands.init.row_order import shows_order
+from assay.commands.init.weights import find_weight, holds_counts
+from assay.core.arrays import Integers
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.core.names import words_of
+from assay.core.wording import percent
 from assay.data.columns.day_numbers import day_numbers
 from assay.policy.action_spaces.base import ActionKind
 
 _MOST_COPIES = 20
 """Of one decision, on average. A value with more rows is a category."""
+_LEAST_ARM = 0.02
+"""Of the rows. Fewer empty actions are more likely a fault."""
 
 
 @dataclass
@@ -30,6 +37,9 @@ class ProposedRoles:
     """The mean."""
     of_delivery: list[SampledColumn] = field(default_factory=list)
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
+    settings: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Further keys of `input_table_spec`, each with its value as YAML and its meaning."""
+    questions: list[str] = field(default_factory=list)
     traffic_split: dict[str, str] | str | None = None
     """What may stand in for the propensities, once the user confirms it."""
     control: ControlArm | None = None
@@ -37,6 +47,11 @@ class ProposedRoles:
     @property
     def commands(self) -> KindCommands:
         return COMMANDS_BY_KIND[self.kind]
+
+    @property
+    def action_codes(self) -> Integers:
+        """Of all the action's columns together."""
+        return codes(row_hashes(*(column.codes for column in self.action)))
 
     @property
     def taken(self) -> list[SampledColumn]:
@@ -63,13 +78,15 @@ class RoleSearch:
         roles.action = roles.action or self._find_action()
         self._require_action_and_reward()
         self._find_decision()
+        self._find_weight()
         self._give("possible_actions", self._find_possible_actions())
         roles.kind = guess_kind(roles.action, roles.single.get("possible_actions"), self._profile)
         self._give("action_probability", self._find_propensity())
         self._give("policy_version", self._first(names.VERSION, _is_name))
         self._give("timestamp", next(filter(self._is_time, names.TIME.matches(self._free)), None))
         self._find_episodes()
-        for role in ("reward", "action_probability", "sequence_number"):
+        self._name_empty_action()
+        for role in ("reward", "action_probability", "sequence_number", "sample_weight"):
             if role in roles.single:
                 self._profile.require_numbers(roles.single[role], role)
         return roles
@@ -126,11 +143,34 @@ class RoleSearch:
                 roles.single["decision_id"], roles.of_delivery, self._decisions = key, varying, count
                 return
 
+    def _find_weight(self) -> None:
+        roles, reward = self._roles, self._roles.single["reward"]
+        self._give("sample_weight", weight := find_weight(self._profile, self._free, roles.action[0], reward))
+        if weight and holds_counts(self._profile, weight, reward):
+            roles.settings["weights_are_counts"] = ("true", "each row merges decisions that were alike")
+
+    def _name_empty_action(self) -> None:
+        """Propensities show by themselves whether one column's empty cells are an arm."""
+        roles = self._roles
+        column = min(roles.action, key=lambda each: each.is_given.mean())
+        is_shown = "action_probability" in roles.single and not roles.action[1:]
+        if roles.kind != "discrete" or is_shown or (share := 1 - column.is_given.mean()) < _LEAST_ARM:
+            return
+        name = '""' if roles.action[1:] or "control" in _action_words(column) else "control"
+        roles.settings["action_aliases"] = (f'{{"": {name}}}', "an empty cell is an action")
+        roles.questions.append(
+            f"'{column.name}' is empty in {percent(round(share, 3))} of the rows, which is taken to mean that nothing "
+            "was done. If those cells were lost, remove action_aliases and mend the table."
+        )
+
     def _find_action(self) -> list[SampledColumn]:
         numbered = [c for c in self._free if re.fullmatch(r"action[_. ]?\d+", c.name.lower()) and c.is_number]
         first = self._first(names.ACTION, _could_be_action)
-        if len(numbered) > 1 and not (first and names.ACTION.is_sure(first)):
-            return numbered
+        flags = [c for c in self._free if _is_flag(c) and c.distinct > 1 and not names.is_of_the_past(c.name)]
+        treatments = ([c for c in flags if word in words_of(c.name)] for word in names.TREATMENTS)
+        for parts in () if first and names.ACTION.is_sure(first) else (numbered, *treatments):
+            if len(parts) > 1:
+                return parts
         if first := first or self._first(names.ARM, _has_control):
             return [first]
         # Logs tend to go from what was known, over what was done, to what came of it.
@@ -178,8 +218,33 @@ class RoleSearch:
                     self._give("unit_id", unit)
                 return
         self._give("unit_id", unit or episode)
-        if any(column.name.lower().startswith("next_") for column in self._free):  # rows may hold next states
-            self._give("terminal", next((c for c in self._free if names.TERMINAL.is_sure(c) and _is_flag(c)), None))
+        self._find_flagged_episodes()
+
+    def _find_flagged_episodes(self) -> None:
+        roles, flags = self._roles, [column for column in self._free if _is_flag(column)]
+        ends = {"terminal": names.TERMINAL, "truncated": names.TRUNCATED}
+        found = {role: flag for role in ends if (flag := next(filter(ends[role].is_sure, flags), None))}
+        if not found:
+            return
+        first = self._profile.first_rows()
+        is_end = np.any([first[flag.name].values == 1 for flag in found.values()], axis=0)
+        states = [first[column.name] for column in self._free if column not in found.values()]
+        units = np.diff(first[unit.name].codes) if (unit := roles.single.get("unit_id")) else np.zeros(len(is_end) - 1)
+        if shows_order(is_end, states) and not units[~is_end[:-1]].any():
+            roles.single |= found
+            roles.episode_length = len(is_end) / int(is_end.sum())
+            roles.settings["episodes_from_row_order"] = ("true", "the rows' order and their flags make the episodes")
+        elif any(column.name.lower().startswith("next_") for column in self._free):  # rows may hold next states
+            self._give("terminal", found.get("terminal"))
+        elif is_end.any() and not is_end.all():
+            marked = " and ".join(f"'{flag.name}'" for flag in found.values())
+            doubt = (
+                f"Episodes seem to end at {marked}, but no column names them and the rows show no order. Export an id "
+                "and a step with each row. If the rows are in order, set input_table_spec.episodes_from_row_order."
+            )
+            if len(found) > 1 or marked.lower().endswith("s'"):  # a single `done` may be what came of a decision
+                raise DataError(doubt)
+            roles.questions.append(doubt)
 
     def _find_stepped(self, unit: SampledColumn | None) -> SampledColumn | None:
         """An episode under any name, such as `batch`: the id within which a column called `step` never repeats."""
@@ -251,7 +316,7 @@ def _is_flag(column: SampledColumn) -> bool:
 
 def _could_be_action(column: SampledColumn) -> bool:
     is_row_id = _is_name(column) and len(column.values) > 20 and column.distinct > len(column.values) / 2
-    return column.kind not in ("time", "list", "other") and column.distinct > 1 and not is_row_id
+    return column.kind not in ("time", "list", "other") and column.codes.any() and not is_row_id
 
 
 def _has_control(column: SampledColumn) -> bool:

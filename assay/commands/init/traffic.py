@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 from assay.audit.log import FALSE_ALARM, AuditedLog
 from assay.audit.propensities import check_propensities
 from assay.core.arrays import Floats
+from assay.core.weights import typical_weight
 
 _DENOMINATORS = (*range(3, 11), 20, 12, 16, 25, 50, 100, 200, 1000)
 """Teams choose round shares, so the roundest that the counts allow is the likeliest."""
@@ -26,7 +27,8 @@ def likely_split(log: AuditedLog) -> dict[str, str] | str | None:
         return None
     action, allowed = log.label, log.episodes.states.allowed[: len(log)]
     # A group that was assigned whole is one draw.
-    draws = np.bincount(action[np.unique(log.unit, return_index=True)[1]], minlength=allowed.shape[1])
+    first = np.unique(log.unit, return_index=True)[1]
+    draws = np.bincount(action[first], log.weight[first] / typical_weight(log.weight[first]), allowed.shape[1])
     if len(draws) < 2 or draws.min() < _LEAST_DRAWS_AN_ACTION:
         return None
     parts = next(_fitting_parts(draws.astype(float)), None) if allowed.all() else np.ones(len(draws))

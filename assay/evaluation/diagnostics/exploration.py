@@ -24,7 +24,9 @@ def thin_exploration(models: NuisanceModels, policy: Policy, baseline: Policy | 
     if options.any():
         propensity = behaviour.propensities(judged)
         ratio = behaviour.ratios(policy, judged)[0] - (behaviour.ratios(baseline, judged)[0] if baseline else 1)
-        if (inflation := variance_inflation(ratio * propensity, propensity, options)) > _NOTABLE_INFLATION:
+        if (
+            inflation := variance_inflation(ratio * propensity, propensity, options, judged.weight)
+        ) > _NOTABLE_INFLATION:
             times = f", which makes the interval about {math.sqrt(inflation):.2g} times as wide as an even split would"
             shown = "" if overlap.unsupported or overlap.is_thin else times
             return f"Where the two policies differ, the logger seldom tried the other action{shown}. {_REMEDY}"
@@ -35,13 +37,15 @@ def thin_exploration(models: NuisanceModels, policy: Policy, baseline: Policy | 
     return None
 
 
-def variance_inflation(difference: Floats, propensity: Floats, options: Integers) -> float:
+def variance_inflation(
+    difference: Floats, propensity: Floats, options: Integers, weight: Floats | float = 1.0
+) -> float:
     """Of a lift's importance-weighted estimate, over its variance under a uniform logger. Arrays are [N].
 
     Where two policies' chances of the logged action have a `difference` d, they differ as much on another action, which
     is taken to have had an even share of the remaining chance. With K options that row adds d² (1/p + (K - 1)/(1 - p)),
     against 2 K d². Unlike the weights' own squares, this shows thin exploration in a sample that holds none of it.
     """
-    stake = np.square(difference) * (options > 1)
+    stake = weight * np.square(difference) * (options > 1)
     logged = stake @ (1 / propensity + (options - 1) / (1 - propensity.clip(max=CERTAIN)))
     return float(logged / (2 * stake @ options)) if stake.any() else 1.0

@@ -9,6 +9,7 @@ from assay.core.arrays import Floats
 from assay.core.wording import figure, percent
 
 if TYPE_CHECKING:
+    from assay.evaluation.models.support import SupportModel
     from assay.evaluation.samples.sample import Sample
 
 LEAST_UNITS = 10
@@ -48,12 +49,13 @@ class Overlap:
     """Of all weight, on one row."""
     unsupported: float
     """The policy's probability mass on decisions that the logger all but never makes."""
+    is_weighted: bool = False
     mean_ratio: float = 1.0
     """Of the policy's chance of a logged action to the logger's. It is 1 unless the log shows that it isn't."""
 
     @classmethod
     def from_weights(cls, sample: "Sample", weight: Floats, unsupported: float, mean_ratio: float = 1.0) -> Self:
-        size = np.abs(weight)
+        size = np.abs(weight) * sample.weight
         return cls(
             rows=len(weight),
             units=int(sample.episodes.unit.max()) + 1,
@@ -62,24 +64,28 @@ class Overlap:
             effective_rows=effective_sample_size(size),
             heaviest_share=float(size.max() / size.sum()) if size.any() else 0.0,
             unsupported=unsupported,
+            is_weighted=sample.episodes.sample_weight is not None,
             mean_ratio=mean_ratio,
         )
 
     @classmethod
-    def from_ratios(cls, sample: "Sample", weight: Floats, ratio: Floats, mass: Floats, has_deficit: bool) -> Self:
+    def from_ratios(
+        cls, sample: "Sample", weight: Floats, ratio: Floats, mass: Floats, support: "SupportModel"
+    ) -> Self:
         """Ratios average 1 less the share of decisions that the logger never makes, if the propensities are right.
 
         `mass` [N or more] is the policy's on actions that are known to have had no chance, in these rows
-        and then in others of the log. With `has_deficit`, the whole log has shown that there are more such actions.
+        and then in others of the log. Those are the rows of `support`.
         """
         accounted = ratio + mass[: len(ratio)]
-        mean = float(accounted.mean())
+        mean, counted = sample.episodes.mean(accounted), sample.weight
         # A sample that happens to be short of large ratios understates their scatter too.
-        error = np.sqrt((accounted.var() + max(1 - mean, 0) * ratio.max()) / len(ratio))
+        variance = np.square(counted * (accounted - mean)).mean() + max(1 - mean, 0) * (counted * ratio).max()
+        error = np.sqrt(variance / len(ratio))
         tolerance = _ESTIMATED_TOLERANCE if sample.episodes.propensity is None else _LOGGED_TOLERANCE
         if abs(mean - 1) <= max(_STANDARD_ERRORS * error, tolerance):
-            mean = min(mean - error, 1.0) if has_deficit else 1.0
-        known = float(mass.mean())
+            mean = min(mean - error, 1.0) if support.has_deficit else 1.0
+        known = support.episodes.mean(mass)
         return cls.from_weights(sample, weight, min(known + max(1 - mean, 0), 1), max(mean - known, 0))
 
     @property
@@ -106,7 +112,7 @@ class Overlap:
                 f"The overlap is partial: {self._unsupported}. The interval allows the worst outcome for those."
             )
         if LEAST_EFFECTIVE_ROWS <= self.effective_rows < min(_FEW_EFFECTIVE_ROWS, self.rows / 2):
-            found.append(f"{self._effective}, since the logger seldom does what the policy does.")
+            found.append(f"{self._effective}, since {self._cause}.")
         if self.heaviest_share > max(_HEAVY_ROW, 5 / self.rows):
             found.append(f"The largest weight is {percent(self.heaviest_share)} of all, so one row sways the estimate.")
         if 1 < self.mean_ratio <= _MOST_MEAN_RATIO:
@@ -122,6 +128,10 @@ class Overlap:
     @property
     def _effective(self) -> str:
         return f"The effective sample size is {figure(self.effective_rows)} of {self.rows:,} rows"
+
+    @property
+    def _cause(self) -> str:
+        return "the logger seldom does what the policy does" + ", or few rows hold the sample weight" * self.is_weighted
 
     @property
     def _excess(self) -> str:

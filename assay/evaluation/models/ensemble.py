@@ -104,11 +104,12 @@ def fit_ensemble(
     usual_updates: int,
     seed: int,
     batch_rows: int = BATCH_ROWS,
-    weight: Floats | None = None,
+    *,
+    weight: Floats,
 ) -> Ensemble:
     """Train `network`, and return the running average of its weights from when it did best on held-out rows [K, N].
 
-    Rows are drawn in proportion to their `weight` [N].
+    Rows are drawn in proportion to their `weight` [N]: the sample's, times any that the model adds.
     """
     rng, rows = np.random.default_rng(seed), math.ceil(held_out.shape[1] / 2)
     updates = _updates(usual_updates, rows)
@@ -146,11 +147,11 @@ def _updates(usual: int, rows: int) -> int:
     return max(_LEAST_UPDATES, in_proportion, min(rows // BATCH_ROWS, 2 * usual))
 
 
-def _draw(among: Flags, count: int, rng: np.random.Generator, weight: Floats | None) -> Tensor:
+def _draw(among: Flags, count: int, rng: np.random.Generator, weight: Floats) -> Tensor:
     """[K, count] rows, each member's from its own. A log of one unit leaves some members none; they draw from all."""
 
     def draw(pool: Integers) -> Integers:
-        shares = np.ones(len(pool)) if weight is None else weight[pool]
+        shares = weight[pool]
         # Systematic resampling (Kitagawa, 1996): each row comes as often as is due, give or take one.
         due = np.floor(np.r_[0, shares.cumsum()] * (count / shares.sum()) + rng.random()).astype(int)
         return np.resize(rng.permutation(pool.repeat(np.diff(due))), count)

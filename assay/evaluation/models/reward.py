@@ -30,10 +30,10 @@ class RewardModel:
         held_out: Flags,
         seed: int,
         rough: bool = False,
-        weight: Floats | None = None,
+        *,
+        weight: Floats,
     ) -> Self:
         """`outcomes` [N, T] starts with the reward, and is NaN where a further one doesn't apply."""
-        weight = np.ones(len(outcomes)) if weight is None else weight
         counted = weight[:, None] * ~np.isnan(outcomes)  # [N, T]
         mean = np.average(np.nan_to_num(outcomes), 0, counted)
         deviation = np.sqrt(np.average(np.nan_to_num(outcomes - mean) ** 2, 0, counted))

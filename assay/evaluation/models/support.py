@@ -13,6 +13,7 @@ from itertools import compress
 import numpy as np
 
 from assay.core.arrays import Flags, Floats, Integers, Rows
+from assay.core.weights import typical_weight
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
@@ -132,6 +133,7 @@ def _stray_actions(log: PreparedLog, episodes: Episodes) -> Iterator[str]:
         if episodes.propensity is not None and taken.any():
             chance = np.full(len(episodes), 1 / np.mean(1 / episodes.propensity[taken]))
         predicted = np.sum(chance * allowed[:, action]) * log.summary.rows / len(episodes)
+        predicted /= episodes.row_weight[taken].max(initial=1)  # its rows may have been kept seldom
         if predicted > _RARER * max(in_all[action], 1):
             yield name
 
@@ -144,6 +146,7 @@ def _boxes(episodes: Episodes, state: NormalizationData, sequential: bool) -> It
     # A customer who was assigned once and returns is one draw, however many rows they have.
     unit = episodes.unit[episodes.episode]
     weight = np.ones(rows) if sequential else 1 / np.bincount(unit)[unit]
+    weight *= episodes.row_weight / typical_weight(episodes.row_weight)
     # In nats: a split must earn more than the best of all possible splits would by chance.
     search = math.log(rows * state.shape.width)
     classes = np.unique(2 * episodes.action + certain, return_inverse=True)[1]

@@ -42,8 +42,9 @@ class BanditOPE(OPE):
 
     @cached_property
     def logged(self) -> PerEpisodeEstimate:
-        reward = self._judged.episodes.reward
-        return self._judged.estimate(reward, ErrorTerms(rare_event=self._rare.room(reward.mean()) / len(reward)))
+        episodes = self._judged.episodes
+        rare_event = self._one_more_row(episodes.mean(episodes.reward), len(episodes))
+        return self._judged.estimate(episodes.reward, ErrorTerms(rare_event=rare_event))
 
     def fit_models(self) -> object:
         return self._predicted, self._behaviour.propensities(self._judged)
@@ -53,7 +54,10 @@ class BanditOPE(OPE):
         robust, by_member = self._doubly_robust(inputs, overlap), self._by_member(self._independent_model, actions)
         alone = judged.held_out_mean(by_member)
         inputs, weighted = replace(inputs, independent_direct=alone), partial(judged.estimate, errors=robust.terms)
-        modelled = partial(judged.estimate, errors=robust.errors_of_model(alone.mean(), by_member.mean(1)))
+        modelled = partial(
+            judged.estimate,
+            errors=robust.errors_of_model(judged.episodes.mean(alone), np.average(by_member, 1, judged.weight)),
+        )
         aggregators: Aggregators = {"weights": weighted, "model": modelled, "both": weighted}
         by_name = built_in_estimates(inputs, aggregators)
         return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, aggregators)
@@ -109,7 +113,7 @@ class BanditOPE(OPE):
 
     def _fit(self, sample: Sample, rough: bool = False) -> RewardModel:
         reward = sample.episodes.reward[:, None]
-        return RewardModel.fit(sample.logged_inputs, reward, sample.held_out, self._seed, rough)
+        return RewardModel.fit(sample.logged_inputs, reward, sample.held_out, self._seed, rough, weight=sample.weight)
 
     def _read(self, policy: Policy) -> tuple[Quadrature, EstimatorInputs, Overlap]:
         judged, (weight, actions) = self._judged, self._behaviour.ratios(policy, self._judged)
@@ -119,18 +123,24 @@ class BanditOPE(OPE):
 
     def _doubly_robust(self, inputs: EstimatorInputs, overlap: Overlap) -> PerEpisodeEstimate:
         weight, direct, terms = inputs.weight, inputs.direct, np.asarray(DoublyRobustEstimator().terms(inputs))
+        mean, counted = self._judged.episodes.mean, weight * self._judged.weight
+        rows = counted.sum() ** 2 / (counted @ weight) if weight.any() else 0.0
         errors = ErrorTerms(
-            rare_event=self._rare.room(direct.mean()) / max(overlap.effective_rows, 1),
-            model_error=SELECTION_LEFT * self._selection_undone(weight, float(terms.mean())),
+            rare_event=self._one_more_row(mean(direct), rows),
+            model_error=SELECTION_LEFT * self._selection_undone(counted, mean(terms)),
         )
         estimate = self._judged.estimate(terms, errors)
         if not overlap.unsupported:
             return estimate
         # What the model expects of the decisions that no logged row stands for may be wrong all the way.
-        checked = np.average(self._predicted, weights=weight) if weight.any() else 0.0
-        unchecked = (direct.mean() - (1 - overlap.unsupported) * checked) / overlap.unsupported
-        room = np.maximum(self.possible.room(unchecked), self.possible.room(direct.mean()))
+        checked = np.average(self._predicted, weights=counted) if weight.any() else 0.0
+        unchecked = (mean(direct) - (1 - overlap.unsupported) * checked) / overlap.unsupported
+        room = np.maximum(self.possible.room(unchecked), self.possible.room(mean(direct)))
         return estimate.with_bias_bounds({"unsupported_actions": overlap.unsupported * room})
+
+    def _one_more_row(self, value: float, rows: float) -> Floats:
+        """[2]: how far a rare reward would move a `value` that rests on so many effective `rows`."""
+        return self._rare.room(value) * self.sample.extreme_weights / max(rows, 1)
 
     def _selection_undone(self, weight: Floats, value: float) -> float:
         """How far estimated propensities moved `value` from the plain mean of the rows that agree with the policy."""

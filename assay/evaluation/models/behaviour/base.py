@@ -79,7 +79,7 @@ class BehaviourModel(ABC):
             constant_chances(judged.episodes, actions), support.constant_masses(actions), strict=True
         ):
             ratio = chance / propensity
-            yield ratio, Overlap.from_ratios(judged, ratio, ratio, mass, support.has_deficit)
+            yield ratio, Overlap.from_ratios(judged, ratio, ratio, mass, support)
 
     def importance_weights(self, ratio: Floats) -> Floats:
         """[N] for the judged rows: the products of their episodes' `ratio` [N] so far."""

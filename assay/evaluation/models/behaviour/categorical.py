@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from assay.core.arrays import Floats, Rows
+from assay.core.weights import in_proportion
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.ensemble import BATCH_ROWS, MEMBERS, Ensemble, fit_ensemble, gather
@@ -32,7 +33,7 @@ class CategoricalBehaviour(BehaviourModel):
         return np.asarray(actions.logged_probability)
 
     def overlap(self, policy: Policy, weight: Floats, ratio: Floats) -> Overlap:
-        return Overlap.from_ratios(self._judged, weight, ratio, self._support.mass(policy), self._support.has_deficit)
+        return Overlap.from_ratios(self._judged, weight, ratio, self._support.mass(policy), self._support)
 
     def _fitted_propensities(self, sample: Sample) -> Floats:
         """By the members that didn't learn from the row."""
@@ -44,7 +45,7 @@ class CategoricalBehaviour(BehaviourModel):
 
     def has_favourites(self) -> bool:
         relative = self.propensities(self._judged) * self._judged.states.option_counts
-        return bool(np.abs(relative - 1).mean() >= _NEARLY_UNIFORM)
+        return bool(self._judged.episodes.mean(np.abs(relative - 1)) >= _NEARLY_UNIFORM)
 
     def _by_member(self, states: States) -> Floats:
         """[K, S, A]"""
@@ -67,8 +68,8 @@ class CategoricalBehaviour(BehaviourModel):
         batch_rows = max(BATCH_ROWS // allowed.shape[1], 16) if by_candidate else BATCH_ROWS
         network = Ensemble(inputs.shape[-1], 1 if by_candidate else allowed.shape[1], self._seed)
         updates = _UPDATES if self.estimates_propensities else _ROUGH_UPDATES
-        network = fit_ensemble(network, loss, sample.held_out, updates, self._seed, batch_rows)
-        rows = slice(None, None, max(len(action) // (_CALIBRATION_BATCHES * batch_rows), 1))
+        network = fit_ensemble(network, loss, sample.held_out, updates, self._seed, batch_rows, weight=sample.weight)
+        rows = in_proportion(sample.weight, len(action))[:: max(len(action) // (_CALIBRATION_BATCHES * batch_rows), 1)]
         held_out = torch.from_numpy(sample.held_out[:, rows])
         logits = _logits(network, inputs[rows].expand(MEMBERS, *inputs[rows].shape), allowed[rows]).mT[held_out]
         taken = action[rows].expand(MEMBERS, -1)[held_out]

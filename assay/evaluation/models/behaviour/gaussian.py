@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from assay.core.arrays import Floats
+from assay.core.weights import in_proportion
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
@@ -53,7 +54,7 @@ class GaussianBehaviour(BehaviourModel):
 
     def overlap(self, policy: Policy, weight: Floats, ratio: Floats) -> Overlap:
         """An action is unsupported where it lies far from the logger's, or outside the logged range."""
-        states, (centre, radius), far = self._judged.episodes.states, centre_and_radius(self._space), 0
+        states, (centre, radius), far = self._judged.episodes.representative_states(), centre_and_radius(self._space), 0
         for part in map(states.take, blocks(states)):
             action, (mean, spread) = self._space.expected_values(policy(part), part), self._gaussian(part)
             outside = np.abs(action - centre) > _FAR_OUT_OF_RANGE * radius
@@ -86,7 +87,7 @@ class GaussianBehaviour(BehaviourModel):
             return (((gather(sample.codes, rows) - mean) / spread).square() / 2 + spread.log()).sum(2).mean()
 
         network = Ensemble(inputs.shape[1], 2 * sample.codes.shape[1], self._seed)
-        return fit_ensemble(network, loss, sample.held_out, _UPDATES, self._seed)
+        return fit_ensemble(network, loss, sample.held_out, _UPDATES, self._seed, weight=sample.weight)
 
     @cached_property
     def _bandwidth(self) -> Floats:
@@ -103,7 +104,7 @@ class GaussianBehaviour(BehaviourModel):
     def _neighbours(self) -> tuple[Tensor, KDTree, Floats]:
         """The states' principal axes, logged rows along them, and those rows' residuals."""
         episodes = self._fitted_on.episodes
-        rows = np.arange(min(len(episodes), _MOST_NEIGHBOURS))
+        rows = in_proportion(episodes.row_weight, len(episodes))[:_MOST_NEIGHBOURS]
         inputs = self._encoder.states(episodes.states)[rows]
         axes = torch.linalg.eigh(torch.atleast_2d(inputs.T.cov(correction=0)))[1][:, -_MOST_AXES:]
         residuals = episodes.action[rows] - self._gaussian(episodes.states.take(rows))[0]
