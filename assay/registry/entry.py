@@ -11,8 +11,8 @@ from assay.core.results.evaluation import Interval
 from assay.registry.damage import parse_document, reading
 from assay.registry.version import Version, publication_key
 
-_KEYS = [each.name for each in fields(Version) if each.name != "folder"]
-_DEFAULTS = {each.name: default_of(each) for each in fields(Version) if default_of(each) is not MISSING}
+_FIELDS = [each for each in fields(Version) if each.name != "folder"]
+_DEFAULTS: dict[str, Any] = {each.name: default_of(each) for each in _FIELDS if default_of(each) is not MISSING}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +32,8 @@ class VersionEntry:
     @classmethod
     def load(cls, path: Path) -> Self:
         with reading(path):
-            stored = parse_document(path.read_bytes(), path)
-            record = {key: stored[key] if key in stored else _DEFAULTS[key] for key in _KEYS}
+            stored = _DEFAULTS | parse_document(path.read_bytes(), path)
+            record = {each.name: stored[each.name] for each in _FIELDS}
             policy_checksum = record["checksums"][record["modules"][DEFAULT_MODEL]]
             value, lift = _interval(record["value"]), _interval(record["lift"])
             return cls(

@@ -18,6 +18,7 @@ from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.traffic import likely_split
 from assay.core.arrays import Flags, Integers
 from assay.core.config.base import dump
+from assay.evaluation.models.tree import grow_tree
 from assay.workflow.config import make_run_config
 from assay.workflow.run import RunInputs
 from assay.workflow.stages.audit import audited_log
@@ -31,7 +32,7 @@ _OTHER_MISMATCHES = (
     "repeated_action",
     "sample_ratio_mismatch",
 )
-_RULE_LEAVES, _RULE_ROWS, _MOST_TREE_ROWS = 8, 20, 100_000
+_RULE_LEAVES, _RULE_ROWS = 8, 20
 _RARER = 10
 """A rule withheld an action where it is taken this many times less often than elsewhere."""
 _EPISODE_END = (
@@ -177,12 +178,11 @@ def _rule_explains(log: AuditedLog, name: str) -> bool:
 
 def _ruled_rows(log: AuditedLog, name: str) -> Flags:
     """[N]: those in a range of the feature that all but lacks an action. A tree finds a threshold's sharp edge."""
-    from sklearn.tree import DecisionTreeClassifier  # it takes a second to import
-
     values, action = log.features[name], codes(log.episodes.action)
-    ranks = np.unique(codes(values) if values.dtype == object else values, return_inverse=True)[1][:, None]
-    some = slice(None, None, len(log) // _MOST_TREE_ROWS + 1)
-    tree = DecisionTreeClassifier(max_leaf_nodes=_RULE_LEAVES, min_samples_leaf=_RULE_ROWS, random_state=0)
-    leaf = codes(tree.fit(ranks[some], action[some]).apply(ranks))
+    ranks = np.unique(codes(values) if values.dtype == object else values, return_inverse=True)[1]
+    root = grow_tree([ranks], action, np.ones(len(log)), most_leaves=_RULE_LEAVES, least_rows=_RULE_ROWS, least_gain=0)
+    leaf = np.zeros(len(log), int)
+    for number, node in enumerate(root.leaves()):
+        leaf[node.rows] = number
     taken, due = contingency(leaf, action)
     return np.asarray((due > _RARER * np.maximum(taken, 1)).any(1))[leaf]

@@ -9,14 +9,15 @@ import inspect
 import itertools
 import textwrap
 from contextlib import suppress
+from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import DataclassSchema
 
-from assay.core.config.base import Config, adapter
+from assay.core.config.base import adapter
 
 
-def json_schema(kind: type[Config]) -> JsonSchemaValue:
+def json_schema(kind: Any) -> JsonSchemaValue:
     return adapter(kind).json_schema(schema_generator=_WithHelpTexts)
 
 

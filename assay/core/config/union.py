@@ -93,4 +93,4 @@ class OpenUnion:
 @functools.cache
 def _entry_points(search_path: tuple[str, ...]) -> EntryPoints:
     """Of all groups, since each search reads every installed package. It is made anew if `sys.path` changes."""
-    return entry_points()
+    return entry_points().select()

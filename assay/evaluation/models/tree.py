@@ -7,6 +7,7 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -54,8 +55,8 @@ def grow_tree(
 
     def consider(node: Node, blocks: list[_Block]) -> None:
         weights = weight[node.rows]
-        totals = np.bincount(classes[node.rows], weights)
-        cut = max((block.best_cut(weights, totals, least_rows) for block in blocks), key=lambda each: each.gain)
+        totals = np.asarray(np.bincount(classes[node.rows], weights), float)
+        cut = max((block.best_cut(weights, totals, least_rows) for block in blocks), key=attrgetter("gain"))
         if cut.gain > least_gain:
             heapq.heappush(frontier, (-cut.gain, next(order), cut, node, blocks))
 

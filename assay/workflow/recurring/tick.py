@@ -14,7 +14,6 @@ from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text, time_text
 from assay.workflow.recurring import webhook
 from assay.workflow.recurring.job import RecurringJob
-from assay.workflow.recurring.period import reason_to_skip, run_period
 
 
 def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
@@ -42,6 +41,8 @@ def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
 
 def _attempt(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -> tuple[PeriodRecord, bool]:
     """The record, and whether its reason is an error that may quote the log's cells."""
+    from assay.workflow.recurring.period import reason_to_skip, run_period  # a tick with nothing due needs no torch
+
     begun, quotes_log = earlier is not None and earlier.run_folder is not None, False
     unfinished = PeriodRecord(
         period=period.isoformat(),
