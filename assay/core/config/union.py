@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from pydantic import BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
@@ -91,6 +91,6 @@ class OpenUnion:
 
 
 @functools.cache
-def _entry_points(search_path: tuple[str, ...]) -> EntryPoints:
+def _entry_points(search_path: tuple[str, ...]) -> Any:
     """Of all groups, since each search reads every installed package. It is made anew if `sys.path` changes."""
-    return entry_points().select()
+    return entry_points()
