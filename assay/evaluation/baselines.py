@@ -15,7 +15,7 @@ from assay.policy.policy import Policy
 
 
 @dataclass(frozen=True)
-class Baseline:
+class BaselinePolicy:
     name: str
     """As it stands in a sentence. Baselines of one name are the same."""
     policy: Policy | None = None
@@ -24,27 +24,29 @@ class Baseline:
     """Of a constant action."""
 
 
-LOGGER = Baseline("the logging policy")
-BEST_CONSTANT = Baseline("the best constant action")
+LOGGER = BaselinePolicy("the logging policy")
+BEST_CONSTANT = BaselinePolicy("the best constant action")
 
 
 @dataclass(frozen=True)
 class Goal:
     """What the verdict will ask of the log."""
 
-    baseline: Baseline = LOGGER
+    baseline: BaselinePolicy = LOGGER
     min_lift: float = 0.0
     confidence: float | None = None
     """That this attempt needs, if it is not the one at which the intervals are stated."""
 
 
-def constant_baselines(episodes: Episodes, schema: LogSchema, gaps: Sequence[SupportGap]) -> dict[int, Baseline]:
+def constant_baselines(episodes: Episodes, schema: LogSchema, gaps: Sequence[SupportGap]) -> dict[int, BaselinePolicy]:
     """By column of `allowed`, each named action that the logger tried. A stray one is no choice that anybody has."""
     space = schema.action_space
     stray = {name for gap in gaps if not gap.conditions for name in gap.actions}
 
-    def always(action: int, label: str) -> Baseline:
-        return Baseline(f"always '{label}'", lambda states: space.certain(np.full(len(states), action), states), label)
+    def always(action: int, label: str) -> BaselinePolicy:
+        return BaselinePolicy(
+            f"always '{label}'", lambda states: space.certain(np.full(len(states), action), states), label
+        )
 
     tried = np.unique(episodes.action).tolist() if space.labels else []
     return {action: always(action, space.labels[action]) for action in tried if space.labels[action] not in stray}

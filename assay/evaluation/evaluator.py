@@ -16,7 +16,14 @@ from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.action_kinds import needs_balancing_weights
-from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, Baseline, Goal, constant_baselines, with_columns_in_states
+from assay.evaluation.baselines import (
+    BEST_CONSTANT,
+    LOGGER,
+    BaselinePolicy,
+    Goal,
+    constant_baselines,
+    with_columns_in_states,
+)
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics import advice, likeness
 from assay.evaluation.diagnostics.carry_over import carry_over_bound, consecutive_rows
@@ -169,7 +176,9 @@ class Evaluator:
             advice=next(filter(None, helps), []),
         )
 
-    def standing(self, policy: Policy, baseline: Baseline, confidence: float, *, thorough: bool = True) -> Standing:
+    def standing(
+        self, policy: Policy, baseline: BaselinePolicy, confidence: float, *, thorough: bool = True
+    ) -> Standing:
         """The lift over a baseline. Unless `thorough`, constant actions that are costly to value may be left out."""
         if (key := (id(policy), baseline.name, confidence, thorough)) not in self._standings:
             if baseline is BEST_CONSTANT:
@@ -272,11 +281,11 @@ class Evaluator:
         return self._models.problem.schema.action_space
 
     @cached_property
-    def _constants(self) -> dict[int, Baseline]:
+    def _constants(self) -> dict[int, BaselinePolicy]:
         problem = self._models.problem
         return constant_baselines(self._models.samples.everything.episodes, problem.schema, problem.gaps)
 
-    def _over_constants(self, policy: Policy, thorough: bool) -> Iterator[tuple[Baseline, Comparison]]:
+    def _over_constants(self, policy: Policy, thorough: bool) -> Iterator[tuple[BaselinePolicy, Comparison]]:
         ope, own = self._ope, self._estimates(self._ope, policy)
         policies = {action: each.policy for action, each in self._constants.items() if each.policy}
         for action, found in ope.constants(policies, own, partial(self._estimates, ope, brief=True), thorough=thorough):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from assay.core.results.evaluation import BaselineEstimate, ConstantAction, Interval
-from assay.evaluation.baselines import BEST_CONSTANT, Baseline
+from assay.evaluation.baselines import BEST_CONSTANT, BaselinePolicy
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.ope.base import Score
 
@@ -19,7 +19,7 @@ _MOST_KEPT = 8
 
 @dataclass(frozen=True)
 class Rival:
-    baseline: Baseline
+    baseline: BaselinePolicy
     comparison: Comparison
     lift: Interval
 
@@ -50,7 +50,7 @@ class Standing:
             str(best.baseline.action), best.value(confidence), None if best.comparison.doubts else best.lift
         )
 
-    def as_baseline(self, asked: Baseline, confidence: float, *, is_the_policy: bool) -> BaselineEstimate:
+    def as_baseline(self, asked: BaselinePolicy, confidence: float, *, is_the_policy: bool) -> BaselineEstimate:
         return BaselineEstimate(
             name=f"{asked.name}, {self.best.baseline.name}" if asked is BEST_CONSTANT else asked.name,
             estimate=self.best.value(confidence),
@@ -59,12 +59,12 @@ class Standing:
         )
 
     @classmethod
-    def over_one(cls, baseline: Baseline, comparison: Comparison, confidence: float) -> Self:
+    def over_one(cls, baseline: BaselinePolicy, comparison: Comparison, confidence: float) -> Self:
         rival = Rival(baseline, comparison, comparison.lift(confidence))
         return cls(rival.lift, rival, [rival])
 
     @classmethod
-    def over_best(cls, compared: Iterable[tuple[Baseline, Comparison]], count: int, confidence: float) -> Self:
+    def over_best(cls, compared: Iterable[tuple[BaselinePolicy, Comparison]], count: int, confidence: float) -> Self:
         """Of `count` baselines. One that is not `compared`, or that the log can't value, may earn anything."""
         best, closest, uppers = None, list[Rival](), []
         for baseline, comparison in compared:  # there may be thousands, so few are kept

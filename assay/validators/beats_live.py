@@ -14,7 +14,7 @@ from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.wording import counted, figure, percent, with_interval
 from assay.data.setup import SetupData
-from assay.evaluation.baselines import Baseline
+from assay.evaluation.baselines import BaselinePolicy
 from assay.evaluation.diagnostics.drift import Claim
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.registry.version import Version
@@ -57,7 +57,7 @@ class BeatsLive(Validator):
         loaded = load_policy(live.policy_path)
         if sum((unlogged := self._unlogged(loaded, context)).values()) * context.decisions > _MOST_UNLOGGED:
             return _cannot_value(live, unlogged)
-        return why_unsupported(Baseline(rival, out_of_fold(loaded, log)), context)
+        return why_unsupported(BaselinePolicy(rival, out_of_fold(loaded, log)), context)
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         live = context.live

@@ -18,11 +18,11 @@ from assay.core.results.validation import Check
 from assay.core.wording import figure, percent, with_interval
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
-from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, Baseline, with_columns_in_states
+from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, BaselinePolicy, with_columns_in_states
 from assay.evaluation.diagnostics.drift import Claim
 from assay.evaluation.diagnostics.likeness import exploration_of
 from assay.validators.base import Confidence, LogContext, ValidationContext, Validator, rows_to_check
-from assay.validators.baselines.config import KEY, BaselineConfig, BaselinePolicy, baseline_on
+from assay.validators.baselines.config import KEY, BaselineConfig, NamedBaseline, baseline_on
 from assay.validators.baselines.rule_columns import unknowable_column
 from assay.validators.baselines.support import why_unsupported
 
@@ -69,11 +69,11 @@ class PolicyImprovement(Validator):
         config: BaselineConfig = parse(BaselineConfig, self.baseline, key=KEY)
         return config
 
-    def baseline_on(self, schema: LogSchema) -> Baseline:
+    def baseline_on(self, schema: LogSchema) -> BaselinePolicy:
         return baseline_on(schema, self._baseline)
 
     def required_columns(self) -> tuple[str, ...]:
-        return config.columns() if isinstance(config := self._baseline, BaselinePolicy) else ()
+        return config.columns() if isinstance(config := self._baseline, NamedBaseline) else ()
 
     def check_fits(self, log: PreparedLog) -> None:
         def refuse(finding: str) -> None:  # a misspelt category makes a weak baseline
@@ -116,7 +116,7 @@ class PolicyImprovement(Validator):
             sentences.append(f"With no propensities to go by, this {_ASSUMPTION}.")
         return Check(self.tag, passed, " ".join(sentences), {"lift": lift})
 
-    def _finding(self, baseline: Baseline, lift: Interval, confidence: float, doubts: list[str]) -> str:
+    def _finding(self, baseline: BaselinePolicy, lift: Interval, confidence: float, doubts: list[str]) -> str:
         found, least = f"the lift{_over(baseline)} is {with_interval(lift, confidence)}", figure(self.min_lift)
         if doubts:
             return " ".join([f"{_CANNOT_TELL}.", *doubts])
@@ -152,11 +152,13 @@ class PolicyImprovement(Validator):
         )
 
 
-def _over(baseline: Baseline) -> str:
+def _over(baseline: BaselinePolicy) -> str:
     return "" if baseline is LOGGER else f" over {baseline.name}"
 
 
-def _about_baseline(context: ValidationContext, baseline: Baseline, standing: "Standing", *, passed: bool) -> list[str]:
+def _about_baseline(
+    context: ValidationContext, baseline: BaselinePolicy, standing: "Standing", *, passed: bool
+) -> list[str]:
     best, closest, found = standing.best.baseline, standing.closest[0].baseline, []
     if best.policy is None:
         return []

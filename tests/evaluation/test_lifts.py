@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from assay.data.schema import LogSchema
-from assay.evaluation.baselines import BEST_CONSTANT, Baseline, Goal
+from assay.evaluation.baselines import BEST_CONSTANT, BaselinePolicy, Goal
 from assay.policy.policy import Decisions
 from tests.evaluation.cases import episodes_of, evaluator_of, holds, takes_b
 
@@ -63,7 +63,7 @@ def test_the_advice_counts_the_decisions_that_the_goal_needs(b_pays):
         [advice] = b_pays.evaluate(policy, goals=[Goal(never, **goal)]).advice
         return float(advice.split("about ")[1].split()[0])
 
-    policy, never = takes_b(1), Baseline("never", takes_b(0))
+    policy, never = takes_b(1), BaselinePolicy("never", takes_b(0))
     lift = b_pays.evaluate(policy, goals=[Goal(never)]).lifts["baseline"]
     assert b_pays.evaluate(policy, goals=[Goal(never)]).advice == []
     # Where the interval just reaches the limit, a log twice as large shows the lift four times in five.

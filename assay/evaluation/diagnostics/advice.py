@@ -22,7 +22,7 @@ _MOST_GROWTH = 100
 _ROWS_THAT_SHOW_A_START = 30
 
 KEEP_THE_BASELINE = (
-    "Keep the baseline: training found nobody for whom another action pays. "
+    "Keep the baseline: nobody was found for whom another action pays. "
     "Features that tell who responds, or a larger log, might find some."
 )
 

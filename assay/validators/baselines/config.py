@@ -12,14 +12,14 @@ from assay.core.config.fields import Name
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
-from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, Baseline
+from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, BaselinePolicy
 
 KEY = "PolicyImprovement.baseline"
 _KEYWORDS = {"logged": LOGGER, "best_constant": BEST_CONSTANT}
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaselinePolicy(Config):
+class NamedBaseline(Config):
     """A baseline that you name. It never explores, but takes a random allowed action where its own is forbidden."""
 
     action: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
@@ -46,8 +46,8 @@ class _KeywordOrPolicy:
 
     @staticmethod
     def _validate(value: object, info: ValidationInfo) -> object:
-        if isinstance(value, Mapping | BaselinePolicy):
-            return adapter(BaselinePolicy).validate_python(value, context=info.context)
+        if isinstance(value, Mapping | NamedBaseline):
+            return adapter(NamedBaseline).validate_python(value, context=info.context)
         if isinstance(value, str) and value in _KEYWORDS:
             return value
         raise ValueError(f"should be logged, best_constant, {{action: NAME}} or {{rule: SQL}}, not {quoted(value)}.")
@@ -56,12 +56,14 @@ class _KeywordOrPolicy:
         return core_schema.with_info_plain_validator_function(self._validate, json_schema_input_schema=handler(source))
 
 
-BaselineConfig = Annotated[Literal["logged", "best_constant"] | BaselinePolicy, _KeywordOrPolicy()]
+BaselineConfig = Annotated[Literal["logged", "best_constant"] | NamedBaseline, _KeywordOrPolicy()]
 
 
-def baseline_on(schema: LogSchema, config: BaselineConfig, on_absent: Callable[[str], None] | None = None) -> Baseline:
+def baseline_on(
+    schema: LogSchema, config: BaselineConfig, on_absent: Callable[[str], None] | None = None
+) -> BaselinePolicy:
     """`on_absent` is told of each text that a rule looks for in vain."""
-    if not isinstance(config, BaselinePolicy):
+    if not isinstance(config, NamedBaseline):
         if config == "best_constant" and not schema.action_space.labels:
             raise ConfigError(
                 f"{KEY}: best_constant picks among named actions, and this log's are {schema.kind}. "
@@ -72,6 +74,6 @@ def baseline_on(schema: LogSchema, config: BaselineConfig, on_absent: Callable[[
 
     if config.action:
         named = ", ".join(f"'{name}'" for name in config.action)
-        return Baseline(f"always {named}", constant_action(config.action, schema, f"{KEY}.action"))
+        return BaselinePolicy(f"always {named}", constant_action(config.action, schema, f"{KEY}.action"))
     policy = sql_rule(config.rule, schema, f"{KEY}.rule", config.columns(), on_absent)
-    return Baseline(f"the rule {'; '.join(' '.join(sql.split()) for sql in config.rule)}", policy)
+    return BaselinePolicy(f"the rule {'; '.join(' '.join(sql.split()) for sql in config.rule)}", policy)

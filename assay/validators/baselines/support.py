@@ -5,7 +5,7 @@ import numpy as np
 from assay.core.arrays import Floats, Rows
 from assay.core.wording import counted, percent
 from assay.data.problem import Problem
-from assay.evaluation.baselines import BEST_CONSTANT, Baseline, constant_baselines, constant_chances
+from assay.evaluation.baselines import BEST_CONSTANT, BaselinePolicy, constant_baselines, constant_chances
 from assay.evaluation.diagnostics.overlap import LEAST_EFFECTIVE_ROWS, MOST_UNSUPPORTED, effective_sample_size
 from assay.evaluation.models.support import SupportModel
 from assay.policy.blocks import by_block
@@ -17,7 +17,7 @@ _RANGE_MARGIN = 0.05
 """Of the logged range of a continuous action: how far beyond it a model is still trusted."""
 
 
-def why_unsupported(baseline: Baseline, context: LogContext) -> str | None:
+def why_unsupported(baseline: BaselinePolicy, context: LogContext) -> str | None:
     """Why the judged rows can't value the baseline, if so."""
     log, episodes = context.setup.log, context.episodes
     if not log.train.rows:
@@ -39,7 +39,7 @@ def why_unsupported(baseline: Baseline, context: LogContext) -> str | None:
     return _lack(baseline, _logged_chance(baseline.policy, context), support.mass(baseline.policy), context)
 
 
-def _lack(baseline: Baseline, chance: Floats | None, unsupported: Floats, context: LogContext) -> str | None:
+def _lack(baseline: BaselinePolicy, chance: Floats | None, unsupported: Floats, context: LogContext) -> str | None:
     """`chance` [N] is the baseline's of each logged action, and `unsupported` [N] of those never tried there."""
     cannot = f"The log cannot value {baseline.name}:"
     if (share := context.episodes.mean(unsupported)) > MOST_UNSUPPORTED:
