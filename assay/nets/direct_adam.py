@@ -1,5 +1,7 @@
 """A fused Adam's step without `torch.optim`'s bookkeeping, which takes longer than the step itself."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -61,7 +63,8 @@ def _passes_trial(optimizer: torch.optim.Optimizer, shortcut: str, direct: bool)
 def _trial(like: torch.optim.Optimizer, fused: bool = False, direct: bool = False) -> Tensor:
     """A few weights after three steps, the last of which is torch's own, so that it depends on the state."""
     weights = nn.Parameter(torch.linspace(-1, 2, 4).to(like.param_groups[0]["params"][0]))
-    optimizer = torch.optim.Adam([weights], **like.defaults | {"lr": 0.1, "weight_decay": 0.1, "fused": fused})
+    settings: dict[str, Any] = like.defaults | {"lr": 0.1, "weight_decay": 0.1, "fused": fused}
+    optimizer = torch.optim.Adam([weights], **settings)
     for step in range(3):
         weights.grad = gradient = (weights.detach() + 2 * step).cos()
         if direct and step == 1:

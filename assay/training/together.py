@@ -36,16 +36,18 @@ class Job:
 
 def fit_together(jobs: Sequence[Job]) -> list[TrainingReport]:
     """Leaves in each job's folder what `fit` would, on a CPU to the bit, and goes on from what is there."""
+    reports: dict[Path, TrainingReport] = {}
     groups: dict[Hashable, list[Job]] = {}
     for job in jobs:
         checkpoint = Checkpoint.load(job.folder) if (job.folder / LAST).exists() else None
         plan = job.plan.as_begun(checkpoint) if checkpoint else job.plan
-        if not checkpoint or len(checkpoint.history) < plan.epochs:
-            key = _pace(plan, checkpoint.updates if checkpoint else 0) if _gains_by_stacking(plan) else job.folder
-            groups.setdefault(key, []).append(replace(job, plan=plan))
+        if checkpoint and len(checkpoint.history) >= plan.epochs:
+            reports[job.folder] = restore_outputs(job.folder)
+        else:
+            groups.setdefault(_pace(plan, checkpoint.updates if checkpoint else 0), []).append(replace(job, plan=plan))
     for group in groups.values():
-        _fit_group(group)
-    return [restore_outputs(job.folder) for job in jobs]
+        reports.update(zip((job.folder for job in group), _fit_group(group), strict=True))
+    return [reports[job.folder] for job in jobs]
 
 
 def _gains_by_stacking(plan: TrainingPlan) -> bool:
@@ -63,22 +65,19 @@ def _pace(plan: TrainingPlan, updates: int) -> Hashable:
     return plan.manager.tag, plan.seed, updates, sizes, plan.trainer_options, plan.hardware
 
 
-def _fit_group(jobs: list[Job]) -> None:
-    if len(jobs) > 1:
+def _fit_group(jobs: list[Job]) -> list[TrainingReport]:
+    if len(jobs) > 1 and all(_gains_by_stacking(job.plan) for job in jobs):
         data = [load_data(job.plan) for job in jobs]
         if sum(each.memory_share for each in data) <= 1:
             return _fit_stacked(jobs, data)
-    for job in jobs:
-        fit(job.plan, job.folder, job.make_selector())
-    return None
+    return [fit(job.plan, job.folder, job.make_selector()) for job in jobs]
 
 
-def _fit_stacked(jobs: list[Job], data: list[TrainingData]) -> None:
+def _fit_stacked(jobs: list[Job], data: list[TrainingData]) -> list[TrainingReport]:
     """Once one of them stops early or diverges, or if they can't be stacked, each goes on alone from its checkpoint."""
     members = [(job.plan, job.folder, own, job.make_selector()) for job, own in zip(jobs, data, strict=True)]
     with training_runtime(jobs[0].plan, data[0].device), suppress(Diverged, NotStackable):
         trainings = [Training(*member) for member in members]
         if unfinished := [training for training in trainings if training.epochs_left]:
             TrainingLoop(unfinished).run()
-    for plan, folder, own, selector in members:
-        fit(plan, folder, selector, data=own)
+    return [fit(plan, folder, selector, data=own) for plan, folder, own, selector in members]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,6 +73,8 @@ class Transitions:
     reward: Tensor
     discount: Tensor
     propensity: Tensor | None
+    widths: Integers | None
+    """How many candidates it is padded to. This stays on the host, so that choosing a batch waits for no GPU."""
     weight: Floats | None
     """The log's sample weights. Batches are drawn by them, so no loss needs to know of them."""
 
@@ -96,6 +97,7 @@ class Transitions:
             reward=_floats(links.reward),
             discount=_floats(links.discount),
             propensity=None if episodes.propensity is None else _floats(episodes.propensity[links.row]),
+            widths=None if candidates is None else _widths(states.option_counts, links),
             weight=None if episodes.sample_weight is None or not len(links.row) else episodes.row_weight[links.row],
         )
 
@@ -144,17 +146,9 @@ class Transitions:
             parts = ([None] * count if part is None else part.split(size) for part in gathered)
             yield from map(Batch._make, zip(*parts, strict=True))
 
-    @cached_property
-    def _widths(self) -> Integers:
-        """[T]: the longer of each transition's two lists of candidates, rounded up so that batches have few shapes."""
-        assert self.offsets is not None
-        lengths = self.offsets.diff()
-        longer = lengths[self.row].maximum(lengths[self.row if self.next_row is None else self.next_row]).cpu().numpy()
-        step = 2 ** (np.log2(longer).astype(int) - 2).clip(min=0)  # at most a quarter of the length
-        return np.asarray(np.minimum(-(-longer // step) * step, longer.max()))
-
     def _with_candidates(self, chosen: Tensor) -> AnyBatch:
-        widths, chosen = self._widths[chosen.numpy()], chosen.to(self.row.device)
+        assert self.widths is not None
+        widths, chosen = self.widths[chosen.numpy()], chosen.to(self.row.device)
         parts = [self._gather(chosen[rows], int(widths[rows].max())) for rows in group_by_length(widths)]
         return SplitBatch(tuple(parts), torch.cat([part.reward for part in parts])) if parts[1:] else parts[0]
 
@@ -189,6 +183,13 @@ class Transitions:
         # The padding repeats a list's last candidate, and is forbidden.
         candidates = self.candidates.index_select(0, place.minimum(end - 1).flatten())
         return state, place < end, candidates.unflatten(0, place.shape)
+
+
+def _widths(lengths: Integers, links: Links) -> Integers:
+    """[T]: the longer of each transition's two lists of candidates, rounded up so that batches have few shapes."""
+    longer = np.maximum(lengths[links.row], lengths[links.next_state])
+    step = 2 ** (np.log2(longer).astype(int) - 2).clip(min=0)  # at most a quarter of the length
+    return np.asarray(np.minimum(-(-longer // step) * step, longer.max(initial=0)))
 
 
 def _select(values: Tensor | None, rows: Tensor) -> Tensor | None:
