@@ -96,6 +96,15 @@ def test_a_log_of_every_buyer_and_some_of_the_rest_is_judged_as_the_whole(assay,
     assert (judged.status, lift["lower"] < -0.005 < lift["upper"] < 0) == (3, True)
 
 
+def test_keeping_rows_for_their_reward_makes_no_feature_look_late(init):
+    rng = np.random.default_rng(0)
+    keen, mailed = rng.integers(2, size=(2, 30_000))
+    bought = rng.random(30_000) < 0.02 + 0.3 * keen * mailed
+    log = pd.DataFrame({"keen": keen, "arm": mailed, "reward": bought, "sample_weight": np.where(bought, 1, 20)})
+    assert init(log[bought | (rng.random(30_000) < 0.05)])["columns"]["state_features"] == ["keen"]
+    assert "# traffic_split: uniform" in CONFIG.read_text()
+
+
 def test_counts_are_recognised_and_without_the_key_show_nothing(assay, init):
     cells = {"arm": list("aabb"), "propensity": 0.5, "converted": [0, 1, 0, 1], "users": [900, 100, 700, 300]}
     assert init(cells)["weights_are_counts"] is True

@@ -101,3 +101,13 @@ def test_a_log_of_nothing_but_cut_off_rows_is_refused(tmp_path):
     setup = setup_for(spec_for(table, ["x"], table_sample=100, episode_end="cutoff"), tmp_path)
     with pytest.raises(DataError, match="cut off"):
         next(data_of(setup).shuffled(8, 0))
+
+
+def test_batches_hold_rows_in_proportion_to_their_sample_weights(tmp_path):
+    row = np.arange(40)
+    table = pa.table({"x": row + 0.5, "action": row % 2, "reward": row % 4 // 3, "w": np.where(row % 4 // 3, 1, 13)})
+    spec = spec_for(table, ["x"], table_sample=100)
+    spec["columns"]["sample_weight"] = "w"
+    data = data_of(setup_for(spec, tmp_path))
+    assert Counter(rewards(data.one_pass(64))) == {0: 390, 1: 10}
+    assert np.mean(rewards(islice(data.shuffled(40, seed=0), 100))) == pytest.approx(1 / 40, abs=0.005)

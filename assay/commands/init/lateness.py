@@ -30,6 +30,10 @@ class Lateness:
         unnamed = sum(not names.is_outcome(column.name) for column in after)
         in_order = self._columns.index(self._reward) > place and unnamed <= len(self._before)
         self._standing_late = set(after) if in_order else set()
+        # Keeping rows for their reward links the action to all that predicts the reward. Thinning by weight undoes it.
+        weight = roles.single.get("sample_weight")
+        chance = np.nan_to_num(weight.values) if weight else np.ones(len(self._reward.values))
+        self._fair = np.random.default_rng(0).random(len(chance)) * chance.max() <= chance
 
     def evident(self, columns: Sequence[SampledColumn]) -> Iterator[tuple[SampledColumn, str]]:
         """Those that need no audit, or can have none since the log lacks propensities; each with its sign."""
@@ -84,7 +88,7 @@ class Lateness:
     def _link(self, column: SampledColumn, strata: Sequence[Flags] = ()) -> tuple[float, float]:
         """Pearson's chi-squared with the action, summed over strata: its excess for each row, and its p-value."""
         bins, action = bins_of(column.values, _BINS), bins_of(np.asarray(self._labels, object), _BINS)
-        strata = strata or [np.ones(len(bins), bool)]
+        strata = [rows & self._fair for rows in strata if self._fair[rows].any()] or [self._fair]
         statistic, freedom = np.sum([_chi_squared(bins[rows], action[rows]) for rows in strata], axis=0)
         excess = (statistic - freedom) / sum(rows.sum() for rows in strata)
         return float(excess), float(chdtrc(freedom, statistic)) if freedom else 1.0
