@@ -37,7 +37,7 @@ class KindCommands:
         if not schema.has_propensities:
             yield (
                 "The log has no propensities. They will be estimated, which assumes that the features hold all that "
-                "the logger saw. Log each action's probability as action_probability."
+                "the logger saw. Log each action's probability as action_probability, or state a traffic_split."
             )
         elif len(sample) and sample.propensity is not None:
             offered = sample.states.option_counts[: len(sample)]

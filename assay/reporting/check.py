@@ -38,7 +38,7 @@ def _overview(result: CheckResult) -> Iterator[str]:
     many, one = (episodes, "an episode") if is_sequential(result) else ("decisions", "a decision")
     yield f"{result.rows:,} {'rows' if result.decisions and not is_sequential(result) else many}."
     if result.decisions is not None:
-        yield f"By their sample weights they stand for {figure(result.decisions)} decisions. Each is one row of evidence."
+        yield f"By their weights they stand for {figure(result.decisions)} decisions. Each is one row of evidence."
     if result.logged_value is not None:
         yield f"As logged, {one} earned {figure(result.logged_value)}."
 

@@ -316,7 +316,7 @@ def _is_flag(column: SampledColumn) -> bool:
 
 def _could_be_action(column: SampledColumn) -> bool:
     is_row_id = _is_name(column) and len(column.values) > 20 and column.distinct > len(column.values) / 2
-    return column.kind not in ("time", "list", "other") and column.codes.any() and not is_row_id
+    return column.kind not in ("time", "list", "other") and bool(column.codes.any()) and not is_row_id
 
 
 def _has_control(column: SampledColumn) -> bool:

@@ -108,10 +108,8 @@ class DiscreteColumns(ActionColumns):
         """Each combination that the log holds is an action. Aliases are those of single cells."""
         parts = []
         for column in self.columns:
-            name, is_boolean = (
-                self.values.name(column, "a part of the action").sql,
-                self.values.natural(column).kind == "flag",
-            )
+            name = self.values.name(column, "a part of the action").sql
+            is_boolean = self.values.natural(column).kind == "flag"
             cell = self._renamed(_respelled(name, ()) if is_boolean else name, is_boolean)
             if "" in self.aliases:
                 cell = f"coalesce({cell}, {sql.text(self.aliases[''] or EMPTY)})"

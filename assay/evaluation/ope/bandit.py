@@ -133,7 +133,7 @@ class BanditOPE(OPE):
         if not overlap.unsupported:
             return estimate
         # What the model expects of the decisions that no logged row stands for may be wrong all the way.
-        checked = np.average(self._predicted, weights=counted) if weight.any() else 0.0
+        checked = float(np.average(self._predicted, weights=counted)) if weight.any() else 0.0
         unchecked = (mean(direct) - (1 - overlap.unsupported) * checked) / overlap.unsupported
         room = np.maximum(self.possible.room(unchecked), self.possible.room(mean(direct)))
         return estimate.with_bias_bounds({"unsupported_actions": overlap.unsupported * room})
