@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+install-into = $(BIN)/uv venv --quiet --clear --python $(BIN)/python $(1) && \
+	$(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) --editable '.[spark,mlflow,onnx,dev]'
 # The tests' install compiles no module, since few are ever imported. Those that are must be cached.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint pytest system-packages bench
+.PHONY: demo test test-oldest test-newest lint pytest system-packages bench
 
 demo: $(VENV)/.installed
 	$(BIN)/assay demo
@@ -13,7 +16,16 @@ demo: $(VENV)/.installed
 test: lint pytest
 
 pytest: $(VENV)/.installed-dev system-packages
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(VENV)/$(PYTEST)
+
+# The ends of the ranges in setup.cfg. Each installs an environment of its own, so they are no part of `make test`.
+test-oldest: $(VENV)/.installed-dev system-packages
+	$(call install-into,$(VENV)-oldest,--constraint constraints-oldest.txt)
+	PLAIN_RAY_WORKERS=1 $(VENV)-oldest/$(PYTEST) tests/data tests/training tests/tuning
+
+test-newest: $(VENV)/.installed-dev system-packages
+	$(call install-into,$(VENV)-newest,)
+	OTHER_PYTHON=$(abspath $(BIN))/python $(VENV)-newest/$(PYTEST)
 
 system-packages:
 	scripts/install_system_packages.sh

@@ -27,6 +27,9 @@ def fork_server():
 
 @pytest.fixture(scope="module")
 def quick_workers(fork_server):
+    if "PLAIN_RAY_WORKERS" in os.environ:  # an older Ray reads a worker's variables as it is imported, before the fork
+        yield
+        return
     launcher = mock.patch("ray._private.ray_constants.SETUP_WORKER_FILENAME", forked_workers.__file__)
     with launcher, mock.patch.dict(os.environ, fork_server):
         yield

@@ -53,8 +53,8 @@ def connect(resources: ResourceOptions, scratch: Path | None) -> Iterator["DuckD
             "autoload_known_extensions": False,
             "threads": max(min(resources.threads, resources.memory_bytes // LEAST_BYTES_FOR_A_THREAD), 1),
             "memory_limit": f"{int(resources.memory_bytes * SHARE_OF_MEMORY)}B",
-            # Reading ahead takes memory that can't spill, and the system caches files already.
-            "read_ahead_depth": 0,
+            # Reading ahead, which DuckDB 2 added, takes memory that can't spill, and the system caches files already.
+            **({} if duckdb.__version__.startswith("1.") else {"read_ahead_depth": 0}),
             "enable_external_file_cache": False,
             "temp_directory": f"{folder}/spill",
         }
