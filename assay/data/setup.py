@@ -51,7 +51,8 @@ class LogSummary(Record):
     @property
     def id_columns(self) -> list[str]:
         """The columns that say which decision a row is."""
-        return list(dict.fromkeys(name for role, name in self.role_columns.items() if role != "policy_version"))
+        of_the_logger = ("policy_version", "held_back_from", "holdback_share")
+        return list(dict.fromkeys(name for role, name in self.role_columns.items() if role not in of_the_logger))
 
 
 @dataclass(frozen=True, kw_only=True)

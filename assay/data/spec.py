@@ -78,6 +78,10 @@ class Columns(Config):
     """How many decisions the row stands for, such as 20 where 1 in 20 was kept. Read only where it is named."""
     policy_version: Name | None = None
     """The published version that made the decision, as `assay predict` writes it."""
+    held_back_from: Name | None = None
+    """The version that was live, on the rows that a holdback kept on the fallback."""
+    holdback_share: Name | None = None
+    """The chance that the row had of being held back."""
     state_features: Names | None = None
     """What a policy may see: names, patterns such as `x_*`, or a column of maps. `[]` finds one action for all."""
     next_state_features: Name | None = None

@@ -17,7 +17,7 @@ _ROUNDING, _MOST_ROUNDING = 0.005, 0.02
 Shares = dict[str, float]
 
 
-def _as_split(value: object) -> object:
+def as_split(value: object) -> object:
     if value == "uniform":
         return value
     if not isinstance(value, Mapping) or not value:
@@ -45,5 +45,5 @@ def _as_share(name: object, share: object) -> float:
 
 
 TrafficSplit = Annotated[
-    Shares | Literal["uniform"], PlainValidator(_as_split, json_schema_input_type=Shares | Literal["uniform"])
+    Shares | Literal["uniform"], PlainValidator(as_split, json_schema_input_type=Shares | Literal["uniform"])
 ]

@@ -29,6 +29,7 @@ from assay.validators.feature_drift import FeatureDrift
 from assay.validators.no_validation import NoValidation
 from assay.validators.union import DEFAULT_VALIDATORS, AnyValidator, missing_defaults
 from assay.workflow.recurring.options import RecurringOptions
+from assay.workflow.serve_options import ServeOptions
 
 
 def _with_defaults(listed: tuple[Validator, ...]) -> tuple[Validator, ...]:
@@ -89,6 +90,8 @@ class RunConfig(Config):
     """The splits for which the policy's decisions are written to the run folder."""
     recurring: RecurringOptions | None = None
     """The schedule and data window of `assay tick` and `assay schedule`."""
+    serve: ServeOptions | None = None
+    """The fallback and the holdback of `assay serve`."""
 
     def check(self) -> None:
         folds = self.input_table_spec.folds

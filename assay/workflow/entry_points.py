@@ -40,6 +40,7 @@ from assay.workflow.run_folder.folder import Folder, choose
 from assay.workflow.run_folder.opening import open_run
 from assay.workflow.run_folder.run_record import RunRecord
 from assay.workflow.run_folder.stored_secrets import redact_stored
+from assay.workflow.serve_options import ServeOptions
 from assay.workflow.stages.publish import publish, store
 
 T = TypeVar("T")
@@ -66,6 +67,7 @@ def identify_and_train_network(
     tuning: Option[TuningOptions] = None,
     prediction_splits: Sequence[str] | None = None,
     recurring: Option[RecurringOptions] = None,
+    serve: Option[ServeOptions] = None,
     out: Folder = None,
     resume: bool = False,
     reset: bool = False,

@@ -3,7 +3,7 @@
 import errno
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ class DuckDBSession(Session):
         self._scratch = scratch
         self._stamps: dict[Path, object] = {}
 
-    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
+    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
         if not isinstance(table, str):
             options.check_fits(None)
             view = new_view_name()
@@ -81,7 +81,7 @@ class DuckDBSession(Session):
             return Source([File("")], [Part(view, range(1))], is_text=False)
         if "://" in table:
             raise ConfigError(f"DuckDB reads this machine's files, not {table}. Copy it here, or set engine: Spark.")
-        files = list_files(table)
+        files = list(files) or list_files(table)
         format = format_of(files, options)
         options.check_fits(format)
         stamps = {file: stamp(file) for file in files}

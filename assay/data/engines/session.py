@@ -18,6 +18,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -56,6 +57,8 @@ class Source:
     parts: list[Part]
     is_text: bool
     """From CSV or JSON, whose text may stand for numbers, booleans or times."""
+    repeats: int = 0
+    """Rows of a server's folder that were left out, since they repeat an id."""
 
 
 class Session(ABC):
@@ -63,8 +66,11 @@ class Session(ABC):
     """Whether all the engine's workers see this machine's disk."""
 
     @abstractmethod
-    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
-        """Open a path, a catalog's table or a table in memory. `in_order` asks for `ROW` even where that is costly."""
+    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
+        """Open a path, a catalog's table or a table in memory. `in_order` asks for `ROW` even where that is costly.
+
+        `files` are read in place of all those that the path stands for.
+        """
 
     @abstractmethod
     def fetch(self, query: str) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -28,9 +28,11 @@ def as_uri(location: str) -> str:
     return location if "://" in location else f"file://{location}"
 
 
-def read_files(spark: Any, name: str, options: FileOptions, register: Callable[[Any], str], in_order: bool) -> Source:
+def read_files(
+    spark: Any, name: str, options: FileOptions, register: Callable[[Any], str], in_order: bool, chosen: Sequence[Path]
+) -> Source:
     """`register` makes a view of a frame."""
-    files = _list(spark, name) if "://" in name else list(map(str, list_files(name)))
+    files = _list(spark, name) if "://" in name else list(map(str, chosen or list_files(name)))
     format = format_of(list(map(PurePosixPath, files)), options)
     options.check_fits(format)
     if options.skip_rows or any(file.lower().endswith(".xz") for file in files):

@@ -1,7 +1,7 @@
 """Spark as the engine. Only small results reach the driver."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,10 @@ class SparkSQLSession(Session):
         self._views: list[str] = []
         self.is_local = spark.conf.get("spark.master", "").startswith("local")
 
-    def read(self, table: object, options: FileOptions, in_order: bool = False) -> Source:
+    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
         with self.blaming("Spark can't read the table", "Check its name, and input_table_spec.file_options."):
             if isinstance(table, str) and ("://" in table or Path(table).is_absolute()):
-                return read_files(self._spark, table, options, self._register, in_order)
+                return read_files(self._spark, table, options, self._register, in_order, files)
             if isinstance(table, str):
                 frame = self._spark.read.table(table)
             else:

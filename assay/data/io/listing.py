@@ -83,7 +83,7 @@ def _matching(pattern: str) -> Iterator[Path]:
     """A wildcard takes in no folder of a writer's bookkeeping, such as `_temporary`."""
     for match in map(Path, glob.glob(pattern, recursive=True)):
         folders = match.parts if match.is_dir() else match.parts[:-1]
-        if not any(map(_is_bookkeeping, set(folders) - set(Path(pattern).parts))):
+        if not any(map(is_bookkeeping, set(folders) - set(Path(pattern).parts))):
             yield match
 
 
@@ -92,7 +92,7 @@ def _below(folder: Path, outer: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in outer:
         return
     try:
-        paths = [path for path in folder.iterdir() if not _is_bookkeeping(path.name)]
+        paths = [path for path in folder.iterdir() if not is_bookkeeping(path.name)]
     except PermissionError:
         raise DataError(f"{folder} is part of the table, and can't be read. Change its permissions.") from None
     for path in paths:
@@ -102,7 +102,7 @@ def _below(folder: Path, outer: set[Path]) -> Iterator[Path]:
             yield path
 
 
-def _is_bookkeeping(name: str) -> bool:
+def is_bookkeeping(name: str) -> bool:
     """Such as `_SUCCESS`. A partition's name can start alike."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 

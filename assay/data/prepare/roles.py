@@ -93,6 +93,10 @@ class Roles:
         return self._name("policy_version")
 
     @cached_property
+    def holdback(self) -> dict[str, Value | None]:
+        return {"held_back_from": self._name("held_back_from"), "holdback_share": self._numeric("holdback_share")}
+
+    @cached_property
     def step(self) -> Value | None:
         return self._numeric("sequence_number")
 

@@ -96,7 +96,7 @@ class Rows:
         naturals = {role: roles.values.natural(value.column) for role, value in given.items()}
         given |= {role: value for role, value in naturals.items() if value.kind == "integer"}
         others = {"sequence_number": roles.step, "timestamp": roles.time, "policy_version": roles.version}
-        return given | {role: value for role, value in others.items() if value}
+        return given | {role: value for role, value in (others | roles.holdback).items() if value}
 
     @cached_property
     def kept(self) -> dict[str, Value]:

@@ -42,5 +42,5 @@ def _widest_mode(run: Run) -> int:
         return OWNER_ONLY
     try:
         return mode_for_copy([file for table in tables for file in list_files(str(table))], run.folder)
-    except DataError:
+    except (DataError, FileNotFoundError):  # a server may compact a file meanwhile
         return OWNER_ONLY

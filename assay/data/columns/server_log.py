@@ -1,0 +1,98 @@
+"""A folder that Assay's server appends to, as one typed table, by the same rules on both engines."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from assay.data.columns.parts import column_key
+from assay.data.engines import sql
+from assay.data.engines.session import FILE, ROW, Part, Session, Source
+from assay.data.io.files import FileOptions
+from assay.data.io.listing import File, is_bookkeeping, list_files
+from assay.data.io.segments import (
+    FORMAT_COLUMN,
+    LAYOUT_FILE,
+    SEGMENT,
+    FolderLayout,
+    is_server_folder,
+    list_segments,
+    read_segment,
+)
+
+_PLACE = "assay_place"
+
+
+def read_table(session: Session, table: object, options: FileOptions, in_order: bool = False) -> Source:
+    """Any table. Of a server's folder, what it holds now, after any other files that were put there."""
+    if not is_server_folder(table):
+        return session.read(table, options, in_order)
+    folder = Path(str(table))
+    entries = [path for path in folder.iterdir() if not (is_bookkeeping(path.name) or SEGMENT.fullmatch(path.name))]
+    others = [file for path in sorted(entries) if path.stat().st_size for file in list_files(str(path))]
+    earlier = [session.read(table, options, in_order, others)] if others else []
+    return _one_after_another(session, [*earlier, _served(session, folder, earlier)])
+
+
+def _served(session: Session, folder: Path, earlier: Sequence[Source]) -> Source:
+    segments = list_segments(folder)
+    compacted = [path for path in segments if path.suffix == ".parquet"]
+    growing = [read_segment(path) for path in segments if path.suffix != ".parquet"]
+    layout = FolderLayout.load(folder / LAYOUT_FILE)
+    newest = pa.concat_tables([layout.schema.empty_table(), *growing], promote_options="default")
+    sources = [session.read(str(folder), FileOptions(), files=compacted)] if compacted else []
+    sources.append(replace(session.read(newest, FileOptions()), files=[File(str(folder / "assay-*.jsonl"))]))
+    whole = _one_after_another(session, sources)
+    names = [name for name in layout.columns if name != FORMAT_COLUMN]
+    selects = [f"SELECT {FILE}, {ROW}, {_cells(session, part, names, layout)} FROM {part.view}" for part in whole.parts]
+    view = session.define(f"SELECT * FROM {sql.combine('UNION ALL', selects)} AS u" if selects[1:] else selects[0])
+    if layout.allowed in names and _is_idle_mask(session, view, str(layout.allowed), earlier):
+        names.remove(str(layout.allowed))
+    rows, repeats = _first_rows(session, view, layout)
+    view = session.define(f"SELECT {FILE}, {ROW}, {', '.join(map(sql.quote, names))} FROM {rows}")
+    return Source(whole.files, [Part(view, range(len(whole.files)))], is_text=False, repeats=repeats)
+
+
+def _cells(session: Session, part: Part, names: Sequence[str], layout: FolderLayout) -> str:
+    """A file lacks the columns that began after it, and those that have had no value yet."""
+    held = set(session.schema(part.view).names)
+    cells = {name: sql.quote(name) if name in held else "NULL" for name in names}
+    cells |= {name: sql.NAN for name in names if layout.columns[name] is None}
+    if layout.unit in cells and layout.id:
+        cells[layout.unit] = f"coalesce({cells[layout.unit]}, {cells[layout.id]})"
+    return sql.select(cells)
+
+
+def _is_idle_mask(session: Session, view: str, allowed: str, earlier: Sequence[Source]) -> bool:
+    """Other files don't say what was allowed, and need not where the server's rows all allow the same."""
+    held = {column_key(name) for source in earlier for part in source.parts for name in session.schema(part.view).names}
+    if not earlier or column_key(allowed) in held:
+        return False
+    return len(session.fetch(f"SELECT DISTINCT {sql.quote(allowed)} FROM {view} LIMIT 2")) < 2
+
+
+def _first_rows(session: Session, view: str, layout: FolderLayout) -> tuple[str, int]:
+    """What follows FROM, and how many rows it leaves out. A retry is logged again, by whichever worker it reaches."""
+    if layout.id is None:
+        return view, 0
+    key = sql.quote(layout.id)
+    if not (repeats := session.fetch_one(f"SELECT count({key}) - count(DISTINCT {key}) AS n FROM {view}")["n"]):
+        return view, 0
+    place = f"row_number() OVER (PARTITION BY {key} ORDER BY {sql.quote(layout.time)}, {FILE}, {ROW})"
+    ranked = session.define(f"SELECT *, {place} AS {_PLACE} FROM {view}", store=True)
+    return f"{ranked} WHERE {_PLACE} = 1 OR {key} IS NULL", repeats
+
+
+def _one_after_another(session: Session, sources: Sequence[Source]) -> Source:
+    """With the files and the rows numbered through all of them."""
+    files, parts = list(sources[0].files), list(sources[0].parts)
+    for source in sources[1:]:
+        lasts = (session.fetch_one(f"SELECT max({ROW}) AS n FROM {part.view}")["n"] or 0 for part in parts)
+        numbers = sql.select({FILE: f"{FILE} + {len(files)}", ROW: f"{ROW} + {max(lasts)}"})
+        for part in source.parts:
+            own = ", ".join(sql.quote(name) for name in session.schema(part.view).names if name not in (FILE, ROW))
+            view = session.define(f"SELECT {own}, {numbers} FROM {part.view}")
+            parts.append(Part(view, range(part.files.start + len(files), part.files.stop + len(files))))
+        files += source.files
+    return Source(files, parts, any(each.is_text for each in sources), sum(each.repeats for each in sources))
