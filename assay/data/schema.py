@@ -27,6 +27,11 @@ class LogSchema(Record):
     """Those that a discrete action is made of, where they are several."""
     has_traffic_split: bool = False
     """The config states the propensities, and no column holds them."""
+    flags: list[str] = field(default_factory=list, compare=False)
+    """The numeric features that the table holds as booleans. This and the next two are for writing rules."""
+    times: list[str] = field(default_factory=list, compare=False)
+    feature_paths: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    """The table's column and any key within it, for each feature that is not simply named after its column."""
 
     @property
     def noun(self) -> str:

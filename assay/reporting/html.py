@@ -15,6 +15,7 @@ from assay.data.setup import SetupData
 from assay.reporting.charts import Axis, learning_curves, read_metrics, resources_used
 from assay.reporting.headline import headline
 from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
+from assay.rules.words import condition_in_words
 
 _TEMPLATES = Environment(
     loader=PackageLoader("assay.reporting"),
@@ -28,6 +29,7 @@ _TEMPLATES.filters |= {"figure": figure, "percent": percent, "span": span, "thou
 _TEMPLATES.tests["sequential"] = is_sequential
 _TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION, "headline": headline, "no_attempt": NO_ATTEMPT}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
+_TEMPLATES.globals |= {"condition_in_words": condition_in_words}
 
 
 def write_report(folder: Path) -> Path:

@@ -93,13 +93,13 @@ def evaluate_expression(expression: str, columns: Mapping[str, NDArray[Any]], ke
     with connect(ResourceOptions(cpu=1), None) as session:
         table = Table(session, {0: (key, rows)}, FileOptions())
         numeric = {name.lower() for name, values in columns.items() if values.dtype.kind == "f"}
-        value = compile_expression(_over_numbers(expression, numeric, key), key, Values(table))
+        value = compile_expression(over_numbers(expression, numeric, key), key, Values(table))
         result = {"flag": f"coalesce({value.sql}, false)", "text": f"coalesce({value.sql}, '')"}.get(value.kind)
         with session.blaming(f"{key} can't be computed", _CHECK_TYPES):
             return np.array(session.collect(f"SELECT {result or value.number} FROM {table.view}")[0])
 
 
-def _over_numbers(expression: str, numeric: set[str], key: str) -> str:
+def over_numbers(expression: str, numeric: set[str], key: str) -> str:
     """Arrays hold booleans and times as numbers, so a 'yes' or a '2025-03-01' that they meet becomes one too."""
     tree = parse_expression(expression, key)
     for comparison in list(tree.find_all(*_COMPARISONS, exp.Case)):

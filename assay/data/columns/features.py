@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from assay.core.errors import ConfigError, DataError
 from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
-from assay.data.columns.values import Value, Values
+from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
 from assay.data.io.stored_rows import stored_names
 
@@ -28,6 +28,14 @@ class Features:
     @property
     def values(self) -> dict[str, Value]:
         return self.numeric | self.categorical
+
+    @property
+    def paths(self) -> dict[str, list[str]]:
+        """Of those that are not named after a column."""
+        return {name: list(value.column.path) for name, value in self.values.items() if value.column.path != (name,)}
+
+    def of_kind(self, kind: Kind) -> list[str]:
+        return [name for name, value in self.values.items() if value.kind == kind]
 
     def stored(self, prefix: str = "") -> dict[str, str]:
         """Their SQL, under the names that `to_states` reads."""

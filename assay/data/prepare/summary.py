@@ -56,6 +56,9 @@ class Survey:
             action_columns=self._actions.columns,
             sequential=self._total("row_count") > self._total("episodes") or self._total("given_next") > 0,
             vector_sizes=rows.features.vector_sizes,
+            flags=rows.features.of_kind("flag"),
+            times=rows.features.of_kind("time"),
+            feature_paths=rows.features.paths,
             action_low=self._actions.low,
             action_high=self._actions.high,
         )
