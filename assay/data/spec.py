@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from assay.core.config.base import Config
+from assay.core.config.durations import Duration, duration
 from assay.core.config.fields import Count, Flag, Location, Name, Number, Seed, Whole, resolve_location
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.files.run_files import fold_name
@@ -53,7 +54,7 @@ class Columns(Config):
     """The column of each role. A role defaults to the column of its own name, if any; `""` says there is none."""
 
     decision_id: Name | None = None
-    """A unique id, read only where it is named. Copies of a row count once; other rows that share it are refused."""
+    """A unique id, read only where it is named or with `outcomes`. Copies of a row count once."""
     mdp_id: Name | None = None
     """The episode. Without it each row is an episode of its own."""
     unit_id: Name | None = None
@@ -145,6 +146,44 @@ class CrossFit(Config):
     """More folds give each policy more rows, and take longer to train and to serve."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Outcomes(Config):
+    """A table of events, such as clicks or orders, that are credited to the decisions which came before them."""
+
+    table_name: TableName
+    """As for the decisions. Either folder may grow while it is read, and may mix JSON lines with Parquet."""
+    match: Literal["decision_id", "unit_id"] = "decision_id"
+    """The role whose id an event carries. With `unit_id`, the credit goes to that unit's latest decision."""
+    key: Name | None = None
+    """The events' column of that id. The default is named as the decisions' column is, or else as the role."""
+    id: Name | None = None
+    """The column of an event's own id. Of the events with one `key` and `id`, the earliest counts."""
+    timestamp: Name = "timestamp"
+    """The column of when an event happened: a time, or seconds since 1970."""
+    window: Duration
+    """How long after a decision its events count, such as `72h`. Until that has passed, the decision waits."""
+    values: dict[Name, Literal["sum", "max", "first", "count"]] = field(default_factory=lambda: {"reward": "sum"})
+    """The columns that each decision gains, from the events that have a value there, and 0 where none came.
+    `count` under a name that is no column counts every event."""
+    until: Time | None = None
+    """The time up to which the events are complete. The default is a tick's period, or else the present."""
+    file_options: FileOptions = field(default_factory=FileOptions)
+    """How the events' files are read."""
+
+    def check(self) -> None:
+        if not self.seconds:
+            raise ValueError("window must be longer than 0. Give the longest that an outcome takes, such as 72h.")
+        if not self.values:
+            raise ValueError("values is empty. Name a column of the events, as in {reward: sum}.")
+        if len({name.strip().lower() for name in self.values}) < len(self.values):
+            raise ValueError("values names a column twice, in upper and lower case. Keep one.")
+
+    @property
+    def seconds(self) -> float:
+        """Of the window."""
+        return duration(self.window).total_seconds()
+
+
 @dataclass(frozen=True)
 class TableSpec(Config):
     """The table of logged decisions, one to a row."""
@@ -154,6 +193,8 @@ class TableSpec(Config):
     _: KW_ONLY
     columns: Columns = field(default_factory=Columns)
     """What the columns mean."""
+    outcomes: Outcomes | None = None
+    """A second table, of events, from which each decision gets its reward."""
     engine: AnyEngine = field(default_factory=DuckDB)
     """What prepares the table. A Spark data frame always takes Spark."""
     file_options: FileOptions = field(default_factory=FileOptions)
@@ -248,6 +289,8 @@ class TableSpec(Config):
         ):
             if is_set and not is_given:
                 raise ValueError(f"{key} has no effect without {needed}. Give that, or remove it.")
+        if self.outcomes and self.weights_are_counts:
+            raise ValueError("outcomes are credited to single decisions, which weights_are_counts merges. Keep one.")
         if self.traffic_split and columns.action_probability:
             raise ValueError("traffic_split and columns.action_probability each give the propensities. Keep one.")
 

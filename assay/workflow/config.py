@@ -94,6 +94,12 @@ class RunConfig(Config):
     """The fallback and the holdback of `assay serve`."""
 
     def check(self) -> None:
+        if self.recurring and self.recurring.reward_delay is None and not self.input_table_spec.outcomes:
+            raise ValueError(
+                "recurring.reward_delay: this key is required, since a row whose reward is still to come makes its "
+                'action look worse. Give the longest that a reward takes to arrive, such as 24h, or "0" if every row '
+                "comes with its reward."
+            )
         folds = self.input_table_spec.folds
         if not (folds and folds.only):  # a fold has no publisher
             require_registry(self.publisher, self.validator)

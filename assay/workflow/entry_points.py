@@ -109,7 +109,9 @@ def query_and_train(
         saved_setup_data=saved_setup_data,
         normalization_data_map=normalization_data_map,
         named_model_ids=named_model_ids,
-        window=config.recurring.window_of(period) if config.recurring and period else None,
+        window=config.recurring.window_of(period, config.input_table_spec.outcomes)
+        if config.recurring and period
+        else None,
         recurring_period=period,
     )
     output = run_pipeline(config, inputs, out=out, resume=resume, reset=reset)

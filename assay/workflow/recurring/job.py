@@ -13,6 +13,7 @@ from assay.core.config.fields import Location
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.run_files import RUN_FILE
+from assay.data.prepare.request import Window
 from assay.publishers.file_system import FileSystemPublisher, first_registry
 from assay.publishers.union import publishers_of
 from assay.registry.damage import Damaged, read_record
@@ -55,6 +56,9 @@ class RecurringJob:
     @property
     def history(self) -> History:
         return _history(self.registry, self.runs)
+
+    def window_of(self, period: datetime) -> Window | None:
+        return self.options.window_of(period, self.config.input_table_spec.outcomes)
 
     def claim_folders(self) -> None:
         """Refuse a model name or a runs folder that is another job's, whose periods would pass for this one's."""

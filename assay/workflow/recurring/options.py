@@ -1,6 +1,5 @@
 """When a recurring run is due, and which rows it reads."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -10,30 +9,11 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
 
 from assay.core.config.base import Config
-from assay.core.config.fields import Count, Flag, Location, Name
+from assay.core.config.durations import Duration, duration
+from assay.core.config.fields import Count, Flag, Location
 from assay.core.errors import suggest
 from assay.data.prepare.request import Window
-
-_SECONDS = {"w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_AMOUNT = r"(\d{1,6}(?:\.\d+)?)\s*([wdhms])\s*"
-_LONGEST = timedelta(days=100 * 365)
-
-
-def duration(text: str) -> timedelta:
-    """`28d`, `1d12h` and the like. A day is 24 hours."""
-    if not re.fullmatch(f"0|(?:{_AMOUNT})+", text):
-        raise ValueError(
-            f"should be a number and a unit (w, d, h, m for minutes, s), as in 28d or 1d12h, not '{text}'."
-        )
-    span = timedelta(seconds=sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_AMOUNT, text)))
-    if span > _LONGEST:
-        raise ValueError(f"should be at most 100 years, not '{text}'.")
-    return span
-
-
-def _check_duration(text: str) -> str:
-    duration(text)
-    return text
+from assay.data.spec import Outcomes
 
 
 def _check_schedule(schedule: str) -> str:
@@ -56,18 +36,6 @@ def _check_timezone(name: str) -> str:
     return name
 
 
-def _require_delay(text: str | None) -> str:
-    if text is None:
-        raise ValueError(
-            "this key is required, since a row whose reward is still to come makes its action look worse. "
-            'Give the longest that a reward takes to arrive, such as 24h, or "0" if every row comes with its reward.'
-        )
-    return text
-
-
-Duration = Annotated[Name, AfterValidator(_check_duration)]
-
-
 @dataclass(frozen=True, kw_only=True)
 class RecurringOptions(Config):
     """The schedule of `assay tick` and `assay schedule`. Each time that it names is one period."""
@@ -78,8 +46,9 @@ class RecurringOptions(Config):
     """The schedule's time zone, such as `Europe/Berlin`."""
     window: Duration | None = None
     """How much of the log a period reads, such as `28d`, back from `reward_delay` before it. The default is all."""
-    reward_delay: Annotated[Duration | None, AfterValidator(_require_delay)] = None
-    """Required: the longest that a reward takes to arrive, such as `24h` or `"0"`. Younger rows are left out."""
+    reward_delay: Duration | None = None
+    """The longest that a reward takes to arrive, such as `24h` or `"0"`. Younger rows are left out. Required,
+    except with `outcomes`, where it is the longest that an event takes to reach their table."""
     min_episodes: Count = 100
     """A period with fewer episodes in its window is skipped."""
     warm_start: Flag = False
@@ -97,11 +66,11 @@ class RecurringOptions(Config):
 
     @property
     def delay(self) -> timedelta:
-        return duration(_require_delay(self.reward_delay))
+        return duration(self.reward_delay or "0")
 
-    def window_of(self, period: datetime) -> Window | None:
-        """None is the whole table, which then needs no timestamp."""
+    def window_of(self, period: datetime, outcomes: Outcomes | None = None) -> Window | None:
+        """None is the whole table, which then needs no timestamp. Decisions that wait for `outcomes` come on top."""
         end = period.astimezone(UTC) - self.delay
         if self.window is None:
-            return Window(None, end) if self.delay else None
-        return Window(end - duration(self.window), end)
+            return Window(None, end) if self.delay or outcomes else None
+        return Window(end - duration(self.window) - duration(outcomes.window if outcomes else "0"), end)

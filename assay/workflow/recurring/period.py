@@ -34,7 +34,7 @@ def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
     live = job.registry.live() if job.registry else None
     if live and live.period and period < datetime.fromisoformat(live.period) <= now():
         return f"Live version {live.version} is from a later period, so this one's rows can't judge it."
-    window, least = job.options.window_of(period), job.options.min_episodes
+    window, least = job.window_of(period), job.options.min_episodes
     episodes = count_episodes(job.config.input_table_spec, window, job.config.resource_options)
     if episodes < least:
         return f"There are {episodes:,} episodes {_span(window)}, and recurring.min_episodes is {least:,}."
@@ -54,7 +54,7 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
         else:
             note(f"recurring.warm_start sets warmstart_path to version {incumbent.version}.")
             config = replace(config, warmstart_path=str(incumbent.folder))
-    inputs, folder = RunInputs(window=job.options.window_of(period), recurring_period=period), job.run_folder(period)
+    inputs, folder = RunInputs(window=job.window_of(period), recurring_period=period), job.run_folder(period)
     note(f"Period {time_text(period)} reads the rows {_span(inputs.window)}.")
     if resume and folder.exists():
         try:
@@ -101,7 +101,7 @@ def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incum
     )
     if incumbent is None or incumbent.value is None or "policy_version" not in summary.role_columns:
         return record
-    promise, window = check_promise(incumbent, output), job.options.window_of(period)
+    promise, window = check_promise(incumbent, output), job.window_of(period)
     could_serve = datetime.fromisoformat(incumbent.period or incumbent.created) < (window.end if window else period)
     if promise is None and could_serve:
         unserved = (
