@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
+
 from assay.simulators import Offers
-from benchmarks import calibration, managers
+from benchmarks import calibration, cross_fit, managers
 
 
 def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys):
@@ -16,3 +18,9 @@ def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys
 def test_the_calibration_study_judges_a_learned_policy_against_the_truth(tmp_path):
     found = calibration.trial(calibration.CASES["protected_segment"], 0, tmp_path / "run")
     assert calibration.table_row("Logs", [found]) == "| Logs | 0 of 1 | 1 of 1 |  | 1 of 1 |"
+
+
+def test_the_study_of_cross_fitting_drives_the_gate():
+    rng = np.random.default_rng(0)
+    found = cross_fit.trial(cross_fit.Log.random(cross_fit.KINDS["Two arms"], 2.0, rng), "linear", rng, with_gate=True)
+    assert found["The gate"] and found["Its interval held"] and found["The rule"]
