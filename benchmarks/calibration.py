@@ -22,6 +22,7 @@ from assay.workflow.run import RunInputs
 from assay.workflow.run_folder.opening import open_run
 from benchmarks import random_bandits as bandits
 from benchmarks import random_episodes as episodes
+from benchmarks import random_prices as prices
 
 VALIDATOR = PolicyImprovement(require_propensities=False)
 ROUNDING = 1e-6
@@ -42,6 +43,8 @@ CASES = {
         Case("Clear effects, a protected segment", bandits.protected_segment),
         Case("Skewed revenue", bandits.revenue),
         Case("No propensities", bandits.no_propensities),
+        Case("A randomised price", prices.randomised_price, 30),
+        Case("A price without effect", prices.price_without_effect, 30),
         Case("Broken: wrong propensities", bandits.wrong_propensities),
         Case("Broken: copies and groups", bandits.dependent_rows),
         Case("Episodes", episodes.nothing_hidden, 30),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from assay.audit.copies import check_copies, originals, start_hashes
+from assay.audit.densities import check_densities
 from assay.audit.dependence import check_dependence, group_of
 from assay.audit.extreme_rewards import check_extreme_rewards
 from assay.audit.heavy_tail import check_heavy_tail
@@ -19,6 +20,7 @@ from assay.core.arrays import Integers
 from assay.core.results.audit import Finding
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
+from assay.data.problem import Problem
 from assay.policy.states import States
 
 _ROWS_AT_ONCE = 200_000
@@ -57,6 +59,16 @@ class Audit:
     def has_deficit(self) -> bool:
         """Whether some action had less chance than the log says, in rows that nothing marks."""
         return any(fault.kind in ("missing_actions", "floored_propensities") for fault in self.faults)
+
+    @property
+    def has_wrong_densities(self) -> bool:
+        return any(fault.kind == "wrong_densities" for fault in self.faults)
+
+    def trusted(self, problem: Problem) -> Problem:
+        """As estimates must see it: wrong densities count as none."""
+        if not self.has_wrong_densities:
+            return problem
+        return replace(problem, schema=replace(problem.schema, has_propensities=False))
 
     def fit_to_judge(
         self, episodes: Episodes, seen: Sequence[Dataset], folds: Callable[[States], Integers] | None = None
@@ -109,6 +121,7 @@ def _faults(log: AuditedLog) -> Iterator[Fault]:
     yield from (fault for fault in mismatches if fault.column is None or fault.column not in {f.column for f in leaks})
     if not mismatches:
         yield from check_overlap(log, unit)
+    yield from check_densities(log, unit)
     yield from list(check_extreme_rewards(log)) or check_heavy_tail(log)
     yield from check_weights(log)
 

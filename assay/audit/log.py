@@ -27,6 +27,7 @@ Kind = Literal[
     "late_feature",
     "repeated_action",
     "sample_ratio_mismatch",
+    "wrong_densities",
     "missing_actions",
     "no_overlap",
     "leak",
@@ -75,6 +76,8 @@ class AuditedLog:
     """By lower-case name, the columns that the config says come of a decision, each with how it says so."""
     accepted: frozenset[str] = frozenset()
     """The names of findings that the config accepts. A check that meets one looks further."""
+    needs_propensities: bool = True
+    """False where the config allows a verdict without them."""
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -85,8 +88,13 @@ class AuditedLog:
 
     @property
     def propensity(self) -> Floats | None:
-        """[N], where they are probabilities. With `label`, it is all that a check knows of the kind of action."""
+        """[N], where they are probabilities."""
         return self.schema.action_space.logged_probability(self.episodes.propensity)
+
+    @property
+    def density(self) -> Floats | None:
+        """[N], where the propensities are those of a continuous action."""
+        return self.episodes.propensity if self.propensity is None else None
 
     @property
     def weight(self) -> Floats:

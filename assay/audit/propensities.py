@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from assay.audit.log import FALSE_ALARM, TRIFLE, AuditedLog, Fault, Kind, written_time
-from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, residuals_of
+from assay.audit.residuals import Excess, Scan, bins_of, commonest_actions, floor_of, floored, least_score, residuals_of
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.names import words_of
 from assay.core.wording import figure, percent
@@ -39,8 +39,7 @@ class _Partition:
     column: str | None = None
 
     def shows(self, excess: Excess, columns: int) -> bool:
-        runs = (self.bins.max() + 1) * (self.bins.max() + 2) // 2
-        return bool(excess.score > -ndtri(self.alarm / runs / columns))
+        return excess.score > least_score(self.bins, columns, self.alarm)
 
     def rows(self, excess: Excess) -> Flags:
         return (excess.first <= self.bins) & (self.bins <= excess.last)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from assay.audit.log import AuditedLog, codes
 from assay.core.arrays import Flags, Floats, Integers
@@ -112,6 +113,12 @@ class Scan:
             scores.append(_score(sums[last + 1] - sums[first], variance, jump))
         column, run = np.unravel_index(np.argmax(scores), np.shape(scores))
         return Excess(float(scores[column][run]), int(column), int(first[run]), int(last[run]))
+
+
+def least_score(bins: Integers, columns: int, alarm: float) -> float:
+    """That proves an `Excess` at a false alarm rate, by Bonferroni's rule over the columns and the runs of `bins`."""
+    runs = (bins.max() + 1) * (bins.max() + 2) // 2
+    return float(-ndtri(alarm / runs / columns))
 
 
 def floor_of(propensity: Floats) -> float | None:

@@ -17,6 +17,8 @@ from assay.policy.action_spaces.base import ActionKind
 
 _MOST_DISCRETE_NUMBERS = 20
 _MOST_COMBINATIONS = 100
+_KERNEL_WEIGHT = 4.0
+"""About the mean square of a kernel's weights, for each of an action's numbers, for a policy near the logger."""
 
 
 class KindCommands:
@@ -24,6 +26,8 @@ class KindCommands:
 
     proposed_managers: ClassVar[tuple[str, str]]
     """What `init` proposes for single decisions, and for episodes."""
+    propensity: ClassVar[str] = "probability"
+    """What `action_probability` holds."""
 
     def mean_weight(self, sample: Episodes) -> float:
         """One over the propensity, averaged over the allowed actions."""
@@ -58,14 +62,10 @@ class KindCommands:
         """Whether these could be propensities in percent."""
         return bool(present.size and present.min() > 0 and 1 < present.max() <= 100)
 
-    def holds_propensities(self, values: NDArray[Any]) -> bool:
-        """Of the column that looks most like them."""
-        return True
-
     def unweighted_reason(self, has_propensities: bool) -> str | None:
         """Why a proposed config would be judged without logged propensities, if so."""
         remedy = "If one is, name it as action_probability."
-        return None if has_propensities else f"No column looks like the logged action's probability. {remedy}"
+        return None if has_propensities else f"No column looks like the logged action's {self.propensity}. {remedy}"
 
 
 class DiscreteCommands(KindCommands):
@@ -81,10 +81,11 @@ class CandidateCommands(KindCommands):
 
 class ContinuousCommands(KindCommands):
     proposed_managers = ("IQL", "IQL")
+    propensity = "density"
 
     def mean_weight(self, sample: Episodes) -> float:
-        """No estimate of a continuous action has importance weights."""
-        return 1.0
+        """Without a density there are no importance weights."""
+        return 1.0 if sample.propensity is None else float(_KERNEL_WEIGHT ** sample.action.shape[1])
 
     def propensity_warnings(self, sample: Episodes, schema: LogSchema) -> Iterator[str]:
         return iter(())
@@ -94,13 +95,6 @@ class ContinuousCommands(KindCommands):
 
     def could_be_percent(self, present: Floats) -> bool:
         return False
-
-    def holds_propensities(self, values: NDArray[Any]) -> bool:
-        """Logs often hold a 1 where no density was known."""
-        return not (values == 1).all()
-
-    def unweighted_reason(self, has_propensities: bool) -> str:
-        return "Continuous actions are judged without propensities."
 
 
 COMMANDS_BY_KIND: dict[ActionKind, KindCommands] = {

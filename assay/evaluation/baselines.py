@@ -1,5 +1,6 @@
 """What a policy is measured against, and the constant actions that are always among those."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,10 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
+from assay.core.weights import in_proportion
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
 from assay.data.support import SupportGap
+from assay.policy.action_spaces.base import ActionSpace
 from assay.policy.policy import Policy
+
+GRID_POINTS = {1: 9, 2: 4, 3: 3}
+"""For each of a continuous action's numbers, by how many those are. More have too many constants to search."""
+AMOUNT_SEPARATOR = ", "
+_GRID_ENDS = (0.05, 0.95)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,28 @@ def constant_baselines(episodes: Episodes, schema: LogSchema, gaps: Sequence[Sup
 
     tried = np.unique(episodes.action).tolist() if space.labels else []
     return {action: always(action, space.labels[action]) for action in tried if space.labels[action] not in stray}
+
+
+def constant_amounts(episodes: Episodes, space: ActionSpace, own: Floats) -> dict[int, BaselinePolicy]:
+    """A grid over the middle of the logged continuous actions, and the median of a policy's `own` [S, D].
+
+    With that among them, a policy that is one amount for all can't seem better by lying between two of the grid.
+    """
+    action = episodes.action[in_proportion(episodes.row_weight, len(episodes))]
+    ends, count = np.quantile(action, _GRID_ENDS, axis=0), GRID_POINTS[len(space.names)]
+    grid = itertools.product(*np.linspace(*ends, count).T)
+    digits = 2 - np.floor(np.log10(np.where(ends[1] > ends[0], ends[1] - ends[0], 1e-6))).astype(int)
+
+    def always(amount: tuple[float, ...]) -> BaselinePolicy:
+        texts = [f"{each:.12g}" for each in amount]
+        return BaselinePolicy(
+            f"always {', '.join(map(repr, texts))}",
+            lambda states: space.certain(np.tile(amount, (len(states), 1)), states),
+            AMOUNT_SEPARATOR.join(texts),
+        )
+
+    amounts = {tuple(map(round, map(float, each), digits.tolist())) for each in (*grid, np.median(own, 0))}
+    return dict(enumerate(map(always, sorted(amounts))))
 
 
 def constant_chances(episodes: Episodes, actions: Iterable[int]) -> Iterator[Floats]:

@@ -18,9 +18,11 @@ from assay.data.problem import Problem
 from assay.evaluation.action_kinds import needs_balancing_weights
 from assay.evaluation.baselines import (
     BEST_CONSTANT,
+    GRID_POINTS,
     LOGGER,
     BaselinePolicy,
     Goal,
+    constant_amounts,
     constant_baselines,
     with_columns_in_states,
 )
@@ -41,6 +43,7 @@ from assay.evaluation.uncertainty.error_terms import Bias, trimming_bound
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate
 from assay.policy.action_spaces.base import ActionSpace
+from assay.policy.blocks import by_block
 from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
 from assay.policy.states import States
@@ -71,6 +74,7 @@ class Evaluator:
         cross_fitted: bool = False,
     ) -> None:
         self.episodes, self.audit, self._cross_fitted = episodes, audit or Audit(), cross_fitted
+        problem = self.audit.trusted(problem)
         if not (gamma > 0 and problem.schema.sequential):  # a baseline's rule may then read further columns
             kept = set.intersection(*(set(part.columns) for part in (episodes, support, trained_on) if part))
             episodes = with_columns_in_states(episodes, kept)
@@ -102,7 +106,7 @@ class Evaluator:
         Where the `audit` found copies, those of the rows that the policy has `seen` don't judge. With the `folds` of
         a cross-fitted policy, that goes for the rows of other folds.
         """
-        loaded = dataset.load(_MOST_CELLS // _cells_a_row(dataset, problem, gamma), seed)
+        loaded = dataset.load(_MOST_CELLS // _cells_a_row(dataset, (audit or Audit()).trusted(problem), gamma), seed)
         episodes = audit.fit_to_judge(loaded, seen, folds) if audit else loaded
         evaluator = cls(
             episodes,
@@ -144,7 +148,8 @@ class Evaluator:
         lift, goals = comparison.lift(confidence), goals or [Goal()]
         named = [goal.baseline for goal in goals if goal.baseline is not LOGGER]
         lifts, warnings, constant, baseline = {"logged": lift}, self._warnings(found, estimates) + failures, None, None
-        if self._constants:
+        # Over several steps each amount costs as much as the policy does, so those are valued only on request.
+        if self._constants(policy) and (self._space.labels or not self._models.sequential or BEST_CONSTANT in named):
             standing = self.standing(policy, BEST_CONSTANT, confidence, thorough=BEST_CONSTANT in named)
             lifts["best_constant"], constant = standing.lift, standing.as_constant_action(confidence)
         if named:
@@ -180,13 +185,21 @@ class Evaluator:
         self, policy: Policy, baseline: BaselinePolicy, confidence: float, *, thorough: bool = True
     ) -> Standing:
         """The lift over a baseline. Unless `thorough`, constant actions that are costly to value may be left out."""
+        thorough = thorough or not self._space.labels  # no amount is ever left out
         if (key := (id(policy), baseline.name, confidence, thorough)) not in self._standings:
             if baseline is BEST_CONSTANT:
-                compared = self._over_constants(policy, thorough)
-                self._standings[key] = Standing.over_best(compared, len(self._constants), confidence)
+                constants = self._constants(policy)
+                compared = self._over_constants(policy, constants, thorough)
+                self._standings[key] = Standing.over_best(compared, len(constants), confidence)
             else:
                 self._standings[key] = Standing.over_one(baseline, self.compare(policy, baseline.policy), confidence)
         return self._standings[key]
+
+    def trusts_a_model(self, *policies: Policy | None) -> bool:
+        """Whether some policy's estimate rests on a model that no logged propensity vouches for."""
+        return not self._models.behaviour.vouches_for_models and any(
+            self._estimates(self._ope, policy, brief=True).primary.rests_on == "model" for policy in policies if policy
+        )
 
     def is_baseline(self, policy: Policy, standing: Standing) -> bool:
         """Whether the policy, exploration aside, decides as the baseline of that standing does."""
@@ -280,17 +293,28 @@ class Evaluator:
     def _space(self) -> ActionSpace:
         return self._models.problem.schema.action_space
 
+    def _constants(self, policy: Policy) -> dict[int, BaselinePolicy]:
+        space = self._space
+        if not space.low:
+            return self._named_constants
+        if len(space.names) not in GRID_POINTS:
+            return {}
+        own = by_block(lambda _, some: space.expected_values(policy(some), some), self.probe)
+        return constant_amounts(self._models.samples.everything.episodes, space, own)
+
     @cached_property
-    def _constants(self) -> dict[int, BaselinePolicy]:
+    def _named_constants(self) -> dict[int, BaselinePolicy]:
         problem = self._models.problem
         return constant_baselines(self._models.samples.everything.episodes, problem.schema, problem.gaps)
 
-    def _over_constants(self, policy: Policy, thorough: bool) -> Iterator[tuple[BaselinePolicy, Comparison]]:
+    def _over_constants(
+        self, policy: Policy, constants: dict[int, BaselinePolicy], thorough: bool
+    ) -> Iterator[tuple[BaselinePolicy, Comparison]]:
         ope, own = self._ope, self._estimates(self._ope, policy)
-        policies = {action: each.policy for action, each in self._constants.items() if each.policy}
+        policies = {action: each.policy for action, each in constants.items() if each.policy}
         for action, found in ope.constants(policies, own, partial(self._estimates, ope, brief=True), thorough=thorough):
             name, doubts = _common_estimator(own, found)
-            yield self._constants[action], Comparison.of(own.by_name[name], found.by_name[name], ope.possible, doubts)
+            yield constants[action], Comparison.of(own.by_name[name], found.by_name[name], ope.possible, doubts)
 
     def _ope_for(self, reward: Floats, possible: Bounds | None) -> OPE:
         if (key := (reward.tobytes(), possible)) not in self._other_rewards:
@@ -379,4 +403,4 @@ def _common_estimator(own: PolicyEstimates, other: PolicyEstimates) -> tuple[str
 
 def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:
     encoded = problem.normalization["state"].shape.width
-    return 20 + dataset.row_values + encoded + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(dataset.schema, gamma)
+    return 20 + dataset.row_values + encoded + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(problem.schema, gamma)

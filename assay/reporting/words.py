@@ -27,6 +27,7 @@ MARGINS = {
     "unseen_history": "runs beyond the log",
     "log_faults": "the audit's findings",
     "carry_over": "the next decision's reward",
+    "smoothing": "the kernel's smoothing",
 }
 
 

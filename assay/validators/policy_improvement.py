@@ -36,6 +36,10 @@ _UNEXAMINED = (
     "Only a model can judge it, and it is the last and least cautious epoch, which nothing compared with the others. "
     "Leave eval_parameters.calc_cpe_in_training on, and keep an eval split."
 )
+_ONLY_A_MODEL = (
+    f"The logged densities follow the policy for too few steps, so only a model can judge it, which {_ASSUMPTION}. "
+    f"If they do, {_CONSENT}"
+)
 MOST_CAUSES = 3
 
 
@@ -59,7 +63,7 @@ class PolicyImprovement(Validator):
     min_lift: Number = 0.0
     """The least lift to show, in the value's units. A negative one means "no worse than by this much"."""
     require_propensities: Flag = True
-    """Refuse a log without propensities, or a continuous one. Turn it off if the features hold all the logger saw."""
+    """Refuse a verdict that no logged propensity or density backs. Turn it off if features hold all the logger saw."""
     accept_findings: Annotated[tuple[FindingName, ...], ONE_OR_MANY] = ()
     """The audit's findings that you know to be harmless, by name. They neither block nor widen; the report says so."""
 
@@ -85,7 +89,7 @@ class PolicyImprovement(Validator):
     def sure_refusal(self, context: LogContext) -> str | None:
         schema = context.setup.log.schema
         causes = (
-            self.require_propensities and _want_of_propensities(schema),
+            self.require_propensities and _want_of_propensities(schema, context.audit),
             unknowable := unknowable_column(self.required_columns(), context, self.accept_findings),
             not unknowable and self._want_of_evidence(context),
         )
@@ -110,7 +114,8 @@ class PolicyImprovement(Validator):
         sentences += _about_baseline(context, baseline, standing, passed=passed)
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")
-        if refusal := _want_of_propensities(schema):
+        of_a_model = _ONLY_A_MODEL if evaluator.trusts_a_model(policy, *rivals) else None
+        if refusal := _want_of_propensities(schema, evaluator.audit) or of_a_model:
             if self.require_propensities:
                 return Check(self.tag, False, f"{refusal} On that assumption: {sentences[0]}", {"lift": lift})
             sentences.append(f"With no propensities to go by, this {_ASSUMPTION}.")
@@ -187,13 +192,19 @@ def _doubts(output: PolicyOutput, context: ValidationContext, standing: "Standin
     return _blocking_findings(context.evaluator.audit) or standing.doubts or unexamined
 
 
-def _want_of_propensities(schema: LogSchema) -> str | None:
+def _want_of_propensities(schema: LogSchema, audit: Audit) -> str | None:
     """The refusal, where no logged propensity backs the estimates."""
-    if no_weights := schema.action_space.no_weights:
-        return f"{no_weights}, so any verdict {_ASSUMPTION}. If they do, {_CONSENT}"
+    if audit.has_wrong_densities and not audit.blocks:  # otherwise the finding itself says so
+        return f"The audit found the logged densities wrong, so any verdict {_ASSUMPTION}. If they do, {_CONSENT}"
     if not schema.has_propensities:
+        remedy = (
+            "Add noise to each action, and log its density as action_probability"
+            if schema.action_space.low
+            else "Log the probability of each action as action_probability, or give an experiment's "
+            "input_table_spec.traffic_split"
+        )
         return (
             f"The log has no propensities, so any verdict {_ASSUMPTION}. "
-            f"Log the probability of each action as action_probability or, if that assumption holds, {_CONSENT}"
+            f"{remedy}. Or, if that assumption holds, {_CONSENT}"
         )
     return None

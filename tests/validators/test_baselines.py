@@ -151,7 +151,6 @@ def test_on_episodes_a_named_action_is_valued_over_whole_episodes(tmp_path):
             "no feature",
         ),
         (Catalogue(), {"action": 1}, "candidates differ"),
-        (Heating(), "best_constant", "name an amount"),
     ],
 )
 def test_a_baseline_that_does_not_fit_the_kind_of_log_is_refused(simulator, baseline, cause):

@@ -98,9 +98,9 @@ class TestWithoutPropensities:
         assert [check.name for check in verdict.checks if not check.passed] == ["PolicyImprovement"]
         assert not verdict.should_publish
 
-    def test_a_logged_density_is_no_way_round_it_since_no_estimate_uses_one(self, tmp_path):
+    def test_a_column_that_is_no_density_is_no_way_round_it(self, tmp_path):
         heating = Heating()
-        log = heating.log(12).append_column("action_probability", [np.full(12 * 24, 0.3)])
+        log = heating.log(12).append_column("action_probability", [np.ones(12 * 24)])
         check = Hearing(heating, log, tmp_path).ask(PolicyImprovement(min_lift=-100.0), heating.logger)
         assert not check.passed and "require_propensities: false" in check.reason
 

@@ -60,6 +60,8 @@ def describe(proposal: Proposal) -> Iterator[str]:
         "state_features": _listed(proposal.features.kept) or "none: one action is found for all",
         "model": proposal.manager,
     }
+    if exploration := proposal.roles.exploration:
+        rows["exploration"] = f"{exploration} of the action's range, so that the next log can judge too"
     if control := proposal.roles.control:
         rows["baseline"] = f"{control.action} (the control arm)"
     yield from (f"{key:<20}{value}" for key, value in rows.items())

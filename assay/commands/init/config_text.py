@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from assay.commands.init.features import ProposedFeatures
 from assay.commands.init.roles import ProposedRoles
 from assay.data.io.files import FileOptions
@@ -18,7 +20,7 @@ _MEANINGS = {
     "sequence_number": "the order within an episode",
     "timestamp": "when the decision was made",
     "action": "what was done",
-    "action_probability": "the chance that the logging policy gave that action",
+    "action_probability": "the chance, or density, that the logging policy gave that action",
     "possible_actions": "what was allowed",
     "reward": "what the decision earned; more is better",
     "terminal": "true where the episode ended",
@@ -80,6 +82,7 @@ def config_text(proposal: Proposal) -> str:
         *_reward_options(proposal),
         *_model(proposal),
         "",
+        *_serving(proposal.roles),
         *_validators(proposal.roles),
         *_further(proposal),
     ]
@@ -155,6 +158,15 @@ def _model(proposal: Proposal) -> Iterator[str]:
     yield "model:"
     yield f"  {proposal.manager}:" + ("" if settings else " {}")
     yield from (f"    {line}" for line in settings)
+
+
+def _serving(roles: ProposedRoles) -> Iterator[str]:
+    if roles.exploration:
+        yield "# The log had noise. Serve with some too, and log its density, or the next log can judge nothing."
+        yield "serving_options:"
+        exploration = np.format_float_positional(roles.exploration)
+        yield f"  exploration: {exploration}  # its standard deviation, as a share of the logged range"
+        yield ""
 
 
 def _validators(roles: ProposedRoles) -> Iterator[str]:

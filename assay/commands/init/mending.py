@@ -13,6 +13,7 @@ from assay.commands.action_kinds import COMMANDS_BY_KIND
 from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.control_arm import control_arm
+from assay.commands.init.exploration import proposed_exploration
 from assay.commands.init.lateness import Lateness, contingency
 from assay.commands.init.profile import Profile, SampledColumn
 from assay.commands.init.traffic import likely_split
@@ -62,12 +63,17 @@ class Mender:
             found = audit(replace(log, accepted=frozenset(f"late_feature:{name}" for name in log.features)))
             if regrouped := self._set_unit(log, found.faults):
                 log = regrouped
+            elif found.has_wrong_densities and np.all(log.density == 1):
+                column = self._roles.single.pop("action_probability")
+                self._features.left_out[column.name] = "it is always 1, as where no density was known"
+                log = replace(log, episodes=replace(log.episodes, propensity=None))
             elif dropped := self._leaks(found.faults) or self._late(log, [*found.faults, *found.accepted]):
                 for name, reason in dropped.items():
                     self._features.leave_out(name, reason)
                 log = _without(log, set(dropped))
             else:
                 self._ask_for_split(log)
+                self._roles.exploration = None if found.has_wrong_densities else proposed_exploration(log)
                 roles = self._roles
                 roles.control = control_arm(log, roles.action[0].name, looks_random=bool(roles.traffic_split))
                 return list((audit(log) if found.accepted else found).faults)

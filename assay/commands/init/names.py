@@ -145,7 +145,7 @@ DECISION = Vocabulary(
 )
 PROPENSITY = Vocabulary(
     sure=_list("action_probability propensity action_prob action_propensity propensity_score pscore"),
-    likely=("density", "action_density"),
+    likely=_list("action_density logged_density logging_density density"),
     words=CHANCE,
     unless=(*GAINS, *OTHER_OUTCOMES, "buy", "to", "default", "fraud", "rain", "risk", "value"),
 )

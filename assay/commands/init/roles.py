@@ -43,6 +43,8 @@ class ProposedRoles:
     traffic_split: dict[str, str] | str | None = None
     """What may stand in for the propensities, once the user confirms it."""
     control: ControlArm | None = None
+    exploration: float | None = None
+    """To serve continuous actions with."""
 
     @property
     def commands(self) -> KindCommands:
@@ -196,8 +198,9 @@ class RoleSearch:
             of_one_action = set(words_of(column.name)) & _action_words(self._roles.action[0])
             return not of_one_action and bool(commands.could_be_propensity(column.values).mean() > 0.9)
 
-        found = self._first(names.PROPENSITY, fits)
-        return found if found and commands.holds_propensities(found.values) else None
+        action = "_".join(words_of(self._roles.action[0].name))
+        own_density = Vocabulary(sure=(), likely=(f"{action}_density", f"{action}_pdf"))
+        return self._first(own_density, fits) or self._first(names.PROPENSITY, fits)
 
     def _find_episodes(self) -> None:
         """A customer's rows make an episode only where the table has steps or ends. A time alone doesn't show that."""

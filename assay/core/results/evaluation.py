@@ -73,7 +73,7 @@ class Evaluation(Record):
     rests_on: str | None = None
     """`propensities`, `estimated_propensities` or `model`: what must be right for the primary estimate to be."""
     lifts: dict[str, Interval] = field(default_factory=dict)
-    """Paired lifts over `logged`, `best_constant` where actions are named, and any `baseline` of the config."""
+    """Paired lifts over `logged`, `best_constant` where there is one, and any `baseline` of the config."""
     baseline: BaselineEstimate | None = None
     lift_margins: dict[str, Margin] = field(default_factory=dict)
     """The lift's sampling error, and each term that widens its interval beyond that."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
-from assay.evaluation.action_kinds import EVALUATION_PARTS
+from assay.evaluation.action_kinds import EVALUATION_PARTS, behaviour_model
 from assay.evaluation.models.dynamics import Dynamics, fit_dynamics
 from assay.evaluation.models.ensemble import hold_out_halves
 from assay.evaluation.models.history import HistorySupport
@@ -49,7 +49,8 @@ class NuisanceModels:
         judged = sample(episodes)
         wider = sample(joined(unseen)) if support else judged
         self.samples = NestedSamples(judged, wider, sample(everything) if trained_on else wider)
-        self.behaviour = self._parts.behaviour(self.samples, SupportModel(everything, problem, has_deficit), seed)
+        tried = SupportModel(everything, problem, has_deficit)
+        self.behaviour = behaviour_model(problem.schema)(self.samples, tried, seed)
 
     @cached_property
     def dynamics(self) -> Dynamics | None:

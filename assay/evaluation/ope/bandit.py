@@ -1,6 +1,6 @@
-"""The value of a policy whose decisions each stand alone, and whose actions have probabilities."""
+"""The value of a policy whose decisions each stand alone, and whose actions have probabilities or densities."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -24,6 +24,7 @@ from assay.evaluation.samples.sample import Sample
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.error_terms import SELECTION_LEFT, ErrorTerms, rare_deviations
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
+from assay.evaluation.uncertainty.smoothing import ByName, with_smoothing_error
 from assay.policy.policy import Policy
 
 _ROWS_A_BLOCK = 1024
@@ -47,7 +48,7 @@ class BanditOPE(OPE):
         return self._judged.estimate(episodes.reward, ErrorTerms(rare_event=rare_event))
 
     def fit_models(self) -> object:
-        return self._predicted, self._behaviour.propensities(self._judged)
+        return self._predicted, self._behaviour.fit()
 
     def estimates(self, policy: Policy) -> PolicyEstimates:
         judged, (actions, inputs, overlap) = self._judged, self._read(policy)
@@ -59,24 +60,28 @@ class BanditOPE(OPE):
             errors=robust.errors_of_model(judged.episodes.mean(alone), np.average(by_member, 1, judged.weight)),
         )
         aggregators: Aggregators = {"weights": weighted, "model": modelled, "both": weighted}
-        by_name = built_in_estimates(inputs, aggregators)
+        by_name = self._smoothed(policy, inputs, partial(built_in_estimates, aggregators=aggregators))
         return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, aggregators)
 
     def value(self, policy: Policy) -> Uncertain:
-        return self._doubly_robust(*self._read(policy)[1:]).mean()
+        _, inputs, overlap = self._read(policy)
+        name = DoublyRobustEstimator.name
+        return self._smoothed(policy, inputs, lambda each: {name: self._doubly_robust(each, overlap)})[name].mean()
 
     def brief_estimates(self, policy: Policy) -> PolicyEstimates:
-        return self._brief(*self._read(policy)[1:])
+        _, inputs, overlap = self._read(policy)
+        by_name = self._smoothed(policy, inputs, partial(self._brief, overlap=overlap))
+        return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, {})
 
     def constants(
         self, constants: Mapping[int, Policy], own: PolicyEstimates, value: Valuer, *, thorough: bool
     ) -> Iterator[tuple[int, PolicyEstimates]]:
-        """All of them. For many, the model can't be asked about each action in each row.
+        """All of them. For many named ones, the model can't be asked about each action in each row.
 
         What it expects of the policy then stands in, shifted by the action's own rows. With the right propensities any
         such control variate leaves the estimate right, and this one cancels most of the noise in the lift.
         """
-        if len(constants) <= _MOST_MODELLED_CONSTANTS:
+        if len(constants) <= _MOST_MODELLED_CONSTANTS or not self._judged.encoder.space.labels:
             yield from ((action, value(policy)) for action, policy in constants.items())
             return
         judged, actions = self._judged, list(constants)
@@ -84,14 +89,26 @@ class BanditOPE(OPE):
         for action, (weight, overlap) in zip(actions, self._behaviour.constant_ratios(actions), strict=True):
             shift = float(np.average(left, weights=weight * judged.episodes.row_weight)) if weight.any() else 0.0
             inputs = replace(own.inputs, weight=weight, direct=own.inputs.direct + shift, residual=left - shift)
-            yield action, self._brief(inputs, overlap).with_log_faults_of(own)
+            found = PolicyEstimates.of(self._brief(inputs, overlap), self._diagnostics, overlap, inputs, {})
+            yield action, found.with_log_faults_of(own)
 
-    def _brief(self, inputs: EstimatorInputs, overlap: Overlap) -> PolicyEstimates:
+    def _smoothed(
+        self, policy: Policy, inputs: EstimatorInputs, estimate: Callable[[EstimatorInputs], ByName]
+    ) -> ByName:
+        """The estimates, each with the error of any kernel behind the weights."""
+
+        def smoothed(widening: float) -> ByName:
+            weight, actions = self._behaviour.ratios(policy, self._judged, widening)
+            return estimate(replace(inputs, weight=weight, direct=self._expected(actions)))
+
+        return with_smoothing_error(estimate(inputs), map(smoothed, self._behaviour.widenings))
+
+    def _brief(self, inputs: EstimatorInputs, overlap: Overlap) -> ByName:
         robust = self._doubly_robust(inputs, overlap)
         by_name = {DoublyRobustEstimator.name: robust}
         if (terms := SNIPS().terms(inputs)) is not None:  # it may contradict the other
             by_name[SNIPS.name] = self._judged.estimate(terms, robust.terms)
-        return PolicyEstimates.of(by_name, self._diagnostics, overlap, inputs, {})
+        return by_name
 
     @property
     def _diagnostics(self) -> Diagnostics:

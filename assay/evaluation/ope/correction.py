@@ -1,6 +1,7 @@
 """A policy's Q function with its balancing weights: what the estimators for episodes read, and their error terms."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -13,7 +14,7 @@ from assay.evaluation.diagnostics.residual_test import ResidualTest
 from assay.evaluation.estimators.base import EstimatorInputs
 from assay.evaluation.estimators.marginalized_doubly_robust import MarginalizedDoublyRobust
 from assay.evaluation.estimators.union import Aggregators
-from assay.evaluation.models.lstd import LSTDQ, Basis
+from assay.evaluation.models.lstd import LSTDQ, Basis, TDResiduals
 from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.models.returns import ReturnModel
 from assay.evaluation.primary import Diagnostics
@@ -76,13 +77,10 @@ class MarginalizedCorrection:
     def correct(self, policy: Policy, rough: bool = False) -> CorrectedQ:
         judged, behaviour, (q, own, unseen_ratio) = self._judged, self._models.behaviour, self._solved(policy, rough)
         ratio, starts = unseen_ratio[: len(judged.episodes)], judged.starts
-        weight = behaviour.importance_weights(ratio)
-        # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
-        found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(starts))))
-        followed = judged.weight @ (judged.discount * weight.clip(max=_USABLE_WEIGHT))
+        inputs, found = self._corrected(q, own, ratio)
+        followed = judged.weight @ (judged.discount * inputs.weight.clip(max=_USABLE_WEIGHT))
         followed_share = min(float(followed / max(judged.weight @ found.weight, starts)), 1)
-        inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
-        inputs, deviation = replace(inputs, correction=found.correction), float(found.by_member.std())
+        deviation = float(found.by_member.std())
         robust = self._with_rare_events(np.asarray(MarginalizedDoublyRobust().terms(inputs)), found.weight)
         # Where the weights don't follow the policy, the correction is as much a model as Q is.
         robust = replace(robust, terms=replace(robust.terms, model_error=(1 - followed_share) * deviation))
@@ -104,6 +102,19 @@ class MarginalizedCorrection:
         )
         return CorrectedQ(inputs, robust, overlap, diagnostics, found.by_member, unseen_ratio)
 
+    def smoothed(self, policy: Policy, rough: bool) -> Iterator[EstimatorInputs]:
+        """Of the policy as each of the behaviour model's `widenings` smooths it."""
+        for widening in self._models.behaviour.widenings:
+            yield self._corrected(*self._solved(policy, rough, widening))[0]
+
+    def _corrected(self, q: Floats, own: LSTDQ, ratio: Floats) -> tuple[EstimatorInputs, TDResiduals]:
+        judged = self._judged
+        weight = self._models.behaviour.importance_weights(ratio[: len(judged.episodes)])
+        # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
+        found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(judged.starts))))
+        inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
+        return replace(inputs, correction=found.correction), found
+
     def aggregators(self, q: CorrectedQ) -> Aggregators:
         judged, robust = self._judged, q.robust
         errors = robust.errors_of_model(judged.estimate(q.inputs.direct).value, q.by_member)
@@ -117,15 +128,15 @@ class MarginalizedCorrection:
         }
         return {uses: found[uses] for uses in self._models.behaviour.offers}
 
-    def _solved(self, policy: Policy, rough: bool) -> tuple[Floats, LSTDQ, Floats]:
+    def _solved(self, policy: Policy, rough: bool, widening: float | None = None) -> tuple[Floats, LSTDQ, Floats]:
         """The policy's Q, its equations on the judged rows, and its ratios on all that Q learns from."""
-        own, ratio = self._equations(policy, self._judged)
-        pool, ratio = (own, ratio) if self._unseen is self._judged else self._equations(policy, self._unseen)
+        own, ratio = self._equations(policy, self._judged, widening)
+        pool, ratio = (own, ratio) if self._unseen is self._judged else self._equations(policy, self._unseen, widening)
         return pool.solve(rough), own, ratio
 
-    def _equations(self, policy: Policy, sample: Sample) -> tuple[LSTDQ, Floats]:
+    def _equations(self, policy: Policy, sample: Sample, widening: float | None) -> tuple[LSTDQ, Floats]:
         """They heed most the rows whose action the policy would take too."""
-        ratio, actions = self._models.behaviour.ratios(policy, sample)
+        ratio, actions = self._models.behaviour.ratios(policy, sample, widening)
         return LSTDQ(self.basis, sample, actions, ratio.clip(*_ROW_WEIGHTS)), ratio
 
     def _logger_equations(self, sample: Sample) -> LSTDQ:

@@ -20,6 +20,7 @@ from assay.evaluation.ope.correction import MarginalizedCorrection
 from assay.evaluation.samples.nested import NestedSamples
 from assay.evaluation.uncertainty.bounds import Bounds
 from assay.evaluation.uncertainty.intervals import PerEpisodeEstimate, Uncertain
+from assay.evaluation.uncertainty.smoothing import with_smoothing_error
 from assay.policy.policy import Policy
 
 _NOTABLE_OUT_OF_SUPPORT = 0.02
@@ -43,13 +44,13 @@ class SequentialOPE(OPE):
         return self._correction.logged
 
     def fit_models(self) -> object:
-        return self._correction.basis, self._model, self._behaviour.propensities(self._judged)
+        return self._correction.basis, self._model, self._behaviour.fit()
 
     def estimates(self, policy: Policy, quick: bool = False) -> PolicyEstimates:
         q = self._correction.correct(policy, rough=quick)
         aggregators = self._correction.aggregators(q)
         by_name, warnings = built_in_estimates(q.inputs, aggregators), []
-        known = replace(q.diagnostics, confounded=self._models.sequential and self._models.has_lasting_confounder)
+        known = replace(q.diagnostics, confounded=self._models.sequential and self._needs_whole_weights)
         if self._model:
             rolled = self._model.play(policy, quick=quick)
             validated, fault = self._model.validated(rolled, q.unseen_ratio)
@@ -59,13 +60,16 @@ class SequentialOPE(OPE):
             history = rolled.estimate.terms.bias_bounds["unseen_history"]
             by_name["doubly_robust"] = q.robust.with_bias_bounds({"unseen_states": states, "unseen_history": history})
             error_ratio = q.robust.mean().standard_error / (rollouts.mean().standard_error or np.inf)
-            known = replace(known, model_fault=fault, error_ratio=error_ratio)
+            # A model that no propensity vouches for is an assumption to sign, so usable weights never yield to it.
+            known = replace(known, model_fault=fault, error_ratio=error_ratio * self._behaviour.vouches_for_models)
             if (rate := rolled.out_of_support_rate) > _NOTABLE_OUT_OF_SUPPORT:
                 warnings.append(
                     f"About {percent(round(rate, 2))} of the policy's future lies in states that the log "
                     "hardly or never reached, or follows runs of actions that it doesn't hold. The interval allows "
                     "that part to be as bad as the worst that it does hold."
                 )
+        smoothed = (built_in_estimates(each, aggregators) for each in self._correction.smoothed(policy, quick))
+        by_name = with_smoothing_error(by_name, smoothed)
         # Without usable weights the other estimators are FQE, whose features and ridge keep it near the logger's value.
         shrunk_toward = None if known.weights_are_usable else self.logged.value
         found = PolicyEstimates.of(by_name, known, q.overlap, q.inputs, aggregators, shrunk_toward)
@@ -99,6 +103,11 @@ class SequentialOPE(OPE):
             return ((action, value(policy)) for action, policy in constants.items())
         tried = sorted(constants, key=self._mean_reward, reverse=True)[:_CONSTANTS_TRIED]
         return ((action, self.estimates(constants[action], quick=True).with_log_faults_of(own)) for action in tried)
+
+    @property
+    def _needs_whole_weights(self) -> bool:
+        """A kernel's weights pass their cap at the first step, so even what the logger saw for one step would tell."""
+        return self._models.logger_saw_more if self._behaviour.widenings else self._models.has_lasting_confounder
 
     def _mean_reward(self, action: int) -> float:
         """What the model expects of it at once, in the logged states that allow it."""

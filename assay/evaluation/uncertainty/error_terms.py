@@ -12,7 +12,9 @@ from assay.core.arrays import Floats
 MEMBERS = 6
 """The networks of a nuisance ensemble."""
 
-Bias = Literal["unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over"]
+Bias = Literal[
+    "unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over", "smoothing"
+]
 
 SELECTION_LEFT = 0.1
 """The share of the logger's selection that remains where a fitted logger and a reward model blur the same sharp edge.

@@ -33,8 +33,6 @@ class ActionSpace(ABC):
     default_exploration: ClassVar[float]
     has_scores: ClassVar[bool] = True
     """Whether a policy scores its options, so that a softmax can draw from them."""
-    no_weights: ClassVar[str | None] = None
-    """What a person is told, where this kind of action has no importance weights that an estimate could rest on."""
 
     def matches(self, other: "ActionSpace") -> bool:
         """Whether a policy for one can act in the other. One number needs no name."""

@@ -12,7 +12,6 @@ class ContinuousSpace(ActionSpace):
     kind = "continuous"
     default_exploration = 0.0
     has_scores = False
-    no_weights = "Continuous actions are judged without propensities"
 
     @property
     def width(self) -> Floats:

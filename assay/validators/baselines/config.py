@@ -12,7 +12,7 @@ from assay.core.config.fields import Name
 from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
-from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, BaselinePolicy
+from assay.evaluation.baselines import BEST_CONSTANT, GRID_POINTS, LOGGER, BaselinePolicy
 
 KEY = "PolicyImprovement.baseline"
 _KEYWORDS = {"logged": LOGGER, "best_constant": BEST_CONSTANT}
@@ -64,9 +64,11 @@ def baseline_on(
 ) -> BaselinePolicy:
     """`on_absent` is told of each text that a rule looks for in vain."""
     if not isinstance(config, NamedBaseline):
-        if config == "best_constant" and not schema.action_space.labels:
+        space = schema.action_space
+        if config == "best_constant" and not (space.labels or len(space.low) in GRID_POINTS):
             raise ConfigError(
-                f"{KEY}: best_constant picks among named actions, and this log's are {schema.kind}. "
+                f"{KEY}: best_constant picks among named actions, or amounts of up to {max(GRID_POINTS)} numbers, and "
+                f"this log's {schema.kind} actions are neither. "
                 "Compare with the logger, or for a continuous action name an amount: {action: NUMBER}."
             )
         return _KEYWORDS[config]

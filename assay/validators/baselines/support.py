@@ -20,7 +20,7 @@ _RANGE_MARGIN = 0.05
 def why_unsupported(baseline: BaselinePolicy, context: LogContext) -> str | None:
     """Why the judged rows can't value the baseline, if so."""
     log, episodes = context.setup.log, context.episodes
-    if not log.train.rows:
+    if not log.train.rows or (baseline is BEST_CONSTANT and not log.schema.action_space.labels):
         return None
     support = SupportModel(episodes, problem := context.setup.problem(), has_deficit=False)
     if baseline is BEST_CONSTANT:

@@ -11,6 +11,7 @@ from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
+from assay.evaluation.baselines import AMOUNT_SEPARATOR
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evaluator import Evaluator
 from assay.registry.history import Promise, PromisedLift
@@ -59,7 +60,7 @@ def _lift(version: Version, evaluator: Evaluator, schema: LogSchema) -> Promised
             return None
         promised = evaluation.lifts["baseline"]
         if config == "best_constant" and (best := evaluation.best_constant_action):
-            config = {"action": best.action}
+            config = {"action": best.action if schema.action_space.labels else best.action.split(AMOUNT_SEPARATOR)}
         baseline = baseline_on(schema, parse(BaselineConfig, config))
         assert baseline.policy is not None
         if not (comparison := evaluator.compare(baseline.policy)).doubts:

@@ -24,14 +24,15 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
     """All three splits or, in a huge log, a fair sample of their units. `config` is a run's, as it is dumped."""
     log = setup.log
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // (10 + log.train.row_values)), seed)
-    accepting = (validator for validator in validators if isinstance(validator, PolicyImprovement))
+    gates = [validator for validator in validators if isinstance(validator, PolicyImprovement)]
     return AuditedLog(
         episodes=episodes,
         schema=log.schema,
         role_columns=log.summary.role_columns,
         unsupported=unsupported_actions(episodes, setup.gaps, setup.normalization_data_map[STATE], log.schema),
         outcome_columns=outcome_columns(config, log.schema.sequential) if config else {},
-        accepted=frozenset(name for validator in accepting for name in validator.accept_findings),
+        accepted=frozenset(name for gate in gates for name in gate.accept_findings),
+        needs_propensities=all(gate.require_propensities for gate in gates),
     )
 
 

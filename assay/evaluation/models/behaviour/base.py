@@ -20,7 +20,7 @@ from assay.evaluation.samples.scans import cumulative_weights
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
-_MOST_STABILIZED_WEIGHT = 10.0
+MOST_STABILIZED_WEIGHT = 10.0
 _PROBE_ROWS = 1000
 
 
@@ -29,12 +29,15 @@ class BehaviourModel(ABC):
 
     offers: ClassVar[tuple[Uses, ...]] = get_args(Uses)
     """What an estimator may use."""
+    no_weights: ClassVar[str | None] = None
+    """What a person is told, where there are no importance weights that an estimate could rest on."""
+    vouches_for_models: ClassVar[bool] = True
+    """Whether logged propensities would show that the logger saw more than a model of the world can."""
 
     def __init__(self, samples: NestedSamples, support: SupportModel, seed: int) -> None:
         self._judged, self._unseen, self._support, self._seed = samples.judged, samples.unseen, support, seed
         self._encoder, self._space = samples.judged.encoder, samples.judged.encoder.space
         self._fitted_on = samples.everything if samples.judged.episodes.propensity is None else samples.unseen
-        self.no_weights = self._space.no_weights
         self.estimates_propensities = samples.judged.episodes.propensity is None and not self.no_weights
 
     @abstractmethod
@@ -67,8 +70,20 @@ class BehaviourModel(ABC):
             return self._fitted_propensities(sample)
         return self._unseen_propensities[: len(sample.episodes)]
 
-    def ratios(self, policy: Policy, sample: Sample) -> tuple[Floats, Quadrature]:
-        """The importance ratios of single steps [N], and the policy's actions."""
+    @property
+    def widenings(self) -> Sequence[float]:
+        """At which to measure the bias of a kernel behind the importance weights, if there is one."""
+        return ()
+
+    def fit(self) -> object:
+        """Fit now what `ratios` needs."""
+        return self.propensities(self._judged)
+
+    def ratios(self, policy: Policy, sample: Sample, widening: float | None = None) -> tuple[Floats, Quadrature]:
+        """The importance ratios of single steps [N], and the policy's actions.
+
+        With one of the `widenings`, both are of the policy as a kernel of so many bandwidths smooths it.
+        """
         actions = quadrature_of(policy, sample, self._seed)
         return self.likelihoods(actions, sample) / self.propensities(sample), actions
 
@@ -93,7 +108,7 @@ class BehaviourModel(ABC):
         """
         if (logged := self._space.logged_probability(self._unseen.episodes.propensity)) is None:
             return np.ones(len(self._unseen.episodes))
-        return (self._unseen_propensities / logged).clip(max=_MOST_STABILIZED_WEIGHT)
+        return (self._unseen_propensities / logged).clip(max=MOST_STABILIZED_WEIGHT)
 
     def with_exploration_of(self, policy: Policy) -> Policy | None:
         """The logger's favourite actions, if it has any, with as much exploration as `policy` has, if that is less."""

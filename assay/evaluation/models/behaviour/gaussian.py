@@ -1,6 +1,7 @@
 """A logger of continuous actions, as independent Gaussians. Its ratios are kernel-smoothed (Kallus and Zhou, 2018)."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from assay.core.arrays import Floats
 from assay.core.weights import in_proportion
 from assay.evaluation.diagnostics.overlap import Overlap
+from assay.evaluation.estimators.base import Uses
 from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.ensemble import MEMBERS, Ensemble, fit_ensemble, gather
 from assay.evaluation.samples.encoding import centre_and_radius
@@ -33,7 +35,8 @@ _NEARLY_UNIFORM = 0.5
 class GaussianBehaviour(BehaviourModel):
     """Its `spread` is [S, D], since actions may differ in scale. Densities are of actions scaled to [-1, 1]."""
 
-    offers = ("model", "balancing_weights")
+    offers: ClassVar[tuple[Uses, ...]] = ("model", "balancing_weights")
+    no_weights: ClassVar[str | None] = "Continuous actions with no usable density are judged without propensities"
 
     def __call__(self, states: States) -> Decisions:
         mean, spread = self._gaussian(states)
