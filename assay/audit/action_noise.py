@@ -12,15 +12,16 @@ from assay.core.arrays import Flags, Floats, Integers
 
 _MOST_FITTED_ROWS = 20_000
 _MOST_FITTED_CELLS = 400_000
+_PILE = 3
 _BINS, _DEPTH, _MOST_TREES, _RATE = 128, 3, 60, 0.7
 
 
 @dataclass(frozen=True)
 class Interior:
-    """The logged range without its ends. Arrays are [D], for the D of an action's numbers that vary.
+    """The logged range without its ends or piles. Arrays are [D], for the D of an action's numbers that vary.
 
     Clipping piles draws up at an end, where a log may hold the density there, that of the draw, or the chance of being
-    clipped. So no row at an end is read as a density.
+    clipped. So no row at an end is read as a density, nor one in a pile at a narrower limit that held for a time.
     """
 
     varies: Flags
@@ -29,18 +30,28 @@ class Interior:
     high: Floats
     step: Floats
     """To which the numbers are rounded. A logged value stands for half a step to either side."""
+    piles: list[Floats]
 
     @classmethod
     def of(cls, action: Floats) -> Self:
         varies = np.ptp(action, axis=0) > 0
-        values = [np.unique(column) for column in action.T[varies]]
+        counted = [np.unique(column, return_counts=True) for column in action.T[varies]]
+        values, piles = [each for each, _ in counted], [each[_is_pile(counts)] for each, counts in counted]
         low = np.array([(each[0] + each[1]) / 2 for each in values])
         high = np.array([(each[-2] + each[-1]) / 2 for each in values])
-        return cls(varies, low, high, np.array([np.median(np.diff(each)) for each in values]))
+        return cls(varies, low, high, np.array([np.median(np.diff(each)) for each in values]), piles)
 
     def holds(self, action: Floats) -> Flags:
         """[N]"""
-        return np.asarray(((self.low < action[:, self.varies]) & (action[:, self.varies] < self.high)).all(1))
+        action = action[:, self.varies]
+        is_piled = np.any([np.isin(*pair) for pair in zip(action.T, self.piles, strict=True)], 0)
+        return np.asarray(((self.low < action) & (action < self.high)).all(1) & ~is_piled)
+
+
+def _is_pile(counts: Integers) -> Flags:
+    """For each value in order, whether it is far commoner than the two on either side."""
+    padded = np.pad(counts, 2)
+    return np.asarray(counts > _PILE * (np.max([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], 0) + 2))
 
 
 def expected_actions(log: AuditedLog, action: Floats) -> Floats:

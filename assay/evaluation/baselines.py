@@ -67,7 +67,7 @@ def constant_amounts(episodes: Episodes, space: ActionSpace, own: Floats) -> dic
     """
     action = episodes.action[in_proportion(episodes.row_weight, len(episodes))]
     ends, count = np.quantile(action, _GRID_ENDS, axis=0), GRID_POINTS[len(space.names)]
-    grid = itertools.product(*np.linspace(*ends, count).T)
+    grid = itertools.product(*np.linspace(ends[0], ends[1], count).T)
     digits = 2 - np.floor(np.log10(np.where(ends[1] > ends[0], ends[1] - ends[0], 1e-6))).astype(int)
 
     def always(amount: tuple[float, ...]) -> BaselinePolicy:

@@ -52,7 +52,7 @@ class DensityBehaviour(GaussianBehaviour):
         self._interior = Interior.of(samples.everything.episodes.action)
 
     def propensities(self, sample: Sample) -> Floats:
-        """Infinite at the ends of the range, where a row stands for no other action than its own."""
+        """Infinite outside the `Interior`, where a row stands for no other action than its own."""
         return self._densities[: len(sample.episodes)]
 
     @property

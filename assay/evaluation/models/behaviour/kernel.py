@@ -34,7 +34,8 @@ class Kernel:
 
     def inside(self, mean: Floats, spread: Floats) -> Floats:
         """[N]: the policy's chance of an action in the box."""
-        return np.asarray((1 - sum(self._beyond(mean, spread))).prod(1))
+        below, above = self._beyond(mean, spread)
+        return np.asarray((1 - below - above).prod(1))
 
     def density(self, action: Floats, mean: Floats, spread: Floats, widening: float = 1.0) -> Floats:
         """[N], whose integral over the box is `inside`. All that is smoothed is smoothed `widening` times as far."""
