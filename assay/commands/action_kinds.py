@@ -28,6 +28,8 @@ class KindCommands:
     """What `init` proposes for single decisions, and for episodes."""
     propensity: ClassVar[str] = "probability"
     """What `action_probability` holds."""
+    can_be_mixed: ClassVar[bool] = True
+    """Whether a mixture of policies can be served, as `cross_fit` needs."""
 
     def mean_weight(self, sample: Episodes) -> float:
         """One over the propensity, averaged over the allowed actions."""
@@ -80,6 +82,7 @@ class CandidateCommands(KindCommands):
 
 
 class ContinuousCommands(KindCommands):
+    can_be_mixed = False
     proposed_managers = ("IQL", "IQL")
     propensity = "density"
 

@@ -76,6 +76,7 @@ def config_text(proposal: Proposal) -> str:
         *_file_options(proposal.file_options),
         *_traffic_split(proposal.roles.traffic_split),
         *(f"  {f'{key}: {value}':<42}  # {meaning}" for key, (value, meaning) in proposal.roles.settings.items()),
+        *_cross_fit(proposal),
         "  columns:",
         *(f"    {line}" for line in (*_roles(proposal), *_features(proposal.features))),
         "",
@@ -100,6 +101,11 @@ def _traffic_split(split: dict[str, str] | str | None) -> Iterator[str]:
         split = f"{{{', '.join(f'{_scalar(name)}: {share}' for name, share in split.items())}}}"
     if split:
         yield f"  # traffic_split: {split}"
+
+
+def _cross_fit(proposal: Proposal) -> Iterator[str]:
+    if proposal.roles.commands.can_be_mixed and not proposal.is_sequential:
+        yield "  cross_fit: {folds: 5}".ljust(44) + "  # every row judges; without it 15% do, and a run is quicker"
 
 
 def _questions(questions: list[str]) -> Iterator[str]:
