@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.core.console import progress
+from assay.core.console import note, progress
 from assay.core.files.access import mode_for_copy
 from assay.data.io.files import FileOptions, format_of
 from assay.data.io.listing import list_files
@@ -31,6 +31,8 @@ def predict(
     check_suffix(out)
     policy, files = load_policy(policy_path), list_files(table_name)
     own = policy.description
+    if own.must_draw and not sample:
+        note("This policy meets its budget by drawing, so the actions are drawn. --seed makes them repeatable.")
     if (
         file_options.missing_words is None
         and own.missing_words is not None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from assay.data.budget import LogBudget
 from assay.data.schema import LogSchema
 from assay.data.support import SupportGap
 from assay.features.normalization import NormalizationData
@@ -34,3 +35,4 @@ class Problem:
     """The share of rows after which the episode ended."""
     gaps: Sequence[SupportGap] = ()
     """Where the logger didn't try an action, in the whole log. A discrete policy keeps out of these."""
+    budget: LogBudget | None = None

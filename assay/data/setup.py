@@ -8,6 +8,7 @@ from typing import Self
 
 from assay.core.errors import DataError
 from assay.core.records import Record
+from assay.data.budget import LogBudget
 from assay.data.dataset import AllFolds, Dataset
 from assay.data.folds import Cell, union_of
 from assay.data.problem import Problem
@@ -114,6 +115,7 @@ class SetupData(Record):
     log: PreparedLog
     normalization_data_map: dict[str, NormalizationData]
     gaps: list[SupportGap] = field(default_factory=list)
+    budget: LogBudget | None = None
 
     def problem(self) -> Problem:
         train = self.log.train
@@ -133,6 +135,7 @@ class SetupData(Record):
             reward_deviation=train.rewards.deviation,
             terminal_share=train.terminals / train.rows,
             gaps=self.gaps,
+            budget=self.budget,
         )
 
     def save(self, path: Path, root: Path | None = None) -> None:

@@ -15,9 +15,14 @@ def rules_in_words(tree: Tree) -> list[str]:
     if tree.split is None:
         return [f"Always: {tree.action}"]
     return [
-        f"If {' and '.join(_conditions(path))}: {leaf.action} ({percent(leaf.share)} of decisions)"
-        for path, leaf in _paths(tree, ())
+        f"If {' and '.join(conditions)}: {leaf.action} ({percent(leaf.share)} of decisions)"
+        for conditions, leaf in leaves_in_words(tree)
     ]
+
+
+def leaves_in_words(tree: Tree) -> list[tuple[list[str], Tree]]:
+    """Each leaf, after the conditions that lead to it."""
+    return [(_conditions(path), leaf) for path, leaf in _paths(tree, ())]
 
 
 def condition_in_words(split: Split, passes: bool, may_be_missing: bool = True) -> str:

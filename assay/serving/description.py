@@ -53,6 +53,8 @@ class Description(Record):
     """The log's own words for a missing value, where the config gave any."""
     cross_fit: SplitRule | None = None
     """Of a mixture: which rows each member never saw. The file's method `of_fold` gives that member's outputs."""
+    must_draw: bool = False
+    """Its likeliest actions would break its budget or leave most of it unspent, so actions are always drawn."""
 
     @classmethod
     def of(cls, kind: ModuleKind, problem: Problem) -> Self:

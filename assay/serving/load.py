@@ -107,6 +107,7 @@ class LoadedPolicy:
         insist: bool,
     ) -> Iterator[pa.Table]:
         """The decisions, a piece at a time, in the table's order. A refusal comes last, so use none before the end."""
+        sample = sample or self.description.must_draw
         if seed is not None and not sample:
             raise ConfigError("A seed is for drawing actions. Ask to sample, or leave the seed out.")
         rng = np.random.default_rng(seed) if sample else None

@@ -48,12 +48,12 @@ class ServingModule(nn.Module):
             *map(torch.tensor, self.contract.further_inputs(states).values()),
         ]
 
-    def as_policy(self) -> Policy:
-        @torch.no_grad()
-        def call(states: States) -> Outputs:
-            return as_arrays(self.compute(*self.tensors(states)))
+    def outputs(self, states: States) -> Outputs:
+        with torch.no_grad():
+            return self.contract.in_pieces(lambda some: as_arrays(self.compute(*self.tensors(some))), states)
 
-        return lambda states: as_decisions(self.contract.in_pieces(call, states))
+    def as_policy(self) -> Policy:
+        return lambda states: as_decisions(self.outputs(states))
 
     def with_reagent_signature(self, action_order: Sequence[str], options: ServingOptions) -> nn.Module:
         """Under the call of ReAgent's predictor. Discrete actions come in `action_order`, and any others after them."""

@@ -23,7 +23,7 @@ from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
 
 KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS = range(7)
-_ASKED_FOR = "A validator or output asks for a column"
+_ASKED_FOR = "A validator, the budget or an output asks for a column"
 """What becomes of a row."""
 
 

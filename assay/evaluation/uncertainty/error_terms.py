@@ -48,6 +48,17 @@ class ErrorTerms:
         added = {name: self.bias_bounds.get(name, 0) + bound for name, bound in bounds.items()}
         return replace(self, bias_bounds={**self.bias_bounds, **added})
 
+    def mixed_with(self, other: "ErrorTerms", share: float) -> "ErrorTerms":
+        """Of `share` times one value, plus the rest times another."""
+        own = {name: share * bound for name, bound in self.bias_bounds.items()}
+        return ErrorTerms(
+            members=share * self.members + (1 - share) * other.members,
+            model_error=share * self.model_error + (1 - share) * other.model_error,
+            rare_event=share * self.rare_event + (1 - share) * other.rare_event,
+            bias_bounds=own,
+            fold_overlap=max(self.fold_overlap, other.fold_overlap),
+        ).with_bias_bounds({name: (1 - share) * bound for name, bound in other.bias_bounds.items()})
+
     def __sub__(self, other: "ErrorTerms") -> "ErrorTerms":
         """Model errors count as independent, which overstates what one model gets wrong of both policies alike."""
         terms = ErrorTerms(

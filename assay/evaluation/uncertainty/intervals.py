@@ -36,6 +36,11 @@ class Uncertain:
         )
         return Uncertain(ratio, (self.errors - ratio * other.errors) / other.value, terms)
 
+    def mixed_with(self, other: "Uncertain", share: float) -> "Uncertain":
+        """`share` times this number, plus the rest times the other."""
+        value, errors = share * self.value + (1 - share) * other.value, share * self.errors + (1 - share) * other.errors
+        return Uncertain(value, errors, self.terms.mixed_with(other.terms, share))
+
     @property
     def sampling_error(self) -> float:
         units = len(self.errors)

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DoublyRobust(BanditMethod):
-    """A policy network learns from predicted rewards, corrected by propensities. It serves logits as scores."""
+    """A policy network learns from predicted rewards, corrected by propensities. It serves logits as scores.
+
+    Under a budget they are in the reward's units.
+    """
 
     needs_propensities: ClassVar[bool] = True
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from assay.data.problem import Problem
 from assay.serving.contracts.discrete import DiscreteContract
-from assay.serving.kinds.finite import ProbabilityHead, as_mask, ranked_last
+from assay.serving.kinds.finite import ProbabilityHead, ranked_last, supported_mask
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 from assay.serving.reagent import DiscreteDqnPredictorWrapper
@@ -32,10 +31,8 @@ class DiscretePolicy(ServingModule):
         scores = self.scores(state, allowed)
         if self.unsupported is not None:
             unsupported = self.unsupported(state)
-            mask = torch.ones_like(unsupported) if allowed is None else as_mask(allowed, scores)
-            supported = mask & ~unsupported
-            # The scores fall too, for a caller that takes the highest. A row that allows nothing else keeps its mask.
-            return self.head(ranked_last(scores, unsupported), supported | (mask & ~supported.any(1, keepdim=True)))
+            # The scores fall too, for a caller that takes the highest.
+            return self.head(ranked_last(scores, unsupported), supported_mask(allowed, unsupported, scores))
         return self.head(scores, allowed)
 
     def scores(self, state: Tensor, allowed: Tensor | None) -> Tensor:

@@ -15,6 +15,13 @@ def as_mask(allowed: Tensor, scores: Tensor) -> Tensor:
     return allowed.to(torch.bool)
 
 
+def supported_mask(allowed: Tensor | None, unsupported: Tensor, scores: Tensor) -> Tensor:
+    """The allowed actions that aren't `unsupported`. A row that allows nothing else keeps its mask."""
+    mask = torch.ones_like(unsupported) if allowed is None else as_mask(allowed, scores)
+    supported = mask & ~unsupported
+    return supported | (mask & ~supported.any(1, keepdim=True))
+
+
 def ranked_last(scores: Tensor, last: Tensor) -> Tensor:
     """Scores [B, A] in which those marked `last` lie below all the others, and keep their order among themselves."""
     return scores - last.to(scores.dtype) * (scores.amax(1, keepdim=True) - scores.amin(1, keepdim=True) + 1)

@@ -19,6 +19,7 @@ _MAY_CHANGE = (
     "resource_options.memory",
     "publisher",
     "recurring",
+    "report_options",
     "serve",
 )
 # These answer a doubt about the table, and are a change only if other rows come of it.

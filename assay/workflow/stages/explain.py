@@ -1,4 +1,4 @@
-"""Working out what the report draws: how the policy differs from the logger, and which features drive it."""
+"""Working out what the report draws: who gets what, how that differs from the logger, and which features drive it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ import numpy as np
 from assay.core.arrays import Flags, Rows
 from assay.core.errors import AssayError
 from assay.core.files.run_files import EXPLANATION_FILE
-from assay.core.results.explanation import Behaviour, Explanation
+from assay.core.results.explanation import Behaviour, Explanation, Spending
 from assay.data.episodes import Episodes
 from assay.data.setup import SetupData
 from assay.features.normalization import STATE
@@ -22,6 +22,7 @@ from assay.policy.blocks import blocks, by_block
 from assay.policy.out_of_fold import draws_of
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
+from assay.rules.approximation import groups_of
 from assay.validators.action_shift import changed_decisions
 from assay.validators.base import Validator
 from assay.validators.segment_check import SegmentCheck
@@ -35,10 +36,16 @@ SHUFFLED_ROWS = 40_000
 FEWEST_ROWS_A_FEATURE = 200
 ROWS_A_CALL = 2000
 SEGMENTING_FEATURES = 2
+FEATURES_IN_RULES = 6
 
 
 def explain(
-    policy: Policy, episodes: Episodes, setup: SetupData, validators: Sequence[Validator], folder: Path
+    policy: Policy,
+    episodes: Episodes,
+    setup: SetupData,
+    validators: Sequence[Validator],
+    folder: Path,
+    spending: Spending | None = None,
 ) -> Explanation:
     """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
     episodes = _sample(episodes, len(setup.log.schema.actions))
@@ -59,13 +66,16 @@ def explain(
         )
 
     influence = _influence(policy, episodes.representative_states().take(slice(len(episodes))), space)
-    specs = setup.normalization_data_map[STATE].features
-    segments = _named_segments(validators, episodes) | _feature_segments(states, influence, specs)
+    features = setup.normalization_data_map[STATE]
+    strongest = [name for name, moved in influence.items() if moved and space.labels][:FEATURES_IN_RULES]
+    segments = _named_segments(validators, episodes) | _feature_segments(states, influence, features.features)
     explanation = Explanation(
         actions=schema.actions,
         overall=behaviour("All decisions", np.ones(len(episodes), bool)),
         segments=[behaviour(name, rows) for name, rows in segments.items() if rows.any()],
         influence=influence,
+        groups=groups_of(states, chosen, episodes.row_weight, schema, features, strongest),
+        spending=spending,
     )
     explanation.save(folder / EXPLANATION_FILE)
     return explanation

@@ -1,0 +1,1 @@
+"""Making a trained policy keep its budget."""
