@@ -30,6 +30,8 @@ class BaselinePolicy:
     """None for the two below."""
     action: str | None = None
     """Of a constant action."""
+    share: float = 1.0
+    """Of the decisions that it makes, where it was cut down to a budget."""
 
 
 LOGGER = BaselinePolicy("the logging policy")

@@ -372,7 +372,7 @@ class Evaluator:
         }
         return Estimate(found.value, found.lower, found.upper, [flag for flag, raised in flags.items() if raised])
 
-    def _exploration_lift(self, policy: Policy) -> float:
+    def _exploration_lift(self, policy: Policy) -> float | None:
         greedier, ope = self._models.behaviour.with_exploration_of(policy), self._ope
         return 0.0 if greedier is None else ope.possible.clip(ope.value(greedier).value) - self.logged().value
 

@@ -46,16 +46,16 @@ class Standing:
 
     def as_constant_action(self, confidence: float) -> ConstantAction:
         best = self.best
-        return ConstantAction(
-            str(best.baseline.action), best.value(confidence), None if best.comparison.doubts else best.lift
-        )
+        lift = None if best.comparison.doubts else best.lift
+        return ConstantAction(str(best.baseline.action), best.value(confidence), lift, best.baseline.share)
 
     def as_baseline(self, asked: BaselinePolicy, confidence: float, *, is_the_policy: bool) -> BaselineEstimate:
         return BaselineEstimate(
-            name=f"{asked.name}, {self.best.baseline.name}" if asked is BEST_CONSTANT else asked.name,
+            name=f"{asked.name}, {self.best.baseline.name}" if asked is BEST_CONSTANT else self.best.baseline.name,
             estimate=self.best.value(confidence),
             lift_margins={} if self.doubts else self.closest[0].comparison.lift_margins(confidence),
             is_the_policy=is_the_policy,
+            share=self.best.baseline.share,
         )
 
     @classmethod

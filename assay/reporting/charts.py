@@ -1,13 +1,18 @@
-"""What the report draws: axes, and learning curves and the use of resources from a run's `metrics.csv`."""
+"""What the report draws: axes, gain against spend, and from `metrics.csv` the learning curves and resources."""
 
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
+from assay.core.results.evaluation import Interval
+from assay.core.results.explanation import CurvePoint, Spending
 from assay.core.wording import figure
 
 Series = dict[int, float]
@@ -72,6 +77,32 @@ class Chart:
         return round(100 * (epoch - 1) / max(self.last_epoch - 1, 1), 2)
 
 
+@dataclass(frozen=True)
+class GainChart:
+    """Gain against spend. Its lines are points for an SVG path, in percent of the axes."""
+
+    spending: Spending
+
+    @cached_property
+    def across(self) -> Axis:
+        """A budget far beyond the curve is left off."""
+        spends = [point.spend for point in (*self.spending.targeted, *self.spending.at_random)]
+        return Axis([*spends, min(self.spending.at_most, max(spends) * 1.2)])
+
+    @cached_property
+    def up(self) -> Axis:
+        bands = (end for point in self.spending.targeted for end in (point.gain.lower, point.gain.upper))
+        return Axis([0, *bands, *(point.gain.value for point in self.spending.at_random)])
+
+    def line(self, points: Iterable[CurvePoint], end: str = "value") -> str:
+        return " ".join(f"{self.across.at(point.spend)},{self.up.at(getattr(point.gain, end))}" for point in points)
+
+    def gain(self, points: Sequence[CurvePoint], spend: float) -> Interval:
+        """Beyond the last point nothing more is spent."""
+        spends, ends = [point.spend for point in points], zip(*(astuple(point.gain) for point in points), strict=True)
+        return Interval(*(float(np.interp(spend, spends, values)) for values in ends))
+
+
 def read_metrics(path: Path) -> dict[str, Series]:
     """Each column's finite values."""
     metrics: dict[str, Series] = {}
@@ -84,12 +115,12 @@ def read_metrics(path: Path) -> dict[str, Series]:
 
 
 def learning_curves(metrics: dict[str, Series]) -> list[Chart]:
-    """Where a chart has too many lines, it keeps the largest."""
+    """Where a chart has too many lines, it keeps the largest. One epoch makes no curve."""
     charts = []
     for title, pattern in CHARTS.items():
         lines = {found[1]: line for name, line in metrics.items() if (found := re.fullmatch(pattern, name, re.DOTALL))}
         largest = sorted(lines, key=lambda name: -sum(lines[name].values()))[:MOST_LINES]
-        if lines:
+        if any(len(line) > 1 for line in lines.values()):
             charts.append(Chart(title, {name: line for name, line in lines.items() if name in largest}))
     return charts
 

@@ -1,6 +1,6 @@
 """What a reader must learn before any figure: that the policy is one action for everyone, or no better than that."""
 
-from assay.core.results.evaluation import Evaluation, SoleAction
+from assay.core.results.evaluation import ConstantAction, Evaluation, SoleAction
 from assay.core.wording import percent, with_interval
 
 
@@ -12,6 +12,14 @@ def headline(evaluation: Evaluation) -> str:
         subject = "That is the baseline itself" if sole else "The policy decides as the baseline does"
         sentences.append(f"{subject}, so apart from exploration it changes nothing.")
     return " ".join(filter(None, [*sentences, _no_better(evaluation)]))
+
+
+def recipients(constant: ConstantAction) -> str:
+    return (
+        "everyone"
+        if constant.share == 1
+        else f"the random {percent(round(constant.share, 3))} that the budget pays for"
+    )
 
 
 def _one_action(sole: SoleAction) -> str:
@@ -26,7 +34,7 @@ def _no_better(evaluation: Evaluation) -> str:
         return ""
     if sole and sole.action == constant.action:
         return ""
-    rival = f"the best constant action, '{constant.action}' for everyone"
+    rival = f"the best constant action, '{constant.action}' for {recipients(constant)}"
     lift = f"the lift over that is {with_interval(constant.lift, evaluation.confidence)}"
     if constant.lift.upper < 0:
         return f"The policy is worse than {rival}: {lift}."

@@ -21,6 +21,7 @@ from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, check_fits_log, load_policy
 from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, ValidationContext, Validator
 from assay.validators.baselines.support import why_unsupported
+from assay.validators.budget_check import against_overspender
 from assay.validators.held_out import out_of_fold, split_rule_of, unseen_episodes, why_seen
 
 _MOST_UNLOGGED = 0.05
@@ -71,6 +72,8 @@ class BeatsLive(Validator):
         champion, among = out_of_fold(loaded, log), unseen_episodes(split_rule_of(live.folder), log, context.episodes)
         if among is not None and not among.any():
             return Check(self.tag, False, _all_seen(live))
+        if check := against_overspender(self.tag, context, among, confidence, self.min_lift):
+            return check
         comparison = context.evaluator.compare(context.policy, champion, among=among)
         lift, doubts = comparison.lift(confidence), comparison.doubts
         unlogged = self._unlogged(loaded, context)

@@ -25,6 +25,7 @@ from assay.validators.base import Confidence, LogContext, ValidationContext, Val
 from assay.validators.baselines.config import KEY, BaselineConfig, NamedBaseline, baseline_on
 from assay.validators.baselines.rule_columns import unknowable_column
 from assay.validators.baselines.support import why_unsupported
+from assay.validators.budget_check import excused, why_cut_down
 
 if TYPE_CHECKING:
     from assay.evaluation.standing import Standing
@@ -100,6 +101,7 @@ class PolicyImprovement(Validator):
         confidence, baseline = context.budgeted(self.confidence), self.baseline_on(schema)
         standing = evaluator.standing(policy, baseline, confidence)
         lift, doubts = standing.lift, _doubts(output, context, standing)
+        baseline = baseline if baseline is BEST_CONSTANT else standing.best.baseline  # it may have been cut down
         rivals = [rival.baseline.policy for rival in standing.closest]
         passed, sentences = (
             lift.lower > self.min_lift and not doubts,
@@ -110,7 +112,9 @@ class PolicyImprovement(Validator):
         elif not doubts and evaluator.is_baseline(policy, standing):
             sentences.insert(0, f"Apart from exploration, the policy is the baseline: {standing.best.baseline.name}.")
         elif not passed and not doubts and lift.upper > self.min_lift:
-            sentences += evaluator.causes(policy, rivals[0])[:MOST_CAUSES]
+            excuse = excused(context, standing, confidence, self.min_lift)
+            passed = bool(excuse)
+            sentences += [excuse] if excuse else evaluator.causes(policy, rivals[0])[:MOST_CAUSES]
         sentences += _about_baseline(context, baseline, standing, passed=passed)
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")
@@ -166,13 +170,14 @@ def _about_baseline(
 ) -> list[str]:
     best, closest, found = standing.best.baseline, standing.closest[0].baseline, []
     if best.policy is None:
-        return []
+        return why_cut_down(best, context)
     if baseline is BEST_CONSTANT:
         doubt = "" if passed or closest is best else f", and the log cannot rule out {closest.name}"
         found.append(f"The best seems to be {best.name}{doubt}.")
-    if exploration_of(best.policy, context.evaluator.probe, context.setup.log.schema.action_space):
+    found += why_cut_down(best, context)
+    if best.share == 1 and exploration_of(best.policy, context.evaluator.probe, context.setup.log.schema.action_space):
         found.append("Where the baseline's action is forbidden, it takes an allowed one at random.")
-    if passed and context.comparison.lift(0.95).upper < 0:
+    if passed and not context.setup.budget and context.comparison.lift(0.95).upper < 0:
         found.append("The policy is worse than the logging policy, though. To require both, list this validator twice.")
     return found
 

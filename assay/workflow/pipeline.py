@@ -53,6 +53,7 @@ from assay.workflow.stages.foresee import announce, foresee, refusals_of
 from assay.workflow.stages.predict import predict
 from assay.workflow.stages.prepare import prepare
 from assay.workflow.stages.publish import publish, store
+from assay.workflow.stages.spending import spending_of
 from assay.workflow.stages.train import train
 from assay.workflow.stages.validate import validate, verdict_without_test
 
@@ -113,7 +114,15 @@ def judge_policy(
         output = replace(output, cross_validation=of_mixture(policy, evaluator, evaluation))
     elif record.nested_folds and not output.cross_validation:
         output = replace(output, cross_validation=of_nested(output, record.nested_folds, lambda own: evaluated(own)[2]))
-    explain(policy, evaluator.episodes, setup, validators, folder)
+    spending = spending_of(output, policy, evaluator, evaluation.confidence)
+    explain(
+        policy,
+        evaluator.episodes,
+        setup,
+        validators,
+        folder,
+        spending_of(output, policy, evaluator, evaluation.confidence),
+    )
     is_last_epoch = setup.log.eval is None or not record.compares_epochs
     verdict = validate(output, policy, setup, evaluator, contest, foreseen, is_last_epoch=is_last_epoch)
     return with_provenance(output, verdict, contest.validators, checksums, earlier)

@@ -34,6 +34,8 @@ class ConstantAction(Record):
     estimate: Interval
     lift: Interval | None = None
     """Over this very action, as if it had been named in advance. None where the log cannot tell."""
+    share: float = 1.0
+    """As for a `BaselineEstimate`."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class SoleAction(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineEstimate(Record):
-    """The baseline that the config names, if that is not the logger."""
+    """What the verdict compares with, if that is not the logger as it was."""
 
     name: str
     """As it stands in a sentence, such as `always 'control'`."""
@@ -55,6 +57,8 @@ class BaselineEstimate(Record):
     lift_margins: dict[str, Margin]
     is_the_policy: bool
     """Exploration aside, the policy decides as the baseline does."""
+    share: float = 1.0
+    """Below 1 it would break the budget, so it makes this share of the decisions and the cheapest action the rest."""
 
 
 @dataclass(frozen=True, kw_only=True)

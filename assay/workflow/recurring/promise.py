@@ -58,6 +58,8 @@ def _lift(version: Version, evaluator: Evaluator, schema: LogSchema) -> Promised
     with suppress(AssayError):  # today's log may lack the baseline's action, or a column of its rule
         if config is None or not (evaluation := RLTrainingOutput.load(version.folder / RESULT_FILE).evaluation):
             return None
+        if evaluation.baseline and evaluation.baseline.share < 1:  # it was cut down to a budget that may have changed
+            return None
         promised = evaluation.lifts["baseline"]
         if config == "best_constant" and (best := evaluation.best_constant_action):
             config = {"action": best.action if schema.action_space.labels else best.action.split(AMOUNT_SEPARATOR)}

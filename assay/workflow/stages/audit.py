@@ -44,6 +44,8 @@ def outcome_columns(config: Mapping[str, Any], sequential: bool) -> dict[str, st
             reasons[name.lower()] = f"it is also the column of the role {role}"
     if weight := roles.get("sample_weight"):  # rows are often kept by their outcome
         reasons[weight.lower()] = "it is also the column of the role sample_weight"
+    if isinstance(costs := (config.get("budget") or {}).get("costs"), str):
+        reasons[costs.lower()] = "it is also the column of the budget's costs"
     # Over several steps the reward may well be made of the state.
     terms = () if sequential else config["reward_options"].get("metric_reward_values") or ()
     return reasons | {name.lower(): "the reward is computed from it" for name in terms}

@@ -11,6 +11,7 @@ from assay.core.wording import counted
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.baselines import Goal
+from assay.evaluation.budget.evaluator import BudgetEvaluator
 from assay.evaluation.evaluator import Evaluator
 from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
@@ -43,7 +44,9 @@ def evaluate(
         assert rows is not None
         note(f"Judging the policy on all {counted(rows.episodes, log.schema.noun)}{', out of fold' if folds else ''}.")
         seen = [rows] if folds else []
-        evaluator = Evaluator.from_dataset(rows, setup.problem(), gamma, seed=seed, audit=audit, seen=seen, folds=folds)
+        evaluator = _evaluator_class(setup).from_dataset(
+            rows, setup.problem(), gamma, seed=seed, audit=audit, seen=seen, folds=folds
+        )
     else:
         assert log.test is not None
         note(f"Judging the policy on {counted(log.test.episodes, f'test {log.schema.noun}')}.")
@@ -67,6 +70,10 @@ def evaluator_of_test_split(
     seen = [split for split in (log.train, log.eval) if split]
     support = log.eval.load(SAMPLE_ROWS, seed) if log.eval and not swept else None
     trained_on = (Dataset.union(seen) if swept else log.train).load(SAMPLE_ROWS, seed)
-    return Evaluator.from_dataset(
+    return _evaluator_class(setup).from_dataset(
         log.test, setup.problem(), gamma, seed=seed, support=support, trained_on=trained_on, audit=audit, seen=seen
     )
+
+
+def _evaluator_class(setup: SetupData) -> type[Evaluator]:
+    return BudgetEvaluator if setup.budget else Evaluator

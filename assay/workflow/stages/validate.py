@@ -8,6 +8,7 @@ from assay.core.results.validation import Check, ValidationResult
 from assay.data.setup import SetupData
 from assay.policy.policy import Policy
 from assay.validators.base import ValidationContext, Validator
+from assay.validators.budget_check import BudgetCheck
 from assay.validators.no_validation import NOTHING_CHECKED, NoValidation
 from assay.validators.verdict import reach_verdict
 from assay.workflow.champion import Contest
@@ -37,7 +38,10 @@ def validate(
         error_share=contest.error_share,
         is_last_epoch=is_last_epoch,
     )
-    return reach_verdict(contest.validators, output, context, foreseen)
+    validators = contest.validators
+    if setup.budget and not any(isinstance(validator, NoValidation) for validator in validators):
+        validators = (*validators, BudgetCheck())
+    return reach_verdict(validators, output, context, foreseen)
 
 
 def verdict_without_test(validators: Sequence[Validator], setup: SetupData) -> ValidationResult | None:

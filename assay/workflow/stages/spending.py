@@ -1,0 +1,46 @@
+"""What other budgets would buy, from the exported file and the rows that judge it."""
+
+import numpy as np
+
+from assay.core.arrays import Floats, Integers
+from assay.core.results.explanation import Spending
+from assay.core.results.output import RLTrainingOutput
+from assay.evaluation.budget.evaluator import BudgetEvaluator
+from assay.evaluation.budget.qini import qini_curves
+from assay.evaluation.budget.usable import usable_actions
+from assay.evaluation.evaluator import Evaluator
+from assay.policy.out_of_fold import OutOfFold
+from assay.policy.policy import Policy
+from assay.policy.states import States
+from assay.serving.load import load_policy
+
+
+def spending_of(output: RLTrainingOutput, policy: Policy, evaluator: Evaluator, confidence: float) -> Spending | None:
+    """None without a budget."""
+    if not isinstance(evaluator, BudgetEvaluator):
+        return None
+    loaded, budget = load_policy(output.policy_path), evaluator.budget
+
+    def scorer(states: States) -> tuple[Floats, Floats, Integers]:
+        files = loaded.members if isinstance(policy, OutOfFold) else [loaded]
+        member = policy.folds(states) if isinstance(policy, OutOfFold) else np.zeros(len(states), int)
+        scores, costs = np.empty(states.allowed.shape), np.empty(states.allowed.shape)
+        for number in np.unique(member):
+            rows = np.flatnonzero(member == number)
+            outputs = files[number].outputs(states.take(rows))
+            # A rule has no price, so its scores are gross already.
+            scores[rows], costs[rows] = (
+                outputs.get("gross_scores", outputs["scores"]),
+                outputs.get("costs", budget.by_action),
+            )
+        return scores, costs, member
+
+    usable = usable_actions(evaluator.episodes, output.setup_data.problem())
+    targeted, at_random = qini_curves(evaluator, policy, scorer, usable, confidence)
+    return Spending(
+        at_most=budget.at_most,
+        logged=evaluator.spend(None)[0].value,
+        cheapest=str(evaluator.cheapest.action),
+        targeted=targeted,
+        at_random=at_random,
+    )
