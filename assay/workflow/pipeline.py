@@ -115,14 +115,7 @@ def judge_policy(
     elif record.nested_folds and not output.cross_validation:
         output = replace(output, cross_validation=of_nested(output, record.nested_folds, lambda own: evaluated(own)[2]))
     spending = spending_of(output, policy, evaluator, evaluation.confidence)
-    explain(
-        policy,
-        evaluator.episodes,
-        setup,
-        validators,
-        folder,
-        spending_of(output, policy, evaluator, evaluation.confidence),
-    )
+    explain(policy, evaluator.episodes, setup, validators, folder, spending)
     is_last_epoch = setup.log.eval is None or not record.compares_epochs
     verdict = validate(output, policy, setup, evaluator, contest, foreseen, is_last_epoch=is_last_epoch)
     return with_provenance(output, verdict, contest.validators, checksums, earlier)
