@@ -1,10 +1,14 @@
 from .actor_critic.iql import IQL as IQL
 from .actor_critic.sac import SAC as SAC
 from .actor_critic.td3 import TD3 as TD3
+from .bandit.auto import Auto as Auto
+from .bandit.boosted_trees import BoostedTrees as BoostedTrees
 from .bandit.doubly_robust import DoublyRobust as DoublyRobust
 from .bandit.linucb import LinUCB as LinUCB
 from .bandit.manager import ContextualBandit as ContextualBandit
+from .bandit.policy_tree import PolicyTree as PolicyTree
 from .bandit.reward_regression import RewardRegression as RewardRegression
+from .bandit.sql_rule import SqlRule as SqlRule
 from .base import ModelManager as ModelManager
 from .behavior_cloning import BehaviorCloning as BehaviorCloning
 from .discrete_crr import DiscreteCRR as DiscreteCRR

@@ -98,6 +98,21 @@ class ModelManager(Member):
         """Discrete actions to serve though the log may lack them."""
         return ()
 
+    @property
+    def is_solved(self) -> bool:
+        """Whether its learner is a `SolvedLearner`, which has no epochs to choose among."""
+        return False
+
+    @property
+    def has_sql(self) -> bool:
+        """Whether its policy is a rule, which is also exported as SQL."""
+        return False
+
+    @property
+    def can_be_mixed(self) -> bool:
+        """False where a mixture of its policies would lose the point of one, as of a tree that people read."""
+        return True
+
     def fitting_kinds(self, possible: Sequence[ActionKind]) -> list[ActionKind]:
         """The ways to read a table's actions that this manager can learn from, in the order given."""
         return [kind for kind in possible if kind in self.action_kinds]

@@ -14,6 +14,7 @@ from assay.core.wording import figure, percent, span
 from assay.data.setup import SetupData
 from assay.reporting.charts import Axis, learning_curves, read_metrics, resources_used
 from assay.reporting.headline import headline
+from assay.reporting.solution import about_comparison, what_ships
 from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
 from assay.rules.words import condition_in_words
 
@@ -30,6 +31,7 @@ _TEMPLATES.tests["sequential"] = is_sequential
 _TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION, "headline": headline, "no_attempt": NO_ATTEMPT}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
 _TEMPLATES.globals |= {"condition_in_words": condition_in_words}
+_TEMPLATES.globals |= {"what_ships": what_ships, "about_comparison": about_comparison}
 
 
 def write_report(folder: Path) -> Path:

@@ -10,10 +10,13 @@ from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
 from assay.core.results.evaluation import Evaluation, Interval, Margin
 from assay.core.results.output import RLTrainingOutput
+from assay.core.results.solution import Solution
 from assay.core.results.validation import Check, ValidationResult
-from assay.core.wording import figure, with_interval
+from assay.core.wording import figure, percent, with_interval
 from assay.reporting.headline import headline
+from assay.reporting.solution import about_comparison, what_ships
 from assay.reporting.words import MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
+from assay.rules.words import rules_in_words
 
 MOST_COLUMNS = 110
 LABEL_COLUMNS = 30
@@ -70,7 +73,10 @@ def describe_findings(audit: Sequence[Finding]) -> Iterator[str]:
 
 
 def _training(output: RLTrainingOutput) -> Iterator[str]:
-    if report := output.training_report:
+    if (report := output.training_report) and report.solutions:
+        yield from _solution(output, report.solutions)
+        yield from (_wrap(text, "Warning: ") for text in report.warnings)
+    elif report:
         among = f" of the best of {len(output.tuning_result.trials)} trials" if output.tuning_result else ""
         if by_fold := report.best_epoch_by_fold:
             kept = f"They kept the epochs {', '.join(map(str, by_fold))}{among and f', each{among}'}."
@@ -78,6 +84,20 @@ def _training(output: RLTrainingOutput) -> Iterator[str]:
         else:
             yield f"Kept epoch {report.best_epoch}{among}."
         yield from (_wrap(text, "Warning: ") for text in report.warnings)
+
+
+def _solution(output: RLTrainingOutput, solutions: Sequence[Solution]) -> Iterator[str]:
+    if output.tuning_result:
+        yield f"Kept the best of {len(output.tuning_result.trials)} trials."
+    yield _wrap(what_ships(output, solutions), "")
+    if (tree := solutions[0].tree) and not solutions[1:]:
+        yield from (_wrap(text, "  ") for text in rules_in_words(tree))
+    if comparison := solutions[0].comparison:
+        yield _wrap(about_comparison(solutions), "")
+        for each in comparison:
+            yield _row(
+                each.name, f"{percent(each.gain)} +- {percent(each.standard_error)}{', chosen' * each.is_chosen}"
+            )
 
 
 def _estimates(evaluation: Evaluation) -> Iterator[str]:
@@ -147,6 +167,8 @@ def _outcome(output: RLTrainingOutput) -> Iterator[str]:
         if not output.publishing_result.success:
             yield f"Mend that, then try what failed again with --out {output.run_folder} --resume"
     yield f"Policy: {output.policy_path}"
+    if "sql" in output.output_paths:
+        yield f"SQL: {output.output_paths['sql']}"
     yield f"Report: {output.run_folder / REPORT_FILE}"
 
 

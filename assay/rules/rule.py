@@ -57,6 +57,9 @@ class Rule:
 
         return cls(term(tree), np.array([leaf.scores for leaf in tree.leaves()]))
 
+    def decides_as(self, other: Self) -> bool:
+        return self.term == other.term and np.array_equal(self.scores, other.scores)
+
     @property
     def texts(self) -> dict[str, list[str]]:
         """By feature, those that it looks for."""

@@ -12,6 +12,7 @@ from assay.core.files.atomic import atomic
 from assay.core.files.run_files import BEST_WEIGHTS_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
 from assay.core.results.training import TrainingReport
+from assay.model_managers.learners.solved import SOLUTION, read_solution
 from assay.nets.learner import Learner
 from assay.nets.means import Sums
 from assay.training.startup.earlier_run import unreadable
@@ -64,6 +65,7 @@ class Checkpoint:
             epochs=len(self.history),
             found_learning_rate=self.found_learning_rate,
             found_batch_size=self.found_batch_size,
+            solutions=[read_solution(self.best_weights[SOLUTION])] if SOLUTION in self.best_weights else [],
         )
 
     def save(self, folder: Path) -> None:

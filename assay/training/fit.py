@@ -37,7 +37,9 @@ def fit(
     plan = plan.as_begun(Checkpoint.load(folder)) if (folder / LAST).exists() else plan
     with training_runtime(plan, data.device):
         training = Training(plan, folder, data, selector, metric, on_epoch)
-        if training.epochs_left:
+        if training.epochs_left and plan.manager.is_solved:
+            training.solve()
+        elif training.epochs_left:
             try:
                 TrainingLoop([training]).run(quiet)
             except Diverged as symptom:

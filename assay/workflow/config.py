@@ -15,7 +15,7 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
 from assay.data.batches.options import ReaderOptions
-from assay.data.spec import RewardOptions, TableSpec
+from assay.data.spec import Folds, RewardOptions, TableSpec
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import first_registry
@@ -114,4 +114,12 @@ def make_run_config(values: dict[str, object], folder: Path | None = None) -> Ru
     """Check a config's top-level keys. One that is None takes its default."""
     known = RunConfig.__dataclass_fields__
     given = {key: value for key, value in values.items() if value is not None or key not in known}
-    return parse(RunConfig, given, folder=folder)
+    return _without_mixture(parse(RunConfig, given, folder=folder))
+
+
+def _without_mixture(config: RunConfig) -> RunConfig:
+    """Where one policy must ship, only the rows that it never saw can judge it: `cross_fit` then means `folds`."""
+    spec = config.input_table_spec
+    if spec.cross_fit is None or config.model.can_be_mixed:
+        return config
+    return replace(config, input_table_spec=replace(spec, cross_fit=None, folds=Folds(outer=spec.cross_fit.folds)))

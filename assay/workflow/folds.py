@@ -86,4 +86,5 @@ def _joint_report(reports: Sequence[TrainingReport]) -> TrainingReport:
         for text in report.warnings
     ]
     epochs = [report.best_epoch for report in reports]
-    return replace(reports[0], warnings=list(dict.fromkeys(warnings)), best_epoch_by_fold=epochs)
+    solutions = [solution for report in reports for solution in report.solutions]
+    return replace(reports[0], warnings=list(dict.fromkeys(warnings)), best_epoch_by_fold=epochs, solutions=solutions)

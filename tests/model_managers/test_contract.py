@@ -12,6 +12,7 @@ import torch
 from assay.core.config.base import dump, parse
 from assay.evaluation.selection import Selector
 from assay.model_managers.bandit.manager import BANDIT_METHODS
+from assay.model_managers.bandit.sql_rule import SqlRule
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.serving.export import export
 from assay.serving.options import ServingOptions
@@ -25,9 +26,11 @@ from assay.tuning.sweep import sweep
 from tests.model_managers.problems import FEATURES, investment_log, plan_for, served_levels, setup_for, train
 
 CASES = {f"{member.__name__}-{kind}": (member.__name__, kind) for member in BUILT_IN for kind in member.action_kinds}
+RULE = "CASE WHEN stage = 1 AND side = 'right' THEN '1_high' ELSE '0_low' END"
+METHODS = [method(rule=RULE) if method is SqlRule else method() for method in BANDIT_METHODS.built_in[1:]]
 CASES |= {
-    f"ContextualBandit-{method.__name__}": ({"ContextualBandit": {"trainer_param": {"method": method()}}}, "discrete")
-    for method in BANDIT_METHODS.built_in[1:]
+    f"ContextualBandit-{method.tag}": ({"ContextualBandit": {"trainer_param": {"method": method}}}, "discrete")
+    for method in METHODS
 }
 
 
@@ -62,7 +65,7 @@ def test_it_repeats_under_a_seed(trained, tmp_path):
 
     first = weights("first", seed=1)
     assert torch.equal(first, weights("again", seed=1))
-    assert torch.equal(first, weights("other", seed=2)) == (not trained.learner.optimizer_specs)
+    assert torch.equal(first, weights("other", seed=2)) == (not list(trained.learner.parameters()))
 
 
 def test_its_config_comes_back_from_json(trained):
@@ -94,8 +97,8 @@ def test_measuring_a_batch_changes_nothing(trained):
 
 
 def sweep_group(case):
-    """LinUCB is solved in one pass, so it can't share the others' `updates_per_epoch`."""
-    return CASES[case][1], case.endswith("LinUCB")
+    """What is solved in one go can't share the others' `updates_per_epoch`."""
+    return CASES[case][1], case.endswith(("LinUCB", "Auto", "BoostedTrees", "PolicyTree", "SqlRule"))
 
 
 @pytest.fixture(scope="module")
@@ -126,4 +129,4 @@ def test_it_works_in_a_sweep_of_its_default_space(swept, case):
     assert case.partition("-")[0] in str(trial.params["model"])
     assert (trial.status, trial.error) == ("finished", None)
     assert math.isfinite(trial.metric)
-    assert any(path.startswith("trainer_param.") for path in trial.params)
+    assert any(path.startswith("trainer_param.") for path in trial.params) or case.endswith("SqlRule")

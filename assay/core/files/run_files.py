@@ -18,6 +18,8 @@ DEFAULT_MODEL = "default_model"
 ONNX_MODEL = "onnx"
 """In `output_paths`: the policy's ONNX file."""
 ONNX_FILE = f"{DEFAULT_MODEL}.onnx"
+SQL_FILES = {"sql": f"{DEFAULT_MODEL}.sql", "sql_spark": f"{DEFAULT_MODEL}.spark.sql"}
+"""By their names in `output_paths`: a policy that is a rule, in DuckDB's dialect and in Spark's."""
 SPLITS = "splits"
 FOLDS = "folds"
 PREDICTIONS = "predictions"

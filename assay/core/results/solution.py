@@ -63,8 +63,11 @@ class Solution(Record):
     rows: int
     """That it was learned from."""
     tree: Tree | None = None
+    rule: str | None = None
+    """A user's own SQL, as it was written."""
     comparison: list[Candidate] = field(default_factory=list)
     """The simplest first."""
+    why_no_network: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property

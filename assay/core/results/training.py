@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from assay.core.records import Record
+from assay.core.results.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,5 @@ class TrainingReport(Record):
     found_batch_size: int | None = None
     best_epoch_by_fold: list[int] = field(default_factory=list)
     """Under `cross_fit`, where the other figures are the first fold's."""
+    solutions: list[Solution] = field(default_factory=list)
+    """Of a method that is solved without epochs: its tree or its comparison. Under `cross_fit`, one for each fold."""

@@ -8,20 +8,26 @@ from assay.core.config.fields import Name, Tunable
 from assay.core.config.union import OpenUnion
 from assay.data.problem import Problem
 from assay.data.schema import LogSchema
+from assay.model_managers.bandit.auto import Auto
+from assay.model_managers.bandit.boosted_trees import BoostedTrees
 from assay.model_managers.bandit.doubly_robust import DoublyRobust
 from assay.model_managers.bandit.linucb import LinUCB
 from assay.model_managers.bandit.method import BanditMethod
+from assay.model_managers.bandit.policy_tree import PolicyTree
 from assay.model_managers.bandit.reward_regression import RewardRegression
+from assay.model_managers.bandit.sql_rule import SqlRule
 from assay.model_managers.base import ModelManager
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.nets.optimizers import AdamW, AnyOptimizer
 from assay.serving.options import ServingOptions
 
 if TYPE_CHECKING:
-    from assay.model_managers.learners.bandit.method import BanditLearner
+    from assay.model_managers.learners.base import ServedLearner
     from assay.serving.modules import ServingModule
 
-BANDIT_METHODS = OpenUnion(BanditMethod, (RewardRegression, DoublyRobust, LinUCB))
+BANDIT_METHODS = OpenUnion(
+    BanditMethod, (RewardRegression, DoublyRobust, LinUCB, Auto, BoostedTrees, PolicyTree, SqlRule)
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +61,21 @@ class ContextualBandit(ModelManager):
     def named_actions(self) -> tuple[str, ...]:
         return self.trainer_param.actions
 
+    @property
+    def is_solved(self) -> bool:
+        return self.trainer_param.method.is_solved
+
+    @property
+    def has_sql(self) -> bool:
+        return self.trainer_param.method.has_sql
+
+    @property
+    def can_be_mixed(self) -> bool:
+        return self.trainer_param.method.can_be_mixed
+
+    def check_problem(self, problem: Problem) -> None:
+        self.trainer_param.method.check_problem(problem)
+
     def idle_keys(self) -> dict[str, str]:
         method = self.trainer_param.method
         keys = () if method.trains_network else ("trainer_param.optimizer", "net_builder")
@@ -72,11 +93,11 @@ class ContextualBandit(ModelManager):
     def uses_gradients(self, problem: Problem) -> bool:
         return self.trainer_param.method.trains_network
 
-    def build_learner(self, problem: Problem) -> "BanditLearner":
+    def build_learner(self, problem: Problem) -> "ServedLearner":
         settings = self.trainer_param
         return settings.method.build_learner(problem, self.net_builder, settings.optimizer.for_rows(problem.rows))
 
     def build_serving_modules(
-        self, learner: "BanditLearner", problem: Problem, options: ServingOptions
+        self, learner: "ServedLearner", problem: Problem, options: ServingOptions
     ) -> dict[str, "ServingModule"]:
         return learner.serving_modules(problem, options)

@@ -123,18 +123,18 @@ def mixture_of(
     """Member k was trained on `problems[k]`, without fold k of the `rule`. The raw values are read once for all."""
     if not (kind := _MIXTURES.get(members[0].contract.kind)):
         raise ConfigError(f"cross_fit can't mix {members[0].contract.kind} modules. Remove it from input_table_spec.")
-    state = _of_all([problem.normalization[STATE] for problem in problems])
+    state = _of_all([problem.normalization[STATE] for problem in problems], members)
     problem = replace(problems[0], normalization=problems[0].normalization | {STATE: state}, gaps=())
     mixture = kind(members, problem, options)
     mixture.contract = replace(mixture.contract, description=replace(mixture.contract.description, cross_fit=rule))
     return mixture.eval()
 
 
-def _of_all(normalizations: Sequence[NormalizationData]) -> NormalizationData:
+def _of_all(normalizations: Sequence[NormalizationData], members: Sequence[ServingModule]) -> NormalizationData:
     """With every category that any of them knows. A feature is ignored only where all ignore it."""
     features = {}
     for name in normalizations[0].features:
         specs = [each.features[name] for each in normalizations]
-        categories = sorted({text for spec in specs for text in spec.categories})
+        categories = sorted({text for each in members for text in each.contract.description.categories.get(name, ())})
         features[name] = replace(min(specs, key=lambda spec: spec.is_ignored), categories=categories)
     return replace(normalizations[0], features=features)

@@ -61,8 +61,8 @@ def measure_losses(learner: Learner, data: TrainingData) -> Row:
         means = RowMeans()
         for batch in transitions.batches(ROWS_AT_ONCE):
             means.add(learner.measure(batch), len(batch.reward))
-        if len(transitions):
-            figures |= loss_figures(means.means(), table)
+        if found := means.means():
+            figures |= loss_figures(found, table)
     learner.train()
     return figures
 

@@ -10,11 +10,13 @@ import torch
 
 from assay.data.batches.module import TrainingData
 from assay.evaluation.selection import Selector
+from assay.model_managers.learners.solved import Assignment, SolvedLearner
 from assay.training.checkpoint import LAST, Checkpoint, Row
-from assay.training.loading import Feed, ready_learner
+from assay.training.loading import Feed, ready_learner, seed_torch
 from assay.training.loop.best_epoch import BestEpochSelector
 from assay.training.loop.curves import open_curves
 from assay.training.loop.epoch_evaluator import Diverged, EpochEvaluator, loss_figures, watched_loss
+from assay.training.loop.monitor import ResourceMonitor
 from assay.training.plan import TrainingPlan
 from assay.training.process_group import lead_group
 from assay.training.startup.start import start
@@ -44,6 +46,8 @@ class Training:
     @property
     def epochs_left(self) -> int:
         history = self.checkpoint.history
+        if self.plan.manager.is_solved:
+            return 0 if history else 1
         has_stopped = self.checkpoint.diverged or self._epochs.has_stalled(history)
         return 0 if has_stopped else max(self.plan.epochs - len(history), 0)
 
@@ -62,6 +66,29 @@ class Training:
                 checkpoint.save_best(folder)
             self._write_curves = stack.enter_context(open_curves(folder))
             yield
+
+    def solve(self) -> None:
+        """All the work of a `SolvedLearner`, as one epoch. A stop loses that work, and nothing else."""
+        plan, checkpoint = self.plan, self.checkpoint
+        assignment = Assignment(
+            rows=self.data.setup.log.train,
+            memory_bytes=self.data.memory_bytes,
+            threads=plan.resource_options.threads,
+            seed=plan.seed,
+            updates=plan.epochs * plan.updates_per_epoch,
+            batch_size=plan.batch_size,
+        )
+        with self.running(), ResourceMonitor(self.data.device) as monitor:
+            learner, began = self.learner, time.perf_counter()
+            assert isinstance(learner, SolvedLearner)
+            seed_torch(plan.seed, self.data.device)
+            learner.keep(solution := learner.solve(assignment))
+            checkpoint.updates, seconds = 1, time.perf_counter() - began
+            checkpoint.warnings += solution.notes
+            row = {"epoch": 1, "updates": 1} | self._evaluator.evaluate(learner)
+            self.end_epoch(
+                row | {"train_seconds": seconds, "total_seconds": time.perf_counter() - began} | monitor.read()
+            )
 
     def save(self) -> None:
         self.checkpoint.capture(self.learner)

@@ -12,6 +12,7 @@ _NEED_GRADIENTS = (
     "find_learning_rate",
     "find_batch_size",
 )
+_NEED_EPOCHS = ("early_stopping", "find_learning_rate", "find_batch_size", "profiler")
 
 
 def refuse_unusable_controls(plan: TrainingPlan) -> None:
@@ -25,6 +26,14 @@ def refuse_unusable_controls(plan: TrainingPlan) -> None:
             raise ConfigError(
                 f"As it is set up, {manager.tag} is solved in one pass without gradients, "
                 f"so it can't use trainer_options.{unusable[0]}. Remove that key."
+            )
+    if manager.is_solved:
+        unusable = [key for key in _NEED_EPOCHS if getattr(options, key)]
+        unusable += ["devices or num_nodes"] if count_processes(plan.resource_options, options) > 1 else []
+        if unusable:
+            raise ConfigError(
+                f"As it is set up, {manager.tag} is solved in one go, without epochs, so it can't use "
+                f"trainer_options.{unusable[0]}. Remove that key, or use the method RewardRegression."
             )
     if options.find_learning_rate and not manager.lower_loss_is_better:
         raise ConfigError(

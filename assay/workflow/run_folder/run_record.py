@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from assay.core.config.base import dump_redacted
 from assay.core.errors import ConfigError, suggest
-from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS
+from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS, SQL_FILES
 from assay.core.records import Record
 from assay.core.release import VERSION
 from assay.data.spec import Fold, Folds
@@ -75,6 +75,7 @@ class RunRecord(Record):
             policy_files=[
                 *exported_files(names, config.serving_options),
                 *(f"{PREDICTIONS}/{split}.parquet" for split in config.prediction_splits),
+                *(SQL_FILES.values() if config.model.has_sql or config.tuning else []),
                 *([BEST_CONFIG_FILE] if config.tuning else []),
             ],
             config_json=json.dumps(dump_redacted(config)),

@@ -1,11 +1,17 @@
 """Writing the weights that training kept as the serving files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from assay.core.console import warn
 from assay.core.errors import AssayError
+from assay.core.files.run_files import DEFAULT_MODEL, SQL_FILES
 from assay.data.setup import SetupData
+from assay.rules.sql import SqlWriter
 from assay.serving.export import export as export_modules
+from assay.serving.export import write_file
 from assay.serving.kinds.mixture import mixture_of
+from assay.serving.kinds.rule import RulePolicy
 from assay.serving.modules import ServingModule
 from assay.training.fit import load_best
 from assay.workflow.run import Run
@@ -34,6 +40,14 @@ def export(run: Run, setup: SetupData, trained: Sequence[Trained]) -> dict[str, 
     paths = export_modules(
         modules, run.folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
     )
+    policies = [own.get(DEFAULT_MODEL) for own in built]
+    rules = [policy.rule if isinstance(policy, RulePolicy) else None for policy in policies]
+    if rules[0] and all(rule and rule.decides_as(rules[0]) for rule in rules):
+        writer = SqlWriter(rules[0], log.schema, "duckdb", mask_column, spec.action_aliases)
+        for name, each in zip(SQL_FILES, (writer, replace(writer, dialect="spark")), strict=True):
+            paths[name] = write_file(run.folder / SQL_FILES[name], f"{each.expression()}\n".encode())
+    elif any(rules):
+        warn("The folds' sweeps chose different rules, and their mixture has no SQL. Name the method under `model`.")
     return {name: str(path) for name, path in paths.items()}
 
 

@@ -11,6 +11,7 @@ from assay.core.files.run_files import BEST_CONFIG_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
+from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
 from assay.training.plan import TrainingPlan
@@ -54,6 +55,10 @@ def train(prepared: Sequence[tuple[Run, SetupData]]) -> list[Trained]:
     refuse_unusable_controls(plans[0])  # before Ray starts, or the selector's models are fitted
     if config.tuning:
         return list(_sweep(runs, plans, config.tuning))
+    if config.model.is_solved:
+        note("Fitting the policy." if len(runs) == 1 else f"Fitting the policies of {len(runs)} folds.")
+        jobs = [Job(_with_eval_rows(plan), run.folder, lambda: None) for run, plan in zip(runs, plans, strict=True)]
+        return list(map(Trained, runs, plans, fit_together(jobs)))
     compares = config.model.eval_parameters.calc_cpe_in_training
     if compares and any(plan.setup.log.eval is None for plan in plans):
         warn("The eval split is empty, so epochs can't be compared and the last is kept.")
@@ -68,6 +73,16 @@ def train(prepared: Sequence[tuple[Run, SetupData]]) -> list[Trained]:
 def write_best_config(run: Run, winner: TrainingPlan) -> None:
     if run.config.tuning:
         write_config_file(run.folder / BEST_CONFIG_FILE, dump_redacted(_config_of_winner(run.config, winner)))
+
+
+def _with_eval_rows(plan: TrainingPlan) -> TrainingPlan:
+    """With no epoch or trial to choose, those rows teach too, unless the user set them apart as a table."""
+    log = plan.setup.log
+    if log.eval is None or log.split_rule.by in ("tables", "caller"):
+        return plan
+    return replace(
+        plan, setup=replace(plan.setup, log=replace(log, train=Dataset.union([log.train, log.eval]), eval=None))
+    )
 
 
 def _sweep(runs: Sequence[Run], plans: Sequence[TrainingPlan], options: TuningOptions) -> Iterator[Trained]:
