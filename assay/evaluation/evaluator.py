@@ -149,7 +149,9 @@ class Evaluator:
         named = [goal.baseline for goal in goals if goal.baseline is not LOGGER]
         lifts, warnings, constant, baseline = {"logged": lift}, self._warnings(found, estimates) + failures, None, None
         # Over several steps each amount costs as much as the policy does, so those are valued only on request.
-        if self._constants(policy) and (self._space.labels or not self._models.sequential or BEST_CONSTANT in named):
+        if self._constants_beside(policy) and (
+            self._space.labels or not self._models.sequential or BEST_CONSTANT in named
+        ):
             standing = self.standing(policy, BEST_CONSTANT, confidence, thorough=BEST_CONSTANT in named)
             lifts["best_constant"], constant = standing.lift, standing.as_constant_action(confidence)
         if named:
@@ -188,9 +190,8 @@ class Evaluator:
         thorough = thorough or not self._space.labels  # no amount is ever left out
         if (key := (id(policy), baseline.name, confidence, thorough)) not in self._standings:
             if baseline is BEST_CONSTANT:
-                constants = self._constants(policy)
-                compared = self._over_constants(policy, constants, thorough)
-                self._standings[key] = Standing.over_best(compared, len(constants), confidence)
+                compared, count = self._over_constants(policy, thorough), len(self._constants_beside(policy))
+                self._standings[key] = Standing.over_best(compared, count, confidence)
             else:
                 self._standings[key] = Standing.over_one(baseline, self.compare(policy, baseline.policy), confidence)
         return self._standings[key]
@@ -293,24 +294,22 @@ class Evaluator:
     def _space(self) -> ActionSpace:
         return self._models.problem.schema.action_space
 
-    def _constants(self, policy: Policy) -> dict[int, BaselinePolicy]:
+    def _constants_beside(self, policy: Policy) -> dict[int, BaselinePolicy]:
         space = self._space
         if not space.low:
-            return self._named_constants
+            return self._constants
         if len(space.names) not in GRID_POINTS:
             return {}
         own = by_block(lambda _, some: space.expected_values(policy(some), some), self.probe)
         return constant_amounts(self._models.samples.everything.episodes, space, own)
 
     @cached_property
-    def _named_constants(self) -> dict[int, BaselinePolicy]:
+    def _constants(self) -> dict[int, BaselinePolicy]:
         problem = self._models.problem
         return constant_baselines(self._models.samples.everything.episodes, problem.schema, problem.gaps)
 
-    def _over_constants(
-        self, policy: Policy, constants: dict[int, BaselinePolicy], thorough: bool
-    ) -> Iterator[tuple[BaselinePolicy, Comparison]]:
-        ope, own = self._ope, self._estimates(self._ope, policy)
+    def _over_constants(self, policy: Policy, thorough: bool) -> Iterator[tuple[BaselinePolicy, Comparison]]:
+        ope, own, constants = self._ope, self._estimates(self._ope, policy), self._constants_beside(policy)
         policies = {action: each.policy for action, each in constants.items() if each.policy}
         for action, found in ope.constants(policies, own, partial(self._estimates, ope, brief=True), thorough=thorough):
             name, doubts = _common_estimator(own, found)
