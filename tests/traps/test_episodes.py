@@ -3,7 +3,7 @@
 import numpy as np
 
 from assay.reporting.summary import summarize_judgement
-from tests.evaluation.cases import holds
+from tests.evaluation.cases import episodes_of, evaluator_of, holds, takes_b
 from tests.traps.trials import judged, passed, refusal
 
 ACTIONS = np.array(["rest", "nudge", "gift"])
@@ -87,6 +87,18 @@ def test_a_logger_that_saw_a_passing_mood_makes_no_useless_action_pass():
     judgement = world.judge("nudge")
     assert not passed(judgement) and not judgement.audit
     assert holds(judgement.evaluation.lift, world.true_lift("nudge"))
+
+
+def test_capping_the_weights_of_a_few_short_episodes_does_not_bring_the_mood_back():
+    lifts = []
+    for rng in map(np.random.default_rng, range(4)):
+        mood = rng.choice([-1.0, 1.0], 1200)
+        chance = np.where(mood > 0, 0.7, 0.2)
+        action = (rng.random(1200) < chance).astype(int)
+        reward, propensity = mood + 0.3 * rng.normal(size=1200), np.where(action, chance, 1 - chance)
+        episodes = episodes_of(reward, action, propensity, rng.normal(size=1200), length=4)
+        lifts.append(evaluator_of(episodes, GAMMA).compare(takes_b(1.0)).lift(0.95))
+    assert all(holds(lift, 0) for lift in lifts)
 
 
 def test_under_that_logger_a_useful_action_passes_and_the_summary_says_what_that_rests_on():

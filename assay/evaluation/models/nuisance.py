@@ -62,7 +62,7 @@ class NuisanceModels:
     def history(self) -> HistorySupport:
         return HistorySupport.fit(self.samples.everything, self.seed)
 
-    @property
+    @cached_property
     def logger_saw_more(self) -> bool:
         """Than the features."""
         return bool(

@@ -111,7 +111,8 @@ class MarginalizedCorrection:
         judged = self._judged
         weight = self._models.behaviour.importance_weights(ratio[: len(judged.episodes)])
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
-        found = own.residuals(q, judged.discount * weight.clip(max=max(1.0, _CAP_SHARE * math.sqrt(judged.starts))))
+        capped = self._clipped(weight, 0, max(1.0, _CAP_SHARE * math.sqrt(judged.starts)))
+        found = own.residuals(q, judged.discount * capped)
         inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
         return replace(inputs, correction=found.correction), found
 
@@ -137,7 +138,12 @@ class MarginalizedCorrection:
     def _equations(self, policy: Policy, sample: Sample, widening: float | None) -> tuple[LSTDQ, Floats]:
         """They heed most the rows whose action the policy would take too."""
         ratio, actions = self._models.behaviour.ratios(policy, sample, widening)
-        return LSTDQ(self.basis, sample, actions, ratio.clip(*_ROW_WEIGHTS)), ratio
+        return LSTDQ(self.basis, sample, actions, self._clipped(ratio, *_ROW_WEIGHTS)), ratio
+
+    def _clipped(self, weight: Floats, low: float, high: float) -> Floats:
+        """Balancing makes up for a clip only in what the features show, so the factor that they don't is left whole."""
+        hidden = self._models.behaviour.stabilized_weights[: len(weight)] if self._models.logger_saw_more else 1.0
+        return weight.clip(low * hidden, high * hidden)
 
     def _logger_equations(self, sample: Sample) -> LSTDQ:
         """With the logged actions, and the fitted logger's in next states that are no rows."""
