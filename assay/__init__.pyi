@@ -11,6 +11,7 @@ from .data.spec import RewardOptions as RewardOptions
 from .data.spec import TableSpec as TableSpec
 from .features.normalization import NormalizationData as NormalizationData
 from .features.options import PreprocessingOptions as PreprocessingOptions
+from .server.decider import Decider as Decider
 from .serving.load import load_policy as load_policy
 from .serving.options import ServingOptions as ServingOptions
 from .training.options import TrainerOptions as TrainerOptions

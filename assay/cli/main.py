@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli import evaluate, info, models, new_config, predict, recurring, run
+from assay.cli import evaluate, info, models, new_config, predict, recurring, run, serve
 from assay.core import own_process  # noqa: F401
 from assay.core.errors import AssayError, Interrupted
 from assay.core.redaction import redact
@@ -21,6 +21,7 @@ app.command()(run.check)
 app.command()(run.run)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
+app.command()(serve.serve)
 app.command()(info.info)
 app.command()(info.schema)
 app.command()(new_config.convert)

@@ -29,6 +29,17 @@ class PromisedLift(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HoldbackLift(Record):
+    """The live version's lift over the fallback, on the traffic that was split between them at random."""
+
+    earned: Interval
+    held_back: int
+    """Episodes, or decisions."""
+    promised: Interval | None
+    """The lift that it was published with. That was over its own log's policy, which need not be the fallback."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Promise(Record):
     """What the live version was published with, and what it has earned in the episodes that it served."""
 
@@ -42,6 +53,7 @@ class Promise(Record):
     """Otherwise each of `episodes` is a single decision."""
     lift: PromisedLift | None = None
     """Over the baseline that it was judged against, if that was not the logger."""
+    holdback: HoldbackLift | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

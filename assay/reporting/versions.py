@@ -137,6 +137,11 @@ def _promise_text(promise: Promise) -> str:
             f" Its lift there over {lift.baseline} was {_interval(lift.earned)}, "
             f"and it was published with {_interval(lift.promised)}."
         )
+    if holdback := promise.holdback:
+        comparison += (
+            f" Its lift over the {holdback.held_back:,} that were held back was {_interval(holdback.earned)}, "
+            f"and it was published with {_interval(holdback.promised)} over its log's policy."
+        )
     if promise.fell_short:
         return f"Warning: version {promise.version} fell short. It {comparison}"
     return f"Version {promise.version} {comparison}"

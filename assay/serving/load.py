@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -18,13 +18,14 @@ from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import SETUP_FILE, VERSION_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
-from assay.data.table_reader import TableReader, open_table
+from assay.data.table_reader import open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 from assay.serving.contracts.base import PolicyContract
 from assay.serving.contracts.union import read_contract
 from assay.serving.description import DESCRIPTION_FILE, Description
+from assay.serving.plain_table import AnyTable, PlainTable
 from assay.serving.raw_rows import as_table
 from assay.serving.runtimes.base import Outputs, Runtime, RuntimeFailure
 from assay.serving.runtimes.onnx import OnnxRuntime
@@ -64,7 +65,11 @@ class LoadedPolicy:
 
         Rows that seem to mean something else than the log's raise a `DataError`, unless you `insist`.
         """
-        with open_table(as_table(rows, self.description)) as table:
+        given, plain = as_table(rows, self.description), None
+        if isinstance(given, pa.Table):
+            mask = self.contract.mask_column(possible_actions, given.column_names)
+            plain = PlainTable.of(given, self.contract.table_schema, mask)
+        with nullcontext(plain) if plain else open_table(given) as table:
             pieces = self.decide_table(table, possible_actions, (), sample, seed, insist)
             frame = pa.concat_tables(pieces).to_pandas()
         return frame.set_index(rows.index) if isinstance(rows, type(frame)) else frame
@@ -99,7 +104,7 @@ class LoadedPolicy:
 
     def decide_table(
         self,
-        table: TableReader,
+        table: AnyTable,
         possible_actions: str | None,
         keep: Sequence[str],
         sample: bool,

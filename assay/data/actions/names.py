@@ -22,10 +22,15 @@ def joined(columns: Sequence[str], cells: Sequence[str]) -> str:
     return SEPARATOR.join(f"{column}={cell}" for column, cell in zip(columns, cells, strict=True))
 
 
+def cells_of(columns: Sequence[str], name: str) -> Sequence[str] | None:
+    """The inverse of `joined`."""
+    found = re.fullmatch(joined(list(map(re.escape, columns)), ["(.*)"] * len(columns)), name, re.DOTALL)
+    return found.groups() if found else None
+
+
 def cells_by_column(columns: Sequence[str], names: Sequence[str]) -> dict[str, list[Cell]]:
     """What each of the `names` holds in each column. A column is of booleans or numbers where all its cells are."""
-    pattern = re.compile(joined(list(map(re.escape, columns)), ["(.*)"] * len(columns)), re.DOTALL)
-    rows = [found.groups() if (found := pattern.fullmatch(name)) else [EMPTY] * len(columns) for name in names]
+    rows = [cells_of(columns, name) or [EMPTY] * len(columns) for name in names]
     return {column: _typed([row[i] for row in rows]) for i, column in enumerate(columns)}
 
 

@@ -59,8 +59,7 @@ def _cells(session: Session, part: Part, names: Sequence[str], layout: FolderLay
     held = set(session.schema(part.view).names)
     cells = {name: sql.quote(name) if name in held else "NULL" for name in names}
     cells |= {name: sql.NAN for name in names if layout.columns[name] is None}
-    if layout.unit in cells and layout.id:
-        cells[layout.unit] = f"coalesce({cells[layout.unit]}, {cells[layout.id]})"
+    cells |= {name: f"coalesce({cells[name]}, {cells[by]})" for name, by in layout.stand_ins.items() if name in cells}
     return sql.select(cells)
 
 
@@ -74,14 +73,16 @@ def _is_idle_mask(session: Session, view: str, allowed: str, earlier: Sequence[S
 
 def _first_rows(session: Session, view: str, layout: FolderLayout) -> tuple[str, int]:
     """What follows FROM, and how many rows it leaves out. A retry is logged again, by whichever worker it reaches."""
-    if layout.id is None:
+    if not layout.key:
         return view, 0
-    key = sql.quote(layout.id)
-    if not (repeats := session.fetch_one(f"SELECT count({key}) - count(DISTINCT {key}) AS n FROM {view}")["n"]):
+    key = ", ".join(map(sql.quote, layout.key))
+    has_key = sql.combine("AND", [f"{sql.quote(name)} IS NOT NULL" for name in layout.key])
+    sizes = f"SELECT count(*) AS n FROM {view} WHERE {has_key} GROUP BY {key}"
+    if not (repeats := int(session.fetch_one(f"SELECT sum(n - 1) AS n FROM ({sizes}) AS s")["n"] or 0)):
         return view, 0
     place = f"row_number() OVER (PARTITION BY {key} ORDER BY {sql.quote(layout.time)}, {FILE}, {ROW})"
     ranked = session.define(f"SELECT *, {place} AS {_PLACE} FROM {view}", store=True)
-    return f"{ranked} WHERE {_PLACE} = 1 OR {key} IS NULL", repeats
+    return f"{ranked} WHERE {_PLACE} = 1 OR NOT {has_key}", repeats
 
 
 def _one_after_another(session: Session, sources: Sequence[Source]) -> Source:

@@ -1,7 +1,7 @@
 """The files of a folder that Assay's server appends to.
 
-Each writer has a segment of its own, `NAME.jsonl`. Once it is closed, `NAME.parquet` appears whole, and only then is the
-first removed. Parquet files never change. So a reader that takes one file for each name has every row once.
+Each writer has a segment of its own, `NAME.jsonl`. Once it is closed, `NAME.parquet` appears whole, and only then is
+the first removed. Parquet files never change. So a reader that takes one file for each name has every row once.
 """
 
 import io
@@ -40,11 +40,11 @@ class FolderLayout(Record):
     """What the writers of a folder agree on. A column is entered before its first value is written, and stays."""
 
     columns: dict[str, ColumnType] = field(default_factory=dict)
-    id: str | None = None
-    """Of rows that share a value of this column, the first by `time` counts."""
+    key: list[str] = field(default_factory=list)
+    """Of rows that agree in these columns, the first by `time` counts."""
     time: str = "timestamp"
-    unit: str | None = None
-    """Where this column is empty, `id` stands in."""
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """For a column, the one whose value counts where it is empty."""
     allowed: str | None = None
 
     @property

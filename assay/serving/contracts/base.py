@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from assay.core.arrays import Flags, Floats
 from assay.core.errors import DataError
 from assay.data.schema import LogSchema
-from assay.data.table_reader import TableReader
 from assay.features.normalization import split_vectors
 from assay.policy.action_spaces.base import ActionKind, ActionSpace
 from assay.policy.action_spaces.union import ACTION_SPACES
@@ -20,6 +19,7 @@ from assay.policy.blocks import blocks, places_in
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 from assay.serving.description import Description, ModuleKind
+from assay.serving.plain_table import AnyTable
 from assay.serving.runtimes.base import Inputs, Outputs
 from assay.serving.skew.baseline import MOST_ELEMENTS
 
@@ -157,7 +157,7 @@ class PolicyContract(Contract, ABC):
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
         """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""
 
-    def mask_findings(self, table: TableReader, mask: str | None, was_named: bool) -> Iterable[str]:
+    def mask_findings(self, table: AnyTable, mask: str | None, was_named: bool) -> Iterable[str]:
         """Where that column, or its absence, is unlike the log."""
         return ()
 

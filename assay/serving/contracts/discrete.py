@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from assay.core.arrays import Flags, Floats, Integers
-from assay.data.table_reader import TableReader
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 from assay.serving.contracts.finite import FiniteContract
+from assay.serving.plain_table import AnyTable
 from assay.serving.runtimes.base import Outputs
 from assay.serving.skew import masks
 from assay.serving.skew.baseline import COMMON
@@ -43,7 +43,7 @@ class DiscreteContract(FiniteContract):
             columns |= {f"{prefix}_{name}": matrix[:, i] for i, name in enumerate(self.description.actions)}
         return columns
 
-    def mask_findings(self, table: TableReader, mask: str | None, was_named: bool) -> Iterable[str]:
+    def mask_findings(self, table: AnyTable, mask: str | None, was_named: bool) -> Iterable[str]:
         if mask is not None:
             listed = table.listed_actions(self.table_schema, mask)
             return masks.of_listed_actions(self.description, listed, table.rows, mask)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.arrays import Floats
-from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.policy.states import States
 from assay.serving.contracts.base import Contract
+from assay.serving.plain_table import AnyTable
 from assay.serving.skew import distribution
 from assay.serving.skew.baseline import Baseline
 
@@ -22,7 +22,7 @@ _FEWEST_TERMS = 10
 class SkewSurvey:
     """Spellings and sums are of every row. Distributions are of a seeded sample."""
 
-    def __init__(self, contract: Contract, baselines: Mapping[str, Baseline], table: TableReader) -> None:
+    def __init__(self, contract: Contract, baselines: Mapping[str, Baseline], table: AnyTable) -> None:
         self._contract, self._own, self._baselines, self._table = contract, contract.description, baselines, table
         self._ignored, self._rng = set(self._own.ignored), np.random.default_rng(0)
         self._sample: dict[str, list[NDArray[Any]]] = {}

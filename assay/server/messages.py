@@ -1,0 +1,101 @@
+"""What a client sends and gets, and the two ways in which it is refused."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from assay.core.config.fields import Name
+from assay.core.errors import AssayError, DataError, suggest
+from assay.data.actions.base import MOST_ACTIONS
+from assay.serving.contracts.discrete import DiscreteContract
+
+
+class BadRequest(DataError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+        self.field = field
+
+
+class Unavailable(AssayError):
+    """Nothing was decided or stored, through no fault of the request. It may be sent again."""
+
+
+def _as_logged(name: str) -> str:
+    """The log's reader drops the spaces around a name, and a final `.0`."""
+    if not (name := name.strip()):
+        raise ValueError("is empty")
+    return DiscreteContract.action_name(name) if "." in name else name
+
+
+Id = Annotated[Name, Field(max_length=256), AfterValidator(_as_logged)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class DecisionRequest(Message):
+    features: dict[str, Any]
+    """By name: a number, a boolean, a text, a time, a list of numbers, or null for missing."""
+    decision_id: Id | None = None
+    """Send your own, so that a retry gets the same draw and counts once."""
+    unit_id: Id | None = None
+    """Who the decision is about."""
+    mdp_id: Id | None = None
+    """The episode, where a unit has several."""
+    allowed: Annotated[list[Id], Field(min_length=1, max_length=MOST_ACTIONS)] | None = None
+    """The discrete actions that may be taken. The default is all."""
+    candidates: Annotated[list[Any], Field(min_length=1, max_length=MOST_ACTIONS)] | None = None
+    """For a parametric policy: each candidate's features, as a list of numbers or by name."""
+
+
+class OutcomeRequest(Message):
+    decision_id: Id | None = None
+    """Required, unless outcomes are matched by unit."""
+    unit_id: Id | None = None
+    """Required where outcomes are matched by unit."""
+    values: dict[str, Any]
+    """Numbers or booleans, for some of the config's `outcomes.values`."""
+    outcome_id: Id | None = None
+    """Send your own, so that a retry counts once."""
+
+
+class Decision(Message):
+    decision_id: str
+    action: Any
+    """A name, the chosen candidate, or a continuous action's number; several numbers come by name."""
+    probability: float | None
+    """As it is logged. For a continuous action it is a density, and null where the policy doesn't explore."""
+    policy_version: int | None
+    """Null where the fallback decided."""
+    candidate: int | None = Field(None, exclude_if=lambda value: value is None)
+    """The chosen candidate's position, from 0."""
+    columns: dict[str, Any] | None = Field(None, exclude_if=lambda value: value is None)
+    """The cells of a discrete action of several columns."""
+
+
+class Receipt(Message):
+    outcome_id: str
+
+
+class Health(Message):
+    ready: bool
+    """Whether decisions can be made and logged."""
+    policy_version: int | None
+    problems: list[str]
+
+
+M = TypeVar("M", bound=Message)
+
+
+def read_message(kind: type[M], content: bytes | bytearray | dict[str, Any]) -> M:
+    """From JSON, or from a call's arguments."""
+    try:
+        return kind.model_validate(content) if isinstance(content, dict) else kind.model_validate_json(content)
+    except ValidationError as error:
+        mistakes = error.errors(include_input=False, include_url=False)
+        mistake = next((each for each in mistakes if each["type"] == "extra_forbidden"), mistakes[0])
+        field, problem = ".".join(map(str, mistake["loc"]))[:200] or "body", f"{mistake['msg']}."
+        if mistake["type"] == "extra_forbidden":
+            problem = f"unknown field. {suggest(field, kind.model_fields)}"
+        raise BadRequest(field, problem.removeprefix("Value error, ")) from None
