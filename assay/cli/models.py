@@ -1,14 +1,18 @@
 """`assay models`"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from assay.cli.common import AsJson, ConfigFile, Settings, text_or_json
+from assay.core.console import warn
 from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
+    from assay.publishers.base import Publisher
     from assay.registry.mirrors import Switch
     from assay.registry.registry import Registry
 
@@ -24,8 +28,8 @@ def list_versions(config: ConfigFile, settings: Settings = None, as_json: AsJson
     """List the versions, and say which is live."""
     from assay.reporting.versions import list_document, list_text
 
-    registry = _open(config, settings)[0]
-    text_or_json(lambda: list_text(registry), lambda: list_document(registry), as_json)
+    with _looking_at(config, settings) as registry:
+        text_or_json(lambda: list_text(registry), lambda: list_document(registry), as_json)
 
 
 @app.command()
@@ -38,9 +42,9 @@ def show(
     """Show a version's verdict and lineage, and check its files."""
     from assay.reporting.versions import version_document, version_text
 
-    registry = _open(config, settings)[0]
-    number = (registry.live_number() or registry.newest()) if version is None else version
-    text_or_json(lambda: version_text(registry, number), lambda: version_document(registry, number), as_json)
+    with _looking_at(config, settings) as registry:
+        number = (registry.live_number() or registry.newest()) if version is None else version
+        text_or_json(lambda: version_text(registry, number), lambda: version_document(registry, number), as_json)
 
 
 @app.command()
@@ -52,9 +56,9 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version live."""
-    from assay.registry.mirrors import promote_all
+    from assay.publishers import switching
 
-    _report(promote_all(_open(config, settings), version, reason), as_json)
+    _report(switching.promote(_publishers(config, settings), version, reason), as_json)
 
 
 @app.command()
@@ -68,9 +72,17 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Withdraw the live version. It doesn't come back unless a person promotes it."""
-    from assay.registry.mirrors import roll_back_all
+    from assay.publishers import switching
 
-    _report(roll_back_all(_open(config, settings), version, reason), as_json)
+    _report(switching.roll_back(_publishers(config, settings), version, reason), as_json)
+
+
+@app.command()
+def retire(config: ConfigFile, reason: Reason = "", settings: Settings = None, as_json: AsJson = False) -> None:
+    """Withdraw the live version, and leave none live. It doesn't come back unless a person promotes it."""
+    from assay.publishers import switching
+
+    _report(switching.retire(_publishers(config, settings), reason), as_json)
 
 
 @app.command()
@@ -78,20 +90,39 @@ def log(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) 
     """Show who changed what, and when."""
     from assay.reporting.versions import log_text
 
-    journal = _open(config, settings)[0].journal()
-    text_or_json(lambda: log_text(journal), journal.to_document, as_json)
+    with _looking_at(config, settings) as registry:
+        journal = registry.journal()
+        text_or_json(lambda: log_text(journal), journal.to_document, as_json)
 
 
-def _open(config: Path, settings: list[str] | None) -> list["Registry"]:
-    from assay.publishers.union import registries_of_config
+def _publishers(config: Path, settings: list[str] | None) -> tuple["Publisher", ...]:
+    from assay.publishers.union import publishers_of_config
 
-    return registries_of_config(config, settings or ())
+    return publishers_of_config(config, settings or ())
+
+
+@contextmanager
+def _looking_at(config: Path, settings: list[str] | None) -> Iterator["Registry"]:
+    """A publisher that is behind catches up afterwards, so that nobody waits for a dead server to see the registry."""
+    from assay.publishers import switching
+    from assay.publishers.file_system import registries
+
+    publishers = _publishers(config, settings)
+    unreached = switching.restore(publishers)
+    yield registries(publishers)[0]
+    if unreached:
+        warn(unreached)
+    elif switching.is_behind(publishers):
+        for warning in switching.catch_up(publishers):
+            warn(warning)
 
 
 def _report(switch: "Switch", as_json: bool) -> None:
-    from assay.reporting.versions import list_document, switch_text
+    from assay.reporting.switches import switch_text
+    from assay.reporting.versions import list_document
 
     text_or_json(lambda: switch_text(switch), lambda: list_document(switch.leader), as_json)
     if switch.missed:
-        causes = [f"{folder} is unchanged: {cause}" for folder, cause in switch.missed.items()]
-        raise AssayError("\n".join([*causes, "Mend that and give the same command again. It then changes only these."]))
+        causes = [f"{place} is unchanged: {cause}" for place, cause in switch.missed.items()]
+        remedy = "Once that is mended, the next tick, run or `assay models list` has it follow."
+        raise AssayError("\n".join([*causes, remedy]))

@@ -1,10 +1,10 @@
 """The publisher that keeps a registry in a folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from assay.core.config.fields import Count, Flag, Location, Name
 from assay.core.config.yaml_file import read_config_file
@@ -12,8 +12,10 @@ from assay.core.files.run_files import CONFIG_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.publishing import Publication
 from assay.core.results.validation import ValidationResult
-from assay.publishers.base import ModelName, Publisher
+from assay.publishers.base import Follower, ModelName, Publisher
+from assay.registry import mirrors
 from assay.registry.interface import check_same_kind, drops_onnx_file, new_demands, stored_schema
+from assay.registry.journal import PASSED
 from assay.registry.owner import DEFAULT_NAME, Owner
 from assay.registry.ownership import claim_name
 from assay.registry.registry import Registry
@@ -23,12 +25,14 @@ if TYPE_CHECKING:
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
 
+DEFAULT_PATH = "registry"
+
 
 @dataclass(frozen=True, kw_only=True)
-class FileSystemPublisher(Publisher):
+class FileSystemPublisher(Follower):
     """Keeps numbered versions in a folder. `PATH/NAME/live` is always the live one."""
 
-    path: Location = "registry"
+    path: Location = DEFAULT_PATH
     """The registry's folder, on a local or shared disk."""
     name: ModelName = DEFAULT_NAME
     """The model's name. Each name belongs to one job, and has its own versions and its own live one."""
@@ -37,7 +41,7 @@ class FileSystemPublisher(Publisher):
     require_approval: Flag = False
     """Hold each new version until a person runs `assay models promote`."""
     keep: Count | None = None
-    """Keep so many of the newest versions, the live one, the one before it and any rolled back. The default is all."""
+    """Keep so many of the newest versions, the live one, the one before it and any withdrawn. The default is all."""
 
     def check(self) -> None:
         if "://" in self.path:
@@ -46,6 +50,19 @@ class FileSystemPublisher(Publisher):
     @property
     def registry(self) -> Registry:
         return Registry(Path(self.path), self.name)
+
+    @property
+    def place(self) -> str:
+        return str(self.registry.folder)
+
+    @property
+    def local(self) -> Self:
+        return self
+
+    def follow(self, leader: Registry, *, by_hand: bool = False, may_fill: bool = False) -> bool:
+        return mirrors.follow(
+            self.registry, leader, by_hand=by_hand, may_fill=may_fill, requires_approval=self.require_approval
+        )
 
     def do_publish(
         self,
@@ -69,7 +86,7 @@ class FileSystemPublisher(Publisher):
             version = registry.version(number)
             obstacle = self._obstacle(registry, version, training_output.validation_result)
             if obstacle is None:
-                registry.promote(number, "it passed validation")
+                registry.promote(number, PASSED)
             demands = new_demands(before, version) if before else ""
             if self.keep is not None:
                 registry.prune(self.keep)
@@ -77,21 +94,6 @@ class FileSystemPublisher(Publisher):
         state = f"is stored, and is not live: {obstacle}" if obstacle else f"is live at {live_policy}"
         detail = f"Version {number} of {self.name} {state}\n{demands}".strip()
         return Publication(self.tag, True, detail, str(version.folder), number)
-
-    def catch_up(self, leader: Registry, publication: Publication) -> Publication:
-        """A mirror that missed a version would hold the next, whose verdict names another rival."""
-        registry, number = self.registry, publication.version
-        assert number is not None
-        if self.require_approval or number not in registry.numbers() or registry.journal().status(number) != "held":
-            return publication
-        live = leader.live()
-        if live is None or live.publication_key != registry.version(number).publication_key:
-            return publication
-        served = registry.live()
-        if served and served.publication_key not in leader.journal().publication_keys():
-            return publication  # the leader is new, or has lost its versions, so nothing was compared with this one
-        registry.promote(number, f"it is live in {leader.folder}")
-        return replace(publication, detail=f"Version {number} of {self.name} is live at {registry.live_path}")
 
     def _obstacle(self, registry: Registry, version: Version, verdict: ValidationResult | None) -> str | None:
         """Why the version must not go live by itself, if there is a reason."""
@@ -106,9 +108,11 @@ class FileSystemPublisher(Publisher):
                 return f"its verdict did not compare it with version {live.version}, which is live now. {remedy}"
             if drops_onnx_file(live, version):
                 return f"servers that load the ONNX file of version {live.version} would fail on it. {remedy}"
-            for withdrawn in registry.versions("rolled_back"):
-                if version.has_recipe_of(withdrawn) and not version.has_recipe_of(live):
-                    return f"it has the config and data of version {withdrawn.version}, which was rolled back. {remedy}"
+        elif (retired := registry.journal().retired()) and verdict and verdict.rival:
+            return f"version {retired} was retired after its verdict. {remedy}"
+        for withdrawn in registry.readable(registry.withdrawn()):
+            if version.has_recipe_of(withdrawn) and not (live and version.has_recipe_of(live)):
+                return f"it has the config and data of version {withdrawn.version}, which was withdrawn. {remedy}"
         return f"it waits for approval. {remedy}" if self.require_approval else None
 
 
@@ -118,8 +122,14 @@ def _may_replace(verdict: ValidationResult | None, live: Version) -> bool:
     return verdict.rival == live.workflow_id or any(check.name == "NoValidation" for check in verdict.checks)
 
 
+def registry_publishers(publishers: Sequence[Publisher]) -> list[FileSystemPublisher]:
+    """Those that are listed or, without any, the one that stands behind the first remote store."""
+    listed = [publisher for publisher in publishers if isinstance(publisher, FileSystemPublisher)]
+    return listed or [publisher.local for publisher in publishers if isinstance(publisher, Follower)][:1]
+
+
 def registries(publishers: Sequence[Publisher]) -> list[Registry]:
-    return [publisher.registry for publisher in publishers if isinstance(publisher, FileSystemPublisher)]
+    return [publisher.registry for publisher in registry_publishers(publishers)]
 
 
 def first_registry(publishers: Sequence[Publisher]) -> Registry | None:

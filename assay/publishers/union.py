@@ -1,9 +1,12 @@
 """The publishers that a config can name, and finding them in a config file."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
+
+from pydantic import AfterValidator
 
 from assay.core.config.base import parse
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
@@ -12,23 +15,26 @@ from assay.core.errors import ConfigError
 from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.file_system import FileSystemPublisher, registries
 from assay.publishers.mlflow import MLflowPublisher
-from assay.registry.registry import Registry
+from assay.publishers.remote import RemotePublisher, check_paths_are_used
 
 PUBLISHERS = OpenUnion(Publisher, (FileSystemPublisher, MLflowPublisher, NoPublishing), "assay.publishers")
 AnyPublisher = Annotated[Publisher, PUBLISHERS]
-Publishers = Annotated[tuple[AnyPublisher, ...], ONE_OR_MANY]
+Publishers = Annotated[tuple[AnyPublisher, ...], ONE_OR_MANY, AfterValidator(check_paths_are_used)]
 
 
 def with_job(publisher: Publisher, job: str) -> Publisher:
     """The publisher as that job's, unless it states its own."""
-    if isinstance(publisher, FileSystemPublisher | MLflowPublisher) and publisher.job is None:
+    if isinstance(publisher, FileSystemPublisher | RemotePublisher) and publisher.job is None:
         return replace(publisher, job=job)
     return publisher
 
 
-def registries_of_config(path: Path, settings: Iterable[str]) -> list[Registry]:
+def publishers_of_config(path: Path, settings: Iterable[str]) -> tuple[Publisher, ...]:
     """Only `publisher` is checked, so that a rollback works whatever state the rest of the config is in."""
-    if not (found := registries(publishers_of(read_config_file(path, settings), path))):
+    found = tuple(
+        with_job(each, os.path.abspath(path)) for each in publishers_of(read_config_file(path, settings), path)
+    )
+    if not registries(found):
         raise ConfigError(
             f"{path} publishes to no registry. Add publisher: {{FileSystemPublisher: {{path: registry, name: NAME}}}}."
         )

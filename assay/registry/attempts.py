@@ -12,6 +12,7 @@ from pathlib import Path
 from assay.core.records import Record, long_list_of
 from assay.registry.damage import Damaged, read_record
 
+ATTEMPTS_FILE = "attempts.json"
 MEMORY = timedelta(days=90)
 
 
@@ -34,19 +35,31 @@ def count_attempt(folder: Path, workflow_id: str, rival: int | None, time: datet
 
     The count is kept in `folder`, which the caller holds.
     """
-    path = folder / "attempts.json"
-    try:
-        stored = read_record(Attempts, path).attempts if path.exists() else []
-    except Damaged as error:
-        raise Damaged(f"{error} Or remove it, which starts the count of attempts anew.") from None
+    stored = _stored(folder)
     on_rival = [attempt for attempt in stored if attempt.rival == rival]
     for attempt in on_rival:
         if attempt.workflow_id == workflow_id:
             return attempt.number
     number = 1 + sum(abs(time - datetime.fromisoformat(attempt.time)) < MEMORY for attempt in on_rival)
     attempt = Attempt(workflow_id=workflow_id, rival=rival, time=time.isoformat(), number=number)
-    Attempts([*stored, attempt]).save(path)
+    Attempts([*stored, attempt]).save(folder / ATTEMPTS_FILE)
     return number
+
+
+def merge_attempts(folder: Path, copy: Path) -> None:
+    """Add to the count in `folder` what only that in `copy` has."""
+    own, others = _stored(folder), _stored(copy)
+    known = {(attempt.workflow_id, attempt.rival) for attempt in own}
+    if further := [attempt for attempt in others if (attempt.workflow_id, attempt.rival) not in known]:
+        Attempts([*own, *further]).save(folder / ATTEMPTS_FILE)
+
+
+def _stored(folder: Path) -> list[Attempt]:
+    path = folder / ATTEMPTS_FILE
+    try:
+        return read_record(Attempts, path).attempts if path.exists() else []
+    except Damaged as error:
+        raise Damaged(f"{error} Or remove it, which starts the count of attempts anew.") from None
 
 
 def error_share(attempt_number: int) -> float:

@@ -9,10 +9,12 @@ from typing import Literal, Self
 
 from filelock import FileLock, Timeout
 
+from assay.core.console import warn
+from assay.core.errors import DataError
 from assay.core.records import Record
 from assay.core.redaction import redact
 from assay.core.results.evaluation import Interval
-from assay.registry.damage import Damaged, read_record
+from assay.registry.damage import Damaged, read_record, reading
 
 PeriodOutcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
 
@@ -74,7 +76,11 @@ class PeriodRecord(Record):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return read_record(cls, path).redacted()
+        with reading(path):
+            record = read_record(cls, path)
+            if datetime.fromisoformat(record.period).tzinfo is None:
+                raise ValueError(record.period)
+            return record.redacted()
 
     def redacted(self) -> Self:
         """The reason may quote any library's error, and with it an address and its password."""
@@ -92,15 +98,15 @@ class History:
 
     def records(self) -> list[PeriodRecord]:
         """Oldest first."""
-        return [PeriodRecord.load(path) for path in sorted(self.folder.glob(f"{PERIOD_NAMES}.json"))]
+        return list(filter(None, map(_read, sorted(self.folder.glob(f"{PERIOD_NAMES}.json")))))
 
     def find(self, period: datetime) -> PeriodRecord | None:
         path = self._path(period)
-        return PeriodRecord.load(path) if path.exists() else None
+        return _read(path) if path.exists() else None
 
     def last_before(self, period: datetime) -> PeriodRecord | None:
         earlier = [path for path in self.folder.glob(f"{PERIOD_NAMES}.json") if path < self._path(period)]
-        with suppress(Damaged):  # nothing rests on it, so it must not stop a later period
+        with suppress(DataError, OSError):  # nothing rests on it, so it must not stop a later period
             return PeriodRecord.load(max(earlier)) if earlier else None
         return None
 
@@ -121,6 +127,15 @@ class History:
 
     def _path(self, period: datetime) -> Path:
         return self.folder / f"{period_name(period)}.json"
+
+
+def _read(path: Path) -> PeriodRecord | None:
+    """A period can do without its record: its run folder and the registry keep it from publishing twice."""
+    try:
+        return PeriodRecord.load(path)
+    except Damaged:
+        warn(f"{path} is damaged, so its period counts as having no record.")
+        return None
 
 
 def period_name(period: datetime) -> str:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,8 +12,12 @@ from assay.registry.clock import now
 from assay.registry.damage import parse_document, reading
 from assay.registry.entry import VersionEntry
 
-Action = Literal["published", "promoted", "rolled_back_to", "removed"]
-Status = Literal["live", "held", "replaced", "rolled_back"]
+Action = Literal["published", "promoted", "rolled_back_to", "retired", "removed"]
+Status = Literal["live", "held", "replaced", "rolled_back", "retired"]
+
+JOURNAL_FILE = "log.json"
+PASSED = "it passed validation"
+"""The reason of a promotion that no person made."""
 
 _UNLOGGED = "found afterwards: done by hand, or by a process that was killed"
 _FROM_LINEAGE = "the log was lost: inferred from the versions"
@@ -29,9 +33,13 @@ class Change(Record):
     reason: str = ""
     publication_key: str | None = None
     unfinished: bool = False
-    """Of a rollback: some mirror has yet to follow it."""
+    """Of a switch: some publisher has yet to follow it."""
     damaged: list[int] = field(default_factory=list)
-    """Of a rollback: those of the versions that it left which were damaged by then."""
+    """Of a withdrawal: those of the versions that it left which were damaged by then."""
+
+    @property
+    def withdraws(self) -> bool:
+        return self.action in ("rolled_back_to", "retired")
 
 
 @dataclass(frozen=True)
@@ -54,8 +62,31 @@ class Journal(Record):
         numbers = (change.version for change in self.changes if change.publication_key == publication_key)
         return max(numbers, default=None)
 
+    def key_of(self, version: int | None) -> str | None:
+        keys = (change.publication_key for change in self.changes if change.version == version)
+        return next(filter(None, keys), None)
+
     def last_switch(self) -> Change | None:
-        return next((each for each in reversed(self.changes) if each.action in ("promoted", "rolled_back_to")), None)
+        return next((each for each in reversed(self.changes) if each.action == "promoted" or each.withdraws), None)
+
+    def last_withdrawal(self) -> Change | None:
+        return next((each for each in reversed(self.changes) if each.withdraws), None)
+
+    def retired(self) -> int | None:
+        """The version whose retirement has left none live, if that is how things stand."""
+        last = self.last_switch()
+        return last.version if last and last.action == "retired" else None
+
+    def followed(self) -> "Journal":
+        """As it is once every publisher has followed."""
+        return Journal([replace(change, unfinished=False) for change in self.changes])
+
+    def continues(self, other: "Journal") -> bool:
+        """Whether it begins with all that the other holds."""
+        own, others = (
+            [(each.action, each.version, each.publication_key) for each in log.changes] for log in (self, other)
+        )
+        return own[: len(others)] == others
 
     def succession(self) -> list[int]:
         """The live version last, and before it those that one rollback after another would go back to."""
@@ -63,6 +94,8 @@ class Journal(Record):
         for change in self.changes:
             if change.action == "promoted":
                 line.append(change.version)
+            elif change.action == "retired":  # whoever retires one wants none of those before it either
+                line = []
             elif change.action == "rolled_back_to" and change.version not in line:  # as in a mirror that missed it
                 line = [*(version for version in line if version != line[-1]), change.version]
             elif change.action == "rolled_back_to":
@@ -73,10 +106,20 @@ class Journal(Record):
     def status(self, version: int) -> Status:
         return self._statuses.get(version, "held")
 
+    def is_withdrawn(self, version: int) -> bool:
+        return self.status(version) in ("rolled_back", "retired")
+
     @functools.cached_property
     def _statuses(self) -> dict[int, Status]:
-        line = self.succession()
-        statuses: dict[int, Status] = dict.fromkeys(self.versions("promoted"), "rolled_back")
+        statuses: dict[int, Status] = {}
+        start = 0
+        for stop, change in enumerate(self.changes):
+            if change.action == "retired":
+                statuses |= Journal(self.changes[start:stop])._statuses | {change.version: "retired"}
+                start = stop + 1
+        since = Journal(self.changes[start:])
+        line = since.succession()
+        statuses.update(dict.fromkeys(since.versions("promoted"), "rolled_back"))
         statuses.update(dict.fromkeys(line, "replaced"))
         statuses.update(dict.fromkeys(line[-1:], "live"))
         return statuses

@@ -1,11 +1,11 @@
-"""Moving the live pointer of several registries together, as far as each can be reached."""
+"""What a mirror must do to serve what the leading registry does, and doing so where the mirror is a registry too."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-from assay.core.errors import AssayError, ConfigError, DataError
+from assay.core.errors import AssayError, DataError
+from assay.registry.journal import PASSED, Change
 from assay.registry.registry import Registry
 
 
@@ -14,85 +14,80 @@ class Switch:
     leader: Registry
     """The registry that the others followed."""
     before: int | None
-    live: int
-    missed: dict[Path, str]
-    """By folder, why a registry is unchanged."""
+    live: int | None
+    missed: dict[str, str]
+    """By its place, why a publisher is unchanged."""
 
 
-def promote_all(registries: Sequence[Registry], number: int | None, reason: str) -> Switch:
-    leader = registries[0]
-    before, live = leader.linked_number(), leader.promote(number, reason)
-    return Switch(leader, before, live, _lead(leader, registries, reason, may_fill=True))
-
-
-def roll_back_all(registries: Sequence[Registry], number: int | None, reason: str) -> Switch:
-    """A rollback that missed a registry is finished before another begins, so a retry goes no further back."""
-    may_lead = registries if number is None else registries[:1]  # a version's number is the first registry's
-    if leader := _rollback_to_finish(may_lead, number):
-        before = leader.linked_number()
-        leader.promote(leader.last_live_number(), reason)  # in case its link has been lost since
-    else:
-        leader, before = _roll_back_one(may_lead, number, reason, unfinished=len(registries) > 1)
-    live = leader.live_number()
-    assert live is not None
-    return Switch(leader, before, live, _lead(leader, registries, reason, may_fill=False))
-
-
-def _rollback_to_finish(registries: Sequence[Registry], number: int | None) -> Registry | None:
-    for registry in registries:
+def leader_among(registries: Sequence[Registry]) -> Registry:
+    """The first, unless it was out of reach when a version was withdrawn, and has not changed since."""
+    for mirror in registries[1:]:
         with suppress(AssayError, OSError):
-            last = registry.journal().last_switch()
-            if last is None or last.action != "rolled_back_to":
-                continue
-            if last.unfinished if number is None else last.version == number:
-                return registry
-    return None
+            last = mirror.journal().last_switch()
+            if last and last.unfinished and last.withdraws and not _has_switched_since(registries[0], last):
+                return mirror
+    return registries[0]
 
 
-def _roll_back_one(
-    registries: Sequence[Registry], number: int | None, reason: str, unfinished: bool
-) -> tuple[Registry, int | None]:
-    """The first that can be."""
-    errors: list[Exception] = []
-    for registry in registries:
-        try:
-            before = registry.last_live_number()
-            registry.rollback(number, reason, unfinished=unfinished)
-            return registry, before
-        except (AssayError, OSError) as error:
-            errors.append(error)
-            if isinstance(error, ConfigError) and registry.numbers():  # it is sound, and has nothing to go back to
-                break
-    raise errors[0]
+def switches_due(leader: Registry, served: str | None, *, by_hand: bool, requires_approval: bool) -> list[Change]:
+    """Of the leader's, those that a mirror has to make which serves the version with the publication key `served`."""
+    journal = leader.journal()
+    last, number = journal.last_switch(), journal.published_as(served) if served else None
+    assert last is not None
+    if served and number is None and not by_hand:
+        raise DataError(
+            f"It serves a version that {leader.folder} doesn't know, so nothing was compared with that one. "
+            "If it should follow all the same, name the right version in `assay models promote`."
+        )
+    due = [] if requires_approval and last.reason == PASSED and not by_hand else [last]
+    withdrawal = journal.last_withdrawal()
+    if number and journal.is_withdrawn(number) and withdrawal and withdrawal is not last:
+        return [withdrawal, *due]
+    return due
 
 
-def _lead(leader: Registry, registries: Sequence[Registry], reason: str, *, may_fill: bool) -> dict[Path, str]:
-    missed = {}
-    for registry in registries:
-        try:
-            if registry.folder != leader.folder:
-                _follow(registry, leader, reason, may_fill=may_fill)
-        except (AssayError, OSError) as error:
-            missed[registry.folder] = str(error)
-    if not missed:
-        for registry in registries:
-            registry.finish_rollback()
-    return missed
-
-
-def _follow(mirror: Registry, leader: Registry, reason: str, *, may_fill: bool) -> None:
-    wanted, journal = leader.live(), leader.journal()
-    last = journal.last_switch()
-    assert wanted is not None and last is not None
-    if mirror.numbers() and not mirror.journal().publication_keys() & journal.publication_keys():
+def follow(mirror: Registry, leader: Registry, *, by_hand: bool, may_fill: bool, requires_approval: bool) -> bool:
+    """Whether the mirror had to change."""
+    if mirror.numbers() and not mirror.journal().publication_keys() & leader.journal().publication_keys():
         raise DataError(
             f"It has no version in common with {leader.folder}, so it is no mirror. Check its path and name."
         )
-    if not (mirror.numbers() or may_fill):  # writing would hide that its disk isn't mounted
-        raise DataError(f"It holds no version. If it is new, `assay models promote CONFIG {wanted.version}` fills it.")
+    if not (mirror.numbers() or may_fill):
+        raise no_versions(leader)
     with mirror.locked():
-        alike = [number for number, each in mirror.entries().items() if each.publication_key == wanted.publication_key]
-        copies = mirror.readable(reversed(alike))
-        number = next((copy.version for copy in copies if not copy.damaged_files()), None) or mirror.add_copy(wanted)
-        if number != mirror.linked_number():
-            mirror.switch(number, last.action, reason)
+        before, served = mirror.linked_number(), mirror.journal().key_of(mirror.last_live_number())
+        for change in switches_due(leader, served, by_hand=by_hand, requires_approval=requires_approval):
+            _repeat(change, mirror, leader, by_hand=by_hand)
+        return mirror.linked_number() != before
+
+
+def no_versions(leader: Registry) -> DataError:
+    """Of an empty mirror. Writing to it would hide that its disk isn't mounted."""
+    live = leader.last_live_number()
+    remedy = f"`assay models promote CONFIG {live}`" if live else "the next version"
+    return DataError(f"It holds no version. If it is new, {remedy} fills it.")
+
+
+def _repeat(change: Change, mirror: Registry, leader: Registry, *, by_hand: bool) -> None:
+    if change.action == "retired" or change.version not in leader.numbers():  # of a withdrawal long ago
+        if mirror.last_live_number():
+            mirror.retire(change.reason)
+        return
+    wanted = leader.version(change.version)
+    alike = [number for number, each in mirror.entries().items() if each.publication_key == wanted.publication_key]
+    copies = mirror.readable(reversed(alike))
+    number = next((copy.version for copy in copies if not copy.damaged_files()), None) or mirror.add_copy(wanted)
+    if number == mirror.linked_number():
+        return
+    was_overruled = change.reason == PASSED or _has_switched_since(mirror, change)
+    if not by_hand and was_overruled and mirror.journal().is_withdrawn(number):
+        raise DataError(
+            f"Its copy of version {change.version} was withdrawn there alone. Withdraw that version everywhere, "
+            f"or bring it back with `assay models promote CONFIG {change.version}`."
+        )
+    mirror.switch(number, change.action, change.reason)
+
+
+def _has_switched_since(registry: Registry, change: Change) -> bool:
+    last = registry.journal().last_switch()
+    return last is not None and last.time > change.time  # both are in UTC

@@ -2,16 +2,17 @@
 
 Readers need no lock: a version's folder and the `live` link each appear by one rename. Writers take the lock, act
 first and log second, so the link is the truth, and what a killed writer left unlogged is logged by the next.
+Only the log tells a link that was retired from one that is lost, so a retirement is logged first.
 Where the link is lost, nothing is judged or published until a person has said which version is live.
 """
 
 import os
 import re
 import secrets
+import shutil
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime
 from itertools import filterfalse, takewhile
 from pathlib import Path
@@ -25,12 +26,15 @@ from assay.core.errors import ConfigError
 from assay.core.files.atomic import PARTIAL_PREFIX, atomic, remove
 from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.core.results.output import RLTrainingOutput
+from assay.registry.attempts import merge_attempts
 from assay.registry.clock import now
 from assay.registry.damage import Damaged
 from assay.registry.entry import VersionEntry
-from assay.registry.journal import Action, Change, Journal, Status, caught_up, rebuilt
+from assay.registry.journal import JOURNAL_FILE, Action, Change, Journal, Status, caught_up, rebuilt
+from assay.registry.owner import OWNER_FILE
 from assay.registry.version import Version, checksum, copy_version, publication_key, write_version
 
+VERSIONS = "versions"
 _MOST_LISTED = 10
 _LEFTOVER = re.compile(rf"{re.escape(PARTIAL_PREFIX)}(\d+|\d+-(\d+|live|(log|attempts|job)\.json))")
 
@@ -50,8 +54,8 @@ class Registry:
         self.name = check_model_name(name)
         self.folder = path.absolute() / name
         self.live_path = self.folder / "live"
-        self._versions = self.folder / "versions"
-        self._journal_path = self.folder / "log.json"
+        self._versions = self.folder / VERSIONS
+        self._journal_path = self.folder / JOURNAL_FILE
         self._lock = FileLock(self.folder / ".lock")
 
     def numbers(self) -> list[int]:
@@ -74,6 +78,10 @@ class Registry:
         """Those whose record can be read, since one damaged version must not stop a rollback or the next run."""
         journal = self.journal()
         return list(self.readable(number for number in self.numbers() if status in (None, journal.status(number))))
+
+    def withdrawn(self) -> list[int]:
+        """Those that were rolled back or retired, and still have their folder."""
+        return list(filter(self.journal().is_withdrawn, self.numbers()))
 
     def readable(self, numbers: Iterable[int]) -> Iterator[Version]:
         """Each is read when its turn comes, and one whose record is damaged is passed over."""
@@ -111,14 +119,19 @@ class Registry:
         return next(reversed(self.journal().succession()), None)
 
     def live_number(self) -> int | None:
-        """None only where no version has ever been live."""
+        """None only where no version has ever been live, or the last was retired."""
+        with suppress(Damaged):
+            return self._live_number()
+        return self._live_number()  # a retirement may have come between the reading of the log and of the link
+
+    def _live_number(self) -> int | None:
         # In the order in which a writer makes them, so that a first publication is not mistaken for a loss.
         numbers, journal = self.numbers(), self._stored_journal()
         were_live, in_the_way = journal.succession() if journal else numbers, os.path.lexists(self.live_path)
         if (linked := self.linked_number()) is not None or not (were_live or in_the_way):
             return linked
         if not were_live:
-            raise Damaged(f"{self.live_path} should be a link to versions/N, and no version has been live. Move it.")
+            raise Damaged(f"{self.live_path} should be a link to versions/N, and no version is live. Move it.")
         known = f"Version {were_live[-1]} was live" if journal else "The log is lost too, so name the right version"
         raise Damaged(
             f"{self.live_path} should be a link to versions/N. Was the registry copied without its links? "
@@ -136,9 +149,19 @@ class Registry:
         """The log, with what has happened and is not in it: a writer is at work or was killed, or a hand did it."""
         return self._journal(self.linked_number())
 
+    def check_writable(self) -> None:
+        nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
+        for path in filter(Path.exists, (nearest, self._versions, Path(self._lock.lock_file))):
+            if not os.access(path, os.W_OK):
+                raise ConfigError(
+                    f"Nothing could be published to {self.folder}, since {path} is read-only for this user. "
+                    "Change its permissions or its mount, or give the publisher another path."
+                )
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The system lets go of the lock if this process dies."""
+        self.check_writable()
         self._versions.mkdir(parents=True, exist_ok=True)
         with self._lock:
             for path in [*self.folder.iterdir(), *self._versions.iterdir()]:
@@ -174,8 +197,11 @@ class Registry:
             self._log(journal, "published", number, reason, publication_key=version.publication_key)
             return number
 
-    def promote(self, number: int | None = None, reason: str = "") -> int:
-        """Make a version live, by default the newest if it has never been, and return its number."""
+    def promote(self, number: int | None = None, reason: str = "", *, unfinished: bool = False) -> int:
+        """Make a version live, by default the newest if it has never been, and return its number.
+
+        `unfinished` says, here and below, that other publishers have yet to follow.
+        """
         target = self.version(self.newest() if number is None else number).version
         with self.locked():
             if number is None:
@@ -183,14 +209,11 @@ class Registry:
                 if self.journal().status(target) not in ("held", "live"):
                     raise ConfigError(f"No version waits for approval. To bring version {target} back, name it.")
             if target != self.linked_number():
-                self.switch(target, "promoted", reason)
+                self.switch(target, "promoted", reason, unfinished=unfinished)
         return target
 
     def rollback(self, number: int | None = None, reason: str = "", *, unfinished: bool = False) -> int:
-        """Go back to a version that was live before, by default the latest that is whole, and return its number.
-
-        `unfinished` says that mirrors have yet to follow.
-        """
+        """Go back to a version that was live before, by default the latest that is whole, and return its number."""
         if (self.last_live_number() or self.live_number()) is None:
             raise ConfigError(f"No version is live in {self.folder}, so there is nothing to roll back.")
         with self.locked():
@@ -198,29 +221,58 @@ class Registry:
             if not earlier:
                 raise ConfigError(
                     f"No version that was live before version {live} is in {self.folder}. "
-                    + (
-                        "`assay models promote` makes any other live."
-                        if len(self.numbers()) > 1
-                        else "It is the only one, so to stop serving it, switch your servers back to their own rule."
-                    )
+                    + "`assay models retire` leaves none live"
+                    + (", and `assay models promote` makes any other live." if len(self.numbers()) > 1 else ".")
                 )
             if number is not None and number not in earlier:
                 raise ConfigError(
                     f"A rollback goes to a version that was live before version {live}: "
                     f"{_listed(sorted(set(earlier)))}. `assay models promote` makes any other live."
                 )
-            target = number or self._rollback_target() or earlier[-1]
+            target = number or self.rollback_target() or earlier[-1]
             self.switch(target, "rolled_back_to", reason, unfinished=unfinished)
             if number is None and target != earlier[-1]:
                 note(f"Version {earlier[-1]} is damaged, so the rollback went past it.")
             return target
 
-    def finish_rollback(self) -> None:
-        """Note that every mirror has followed."""
+    def retire(self, reason: str = "", *, unfinished: bool = False) -> None:
+        """Leave no version live. It works where the link, the log or the live version is damaged."""
+        if not self.numbers():
+            raise ConfigError(f"Nothing has been published to {self.folder}, so there is nothing to retire.")
         with self.locked():
-            changes = self.journal().changes
-            if any(change.unfinished for change in changes):
-                self._save(Journal([replace(change, unfinished=False) for change in changes]))
+            journal = self._journal(self.linked_number() or (None if self._stored_journal() else self.newest()))
+            if line := journal.succession():
+                lost = list(filterfalse(self._is_whole, line[-1:]))
+                self._log(journal, "retired", line[-1], reason, unfinished=unfinished, damaged=lost)
+            elif not journal.retired():
+                raise ConfigError(f"No version has been live in {self.folder}, so there is nothing to retire.")
+            self._point_at(None)
+
+    def mark_followed(self) -> None:
+        """Note that every publisher has followed."""
+        with self.locked():
+            self._save(self.journal().followed())
+
+    def take_over(self, copy: Path) -> None:
+        """Go on from a copy of this registry, as far as that is ahead. It needs only the versions that this lacks."""
+        with self.locked():
+            merge_attempts(self.folder, copy)
+            journal = Journal.load(copy / JOURNAL_FILE)
+            is_behind = not self.journal().continues(journal)
+            if (copy / OWNER_FILE).exists() and (is_behind or not (self.folder / OWNER_FILE).exists()):
+                with atomic(self.folder / OWNER_FILE) as partial:
+                    shutil.copyfile(copy / OWNER_FILE, partial)
+            if not is_behind:
+                return
+            for folder in copy.glob(f"{VERSIONS}/*"):
+                version = Version.load(folder / VERSION_FILE)
+                if version.version not in self.numbers():
+                    copy_version(version, self._versions / folder.name, version.version, version.parent)
+            self._save(journal)
+            self._point_at(next(reversed(journal.succession()), None))
+
+    def rollback_target(self) -> int | None:
+        return next(filter(self._is_whole, reversed(self._earlier_versions())), None)
 
     def switch(self, number: int, action: Action, reason: str, *, unfinished: bool = False) -> None:
         """Point the link at a version. The caller holds the lock."""
@@ -231,10 +283,7 @@ class Registry:
             )
         journal = self.journal() if self._stored_journal() else self._journal(self.linked_number() or number)
         self._save(journal)  # what was found unlogged can't be found again once the link has moved
-        if self.live_path.exists() and not self.live_path.is_symlink():
-            _set_aside(self.live_path)
-        with atomic(self.live_path) as link:
-            link.symlink_to(Path(self._versions.name, str(number)))  # relative, so that the registry can move
+        self._point_at(number)
         left = list(takewhile(number.__ne__, reversed(journal.succession()))) if action == "rolled_back_to" else []
         lost = sorted(set(filterfalse(self._is_whole, left)))
         self._log(journal, action, number, reason, unfinished=unfinished, damaged=lost)
@@ -242,11 +291,11 @@ class Registry:
     def prune(self, keep: int) -> None:
         """Remove all but the newest `keep` versions, the live one, and the one that a rollback would go to.
 
-        One that was rolled back stays, so that it can be known again, and so does a folder that isn't all Assay's.
+        One that was withdrawn stays, so that it can be known again, and so does a folder that isn't all Assay's.
         """
         with self.locked():
-            spared, journal = {*self.numbers()[-keep:], self.live_number(), self._rollback_target()}, self.journal()
-            surplus = (each for each in self.numbers() if each not in spared and journal.status(each) != "rolled_back")
+            spared, journal = {*self.numbers()[-keep:], self.live_number(), self.rollback_target()}, self.journal()
+            surplus = (each for each in self.numbers() if each not in spared and not journal.is_withdrawn(each))
             doomed = {}
             for version in self.readable(surplus):
                 number = int(version.folder.name)
@@ -287,8 +336,14 @@ class Registry:
         candidates = set(self.numbers()) - set(line[-1:])
         return [number for number in line if number in candidates]
 
-    def _rollback_target(self) -> int | None:
-        return next(filter(self._is_whole, reversed(self._earlier_versions())), None)
+    def _point_at(self, number: int | None) -> None:
+        if self.live_path.exists() and not self.live_path.is_symlink():
+            _set_aside(self.live_path)
+        if number is None:
+            self.live_path.unlink(missing_ok=True)
+            return
+        with atomic(self.live_path) as link:
+            link.symlink_to(Path(VERSIONS, str(number)))  # relative, so that the registry can move
 
     def _is_whole(self, number: int) -> bool:
         with suppress(Damaged):
@@ -319,4 +374,4 @@ def _listed(numbers: list[int]) -> str:
 def _set_aside(path: Path) -> None:
     """What stands in the way may still be of use to somebody."""
     aside = path.rename(path.with_name(f"{path.name}.{now():%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"))
-    note(f"{path} was not what Assay stored there. It is now {aside.name}, and has been made again.")
+    note(f"{path} was not what Assay stored there. It is now {aside.name}.")

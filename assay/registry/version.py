@@ -89,6 +89,12 @@ class Version(Record):
             if not (self.folder / name).is_file() or checksum(self.folder / name) != published
         ]
 
+    def copy_files(self, folder: Path) -> None:
+        """All but its record, which holds a number that is only this registry's."""
+        for name in self.checksums:
+            with atomic(folder / name) as copy:
+                shutil.copyfile(self.folder / name, copy)
+
     def has_recipe_of(self, other: "Version") -> bool:
         """Whether one config made both, from the same rows."""
         recipes = {(version.data_fingerprint, version.checksums.get(CONFIG_FILE)) for version in (self, other)}
@@ -161,9 +167,7 @@ def write_version(folder: Path, number: int, parent: int | None, output: RLTrain
 def copy_version(version: Version, folder: Path, number: int, parent: int | None) -> None:
     """From another registry, whose numbers are its own."""
     with atomic(folder) as partial:
-        for name in version.checksums:
-            with atomic(partial / name) as copy:
-                shutil.copyfile(version.folder / name, copy)
+        version.copy_files(partial)
         _seal(replace(version, version=number, parent=parent), partial)
 
 

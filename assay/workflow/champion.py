@@ -7,11 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from assay.core.config.base import dump_redacted
+from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import RUN_FILE, SETUP_FILE
 from assay.data.setup import SetupData
 from assay.publishers.base import Publisher
-from assay.publishers.file_system import FileSystemPublisher, first_registry
+from assay.publishers.file_system import first_registry, registry_publishers
 from assay.registry.attempts import count_attempt, error_share
 from assay.registry.clock import now
 from assay.registry.history import period_name
@@ -50,7 +51,7 @@ def open_contest(
     added: list[Validator] = []
     if live and not any(type(validator) is BeatsLive for validator in validators):
         added.append(BeatsLive())
-    if registry and live:
+    if registry:
         added += _no_comeback(registry, live)
     return Contest((*validators, *added), live, period=period)
 
@@ -81,7 +82,14 @@ def as_attempt(
 
 def check_contest(config: RunConfig, setup: SetupData) -> None:
     """Refuse before training what the registry or `BeatsLive` would refuse after it."""
-    publishers = [publisher for publisher in config.publisher if isinstance(publisher, FileSystemPublisher)]
+    publishers = registry_publishers(config.publisher)
+    for publisher in publishers:
+        try:
+            publisher.registry.check_writable()
+        except ConfigError as error:
+            if publisher is publishers[0]:
+                raise
+            warn(str(error))
     for publisher in publishers:
         # A mirror that is damaged or out of reach fails alone, when its turn comes.
         with suppress(*(() if publisher is publishers[0] else (DataError, OSError))):
@@ -115,10 +123,7 @@ def incumbent(registry: Registry, is_own: Callable[[Version], bool]) -> Version 
     return live
 
 
-def _no_comeback(registry: Registry, live: Version) -> list[Validator]:
-    journal = registry.journal()
-    withdrawn = {
-        each: registry.policy_path(each) for each in registry.numbers() if journal.status(each) == "rolled_back"
-    }
+def _no_comeback(registry: Registry, live: Version | None) -> list[Validator]:
+    journal, withdrawn = registry.journal(), {each: registry.policy_path(each) for each in registry.withdrawn()}
     damaged = frozenset(number for change in journal.changes for number in change.damaged)
     return [NoComeback(live=live, withdrawn=withdrawn, withdrawn_damaged=damaged)] if withdrawn else []

@@ -1,10 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from assay.publishers import FileSystemPublisher
-from tests.registry.outputs import finished_run, publish, served
+from assay.publishers.publish import publish_all
+from assay.publishers.switching import catch_up, promote, withdraw
+from tests.registry.outputs import finished_run, publish, served, verdict_against
 
 
 @pytest.fixture
@@ -73,3 +76,72 @@ def test_a_version_that_was_live_twice_stays_withdrawn(registries):
     assert registry.rollback() == 3
     assert registry.journal().status(2) == "rolled_back"
     assert registry.rollback() == 1
+
+
+@pytest.fixture
+def publishers(registries):
+    return [FileSystemPublisher(path=str(registry.folder.parent)) for registry in registries]
+
+
+def live_runs(registries):
+    return [registry.live() and served(registry) for registry in registries]
+
+
+@pytest.mark.parametrize(
+    ("absent", "command", "live"),
+    [
+        ("mirror", ["retire"], None),
+        ("mirror", ["rollback"], "b"),
+        ("first", ["retire"], None),
+        ("first", ["rollback"], "b"),
+    ],
+)
+def test_one_that_was_away_catches_up_at_the_next_command(registries, assay, tmp_path, absent, command, live):
+    (tmp_path / absent).rename(tmp_path / "unmounted")
+    assert assay("models", command[0], tmp_path / "config.json", *command[1:]).status == 1
+    assert not (tmp_path / absent).exists()
+    (tmp_path / "unmounted").rename(tmp_path / absent)
+    assert assay("models", "list", tmp_path / "config.json").status == 0
+    assert live_runs(registries) == [live, live]
+
+
+def test_a_mirror_whose_disk_was_not_mounted_at_a_promotion_catches_up_too(registries, publishers, assay, tmp_path):
+    promote(publishers[:1], 1, "")
+    assay("models", "log", tmp_path / "config.json")
+    assert live_runs(registries) == ["a", "a"]
+
+
+def test_a_withdrawal_goes_back_as_far_as_it_can_and_may_be_repeated(registries, publishers):
+    for version, live in [(3, "b"), (3, "b"), (2, "a"), (1, None), (1, None)]:
+        assert not withdraw(publishers, version, "harm").missed
+        assert live_runs(registries) == [live, live]
+
+
+def test_a_mirror_learns_of_a_withdrawal_although_a_new_version_has_come_since(registries, publishers, tmp_path):
+    withdraw(publishers[:1], 3, "harm")
+    publish_all(publishers[:1], None, finished_run(tmp_path, "d", verdict_against("b")))
+    assert catch_up(publishers) == []
+    assert (live_runs(registries), registries[1].journal().status(4)) == (["d", "d"], "rolled_back")
+
+
+def test_catching_up_undoes_no_withdrawal_in_a_mirror_alone(registries, publishers):
+    registries[1].rollback()
+    [warning] = catch_up(publishers)
+    assert "withdrawn there alone" in warning
+    assert live_runs(registries) == ["c", "b"]
+
+
+@pytest.mark.parametrize(("asks", "meanwhile"), [(0, ["c", "c"]), (1, ["d", "c"])])
+def test_approval_holds_a_registry_and_those_that_follow_it(registries, publishers, tmp_path, asks, meanwhile):
+    publishers[asks] = replace(publishers[asks], require_approval=True)
+    publish_all(publishers, None, finished_run(tmp_path, "d", verdict_against("c")))
+    assert (catch_up(publishers), live_runs(registries)) == ([], meanwhile)
+    promote(publishers, None, "approved")
+    assert (catch_up(publishers), live_runs(registries)) == ([], ["d", "d"])
+
+
+def test_a_run_that_was_judged_before_a_retirement_does_not_switch_it_back_on(registries, publishers, assay, tmp_path):
+    assert "no version is live" in assay("models", "retire", tmp_path / "config.json").out
+    result = publish_all(publishers, None, finished_run(tmp_path, "d", verdict_against("c")))
+    assert "retired after its verdict" in result.publications[0].detail
+    assert live_runs(registries) == [None, None]

@@ -2,7 +2,11 @@
 
 import json
 import os
-from dataclasses import replace
+import shutil
+import zipfile
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow.parquet as pq
@@ -14,10 +18,13 @@ from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.core.results.output import RLTrainingOutput
 from assay.publishers import MLflowPublisher
+from assay.publishers.switching import catch_up
 from assay.publishers.union import AnyPublisher
+from assay.registry.registry import Registry
+from assay.workflow.run import with_setup
 from tests.logs import bandit_log
 from tests.registry.outputs import finished_run, publish
-from tests.workflow.recurring.jobs import CONFIG
+from tests.workflow.recurring.jobs import CONFIG, DailyJob
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*noload")  # MLflow's use of SQLAlchemy
 
@@ -99,6 +106,114 @@ def test_its_telemetry_is_off(published):
     assert get_telemetry_client() is None
 
 
-def test_a_store_must_be_an_address():
-    with pytest.raises(ConfigError, match=r"such as http://HOST:5000 or sqlite:///mlflow\.db"):
-        parse(AnyPublisher, {"MLflowPublisher": {"tracking_uri": "mlruns"}})
+@pytest.mark.parametrize("uri", ["mlruns", "file:///tmp/mlruns"])
+def test_a_store_must_be_a_server_or_a_database(uri):
+    with pytest.raises(ConfigError, match=r"sqlite:///mlflow\.db"):
+        parse(AnyPublisher, {"MLflowPublisher": {"tracking_uri": uri}})
+
+
+def test_the_model_has_a_signature_and_an_environment(published):
+    from mlflow.models import Model
+
+    folder = Path(
+        published.client.get_model_version_download_uri("offers", "1").removeprefix("file://").replace("%20", " ")
+    )
+    signature = Model.load(folder).signature
+    assert signature.inputs.required_input_names() == ["x", "colour"]
+    assert signature.outputs.input_names() == list(load_policy(published.output.policy_path)({"x": 0, "colour": "red"}))
+    *pins, wheel = (folder / "requirements.txt").read_text().split()
+    assert all("==" in pin for pin in pins)
+    assert "assay/publishers/mlflow_model.py" in zipfile.ZipFile(folder / wheel).namelist()
+
+
+@dataclass
+class Store:
+    """A job with a model and an experiment of its own in the shared store."""
+
+    job: DailyJob
+    client: object
+    file: Path
+    name: str
+
+    def publish_to(self, *others, **keys):
+        own = {"tracking_uri": f"sqlite:///{self.file}", "name": self.name, "experiment": self.name, **keys}
+        self.job.config.write_text(json.dumps(CONFIG | {"publisher": [{"MLflowPublisher": own}, *others]}))
+
+    def aliased_run(self):
+        if number := self.client.get_registered_model(self.name).aliases.get("live"):
+            return self.client.get_run(self.client.get_model_version(self.name, number).run_id).info.run_name
+        return None
+
+    @contextmanager
+    def away(self):
+        aside = self.file.rename(self.file.with_name("away"))
+        try:
+            yield
+        finally:
+            aside.rename(self.file)
+
+
+@pytest.fixture
+def store(published, tmp_path):
+    job = DailyJob.create(tmp_path / "job")
+    job.log(1)
+    job.log(2, reversed_world=True)
+    return Store(job, published.client, Path(published.uri.removeprefix("sqlite:///")), tmp_path.name)
+
+
+def test_the_registry_a_mirror_and_the_alias_agree_after_each_switch_even_if_one_was_away(store, assay):
+    job, mirror = store.job, Registry(store.job.folder / "mirror", "offers")
+    store.publish_to(CONFIG["publisher"], {"FileSystemPublisher": {"path": "mirror", "name": "offers"}})
+    assert job.tick(1)["version"] == 1
+    assert job.tick(2, f"publisher={json.dumps(CONFIG['publisher'])}")["version"] == 2  # which the others miss
+
+    def assert_live(number):
+        run = number and job.registry.version(number).workflow_id
+        assert [each.live() and each.live().workflow_id for each in (job.registry, mirror)] == [run, run]
+        assert store.aliased_run() == run
+
+    assert job.tick(2)["outcome"] == "skipped"
+    assert_live(2)
+    switches = [(["rollback"], 1), (["retire"], None), (["promote", 2], 2)]
+    for (command, *version), live in switches:
+        assert assay("models", command, job.config, *version).status == 0
+        assert_live(live)
+    for (command, *version), live in [(["promote", 1], 1), (["rollback"], 2), (["retire"], None)]:
+        with store.away():
+            assert assay("models", command, job.config, *version).status == 1
+            assert "may not serve the live version" in job.tick(2)["warnings"][0]
+        assert job.tick(2)["warnings"] == []
+        assert_live(live)
+
+
+def test_alone_it_has_the_contest_and_approval_even_on_machines_that_keep_nothing(store, assay):
+    job = store.job
+
+    def on_a_new_machine():
+        for folder in ("registry", "runs"):
+            shutil.rmtree(job.folder / folder, ignore_errors=True)
+
+    store.publish_to(require_approval=True)
+    assert ("waits for approval" in job.tick(1)["reason"], store.aliased_run()) == (True, None)
+    first = job.result(1)["workflow_id"]
+    on_a_new_machine()
+    assert (assay("models", "promote", job.config).status, store.aliased_run()) == (0, first)
+    for day in (3, 4):
+        on_a_new_machine()
+        job.log(day)
+        assert "the policy is worse" in job.tick(day, "serving_options.exploration=0.4")["reason"]
+    assert "Attempts share one error budget" in job.checks(4)["BeatsLive"]["reason"]
+    assert store.aliased_run() == first
+
+    assert (assay("models", "retire", job.config).status, store.aliased_run()) == (0, None)
+    on_a_new_machine()
+    listed = assay("models", "list", job.config, "--json").json
+    assert (listed["live"], [each["status"] for each in listed["versions"]]) == (None, ["retired"])
+
+
+def test_what_the_first_release_registered_last_is_the_version_to_beat(published, tmp_path):
+    publisher = MLflowPublisher(tracking_uri=published.uri, name="earlier", path=str(tmp_path / "registry"))
+    publish(publisher, with_setup(published.output))  # it sets no alias
+    assert catch_up([publisher]) == []
+    assert publisher.local.registry.live().workflow_id == published.output.workflow_id
+    assert int(published.client.get_registered_model("earlier").aliases["live"]) == 1

@@ -6,10 +6,11 @@ import pytest
 
 from assay.core.errors import ConfigError
 from assay.publishers import FileSystemPublisher
+from assay.publishers.switching import roll_back
 from assay.registry.journal import Journal
-from assay.registry.mirrors import roll_back_all
 from assay.registry.version import Version
-from assay.reporting.versions import list_document, list_text, switch_text
+from assay.reporting.switches import switch_text
+from assay.reporting.versions import list_document, list_text
 from benchmarks.commands import grow_registry
 from tests.registry.outputs import finished_run, publish
 
@@ -41,7 +42,9 @@ def test_listing_publishing_and_rolling_back_decode_few_records(publisher, tmp_p
     registry, loads, period = publisher.registry, calls_of(monkeypatch, Version, "load"), datetime.now(UTC)
 
     publish(publisher, finished_run(tmp_path, "last", recurring_period=period.isoformat()))
-    assert f"in place of version {VERSIONS + 1}" in switch_text(roll_back_all([registry], None, ""))
+    assert f"in place of version {VERSIONS + 1}" in switch_text(
+        roll_back([FileSystemPublisher(path=str(registry.folder.parent), name=registry.name)], None, "")
+    )
     assert list_text(registry).count("replaced") == VERSIONS - 2
     assert registry.version_of_period(period).workflow_id == "last"
     assert len(loads) < VERSIONS / 2

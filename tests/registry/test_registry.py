@@ -244,3 +244,41 @@ def test_a_newer_format_is_refused(registry):
     (registry.folder / "log.json").write_text('{"format_version": 99}')
     with pytest.raises(DataError, match="Upgrade Assay"):
         registry.rollback()
+
+
+def test_a_retirement_leaves_none_live_and_is_no_lost_link(registry, tmp_path):
+    registry.retire("complaints")
+    registry.retire("again")
+    assert (registry.live(), os.path.lexists(registry.live_path)) == (None, False)
+    assert statuses(registry) == ["replaced", "replaced", "retired"]
+    change = registry.journal().changes[-1]
+    assert (change.action, change.version, change.reason) == ("retired", 3, "complaints")
+    for change in (registry.rollback, registry.promote):
+        with pytest.raises(ConfigError):
+            change()
+
+    registry.promote(registry.add(finished_run(tmp_path, "d")))
+    assert (registry.live().parent, registry.rollback_target()) == (None, None)
+    registry.prune(keep=1)
+    assert statuses(registry) == ["retired", "live"]
+    registry.live_path.unlink()
+    with pytest.raises(DataError, match="promote CONFIG 4"):
+        registry.live()
+
+
+@pytest.mark.parametrize("lost", [["live"], ["log.json"], ["live", "log.json"], ["versions/3/version.json"]])
+def test_a_damaged_registry_can_be_switched_off_and_on(registry, lost):
+    for name in lost:
+        lose(registry.folder / name)
+    registry.retire()
+    assert (registry.live(), registry.journal().status(3)) == (None, "retired")
+    registry.promote(2)
+    assert served(registry) == "b"
+
+
+def test_a_retirement_that_was_killed_halfway_did_not_happen(registry):
+    registry.retire()
+    registry.live_path.symlink_to("versions/3")
+    assert (registry.live_number(), statuses(registry)[-1]) == (3, "live")
+    registry.retire()
+    assert registry.live() is None

@@ -1,7 +1,7 @@
 """A config with a schedule, and where its history and run folders are."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,9 +14,11 @@ from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.run_files import RUN_FILE
 from assay.data.prepare.request import Window
-from assay.publishers.file_system import FileSystemPublisher, first_registry
+from assay.publishers.base import Publisher
+from assay.publishers.file_system import FileSystemPublisher, first_registry, registry_publishers
+from assay.publishers.switching import restore
 from assay.publishers.union import publishers_of
-from assay.registry.damage import Damaged, read_record
+from assay.registry.damage import Damaged, read_record, reading
 from assay.registry.history import PERIOD_NAMES, History, period_name
 from assay.registry.owner import OWNER_FILE, Owner
 from assay.registry.ownership import check_owner, claim_name
@@ -42,7 +44,9 @@ class RecurringJob:
         if options is None:
             raise _no_schedule(path)
         if options.warm_start and registry is None:
-            raise ConfigError("recurring.warm_start starts from the live version, so it needs a FileSystemPublisher.")
+            raise ConfigError(
+                "recurring.warm_start starts from the live version, so it needs a publisher that has one."
+            )
         if options.window and config.input_table_spec.split_by_time:
             raise ConfigError(
                 "input_table_spec.split_by_time has fixed dates, which recurring.window would slide past. Remove one."
@@ -55,15 +59,16 @@ class RecurringJob:
 
     @property
     def history(self) -> History:
-        return _history(self.registry, self.runs)
+        return _history(self.config.publisher, self.runs)
 
     def window_of(self, period: datetime) -> Window | None:
         return self.options.window_of(period, self.config.input_table_spec.outcomes)
 
     def claim_folders(self) -> None:
         """Refuse a model name or a runs folder that is another job's, whose periods would pass for this one's."""
+        restore(self.config.publisher)
         config, record = dump_redacted(self.config), self.runs / OWNER_FILE
-        publisher = next((each for each in self.config.publisher if isinstance(each, FileSystemPublisher)), None)
+        publisher = next(iter(registry_publishers(self.config.publisher)), None)
         user = Owner.of(config, str(self.config_file), self.runs, None)
         if publisher:
             claimant = Owner.of(config, publisher.job, publisher.registry.folder, None)
@@ -90,7 +95,7 @@ class RecurringJob:
             if not (
                 folder == self.run_folder(current) or folder.is_symlink() or warm_start.is_relative_to(folder.resolve())
             ):
-                with suppress(AssayError):  # one that is in use, or whose record is damaged, stays
+                with suppress(AssayError, OSError), reading(folder):  # one that is in use, or damaged, stays
                     folders.discard(folder)
 
 
@@ -100,11 +105,12 @@ def history_of_config(path: Path, settings: Iterable[str] = ()) -> History:
     if not isinstance(recurring := values.get("recurring"), dict):
         raise _no_schedule(path)
     runs = parse(Location | None, recurring.get("path"), key="recurring.path", folder=path.absolute().parent)
-    return _history(first_registry(publishers_of(values, path)), _runs_folder(path, runs))
+    return _history(publishers_of(values, path), _runs_folder(path, runs))
 
 
-def _history(registry: Registry | None, runs: Path) -> History:
+def _history(publishers: Sequence[Publisher], runs: Path) -> History:
     """It is in the registry, which is the one folder that all machines running the job must share."""
+    registry = first_registry([each for each in publishers if isinstance(each, FileSystemPublisher)])
     return History((registry.folder if registry else runs) / "periods")
 
 

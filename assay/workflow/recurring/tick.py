@@ -8,6 +8,7 @@ from datetime import datetime
 from assay.core.console import note, warn
 from assay.core.errors import AssayError, DataError
 from assay.data.setup import TooFewEpisodes
+from assay.publishers.switching import catch_up
 from assay.registry.clock import now
 from assay.registry.damage import Damaged
 from assay.registry.history import PeriodRecord
@@ -26,11 +27,13 @@ def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
     with job.history.claim() as claimed:
         if not claimed:
             return _skipped(period, "Another process is running this job.")
-        earlier = job.history.find(period)
+        earlier, behind = job.history.find(period), catch_up(job.config.publisher)
         if earlier and earlier.settled:
             _announce(job, earlier, address)
-            return _skipped(period, f"It is done already: its policy was {earlier.outcome}.")
+            return replace(_skipped(period, f"It is done already: its policy was {earlier.outcome}."), warnings=behind)
         record, quotes_log = _attempt(job, period, earlier)
+        if record.outcome != "published":  # otherwise every publisher has followed since
+            record = replace(record, warnings=[*behind, *record.warnings])
         # A job that is ticked every minute would otherwise report one failure every minute.
         record = replace(record, posted=bool(earlier and earlier.posted and earlier.outcome == record.outcome))
         job.history.store(record)

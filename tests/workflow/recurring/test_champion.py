@@ -1,6 +1,9 @@
 """What a candidate must show once a version is live."""
 
+import os
+import shutil
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -130,3 +133,32 @@ def test_a_feature_that_moved_is_named_unless_it_is_ignored(drift, name, values)
 def test_an_ignored_name_must_be_a_feature(drift):
     with pytest.raises(ConfigError, match="Did you mean 'colour'"):
         drift(FeatureDrift(ignore=("color",)))
+
+
+def test_after_a_retirement_the_logger_is_to_beat_and_the_version_does_not_come_back(job, assay):
+    assert assay("models", "retire", job.config, "--json").json["live"] is None
+    job.log(2)
+    assert "almost as version 1 does" in job.tick(2)["reason"]
+    assert job.checks(2)["PolicyImprovement"]["passed"]
+    job.log(3, reversed_world=True)
+    assert (job.tick(3)["version"], job.registry.live_number()) == (2, 2)
+    assert "BeatsLive" not in job.checks(3)
+
+
+def test_a_read_only_registry_is_found_before_training(job, assay, monkeypatch):
+    access = os.access  # permissions don't bind root, as whom tests may run
+    monkeypatch.setattr(os, "access", lambda path, mode: access(path, mode) and "registry" not in Path(path).parts)
+    for command in (["run", job.config, "--out", job.folder / "run"], job.arguments(2)):
+        finished = assay(*command)
+        assert (finished.status, "is read-only" in finished.err) == (2, True)
+    assert not (job.folder / "run" / "training").exists()
+
+
+@pytest.mark.parametrize("content", ["", '{"format_version": 1, "period": "soon", "outcome": "failed", "reason": ""}'])
+def test_a_damaged_record_of_a_period_stops_nothing(job, assay, content):
+    for path in (*job.registry.folder.glob("periods/*.json"), job.run_folder(1) / "run.json"):
+        path.write_text(content)
+    assert job.tick(2)["outcome"] == "skipped"
+    shutil.copytree(job.run_folder(1), job.run_folder(2))
+    RecurringJob.load(job.config, ["recurring.keep_runs=1"]).remove_old_runs(end_of(2))
+    assert len(assay("history", job.config, "--json").json["periods"]) == 1
