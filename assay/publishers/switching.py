@@ -1,7 +1,7 @@
 """Changing the live version, and having every publisher follow, at once or when it can be reached again."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from assay.core.console import note, warn
 from assay.core.errors import AssayError, ConfigError
@@ -61,6 +61,19 @@ def catch_up(publishers: Sequence[Publisher]) -> list[str]:
         return [unreached]
     missed = _lead(publishers, leader_among(registries(publishers)), by_hand=False)
     return [f"{place} may not serve the live version: {cause}" for place, cause in missed.items()]
+
+
+@contextmanager
+def in_step(publishers: Sequence[Publisher]) -> Iterator[None]:
+    """Around a verdict: the version to beat is the right one, and a store that keeps the count of attempts gets it."""
+    for warning in (behind := catch_up(publishers)):
+        warn(warning)
+    yield
+    if (keeper := sole_keeper(publishers)) and not behind:
+        try:
+            keeper.back_up(may_fill=False)
+        except Exception as error:
+            warn(f"{keeper.place} lacks this attempt until the next command: {cause_of(error)}")
 
 
 def is_behind(publishers: Sequence[Publisher]) -> bool:

@@ -102,7 +102,7 @@ class History:
 
     def find(self, period: datetime) -> PeriodRecord | None:
         path = self._path(period)
-        return _read(path) if path.exists() else None
+        return PeriodRecord.load(path) if path.exists() else None
 
     def last_before(self, period: datetime) -> PeriodRecord | None:
         earlier = [path for path in self.folder.glob(f"{PERIOD_NAMES}.json") if path < self._path(period)]
@@ -130,11 +130,10 @@ class History:
 
 
 def _read(path: Path) -> PeriodRecord | None:
-    """A period can do without its record: its run folder and the registry keep it from publishing twice."""
     try:
         return PeriodRecord.load(path)
     except Damaged:
-        warn(f"{path} is damaged, so its period counts as having no record.")
+        warn(f"{path} is left out, since it is damaged.")
         return None
 
 

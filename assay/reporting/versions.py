@@ -9,9 +9,7 @@ from assay.core.records import FORMAT_VERSION
 from assay.core.results.evaluation import Interval
 from assay.core.wording import counted, figure, span
 from assay.registry.history import PeriodRecord, Promise
-from assay.registry.interface import new_demands
 from assay.registry.journal import Journal
-from assay.registry.mirrors import Switch
 from assay.registry.registry import Registry
 from assay.reporting.columns import aligned
 
@@ -88,15 +86,6 @@ def version_text(registry: Registry, number: int) -> str:
     ]
     changes = Journal([change for change in journal.changes if change.version == number])
     return "\n\n".join([aligned(title, facts), "\n".join(verdict), log_text(changes)])
-
-
-def switch_text(switch: Switch) -> str:
-    registry, before, live = switch.leader, switch.before, switch.live
-    if before == live:
-        return f"Version {live} of {registry.name} is live already."
-    text = f"Version {live} of {registry.name} is now live" + (f", in place of version {before}." if before else ".")
-    both = list(registry.readable([before, live] if before else []))
-    return f"{text} {new_demands(*both)}".strip() if len(both) == 2 else text
 
 
 def log_text(journal: Journal) -> str:

@@ -26,6 +26,7 @@ from assay.features.normalization import NormalizationData
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
+from assay.publishers.switching import in_step, restore
 from assay.publishers.union import Publishers
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
@@ -170,7 +171,8 @@ def run_validator(
         )
     require_registry(publishers, validators)
     _require_current(training_output)
-    return store(judge_policy(with_setup(without_idle_publishing(training_output)), validators, publishers))
+    with in_step(publishers):
+        return store(judge_policy(with_setup(without_idle_publishing(training_output)), validators, publishers))
 
 
 def run_publisher(
@@ -192,6 +194,7 @@ def run_publisher(
         raise ConfigError("This output's verdict doesn't say which files it judged. Pass it to run_validator first.")
     output = with_setup(training_output)
     redact_stored(output.run_folder)
+    restore(publishers)
     return publish(output, publishers, manager)
 
 

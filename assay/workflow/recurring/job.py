@@ -45,7 +45,7 @@ class RecurringJob:
             raise _no_schedule(path)
         if options.warm_start and registry is None:
             raise ConfigError(
-                "recurring.warm_start starts from the live version, so it needs a publisher that has one."
+                "recurring.warm_start starts from the live version, so it needs a FileSystemPublisher or MLflow."
             )
         if options.window and config.input_table_spec.split_by_time:
             raise ConfigError(

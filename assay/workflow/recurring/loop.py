@@ -4,11 +4,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NoReturn
 
 from assay.core.console import note
 from assay.registry.clock import now
+from assay.registry.damage import Damaged
 from assay.reporting.versions import time_text
 from assay.workflow.recurring.job import RecurringJob
 from assay.workflow.recurring.webhook import resolve_address
@@ -24,7 +26,9 @@ def keep_ticking(job: RecurringJob, tick_arguments: Sequence[str]) -> NoReturn:
     while True:
         period = job.timetable.latest(now())
         tick_in_subprocess(tick_arguments)
-        record, wake = job.history.find(period), job.timetable.next_after(period)
+        record, wake = None, job.timetable.next_after(period)
+        with suppress(Damaged):  # the tick has said so
+            record = job.history.find(period)
         if not (record and record.settled):
             wake = min(wake, now() + RETRY_AFTER)
         note(f"The next tick is at {time_text(wake)}.")

@@ -8,6 +8,7 @@ from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import EXPORTED_FILE, RESULT_FILE, SETUP_FILE
 from assay.core.signals import interruptible
 from assay.nets.threads import limited_threads
+from assay.publishers.switching import in_step
 from assay.training.checkpoint import LAST
 from assay.workflow.config import RunConfig
 from assay.workflow.run import Run, RunInputs
@@ -23,7 +24,8 @@ def open_run(
     config: RunConfig, inputs: RunInputs, folder: Path, *, resume: bool = False, reset: bool = False
 ) -> Iterator[Run]:
     check_settings(config)
-    with interruptible(), limited_threads(config.resource_options.threads), folders.hold(folder):
+    threads = limited_threads(config.resource_options.threads)
+    with interruptible(), threads, folders.hold(folder), in_step(config.publisher):
         resets.recover(folder)
         try:
             run = Run(config, inputs, folder, begin(config, inputs, folder, resume=resume, reset=reset))
