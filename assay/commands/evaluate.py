@@ -26,6 +26,7 @@ from assay.publishers.file_system import first_registry
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.beats_live import BeatsLive
 from assay.validators.held_out import out_of_fold, why_seen
+from assay.workflow.budget import with_budget
 from assay.workflow.champion import Contest
 from assay.workflow.config import RunConfig
 from assay.workflow.stages.audit import audit_log
@@ -132,7 +133,8 @@ def _setup(config: RunConfig, given: GivenPolicy, log: PreparedLog) -> SetupData
     for warning in log.summary.warnings:
         warn(warning)
     features = identify(log, config.model.preprocessing_options, config.seed)
-    return SetupData(log, features, find_gaps(log, features[STATE], (), config.seed))
+    setup = SetupData(log, features, find_gaps(log, features[STATE], (), config.seed))
+    return with_budget(config, setup, is_trained=False)
 
 
 def _log_of_its_run(given: GivenPolicy) -> PreparedLog | None:

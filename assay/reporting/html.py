@@ -1,6 +1,8 @@
 """`report.html`: one file with no script and no request, drawn from what a run folder stores."""
 
+from collections.abc import Mapping
 from pathlib import Path, PurePath
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -10,10 +12,11 @@ from assay.core.files.run_files import CONFIG_FILE, EXPLANATION_FILE, METRICS_FI
 from assay.core.release import VERSION
 from assay.core.results.explanation import Explanation
 from assay.core.results.output import RLTrainingOutput
-from assay.core.wording import figure, percent, span
+from assay.core.wording import counted, figure, percent, span
 from assay.data.setup import SetupData
-from assay.reporting.charts import Axis, learning_curves, read_metrics, resources_used
+from assay.reporting.charts import Axis, GainChart, learning_curves, read_metrics, resources_used
 from assay.reporting.headline import headline
+from assay.reporting.lift import RewardWords, headline_lift
 from assay.reporting.solution import about_comparison, what_ships
 from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
 from assay.rules.words import condition_in_words
@@ -27,21 +30,25 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"figure": figure, "percent": percent, "span": span, "thousands": "{:,}".format}
+_TEMPLATES.filters |= {"counted": counted, "rounded": lambda value: figure(float(f"{value:.3g}"))}
 _TEMPLATES.tests["sequential"] = is_sequential
 _TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION, "headline": headline, "no_attempt": NO_ATTEMPT}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
-_TEMPLATES.globals |= {"condition_in_words": condition_in_words}
+_TEMPLATES.globals |= {"condition_in_words": condition_in_words, "GainChart": GainChart, "headline_lift": headline_lift}
 _TEMPLATES.globals |= {"what_ships": what_ships, "about_comparison": about_comparison}
 
 
 def write_report(folder: Path) -> Path:
     """Needs `result.json`. A part whose file the folder lacks is left out."""
-    setup, explanation, metrics_file = folder / SETUP_FILE, folder / EXPLANATION_FILE, folder / METRICS_FILE
+    explanation, metrics_file = folder / EXPLANATION_FILE, folder / METRICS_FILE
+    config = read_config_file(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else {}
+    setup = SetupData.load(folder / SETUP_FILE) if (folder / SETUP_FILE).exists() else None
     metrics = read_metrics(metrics_file) if metrics_file.exists() else {}
     page = _TEMPLATES.get_template("report.html").render(
         output=RLTrainingOutput.load(folder / RESULT_FILE),
-        subject=_subject(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else None,
-        setup=SetupData.load(setup) if setup.exists() else None,
+        subject=_subject(config) if config else None,
+        reward=RewardWords.of(config, setup),
+        setup=setup,
         explanation=Explanation.load(explanation) if explanation.exists() else None,
         curves=learning_curves(metrics),
         resources=resources_used(metrics),
@@ -50,8 +57,7 @@ def write_report(folder: Path) -> Path:
     return folder / REPORT_FILE
 
 
-def _subject(config_file: Path) -> str:
+def _subject(config: Mapping[str, Any]) -> str:
     """The manager and the table. Only the table's last name is shown, since a URI can hold a password."""
-    config = read_config_file(config_file)
     [manager], table = config["model"], config["input_table_spec"]["table_name"]
     return manager if table.startswith("<") else f"{manager} on {PurePath(table).name}"  # `<DataFrame>`: in memory

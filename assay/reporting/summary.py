@@ -13,7 +13,7 @@ from assay.core.results.output import RLTrainingOutput
 from assay.core.results.solution import Solution
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.wording import figure, percent, with_interval
-from assay.reporting.headline import headline
+from assay.reporting.headline import headline, recipients
 from assay.reporting.solution import about_comparison, what_ships
 from assay.reporting.words import MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
 from assay.rules.words import rules_in_words
@@ -121,7 +121,8 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
     if not baseline:
         yield from _margins(evaluation.lift_margins, evaluation.lift)
     if constant and not (baseline and lifts["baseline"] == lifts.get("best_constant")):
-        yield _row("The best constant action", f"{shown(constant.estimate)}: '{constant.action}'")
+        to_whom = f" for {recipients(constant)}" * (constant.share < 1)
+        yield _row("The best constant action", f"{shown(constant.estimate)}: '{constant.action}'{to_whom}")
         if "best_constant" in lifts:
             yield _row("  the lift over it", shown(lifts["best_constant"]))
     if evaluation.rests_on:

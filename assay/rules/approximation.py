@@ -31,7 +31,7 @@ def groups_of(
     normalization: NormalizationData,
     features: Collection[str],
 ) -> list[Group]:
-    """The largest first, by those `features` alone. Empty where no rule tells more than the actions' shares do."""
+    """By those `features` alone. Empty where no rule tells more than the actions' shares do."""
     rows = slice(None, None, len(states) // _MOST_ROWS + 1)
     shares = np.average(probabilities, 0, weight)
     common = np.argsort(-shares, kind="stable")[:_MOST_ACTIONS]
@@ -65,7 +65,7 @@ def groups_of(
         )
         for conditions, leaf in leaves_in_words(tree)
     ]
-    return sorted(groups, key=lambda group: -group.share) if tree.split else []
+    return groups if tree.split else []
 
 
 def _agreement(tree: Tree) -> float:

@@ -15,11 +15,14 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
 from assay.data.batches.options import ReaderOptions
+from assay.data.budget import Budget
 from assay.data.spec import Folds, RewardOptions, TableSpec
+from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
 from assay.publishers.file_system import first_registry
 from assay.publishers.union import Publishers, with_job
+from assay.reporting.options import ReportOptions
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
@@ -70,6 +73,8 @@ class RunConfig(Config):
     """The default is to use a GPU where there is one."""
     reward_options: RewardOptions = field(default_factory=RewardOptions)
     """How the reward is made from the table's columns."""
+    budget: Budget | None = None
+    """A bound on the mean cost of a decision, for `ContextualBandit`."""
     reader_options: ReaderOptions = field(default_factory=ReaderOptions)
     """How batches are drawn."""
     resource_options: ResourceOptions = field(default_factory=ResourceOptions)
@@ -88,6 +93,8 @@ class RunConfig(Config):
     """One or a list. The default is `NoPublishing`."""
     prediction_splits: Annotated[tuple[Literal["train", "eval", "test"], ...], ONE_OR_MANY] = ("test",)
     """The splits for which the policy's decisions are written to the run folder."""
+    report_options: ReportOptions = field(default_factory=ReportOptions)
+    """A unit and a volume, with which the report states the lift as money a month."""
     recurring: RecurringOptions | None = None
     """The schedule and data window of `assay tick` and `assay schedule`."""
     serve: ServeOptions | None = None
@@ -99,6 +106,16 @@ class RunConfig(Config):
                 "recurring.reward_delay: this key is required, since a row whose reward is still to come makes its "
                 'action look worse. Give the longest that a reward takes to arrive, such as 24h, or "0" if every row '
                 "comes with its reward."
+            )
+        if self.budget and not isinstance(self.model, ContextualBandit):
+            raise ValueError(
+                f"budget is for ContextualBandit, and {self.model.tag} can't keep one. Use that model, or take the "
+                "cost off the reward and bound it with a Guardrail."
+            )
+        if self.budget and self.serving_options.reagent_signature:
+            raise ValueError(
+                "budget may have to draw an action, and clients of serving_options.reagent_signature choose by the "
+                "scores alone. Remove one of them."
             )
         folds = self.input_table_spec.folds
         if not (folds and folds.only):  # a fold has no publisher

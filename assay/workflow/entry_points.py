@@ -18,6 +18,7 @@ from assay.core.errors import ConfigError
 from assay.core.files.run_files import RUN_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.batches.options import ReaderOptions
+from assay.data.budget import Budget
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.data.spec import Fold, RewardOptions, TableSpec
@@ -28,6 +29,7 @@ from assay.model_managers.union import AnyModelManager
 from assay.publishers.base import Publisher
 from assay.publishers.switching import in_step, restore
 from assay.publishers.union import Publishers
+from assay.reporting.options import ReportOptions
 from assay.serving.options import ServingOptions
 from assay.training.options import TrainerOptions
 from assay.tuning.options import TuningOptions
@@ -63,6 +65,8 @@ def identify_and_train_network(
     publisher: OneOrMany[Publisher] = None,
     *,
     seed: int = 0,
+    budget: Option[Budget] = None,
+    report_options: Option[ReportOptions] = None,
     trainer_options: Option[TrainerOptions] = None,
     serving_options: Option[ServingOptions] = None,
     tuning: Option[TuningOptions] = None,
@@ -140,7 +144,9 @@ def train_workflow(
 
     The datasets are those of an earlier output's `setup_data`, which is read from beside them if it is not given.
     """
-    for key in sorted(options.keys() & {"input_table_spec", "reward_options", "validator", "publisher", "recurring"}):
+    for key in sorted(
+        options.keys() & {"input_table_spec", "reward_options", "validator", "publisher", "recurring", "report_options"}
+    ):
         raise ConfigError(f"{key} has no effect in train_workflow, which only trains. Use query_and_train.")
     setup = setup_data or _setup_beside(train_dataset)
     log = setup.log.of_fold(Fold(0)) if setup.log.split_rule.is_cross_fit else setup.log

@@ -78,6 +78,7 @@ def run(tmp_path_factory):
         num_epochs=2,
         validator=["PolicyImprovement", {"SegmentCheck": {"columns": "colour"}}],
         trainer_options={"updates_per_epoch": 40},
+        report_options={"unit": SCRIPT, "monthly_volume": 50_000, "reward_worth": 20},
         out=tmp_path_factory.mktemp("report") / "run",
     )
 
@@ -94,14 +95,33 @@ def show_changed(run, show, tmp_path):
     return with_changes
 
 
-def test_the_verdict_comes_first_with_its_figures_and_reasons(run, show):
+def test_the_policy_comes_first_then_its_lift_and_the_rest_is_folded(run, show):
     page = show(run.run_folder)
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["verdict", "value", "changes", "features", "training", "data", "resources"]
-    verdict = page.inner_text("#verdict")
-    assert verdict.startswith("Passed") and span(run.evaluation.lift) in verdict
-    assert all(check.reason in verdict for check in run.validation_result.checks)
+    assert sections[:4] == ["outcome", "policy", "lift", "verdict"]
+    assert page.locator("details section").count() == len(sections) - 4
+    assert page.inner_text("h1").startswith("Passed") and span(run.evaluation.lift) in page.inner_text("#lift")
+    assert all(check.reason in page.inner_text("#verdict") for check in run.validation_result.checks)
     assert page.locator("#training path.line").count() >= 4
+
+
+def test_a_few_rules_say_who_gets_what(run, show):
+    page = show(run.run_folder)
+    gets = dict(
+        zip(*(page.locator(each).all_inner_texts() for each in (".groups td:first-child", ".most")), strict=True)
+    )
+    assert [(who.startswith(f"{IMAGE} <="), what.split()[0]) for who, what in gets.items()] == [
+        (True, SCRIPT),
+        (False, FORMULA),
+    ]
+    assert "approximation" in page.inner_text("#policy")
+
+
+def test_the_lift_is_stated_as_money_a_month(run, show):
+    page = show(run.run_folder)
+    amount, unit, *_ = page.inner_text(".money strong").split()
+    assert float(amount.replace(",", "")) == pytest.approx(run.evaluation.lift.value * 20 * 50_000, rel=0.02)
+    assert unit == SCRIPT and "percentage points" in page.inner_text("#lift")
 
 
 def test_single_decisions_are_not_called_episodes(run, show):
@@ -120,7 +140,7 @@ def test_names_stay_text(run, show):
     page = show(run.run_folder)
     for section, names in {"changes": [SCRIPT, FORMULA, CLOSING], "training": [SCRIPT], "value": [CLOSING]}.items():
         assert all(name in page.inner_text(f"#{section}") for name in names)
-    assert page.locator("#features .label").all_inner_texts() == [IMAGE, "colour"]
+    assert page.locator("#features .label").first.inner_text() == IMAGE
 
 
 def test_a_refusal_leads_with_the_no_and_says_what_would_help(run, show_changed):
@@ -129,7 +149,7 @@ def test_a_refusal_leads_with_the_no_and_says_what_would_help(run, show_changed)
         evaluation=replace(run.evaluation, advice=["Log more."], warnings=[CLOSING]),
         publishing_result=None,
     )
-    assert page.inner_text("h1").startswith("Refused")
+    assert page.inner_text("h1").startswith("Refused") and "don't plan" in page.inner_text(".money")
     assert page.locator(".checks strong").all_inner_texts() == [SCRIPT, "Fine"]
     assert all(text in page.inner_text("#verdict") for text in (IMAGE, "Log more.", CLOSING))
 
@@ -143,7 +163,7 @@ def test_a_refusal_leads_with_the_no_and_says_what_would_help(run, show_changed)
     ],
 )
 def test_other_outcomes_are_not_dressed_as_success(show_changed, changes, words):
-    assert words in show_changed(**changes).inner_text("#verdict")
+    assert words in show_changed(**changes).inner_text("main")
 
 
 @pytest.mark.filterwarnings("ignore:.NoneType. object value")
@@ -178,6 +198,7 @@ def test_other_kinds_of_action_are_explained_by_their_means(show, tmp_path, simu
     influence = explain(simulator.policy(1), setup.log.train.load(), setup, [], tmp_path).influence
     RLTrainingOutput(workflow_id="w", named_model_ids={}, output_paths={}).save(tmp_path / "result.json")
     page = show(write_report(tmp_path).parent)
-    assert f"Mean {simulator.schema.actions[0]}" in page.inner_text("#changes")
-    assert page.locator("#features .label").first.inner_text() == strongest
+    assert f"Mean {simulator.schema.actions[0]}" in page.inner_text("#policy")
+    drawn = page.locator("#features .label").all_inner_texts()
+    assert drawn[0] == strongest and ignored not in drawn
     assert [name for name, moved in influence.items() if not moved] == ([ignored] if ignored else [])

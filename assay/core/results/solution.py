@@ -63,6 +63,8 @@ class Solution(Record):
     rows: int
     """That it was learned from."""
     tree: Tree | None = None
+    price: float = 0.0
+    """Under a budget: the tree's scores are gains less this times the costs."""
     rule: str | None = None
     """A user's own SQL, as it was written."""
     comparison: list[Candidate] = field(default_factory=list)

@@ -42,7 +42,7 @@ class BudgetEvaluator(Evaluator):
         """In each state, the cheapest action that is allowed and that the logger tried. Of equals, its commonest."""
         costs, labels = self.budget.by_action, self._space.labels
         counts = np.bincount(self.episodes.action, minlength=len(costs))
-        order = np.lexsort((-counts, costs, [action not in self._constants for action in range(len(costs))]))
+        order = np.array(sorted(range(len(costs)), key=lambda a: (a not in self._constants, costs[a], -counts[a])))
 
         def policy(states: States) -> Decisions:
             return self._space.certain(order[states.allowed[:, order].argmax(1)], states)
@@ -149,7 +149,8 @@ class BudgetEvaluator(Evaluator):
         for baseline, comparison in super()._over_constants(policy, thorough):
             action = self._space.labels.index(str(baseline.action))
             spend = np.where(allowed[:, action], costs[action], at_random).mean()
-            cut = baseline if baseline.action == self.cheapest.action else self._cut_down(baseline, float(spend))
+            is_least = self.budget.column and baseline.action == self.cheapest.action  # by another estimate of its cost
+            cut = baseline if is_least else self._cut_down(baseline, float(spend))
             yield cut, self._thinned(policy, comparison, cut.share)
 
     def _draws(self, policy: Policy) -> bool:

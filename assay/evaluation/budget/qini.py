@@ -18,7 +18,7 @@ from assay.policy.allocation import Offers
 from assay.policy.policy import Policy
 from assay.policy.states import States
 
-_POINTS = 13
+_POINTS, _MOST_CORNERS = 13, 5
 _MOST_CELLS = 2**22
 _ROWS_FOR_A_PRICE = 5_000
 
@@ -52,7 +52,8 @@ def qini_curves(
     least, most = Offers(-costs, costs, allowed).spend(0, weight), Offers(scores, costs, allowed).spend(0, weight)
     if np.isclose(least, most):
         return [], []
-    levels = np.unique([*np.linspace(least, most, _POINTS), np.clip(budget.at_most, least, most)])
+    corners = sorted(set(budget.by_action))[:_MOST_CORNERS]  # the curve bends where an action has reached everyone
+    levels = np.unique(np.clip([*np.linspace(least, most, _POINTS), *corners, budget.at_most], least, most))
 
     def curve(offers: Offers, groups: Integers) -> list[CurvePoint]:
         parts = [np.flatnonzero(groups == group) for group in np.unique(groups)]

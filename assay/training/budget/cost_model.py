@@ -64,7 +64,7 @@ def _validated(regressors: Tensor, target: Tensor, weight: Tensor) -> Tensor:
             (steps.grad,) = torch.autograd.grad(total, steps)
             return total.detach()
 
-        optimizer.step(loss)  # type: ignore[no-untyped-call]
+        optimizer.step(loss)
         return steps.detach() * error
 
     best = min(_PRIOR_DEVIATIONS, key=lambda deviation: float(deviance(solved(deviation, ~is_held), is_held)))

@@ -7,6 +7,7 @@ from assay.nets.learner import Learner
 from assay.nets.means import RowMeans
 from assay.policy.policy import Policy
 from assay.training.action_kinds import KINDS
+from assay.training.budget.pricing import ROWS_FOR_AN_EPOCH, pricer_for
 from assay.training.checkpoint import Row
 from assay.training.loading import new_learner, seed_torch
 from assay.training.plan import TrainingPlan
@@ -25,6 +26,8 @@ class EpochEvaluator:
         self._plan = plan
         self._data = data
         self._selector = selector
+        # With nothing to compare and no curves to draw, only the exported policy needs a price.
+        self._pricer = pricer_for(plan, ROWS_FOR_AN_EPOCH) if selector or not plan.manager.is_solved else None
         self._probe = data.probe.take(slice(ROWS_AT_ONCE))
         untrained = measure_losses(new_learner(plan).to(data.device, data.dtype), data)
         self._loss_limit = RUNAWAY_FACTOR * max(1.0, abs(untrained.get(watched_loss(data), 0.0)))
@@ -39,10 +42,11 @@ class EpochEvaluator:
         return ({} if self._selector is None else self._selector.score(policy)) | losses | self._actions(policy)
 
     def _policy(self, learner: Learner) -> Policy:
-        """As it would be exported: on a CPU, in float32, exploration included."""
+        """As it would be exported: on a CPU, in float32, exploration and budget included."""
         plan = self._plan
         modules = plan.manager.build_serving_modules(learner, plan.setup.problem(), plan.serving_options)
-        return modules[DEFAULT_MODEL].as_policy()
+        policy = modules[DEFAULT_MODEL]
+        return (self._pricer.priced(policy) if self._pricer else policy).as_policy()
 
     def _actions(self, policy: Policy) -> Row:
         schema = self._plan.setup.log.schema

@@ -13,6 +13,7 @@ from assay.serving.export import write_file
 from assay.serving.kinds.mixture import mixture_of
 from assay.serving.kinds.rule import RulePolicy
 from assay.serving.modules import ServingModule
+from assay.training.budget.pricing import ROWS_FOR_A_FILE, mark_if_drawn, pricer_for
 from assay.training.fit import load_best
 from assay.workflow.run import Run
 from assay.workflow.stages.train import Trained
@@ -36,6 +37,8 @@ def export(run: Run, setup: SetupData, trained: Sequence[Trained]) -> dict[str, 
         log.train.load(PROBE_ROWS, plan.seed).representative_states(),
         spec.file_options.missing_words,
     )
+    if setup.budget and not manager.has_sql:
+        mark_if_drawn(modules[DEFAULT_MODEL], setup.budget, probe)
     mask_column = log.summary.mask_column or spec.columns.possible_actions  # that may be "", for none
     paths = export_modules(
         modules, run.folder, options, probe, ids, manager.named_actions, mask_column, missing_words, spec.action_aliases
@@ -60,4 +63,6 @@ def _modules(trained: Trained, names: list[str]) -> dict[str, ServingModule]:
             f"{plan.manager.tag} built the serving modules {list(modules)}, "
             f"and its serving_module_names() are {names}. Make them agree."
         )
+    if pricer := pricer_for(plan, ROWS_FOR_A_FILE):
+        modules[DEFAULT_MODEL] = pricer.priced(modules[DEFAULT_MODEL])
     return modules

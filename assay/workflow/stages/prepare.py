@@ -31,6 +31,7 @@ from assay.training.startup.earlier_run import require_same_manager
 from assay.tuning.check import check_sweep
 from assay.tuning.search.tunables import TrialConfig
 from assay.validators.verdict import required_columns
+from assay.workflow.budget import in_fold, with_budget
 from assay.workflow.champion import check_contest, live_split_key
 from assay.workflow.config import RunConfig
 from assay.workflow.leakage import check_rows_keep_their_split, check_warm_start
@@ -74,6 +75,7 @@ def prepare_fold(run: Run, first: SetupData, root: Path) -> SetupData:
         setup = SetupData(log, features | {STATE: state})
         if first.gaps:  # they were sought in the whole log, and only their place among the inputs differs
             setup = with_gaps(config, setup)
+    setup = replace(setup, budget=in_fold(first.budget, log, config.seed))
     setup.save(run.folder / SETUP_FILE, root)
     return setup
 
@@ -119,7 +121,7 @@ def setup_of(config: RunConfig, log: PreparedLog, inputs: RunInputs) -> SetupDat
     _check_fit(config, log)
     if earlier:
         check_warm_start(log, earlier.log, config.input_table_spec)
-    setup = with_gaps(config, SetupData(log, _features(config, log, inputs, earlier)))
+    setup = with_budget(config, with_gaps(config, SetupData(log, _features(config, log, inputs, earlier))))
     check_contest(config, setup)
     if earlier:
         check_rows_keep_their_split(log, earlier.log)
@@ -141,7 +143,7 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         resources=config.resource_options,
         discount_by_time=manager.discount_by_time,
         time_unit=manager.time_unit,
-        keep=required_columns(config.validator),
+        keep=(*required_columns(config.validator), *filter(None, [config.budget and config.budget.column])),
         actions=(*manager.named_actions, *actions),
         window=window,
         earlier_actions=_earlier_actions(config),

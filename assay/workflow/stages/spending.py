@@ -20,6 +20,8 @@ def spending_of(output: RLTrainingOutput, policy: Policy, evaluator: Evaluator, 
     if not isinstance(evaluator, BudgetEvaluator):
         return None
     loaded, budget = load_policy(output.policy_path), evaluator.budget
+    solutions = output.training_report.solutions if output.training_report else []
+    tree_price = solutions[0].price if solutions else 0.0
 
     def scorer(states: States) -> tuple[Floats, Floats, Integers]:
         files = loaded.members if isinstance(policy, OutOfFold) else [loaded]
@@ -28,11 +30,8 @@ def spending_of(output: RLTrainingOutput, policy: Policy, evaluator: Evaluator, 
         for number in np.unique(member):
             rows = np.flatnonzero(member == number)
             outputs = files[number].outputs(states.take(rows))
-            # A rule has no price, so its scores are gross already.
-            scores[rows], costs[rows] = (
-                outputs.get("gross_scores", outputs["scores"]),
-                outputs.get("costs", budget.by_action),
-            )
+            costs[rows] = outputs.get("costs", budget.by_action)  # a rule's file has neither output
+            scores[rows] = outputs.get("gross_scores", outputs["scores"] + tree_price * costs[rows])
         return scores, costs, member
 
     usable = usable_actions(evaluator.episodes, output.setup_data.problem())

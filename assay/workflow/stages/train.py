@@ -14,6 +14,7 @@ from assay.core.results.tuning import TuningResult
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
+from assay.training.budget.pricing import ROWS_FOR_A_FILE, Pricer
 from assay.training.plan import TrainingPlan
 from assay.training.startup.controls import refuse_unusable_controls
 from assay.training.together import Job, fit_together
@@ -53,6 +54,8 @@ def train(prepared: Sequence[tuple[Run, SetupData]]) -> list[Trained]:
     runs, plans = [run for run, _ in prepared], [training_plan(run.config, setup) for run, setup in prepared]
     config = runs[0].config
     refuse_unusable_controls(plans[0])  # before Ray starts, or the selector's models are fitted
+    if config.budget and config.budget.column:
+        Pricer(plans[0], ROWS_FOR_A_FILE).require_room()
     if config.tuning:
         return list(_sweep(runs, plans, config.tuning))
     if config.model.is_solved:
