@@ -3,13 +3,14 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
 from assay.data.batches.batch import AnyBatch, Batch
+from assay.data.batches.module import TrainingData
 from assay.nets.gradients import BackwardPass, Differentiator
 from assay.nets.means import RowMeans
 from assay.nets.optimizers import Optimizer
@@ -29,6 +30,8 @@ class Learner(LightningModule):
     out of it, so that a warm start takes them from the new log.
     """
 
+    fitted_anew: ClassVar[tuple[str, ...]] = ()
+    """How the keys begin that `finish` adds to `state_dict()`. A warm start leaves them behind."""
     stepper: Stepper
     differentiator: Differentiator[AnyBatch]
 
@@ -78,6 +81,10 @@ class Learner(LightningModule):
 
     def before_update(self) -> None:
         """Write what follows `progress` into buffers, which a `replayable` `losses` reads anew in each update."""
+
+    def finish(self, data: TrainingData) -> dict[str, float]:
+        """Called in eval mode after the last planned update. It returns further figures for that epoch."""
+        return {}
 
     def learn(self, batches: Iterable[AnyBatch]) -> None:
         """Make the updates of one Lightning step.

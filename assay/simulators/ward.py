@@ -139,7 +139,7 @@ class Ward(Simulator):
         )
         # A condition is its own nearest.
         successors = np.square(factors[:, None] - factors).sum(2).argsort(1)[:, :NEIGHBOURS]
-        effect = 0.2 * smooth() + np.where(is_favourite, 0.6 * rng.normal(size=shape), -0.2)
+        effect = 0.2 * smooth() + np.where(is_favourite, 0.9 * rng.normal(size=shape), -0.2)
         recovery = expit(1.4 - 0.6 * factors[:, :1] + effect)
         end = END * np.exp(0.2 * rng.normal(size=shape))
         moves = np.insert((1 - STAY) * rng.dirichlet(np.full(NEIGHBOURS - 1, 2.0), shape), 0, STAY, 2)

@@ -57,7 +57,7 @@ OTHER_VALUES = {
 """By the end of a key's name."""
 FOR_THE_WORKFLOW = {
     *("eval_parameters", "preprocessing_options", "action_kind", "actions"),
-    *("multi_steps", "use_seq_num_diff_as_time_diff", "time_diff_unit_length"),
+    *("multi_steps", "use_seq_num_diff_as_time_diff", "time_diff_unit_length", "tabular_correction"),
 }
 """These act before or beside the updates."""
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from assay.simulators import Catalogue, Heating, Messages, Offers
+from assay.simulators import Catalogue, Heating, Messages, Offers, Ward
 
 SIMULATORS = [Offers(), Offers(extra_features=96), Messages(), Messages(hidden_state=True), Heating(), Catalogue()]
 each_simulator = pytest.mark.parametrize("simulator", SIMULATORS, ids=repr)
@@ -65,3 +65,11 @@ def test_a_new_season_has_only_items_that_the_last_never_held():
         return set(map(tuple, states.candidates[states.allowed]))
 
     assert not items(0) & items(1)
+
+
+def test_the_wards_exact_values_are_what_its_episodes_earn():
+    ward = Ward(conditions=50, features=3, treatments=8)
+    for policy in (ward.logger, ward.policy(1, exploration=0)):
+        earned = ward.episodes(4000, policy=policy).returns(ward.gamma).mean()
+        assert earned == pytest.approx(ward.true_value(policy), abs=0.02)
+    assert ward.true_value(policy) > ward.true_value(ward.logger) + 0.05

@@ -79,6 +79,12 @@ class TrainingData:
         for part in self._parts(seed=0):
             yield from part.batches(size, MOST_REPEATS)
 
+    def resident(self) -> Transitions:
+        """Those of the whole train split, whatever the shard, or of as large a sample as fits in memory."""
+        if self.memory_share <= 1 and self.shard.processes == 1:
+            return self._whole
+        return self._transitions(self.setup.log.train.load(self._most_rows))
+
     def _parts(self, seed: int) -> Iterator[Transitions]:
         train = self.setup.log.train
         if train.rows <= self._most_rows:

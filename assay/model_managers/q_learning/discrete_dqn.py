@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from assay.core.config.fields import Tunable
+from assay.core.config.fields import Flag, Tunable
 from assay.data.problem import Problem
 from assay.model_managers.q_learning.base import DiscreteQManager, DiscreteQParameters, QLearningRLParameters
 from assay.model_managers.q_learning.bcq import BCQConfig
@@ -29,6 +29,9 @@ class DQNParameters(DiscreteQParameters):
     """The discount and the targets."""
     bcq: BCQConfig | None = None
     """Caution: `{}` learns the logging policy too, and passes over the actions that it seldom takes."""
+    tabular_correction: Flag = True
+    """After the last update, add each action's shrunk mean TD residual in the states that the log repeats. The
+    `huber` loss, which is meant to avoid means, goes without."""
 
 
 @dataclass(frozen=True, kw_only=True)

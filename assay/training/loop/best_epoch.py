@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from assay.evaluation.metrics import METRICS
+from assay.evaluation.metrics import best_of, scores_of
 from assay.training.checkpoint import Row
 from assay.training.options import EarlyStopping
 
@@ -16,21 +16,14 @@ class BestEpochSelector:
     early_stopping: EarlyStopping | None
 
     def best_epoch(self, history: list[Row]) -> int:
-        """The first of the best, or the last where none has a figure."""
-        scores = self._scores(history)
-        return scores.index(max(scores)) + 1 if self.metric and max(scores) > -math.inf else len(history)
+        return best_of(history, self.metric) + 1 if self.metric else len(history)
 
     def has_stalled(self, history: list[Row]) -> bool:
         if self.early_stopping is None:
             return False
         best, without_gain = -math.inf, 0
-        for score in self._scores(history):
+        for score in scores_of(history, self.metric or self.loss):
             best, without_gain = (
                 (score, 0) if score > best + self.early_stopping.min_delta else (best, without_gain + 1)
             )
         return without_gain >= self.early_stopping.patience
-
-    def _scores(self, history: list[Row]) -> list[float]:
-        sign = 1 if self.metric and METRICS[self.metric][0] == "max" else -1
-        figures = (row.get(self.metric or self.loss, math.nan) for row in history)
-        return [sign * figure if math.isfinite(figure) else -math.inf for figure in figures]

@@ -15,6 +15,7 @@ from assay.core import console
 from assay.core.overrides import silenced
 from assay.data.batches.module import StepModule
 from assay.nets.stack import LearnerStack
+from assay.training.checkpoint import Row
 from assay.training.loop.monitor import ResourceMonitor
 from assay.training.loop.signals import Halt, HeldSignals
 from assay.training.loop.training import Training
@@ -69,7 +70,8 @@ class TrainingLoop(Callback):
         self._advance_bar(self._first.checkpoint.updates - earlier)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
-        rows = [training.measure_epoch() for training in self._trainings]
+        finished = [_finish(training) for training in self._trainings]
+        rows = [training.measure_epoch() | own for training, own in zip(self._trainings, finished, strict=True)]
         usage = self._monitor.read()
         for training, row in zip(self._trainings, rows, strict=True):
             training.end_epoch(row | usage)
@@ -107,3 +109,13 @@ class TrainingLoop(Callback):
             self._first.group.next_step(count)
         feeds = [training.feed.take(count) for training in self._trainings]
         yield from zip(*feeds, strict=True) if feeds[1:] else feeds[0]
+
+
+def _finish(training: Training) -> Row:
+    learner = training.learner
+    if learner.progress < 1:
+        return {}
+    learner.eval()
+    figures = learner.finish(training.data)
+    learner.train()
+    return figures

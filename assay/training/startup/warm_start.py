@@ -26,7 +26,7 @@ def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[st
     earlier, today = SetupData.load(source / SETUP_FILE), plan.setup
     manager = plan.manager.tag
     require_same_manager(source, manager)
-    weights = read_best(source)[1]
+    weights = {name: each for name, each in read_best(source)[1].items() if not name.startswith(learner.fitted_anew)}
     changes = _action_changes(earlier.log.schema, today.log.schema)
     feature_changes = _feature_changes(earlier, today)
     if learner.optimizer_specs:  # one that is solved in one pass has no use for a starting point

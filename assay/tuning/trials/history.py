@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from assay.core.records import Record
+from assay.evaluation.metrics import best_of
 from assay.tuning.objective import Objective
 
 HISTORY_FILE = "history.json"
@@ -28,4 +29,5 @@ class TrialHistory(Record):
         return cls.load(folder / HISTORY_FILE) if (folder / HISTORY_FILE).exists() else cls()
 
     def best(self, objective: Objective) -> Epoch | None:
-        return objective.best(self.epochs, lambda epoch: epoch.metrics[objective.name])
+        metrics = [epoch.metrics for epoch in self.epochs]
+        return self.epochs[best_of(metrics, objective.name)] if metrics else None

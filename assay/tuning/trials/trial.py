@@ -15,7 +15,7 @@ from ray import cloudpickle, tune
 from assay.core.errors import AssayError
 from assay.data.batches.module import TrainingData
 from assay.data.problem import Horizon
-from assay.evaluation.metrics import METRICS
+from assay.evaluation.metrics import CORRECTED_STATES, METRICS
 from assay.training.checkpoint import LAST, Checkpoint, Row
 from assay.training.fit import fit
 from assay.training.loading import load_data
@@ -101,7 +101,7 @@ def _train(worker: WorkerContext, params: Params, folder: Path) -> None:
 
     def report(number: int, row: Row) -> None:
         nonlocal began
-        metrics = {name: row[name] for name in METRICS if name in row}
+        metrics = {name: row[name] for name in (*METRICS, CORRECTED_STATES) if name in row}
         print(f"Epoch {number}: {metrics}")
         if not math.isfinite(metrics.get(spec.objective.name, math.nan)):
             raise AssayError(f"{spec.objective.name} was {metrics.get(spec.objective.name)} in epoch {number}.")
