@@ -5,34 +5,20 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 import time
-import venv
-from pathlib import Path
 
 REQUIREMENTS = ["d3rlpy==2.8.1", "torch==2.13.0"]
-ENVIRONMENT = Path(__file__).parents[1] / "build" / "d3rlpy"
 FEATURES, ACTIONS, ACTION_SIZE, ROWS, EPISODE_ROWS, BATCH_SIZE = 32, 8, 4, 80_000, 50, 512
 WARM_UP_UPDATES = 20
 
 
 def fit_seconds(algorithm: str, sizes: list[int], updates: int) -> float:
     """The CPU seconds of d3rlpy's `fit` for DoubleDQN or IQL on one thread, without its import or any logging."""
-    command = [_python(), __file__, json.dumps([algorithm, sizes, updates])]
+    from benchmarks.peers import python_with  # which the peer's own process can't import
+
+    command = [python_with("d3rlpy", REQUIREMENTS), __file__, json.dumps([algorithm, sizes, updates])]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     return float(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def _python() -> str:
-    python, ready = str(ENVIRONMENT / "bin" / "python"), ENVIRONMENT / "ready"
-    if not ready.exists():
-        venv.create(ENVIRONMENT, clear=True)
-        # It falls back on this environment's packages, so both sides run one build of torch, and none is downloaded.
-        packages = Path(sysconfig.get_path("purelib", vars={"base": str(ENVIRONMENT)}))
-        (packages / "fallback.pth").write_text(sysconfig.get_path("purelib"))
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True, stdout=sys.stderr)
-        ready.touch()
-    return python
 
 
 def _time_fit(algorithm: str, sizes: list[int], updates: int) -> float:

@@ -33,5 +33,5 @@ def about_comparison(solutions: Sequence[Solution]) -> str:
     whose, reason = "the first fold's" if solutions[1:] else "the", solutions[0].why_no_network
     return (
         f"Cross-validated within {whose} training rows: the share of the constant's R-loss that each model removes, "
-        "with the standard error of its gap to the best. The simplest within one of those wins."
+        "with the standard error of its gap to the best. The simplest that does about as well wins."
     ) + (f" The network is left out, since {reason}." if reason else "")

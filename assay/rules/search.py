@@ -25,6 +25,8 @@ _ROWS_LIKE_A_PAIR = 50_000
 _FEWEST_PAIRED, _MOST_PAIRED = 4, 24
 _DEPTH_OF_RIVALS = 3
 """Growing two rival subtrees doubles the work at each level, so only the lowest levels do."""
+_CLEARLY = 1.5
+"""Standard errors."""
 _ROUNDING = 1e-9
 
 
@@ -44,7 +46,7 @@ def best_tree(
     A split is pruned unless it adds more than `min_gain` standard errors to the total.
     """
     weight = np.ones(len(scores)) if weight is None else weight
-    features = list(features_of(states, schema, normalization))
+    features = {each.given.feature: each for each in features_of(states, schema, normalization)}
     search = _Search(features, scores * weight[:, None], weight, schema.actions, min_samples_leaf, min_gain)
     return search.grow(np.arange(len(scores)), max_depth)[0]
 
@@ -82,7 +84,7 @@ class _Options:
 
 @dataclass(frozen=True)
 class _Search:
-    features: list[Feature]
+    features: dict[str, Feature]
     scores: Floats
     """[N, A], each times its row's weight."""
     weight: Floats
@@ -99,12 +101,40 @@ class _Search:
         may_split = depth > 0 and len(rows) >= 2 * self.least_rows
         best = leaf, as_leaf
         for feature, split in self._best_splits(rows, scores, depth) if may_split else ():
-            passes, earned = feature.passes(split, rows), np.empty(len(rows))
-            passed, earned[passes] = self.grow(rows[passes], depth - 1)
-            failed, earned[~passes] = self.grow(rows[~passes], depth - 1)
-            tree = replace(leaf, split=split, branches=[passed, failed])
+            tree, earned = self._branched(leaf, split, rows, depth)
+            if moved := self._moved_threshold(tree, feature, rows):
+                tree, earned = self._branched(leaf, moved, rows, depth)
             best = (tree, earned) if self._is_better(tree, earned, *best) else best
         return best
+
+    def _branched(self, leaf: Tree, split: Split, rows: Integers, depth: int) -> tuple[Tree, Floats]:
+        passes, earned = self.features[split.feature].passes(split, rows), np.empty(len(rows))
+        passed, earned[passes] = self.grow(rows[passes], depth - 1)
+        failed, earned[~passes] = self.grow(rows[~passes], depth - 1)
+        return replace(leaf, split=split, branches=[passed, failed]), earned
+
+    def _earned(self, tree: Tree, rows: Integers) -> Floats:
+        if tree.split is None:
+            return self.scores[rows, self.actions.index(tree.action)]
+        passes = self.features[tree.split.feature].passes(tree.split, rows)
+        return np.where(passes, *(self._earned(branch, rows) for branch in tree.branches))
+
+    def _moved_threshold(self, tree: Tree, feature: Feature, rows: Integers) -> Split | None:
+        """The split with a threshold from within a bin, where that is clearly better than the bin's edge."""
+        if tree.split is None or tree.split.test not in ("<=", ">"):
+            return None
+        given = rows[~np.isnan(feature.values[rows])]
+        given = given[np.argsort(feature.values[given], kind="stable")]
+        values, (low, high) = feature.values[given], tree.branches[:: 1 if tree.split.test == "<=" else -1]
+        if_low, now = self._earned(low, given) - self._earned(high, given), np.sum(values <= tree.split.numbers[0])
+        counts = np.flatnonzero(np.diff(values)) + 1  # of the rows below each threshold
+        counts = counts[(counts >= self.least_rows) & (counts <= len(given) - self.least_rows)]
+        totals, squares = (np.r_[0, np.cumsum(each)] for each in (if_low, if_low**2))
+        gains = totals[counts] - totals[now] - _CLEARLY * np.sqrt(abs(squares[counts] - squares[now]))
+        if not len(counts) or gains.max() <= _ROUNDING * abs(if_low).sum():
+            return None
+        count = counts[gains.argmax()]
+        return replace(tree.split, numbers=[feature.threshold(values[count - 1], values[count])])
 
     def _is_better(self, tree: Tree, earned: Floats, rival: Tree, by_rival: Floats) -> bool:
         """A larger tree must win by `min_gain` standard errors, whose variance grows with its further leaves."""
@@ -115,7 +145,8 @@ class _Search:
     def _best_splits(self, rows: Integers, scores: Floats, depth: int) -> list[tuple[Feature, Split]]:
         """The best as a last split and, if it is another, the best with a level below it."""
         values = np.c_[scores, np.ones(len(rows))]
-        options = [_Options.of(Cuts.of(feature, rows, scores), values, self.least_rows) for feature in self.features]
+        cuts = (Cuts.of(feature, rows, scores) for feature in self.features.values())
+        options = [_Options.of(each, values, self.least_rows) for each in cuts]
         options = sorted((each for each in options if each.promise > -math.inf), key=lambda each: -each.promise)
         if not options:
             return []

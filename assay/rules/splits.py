@@ -33,6 +33,10 @@ class Feature:
     values: Floats
     """[N]: NaN where missing. A text is its code."""
 
+    def threshold(self, low: float, high: float) -> float:
+        """One that parts these two values, and is easy to read."""
+        return _roundest(float(low), float(high), _DAY if self.given.kind == "time" else 1.0)
+
     def passes(self, split: Split, rows: Integers) -> Flags:
         values = self.values[rows]
         if split.test == "given":
@@ -108,8 +112,7 @@ def _of_numbers(values: Floats, feature: Feature, is_missing: Flags) -> Binning:
     levels = np.unique(sample)
     if len(levels) > BINS:
         levels = np.unique(sample[np.linspace(0, len(sample) - 1, BINS).astype(int)])
-    unit = _DAY if feature.given.kind == "time" else 1.0
-    edges = [_roundest(low, high, unit) for low, high in zip(levels.tolist(), levels[1:].tolist(), strict=False)]
+    edges = list(map(feature.threshold, levels, levels[1:]))
     places = np.arange(len(edges) + 2)
     below = places <= places[:-2, None]  # [edges, B]
     passing, tests = [below], [("<=", [edge]) for edge in edges]

@@ -24,16 +24,16 @@ _UNPORTABLE = re.compile(r"(['\\\x00-\x1f]|\$(?=\{))")
 """Spark reads a backslash as an escape and `${x}` as a variable, and its releases differ on a doubled quote."""
 
 
-class Spelling(NamedTuple):
+class Syntax(NamedTuple):
     quoted: Callable[[str], str]
     element: str
     """Of a list, counted from 1."""
     seconds: str
 
 
-_SPELLINGS: dict[Dialect, Spelling] = {
-    "duckdb": Spelling(quote, "{0}[{1}]", "(epoch_us({0}) / 1e6)"),
-    "spark": Spelling(
+_SYNTAX: dict[Dialect, Syntax] = {
+    "duckdb": Syntax(quote, "{0}[{1}]", "(epoch_us({0}) / 1e6)"),
+    "spark": Syntax(
         lambda name: "`" + name.replace("`", "``") + "`",
         "try_element_at({0}, {1})",
         "(unix_micros(CAST({0} AS TIMESTAMP)) / 1e6)",
@@ -92,20 +92,20 @@ class SqlWriter:
     def _number(self, feature: str) -> str:
         """Both engines rank NaN above every number, and would compare a float32 in its own precision."""
         if feature in self.schema.times:
-            return _SPELLINGS[self.dialect].seconds.format(self._feature(feature))
+            return _SYNTAX[self.dialect].seconds.format(self._feature(feature))
         double = f"CAST({self._feature(feature)} AS DOUBLE)"
         return double if feature in self.schema.flags else f"nullif({double}, 'NaN')"
 
     def _feature(self, name: str) -> str:
         for vector, size in self.schema.vector_sizes.items():
             if name in (elements := element_names(vector, size)):
-                return _SPELLINGS[self.dialect].element.format(self._feature(vector), elements.index(name) + 1)
+                return _SYNTAX[self.dialect].element.format(self._feature(vector), elements.index(name) + 1)
         column, *keys = self.schema.feature_paths.get(name, [name])
         return self._name(column) + "".join(f"[{_constant(key)}]" for key in keys)
 
     def _name(self, column: str) -> str:
         is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", column) and column.lower() not in _keywords()
-        return column if is_plain and self.dialect == "duckdb" else _SPELLINGS[self.dialect].quoted(column)
+        return column if is_plain and self.dialect == "duckdb" else _SYNTAX[self.dialect].quoted(column)
 
 
 def _case(parts: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ class SolvedLearner(ServedLearner):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stored_solution = nn.Buffer(torch.zeros(0, dtype=torch.uint8))
+        self.stored_solution: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.uint8))
         self.register_load_state_dict_pre_hook(_take_shapes)
 
     def solve(self, assignment: Assignment) -> Solution:

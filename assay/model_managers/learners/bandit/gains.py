@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from assay.core.results.solution import Solution
 from assay.data.problem import Problem
@@ -12,13 +12,13 @@ from assay.features.normalization import STATE
 from assay.model_managers.bandit.boosted_trees import BoostedTrees
 from assay.model_managers.bandit.reward_regression import RewardRegression
 from assay.model_managers.learners.bandit.reward_regression import RewardRegressionLearner
-from assay.model_managers.learners.gains.blend import LINEAR, NETWORK, TREES, Contest
+from assay.model_managers.learners.gains.blend import LINEAR, NETWORK, TREES, Stacking
 from assay.model_managers.learners.gains.boosting import Booster, Stage
 from assay.model_managers.learners.gains.layers import Gains, Terms, WithNetworks
 from assay.model_managers.learners.gains.models import boosted, constants, linear
 from assay.model_managers.learners.gains.network import train_folds, why_hopeless
-from assay.model_managers.learners.gains.residuals import Residuals
-from assay.model_managers.learners.gains.rows import MOST_FOLDS, Rows, load_rows
+from assay.model_managers.learners.gains.residuals import Residualized
+from assay.model_managers.learners.gains.rows import MOST_FOLDS, FoldedRows, load_rows
 from assay.model_managers.learners.solved import Assignment, SolvedLearner
 from assay.nets.networks import NetBuilder
 from assay.nets.optimizers import Optimizer
@@ -34,7 +34,7 @@ _CLEAR_PROGRESS = 15.0
 class Fit(NamedTuple):
     """The residuals, and the constants and the trees of each fold."""
 
-    residuals: Residuals
+    residuals: Residualized
     starts: list[Terms]
     trees: list[Terms]
     notes: list[str]
@@ -42,15 +42,15 @@ class Fit(NamedTuple):
     @classmethod
     def of(cls, settings: BoostedTrees, problem: Problem, assignment: Assignment) -> Self:
         episodes, notes = load_rows(assignment, problem)
-        booster = Booster(Rows.of(episodes, problem, assignment.threads))
-        residuals = Residuals.of(booster)
+        booster = Booster(FoldedRows.of(episodes, problem, assignment.threads))
+        residuals = Residualized.of(booster)
         starts = constants(residuals)
         return cls(residuals, starts, boosted(residuals, starts, booster, _stages(settings)), notes)
 
-    def contest(self, models: Mapping[str, Sequence[Terms]]) -> Contest:
+    def stacking(self, models: Mapping[str, Sequence[Terms]]) -> Stacking:
         explain, predict = self.residuals.explained, self.residuals.rows.out_of_fold
         entries = {name: explain(predict(own)) for name, own in models.items()}
-        return Contest(self.residuals, explain(predict(self.starts)), entries)
+        return Stacking(self.residuals, explain(predict(self.starts)), entries)
 
 
 def _stages(settings: BoostedTrees) -> list[Stage]:
@@ -74,7 +74,7 @@ class GainsLearner(SolvedLearner):
     def serving_modules(self, problem: Problem, options: ServingOptions) -> dict[str, ServingModule]:
         return {"default_model": discrete_policy(self.scorer(), problem, options)}
 
-    def adopt(self, residuals: Residuals, weighted: Sequence[tuple[Sequence[Terms], float]]) -> None:
+    def adopt(self, residuals: Residualized, weighted: Sequence[tuple[Sequence[Terms], float]]) -> None:
         rows, gains = residuals.rows, self.gains
         total = rows.blank(rows.actions)[0]
         for models, weight in weighted:
@@ -90,7 +90,7 @@ class BoostedTreesLearner(GainsLearner):
 
     def solve(self, assignment: Assignment) -> Solution:
         fit = Fit.of(self.settings, self.problem, assignment)
-        weight = fit.contest({TREES: fit.trees}).weights([TREES])[TREES]
+        weight = fit.stacking({TREES: fit.trees}).weights([TREES])[TREES]
         self.adopt(fit.residuals, [(fit.starts, 1.0), (fit.trees, weight)])
         return Solution(rows=len(fit.residuals.rows), notes=fit.notes)
 
@@ -102,7 +102,7 @@ class AutoLearner(GainsLearner):
             RewardRegressionLearner(RewardRegression(), problem, net_builder, optimizer) for _ in range(MOST_FOLDS)
         )
         self.members = nn.ModuleList(members)
-        self.network_weights = nn.Buffer(torch.zeros(0))
+        self.network_weights: Tensor = nn.Buffer(torch.zeros(0))
         """For each network that is served, what turns its outputs into its share of the gains."""
 
     def get_ready(self, settings: StepSettings, planned_updates: int) -> None:
@@ -111,15 +111,15 @@ class AutoLearner(GainsLearner):
 
     def solve(self, assignment: Assignment) -> Solution:
         fit = Fit.of(BoostedTrees(), self.problem, assignment)
-        rows, slopes = fit.residuals.rows, linear(fit.residuals, fit.starts)
-        contest, members = fit.contest({LINEAR: slopes, TREES: fit.trees}), self._members()[: rows.folds]
-        if not (left_out := why_hopeless(contest)):
-            explained = train_folds(members, contest, self.problem, assignment, self._step_settings)
+        rows, slopes = fit.residuals.rows, linear(fit.residuals)
+        stacking, members = fit.stacking({LINEAR: slopes, TREES: fit.trees}), self._members()[: rows.folds]
+        if not (left_out := why_hopeless(stacking)):
+            explained = train_folds(members, stacking, self.problem, assignment, self._step_settings)
             if explained is None:
                 left_out = "it added nothing to the others on the first fold"
             else:
-                contest.entries[NETWORK] = explained - contest.constant
-        comparison = contest.candidates()
+                stacking.entries[NETWORK] = explained - stacking.constant
+        comparison = stacking.candidates()
         weights = dict.fromkeys([LINEAR, TREES, NETWORK], 0.0) | next(
             each.weights for each in comparison if each.is_chosen
         )

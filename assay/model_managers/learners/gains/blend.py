@@ -12,23 +12,27 @@ from scipy.optimize import lsq_linear
 
 from assay.core.arrays import Floats
 from assay.core.results.solution import Candidate
-from assay.model_managers.learners.gains.residuals import Residuals
+from assay.model_managers.learners.gains.residuals import Residualized
 
 CONSTANT, LINEAR, TREES, NETWORK = "constant", "linear", "trees", "network"
 _MOST_WEIGHT = 2.0
 """Above 1 undoes some of the shrinkage that a model needed on fewer rows."""
 
+_NEGLIGIBLE = 0.05
+"""Of what the best model explains, or of what it leaves if that is less. A large log can prove so small a gap, but
+closing it mostly mends the sizes of the gains, and adds noise to their order."""
+
 
 @dataclass
-class Contest:
-    residuals: Residuals
+class Stacking:
+    residuals: Residualized
     constant: Floats
     """[N]: what the constant explains."""
     entries: dict[str, Floats] = field(default_factory=dict)
     """[N] each: what a model explains beyond that. The simplest first."""
 
     def candidates(self) -> list[Candidate]:
-        """Every blend, the simplest first. The first within a standard error of the best is chosen."""
+        """Every blend, the simplest first. The first wins whose gap to the best is negligible, or may be chance."""
         names = [name for name, explained in self.entries.items() if explained.any()]
         blends: list[dict[str, float]] = [{}]
         for flags in itertools.product([False, True], repeat=len(names)):
@@ -38,7 +42,10 @@ class Contest:
         losses = [self.losses(weights) for weights in blends]
         best, whole = min(losses, key=np.sum), losses[0].sum() or 1.0
         errors = [self.standard_error(each - best) for each in losses]
-        chosen = next(n for n, each in enumerate(losses) if (each - best).sum() <= errors[n])
+        negligible = _NEGLIGIBLE * (whole - best.sum()) * best.sum() / whole
+        # The other models' penalties, rounds and weights were chosen on these rows, which is worth about one more.
+        margins = np.maximum([2 * errors[0], *errors[1:]], negligible)
+        chosen = next(number for number, each in enumerate(losses) if (each - best).sum() <= margins[number])
         return [
             Candidate(
                 name=" + ".join(weights) or CONSTANT,

@@ -9,9 +9,9 @@ import lightgbm
 import numpy as np
 from scipy.special import expit, logit
 
-from assay.core.arrays import Floats, Integers
+from assay.core.arrays import Floats
 from assay.model_managers.learners.gains.layers import Conjunction, Terms
-from assay.model_managers.learners.gains.rows import Rows
+from assay.model_managers.learners.gains.rows import FoldedRows, Target
 
 Objective = Literal["l2", "poisson", "binary"]
 
@@ -59,39 +59,31 @@ class Stage(NamedTuple):
     """The same of all its rounds together, out of fold. With less they are dropped."""
 
 
-class Target(NamedTuple):
-    """What to predict on some of the rows."""
-
-    rows: Integers
-    """Ascending."""
-    values: Floats
-    weight: Floats
-
-
 @dataclass(frozen=True)
 class Booster:
-    rows: Rows
+    rows: FoldedRows
 
     def boost(
         self, models: Sequence[Terms], output: int, target: Target, objective: Objective, stages: Sequence[Stage]
     ) -> None:
-        """Add trees to one output of each fold's model, starting from its constant."""
+        """Add trees to one output of each fold's model, starting from its constant and slopes."""
         fold = self.rows.fold[target.rows]
         if self._binned is None or np.bincount(fold, minlength=len(models)).min() < _FEWEST_ROWS:
             return
         target = target._replace(weight=target.weight / target.weight.mean())
         mean = np.average(target.values, weights=target.weight)
-        noise = np.mean((target.weight * (target.values - mean)) ** 2)
+        noise = float(np.mean((target.weight * (target.values - mean)) ** 2))
         if not noise > 0:
             return
         curvature = FAMILIES[objective].curvature(mean)
         settings = _SETTINGS | {"objective": objective, "num_threads": self.rows.threads}
         boosters = []
         for number, model in enumerate(models):
-            start = model.constant[output]
-            booster = lightgbm.Booster(settings, self._part(target, fold != number, start))
-            boosters.append(booster.add_valid(self._part(target, fold == number, start), "held_out"))
-        shares = np.bincount(fold, target.weight)
+            slopes, start = model.slopes[output].astype(np.float32), np.full(len(self.rows), model.constant[output])
+            start += self.rows.matrix @ slopes if slopes.any() else 0
+            booster = lightgbm.Booster(settings, self._part(target.take(fold != number), start))
+            boosters.append(booster.add_valid(self._part(target.take(fold == number), start), "held_out"))
+        shares = np.bincount(fold, target.weight).astype(float)
         for stage in stages:
             changes = {
                 "learning_rate": stage.learning_rate,
@@ -115,13 +107,9 @@ class Booster:
         settings = _SETTINGS | {"num_threads": self.rows.threads}
         return lightgbm.Dataset(matrix, np.zeros(len(matrix), np.float32), params=settings).construct()
 
-    def _part(self, target: Target, among: Any, start: float) -> Any:
-        part = self._binned.subset(target.rows[among].tolist()).construct()
-        return (
-            part.set_label(target.values[among])
-            .set_weight(target.weight[among])
-            .set_init_score(np.full(among.sum(), start))
-        )
+    def _part(self, target: Target, start: Floats) -> Any:
+        part = self._binned.subset(target.rows.tolist()).construct()
+        return part.set_label(target.values).set_weight(target.weight).set_init_score(start[target.rows])
 
 
 def _prior_rows(rows: int) -> float:

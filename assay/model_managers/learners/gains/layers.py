@@ -15,14 +15,14 @@ _RULES_IN_A_BLOCK = 768
 """Bounds the memory of a call, which takes a few bytes for each of these and each row."""
 
 
-class Inputs(nn.Module):
+class Predictors(nn.Module):
     """[B, W] -> [I, B]: the dense values, then 1 where an embedded category has a given slot."""
 
     def __init__(self, dense: int) -> None:
         super().__init__()
         self.dense = dense
-        self.columns = nn.Buffer(torch.zeros(0, dtype=torch.int64))
-        self.slots = nn.Buffer(torch.zeros(0, 1))
+        self.columns: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int64))
+        self.slots: Tensor = nn.Buffer(torch.zeros(0, 1))
 
     def forward(self, state: Tensor) -> Tensor:
         values = state.t()
@@ -39,13 +39,13 @@ class Additive(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.constant = nn.Buffer(torch.zeros(outputs, 1))
-        self.slopes = nn.Buffer(torch.zeros(outputs, 0))
-        self.tested = nn.Buffer(torch.zeros(0, dtype=torch.int64))  # [T] inputs
-        self.thresholds = nn.Buffer(torch.zeros(0, 1))
+        self.constant: Tensor = nn.Buffer(torch.zeros(outputs, 1))
+        self.slopes: Tensor = nn.Buffer(torch.zeros(outputs, 0))
+        self.tested: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int64))  # [T] inputs
+        self.thresholds: Tensor = nn.Buffer(torch.zeros(0, 1))
         # [blocks, depth, rules]: the tests that a rule needs to pass. Past T they count those that it needs to fail.
-        self.needs = nn.Buffer(torch.zeros(0, 0, 0, dtype=torch.int64))
-        self.values = nn.Buffer(torch.zeros(0, outputs, 0))
+        self.needs: Tensor = nn.Buffer(torch.zeros(0, 0, 0, dtype=torch.int64))
+        self.values: Tensor = nn.Buffer(torch.zeros(0, outputs, 0))
 
     def forward(self, inputs: Tensor) -> Tensor:
         total = self.constant.expand(-1, inputs.size(1))
@@ -109,8 +109,8 @@ class Gains(nn.Module):
 
     def __init__(self, dense: int, actions: int) -> None:
         super().__init__()
-        self.inputs, self.relative, self.log_spread = Inputs(dense), Additive(actions), Additive(1)
-        self.spread_range = nn.Buffer(torch.ones(2))
+        self.inputs, self.relative, self.log_spread = Predictors(dense), Additive(actions), Additive(1)
+        self.spread_range: Tensor = nn.Buffer(torch.ones(2))
 
     def forward(self, state: Tensor) -> Tensor:
         inputs = self.inputs(state)

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from assay.core.arrays import Floats
-from assay.model_managers.learners.gains.boosting import FAMILIES, Booster, Objective, Stage, Target
+from assay.model_managers.learners.gains.boosting import FAMILIES, Booster, Objective, Stage
 from assay.model_managers.learners.gains.layers import Terms
-from assay.model_managers.learners.gains.rows import Rows
+from assay.model_managers.learners.gains.ridge import ridge
+from assay.model_managers.learners.gains.rows import FoldedRows, Target
 
 _NUISANCE = (Stage(learning_rate=0.3, most_rounds=60, min_samples_leaf=20, max_depth=3, num_leaves=6, least_gain=10.0),)
 _COMMON = 0.05
@@ -16,13 +17,13 @@ _COMMON = 0.05
 _LIKELY = 0.22
 """Where an action is less likely, the other actions' rows would be over three quarters of its work, to little gain."""
 _MOST_CORRECTION, _MOST_ODDS, _MOST_INVERSE_PROPENSITY = 10.0, 4.0, 20.0
-_LEAST_SPREAD = 0.1
+_LEAST_SPREAD, _MOST_SPREAD = 0.1, 20.0
 """Of the mean one."""
 
 
 @dataclass(frozen=True)
-class Residuals:
-    rows: Rows
+class Residualized:
+    rows: FoldedRows
     chances: Floats
     """float32 [N, A]: e, the logger's probabilities as far as the features tell them."""
     spread: Floats
@@ -48,6 +49,7 @@ class Residuals:
         left = centred / unit - _fit(booster, Target(every, centred / unit, weight), "l2")[1]
         typical = np.average(abs(left), weights=weight) or 1.0
         models, spread = _fit(booster, Target(every, abs(left) / typical + _LEAST_SPREAD, weight), "poisson")
+        spread = spread.clip(_LEAST_SPREAD, _MOST_SPREAD)
         log_spread = rows.blank(1)[0].add(models, 1.0)
         log_spread.constant += np.log(unit * typical)
         weight = weight * spread
@@ -99,8 +101,10 @@ def _chances(booster: Booster) -> Floats:
 
 def _fit(booster: Booster, target: Target, objective: Objective) -> tuple[list[Terms], Floats]:
     """Each fold's model, and the predicted means of the target's rows."""
-    models, family = booster.rows.blank(1), FAMILIES[objective]
+    family, mean = FAMILIES[objective], np.average(target.values, weights=target.weight)
+    # Trees start from a linear model, which is one Newton step from the mean.
+    models = ridge(booster.rows, [target._replace(values=target.values / family.curvature(mean))])
     for model in models:
-        model.constant += family.link(np.average(target.values, weights=target.weight))
+        model.constant += family.link(mean)
     booster.boost(models, 0, target, objective, _NUISANCE)
     return models, family.mean(booster.rows.out_of_fold(models)[target.rows, 0].astype(float))

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from assay.core.arrays import Floats, Integers
+from assay.core.arrays import Flags, Floats, Integers
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.features.normalization import STATE
 from assay.features.preprocessor import Preprocessor
-from assay.model_managers.learners.gains.layers import Inputs, Terms
+from assay.model_managers.learners.gains.layers import Predictors, Terms
 from assay.model_managers.learners.solved import Assignment
 
 MOST_FOLDS = 4
@@ -38,12 +38,28 @@ def load_rows(assignment: Assignment, problem: Problem) -> tuple[Episodes, list[
     return sample, [f"Only {len(sample):,} of {rows.rows:,} training rows fit into resource_options.memory. Raise it."]
 
 
+class Target(NamedTuple):
+    """What to predict on some of the rows."""
+
+    rows: Integers
+    """Ascending."""
+    values: Floats
+    weight: Floats
+
+    def take(self, some: Integers | Flags) -> "Target":
+        return Target(self.rows[some], self.values[some], self.weight[some])
+
+
+def in_blocks(rows: Integers) -> list[Integers]:
+    return [rows[start : start + _ROWS_IN_A_CALL] for start in range(0, len(rows), _ROWS_IN_A_CALL)]
+
+
 @dataclass(frozen=True)
-class Rows:
+class FoldedRows:
     episodes: Episodes
     state: Tensor
     """[N, W], preprocessed."""
-    inputs: Inputs
+    inputs: Predictors
     matrix: Floats
     """float32 [N, I]"""
     unit: Integers
@@ -90,7 +106,7 @@ class Rows:
         return result.numpy()
 
 
-def _inputs_for(state: Tensor, dense: int) -> Inputs:
+def _inputs_for(state: Tensor, dense: int) -> Predictors:
     """Of the embedded categories' values, the commonest get an input each."""
     counts = {
         (column, slot): count
@@ -98,7 +114,7 @@ def _inputs_for(state: Tensor, dense: int) -> Inputs:
         for slot, count in enumerate(state[:, column].long().bincount().tolist())
         if count >= _FEWEST_ROWS_OF_A_SLOT
     }
-    kept, inputs = sorted(sorted(counts, key=lambda pair: -counts[pair])[:_MOST_SLOTS]), Inputs(dense)
+    kept, inputs = sorted(sorted(counts, key=lambda pair: -counts[pair])[:_MOST_SLOTS]), Predictors(dense)
     inputs.columns = torch.tensor([column for column, _ in kept], dtype=torch.int64)
     inputs.slots = torch.tensor([slot for _, slot in kept], dtype=torch.float32).unsqueeze(1)
     return inputs
