@@ -68,10 +68,10 @@ class LogBudget(Record):
     """How many independent rows the verdict's estimate of a spend is worth."""
 
     def out_of_reach(self, least: float) -> str:
-        exploring = f", with an exploration of {figure(self.exploration)}," if self.exploration else ""
+        exploring = f", with an exploration of {figure(self.exploration)}" if self.exploration else ""
         return (
             f"budget.at_most: no policy can keep {figure(self.at_most)}, since the cheapest actions that the log "
-            f"allows and has tried cost{exploring} {figure(least, least - self.at_most)} a decision. "
+            f"allows and has tried cost {figure(least, least - self.at_most)} a decision{exploring}. "
             f"Raise it{', or lower serving_options.exploration' if self.exploration else ''}."
         )
 

@@ -50,7 +50,7 @@ def find_price(spend: Callable[[float], float], at_most: float, scores: Floats, 
 
 
 @dataclass(frozen=True)
-class Offers:
+class Knapsack:
     """What N states have to choose from."""
 
     scores: Floats
@@ -61,9 +61,9 @@ class Offers:
     """[N, A]"""
     exploration: float = 0.0
 
-    def take(self, rows: Rows) -> "Offers":
+    def take(self, rows: Rows) -> "Knapsack":
         costs = self.costs[rows] if self.costs.ndim == 2 else self.costs
-        return Offers(self.scores[rows], costs, self.allowed[rows], self.exploration)
+        return Knapsack(self.scores[rows], costs, self.allowed[rows], self.exploration)
 
     def at(self, price: float) -> Floats:
         """[N, A]: the probabilities."""
@@ -94,5 +94,5 @@ def allocate(
     exploration: float = 0.0,
 ) -> Floats:
     """[N, A]: the probabilities with the highest total score whose mean cost is `at_most`."""
-    offers = Offers(scores, np.asarray(costs, float), allowed, exploration)
-    return offers.price(at_most, weight).mix(offers.at)
+    knapsack = Knapsack(scores, np.asarray(costs, float), allowed, exploration)
+    return knapsack.price(at_most, weight).mix(knapsack.at)

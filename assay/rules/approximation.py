@@ -52,7 +52,7 @@ def groups_of(
         min_gain=3,
         weight=weight[rows],
     )
-    shallow, deep, offset = grow(chances, max_depth=2), grow(chances, max_depth=3), np.zeros(len(common))
+    shallow, deep, offset = grow(chances, max_depth=2), grow(chances, max_depth=3), np.zeros_like(shares[common])
     tree = deep if _agreement(deep) > _agreement(shallow) + _WORTH_A_LEVEL else shallow
     if tree.split is None:  # one action is the likeliest in every group, so show where the others are least rare
         offset = shares[common]

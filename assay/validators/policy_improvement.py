@@ -112,9 +112,10 @@ class PolicyImprovement(Validator):
         elif not doubts and evaluator.is_baseline(policy, standing):
             sentences.insert(0, f"Apart from exploration, the policy is the baseline: {standing.best.baseline.name}.")
         elif not passed and not doubts and lift.upper > self.min_lift:
-            excuse = excused(context, standing, confidence, self.min_lift)
-            passed = bool(excuse)
-            sentences += [excuse] if excuse else evaluator.causes(policy, rivals[0])[:MOST_CAUSES]
+            if excuse := excused(context, standing, confidence, self.min_lift):
+                passed, sentences = True, [excuse, f"The lift{_over(baseline)} is {with_interval(lift, confidence)}."]
+            else:
+                sentences += evaluator.causes(policy, rivals[0])[:MOST_CAUSES]
         sentences += _about_baseline(context, baseline, standing, passed=passed)
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")

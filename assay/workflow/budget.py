@@ -11,7 +11,7 @@ from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.budget.usable import usable_actions
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
-from assay.policy.allocation import Offers
+from assay.policy.allocation import Knapsack
 from assay.validators.base import ROWS_TO_CHECK, rows_to_check
 from assay.validators.budget_check import rows_that_check
 from assay.workflow.config import RunConfig
@@ -31,7 +31,8 @@ def with_budget(config: RunConfig, setup: SetupData, *, is_trained: bool = True)
     else:
         by_action = lowest = _given(budget.costs, config, log)
     exploration = config.serving_options.exploration_for("discrete") if is_trained else 0.0
-    cheapest = Offers(-lowest, lowest, usable_actions(sample, setup.problem()), exploration)
+    usable = usable_actions(sample.states.take(slice(len(sample))), setup.problem())
+    cheapest = Knapsack(-lowest, lowest, usable, exploration)
     on_log = LogBudget(
         at_most=budget.at_most,
         tolerated=budget.at_most + budget.tolerance * max(budget.at_most - float(lowest.min()), 0),

@@ -16,6 +16,7 @@ from assay.core.results.evaluation import Evaluation
 from assay.data.budget import LogBudget
 from assay.data.episodes import Episodes
 from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, BaselinePolicy, Goal
+from assay.evaluation.budget.usable import usable_actions
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics.drift import Claim, find_drift
 from assay.evaluation.diagnostics.likeness import exploration_of
@@ -39,13 +40,14 @@ class BudgetEvaluator(Evaluator):
 
     @cached_property
     def cheapest(self) -> BaselinePolicy:
-        """In each state, the cheapest action that is allowed and that the logger tried. Of equals, its commonest."""
+        """In each state, the cheapest allowed action that was tried there. Of equals, the logger's commonest."""
         costs, labels = self.budget.by_action, self._space.labels
         counts = np.bincount(self.episodes.action, minlength=len(costs))
         order = np.array(sorted(range(len(costs)), key=lambda a: (a not in self._constants, costs[a], -counts[a])))
 
         def policy(states: States) -> Decisions:
-            return self._space.certain(order[states.allowed[:, order].argmax(1)], states)
+            usable = usable_actions(states, self._models.problem)
+            return self._space.certain(order[usable[:, order].argmax(1)], states)
 
         return BaselinePolicy(f"always '{labels[order[0]]}'", policy, labels[order[0]])
 

@@ -108,12 +108,16 @@ def unsupported_actions(
     episodes: Episodes, gaps: Sequence[SupportGap], state: NormalizationData, schema: LogSchema
 ) -> Flags:
     """[N, labels]: the named actions that lie in one of the gaps."""
+    return unsupported_in(episodes.states.take(slice(len(episodes))), gaps, state, schema)
+
+
+def unsupported_in(states: States, gaps: Sequence[SupportGap], state: NormalizationData, schema: LogSchema) -> Flags:
     names, read = schema.action_space.labels, {each.input for gap in gaps for each in gap.conditions}
-    columns = input_columns(state, episodes.states.take(slice(len(episodes)))) if read else ()
+    columns = input_columns(state, states) if read else ()
     inputs = {place: column.astype(float) for place, column in enumerate(columns) if place in read}
-    unsupported = np.zeros((len(episodes), len(names)), bool)
+    unsupported = np.zeros((len(states), len(names)), bool)
     for gap in gaps:
-        inside = np.ones(len(episodes), bool)
+        inside = np.ones(len(states), bool)
         for each in gap.conditions:
             inside &= (inputs[each.input] > each.threshold) == each.above
         unsupported[inside] |= np.isin(names, gap.actions)

@@ -15,7 +15,7 @@ from assay.data.episodes import Episodes
 from assay.evaluation.budget.usable import usable_actions
 from assay.features.normalization import STATE
 from assay.features.preprocessor import Preprocessor
-from assay.policy.allocation import Offers, find_price
+from assay.policy.allocation import Knapsack, find_price
 from assay.policy.states import States
 from assay.serving.kinds.finite import ProbabilityHead
 from assay.serving.kinds.priced import FixedCosts, PricedPolicy
@@ -38,14 +38,15 @@ class Pricer:
         assert self._problem.budget is not None
         self._budget, most_rows = self._problem.budget, min(most_rows, _MOST_CELLS // len(log.schema.actions))
         self._episodes = episodes = Dataset.union([log.train, *filter(None, [log.eval])]).load(most_rows, plan.seed)
-        self._states, self._usable = episodes.states.take(slice(len(episodes))), usable_actions(episodes, self._problem)
+        self._states = episodes.states.take(slice(len(episodes)))
+        self._usable = usable_actions(self._states, self._problem)
         self._model, self._costs = self._fit_costs(episodes)
         self._charged = self._budget.unbiased(episodes, self._costs)
 
     def require_room(self) -> None:
         """Raise where even the cheapest actions break the budget. For a column, only the cost model can tell."""
         budget = self._budget
-        cheapest = Offers(-self._costs, self._costs, self._usable, budget.exploration).at(0.0)
+        cheapest = Knapsack(-self._costs, self._costs, self._usable, budget.exploration).at(0.0)
         if (least := self._episodes.mean((cheapest * self._charged).sum(1))) > budget.at_most + 1e-9:
             raise ConfigError(budget.out_of_reach(least))
 

@@ -143,7 +143,7 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         resources=config.resource_options,
         discount_by_time=manager.discount_by_time,
         time_unit=manager.time_unit,
-        keep=(*required_columns(config.validator), *filter(None, [config.budget and config.budget.column])),
+        keep=(*required_columns(config.validator), *filter(None, [config.budget.column if config.budget else None])),
         actions=(*manager.named_actions, *actions),
         window=window,
         earlier_actions=_earlier_actions(config),

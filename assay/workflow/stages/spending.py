@@ -7,7 +7,6 @@ from assay.core.results.explanation import Spending
 from assay.core.results.output import RLTrainingOutput
 from assay.evaluation.budget.evaluator import BudgetEvaluator
 from assay.evaluation.budget.qini import qini_curves
-from assay.evaluation.budget.usable import usable_actions
 from assay.evaluation.evaluator import Evaluator
 from assay.policy.out_of_fold import OutOfFold
 from assay.policy.policy import Policy
@@ -34,8 +33,7 @@ def spending_of(output: RLTrainingOutput, policy: Policy, evaluator: Evaluator, 
             scores[rows] = outputs.get("gross_scores", outputs["scores"] + tree_price * costs[rows])
         return scores, costs, member
 
-    usable = usable_actions(evaluator.episodes, output.setup_data.problem())
-    targeted, at_random = qini_curves(evaluator, policy, scorer, usable, confidence)
+    targeted, at_random = qini_curves(evaluator, policy, scorer, output.setup_data.problem(), confidence)
     return Spending(
         at_most=budget.at_most,
         logged=evaluator.spend(None)[0].value,

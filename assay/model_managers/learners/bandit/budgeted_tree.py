@@ -12,7 +12,7 @@ from assay.data.budget import LogBudget
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.features.normalization import STATE
-from assay.policy.allocation import Offers
+from assay.policy.allocation import Knapsack
 from assay.rules.budgeted import Trimmer
 from assay.rules.rule import Rule
 from assay.rules.splits import features_of
@@ -38,13 +38,13 @@ class BudgetedSearch:
         """With the price of its leaves' scores. It grows on unbiased `scores`, and is trimmed by smooth `gains`."""
         budget, problem, weight = self._budget, self.problem, self.episodes.row_weight
         allowed, room = self.episodes.states.allowed[: len(gains)], budget.at_most - budget.least_spend
-        offers = Offers(gains, np.array(budget.by_action), allowed, budget.exploration)
+        knapsack = Knapsack(gains, np.array(budget.by_action), allowed, budget.exploration)
         costs = np.where(allowed, self._costs, self._costs.mean(1, keepdims=True, where=allowed))
         features = list(features_of(self.episodes.states, problem.schema, problem.normalization[STATE]))
         for share in _PRICED_FOR:
-            price = offers.price(budget.least_spend + share * room, weight).high
+            price = knapsack.price(budget.least_spend + share * room, weight).high
             grown = self.grow(scores - price * costs)
-            if offers.spend(0, weight) <= budget.at_most and self._excess(grown) <= 0:
+            if knapsack.spend(0, weight) <= budget.at_most and self._excess(grown) <= 0:
                 return grown, price
             trimmer = Trimmer(
                 features=features,
