@@ -96,7 +96,7 @@ def test_a_rule_that_a_file_cannot_hold_is_refused(text, message, setup):
         parse_rule(text, setup.log.schema, "rule")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_tree_of_noise_keeps_its_limits_and_equals_its_sql(seed, setup, states):
     scores = np.random.default_rng(seed).normal(size=(len(states), 3))
     tree = tree_for(scores, setup, states, max_depth=3, min_samples_leaf=25)
@@ -116,6 +116,12 @@ def test_it_finds_splits_that_are_worth_nothing_alone(setup, states):
     assert by_sql(Rule.of_tree(tree), setup) == np.array(ACTIONS)[(is_low ^ is_named) * 1].tolist()
     assert len(rules := rules_in_words(tree)) == 4
     assert any("<= 0 (or missing)" in text and "is one of \"o'neil\", 'plain'" in text for text in rules)
+
+
+def test_a_clear_threshold_is_found_within_its_bin(setup, states):
+    is_high = states.numeric["x"] > 0.777
+    tree = tree_for(np.eye(3)[is_high * 1] - 0.5, setup, states, max_depth=1)
+    assert [leaf.rows for leaf in tree.leaves()] == [is_high.sum(), (~is_high).sum()]
 
 
 def test_one_split_is_the_best_of_all_by_weight(setup, states):

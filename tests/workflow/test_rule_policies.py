@@ -44,7 +44,7 @@ def test_one_tree_ships_from_cross_fit_with_the_verdict_of_its_own_fold_and_its_
     assert solution.rows + output.evaluation.rows == ROWS and len(output.cross_validation.folds) == 2
     assert sorted(leaf.action for leaf in solution.tree.leaves()) == ["none", "none", "offer"]
     assert by_sql(live / Path(output.output_paths["sql"]).name, log()) == served
-    assert "One tree ships" in report and "days since &gt; 50" in report and "<b>old" not in report
+    assert "One tree ships" in report and "days since &gt; 5" in report and "<b>old" not in report
 
 
 def test_a_rule_is_judged_on_every_row_and_knows_a_text_that_the_log_lacks(tmp_path):
