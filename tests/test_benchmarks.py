@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from assay.simulators import Offers
-from benchmarks import calibration, cross_fit, managers
+from benchmarks import calibration, cross_fit, managers, outcome_feeds
 
 
 def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys):
@@ -24,3 +24,7 @@ def test_the_study_of_cross_fitting_drives_the_gate():
     rng = np.random.default_rng(0)
     found = cross_fit.trial(cross_fit.Log.random(cross_fit.KINDS["Two arms"], 2.0, rng), "linear", rng, with_gate=True)
     assert found["The gate"] and found["Its interval held"] and found["The rule"]
+
+
+def test_the_study_of_feeds_drives_the_audit():
+    assert outcome_feeds.has_gap(outcome_feeds.BROKEN["Stopped 9 days ago"], 0)

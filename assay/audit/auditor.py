@@ -12,6 +12,7 @@ from assay.audit.extreme_rewards import check_extreme_rewards
 from assay.audit.heavy_tail import check_heavy_tail
 from assay.audit.leaks import check_leaks
 from assay.audit.log import AuditedLog, Fault, codes
+from assay.audit.outcome_feed import check_outcome_feed
 from assay.audit.overlap import check_overlap
 from assay.audit.propensities import check_propensities
 from assay.audit.switchbacks import check_switchbacks
@@ -98,6 +99,7 @@ def audit(log: AuditedLog) -> Audit:
 
 def _faults(log: AuditedLog) -> Iterator[Fault]:
     """Each check sees the log without what the earlier ones explain, so that one fault gives one finding."""
+    yield from check_outcome_feed(log)
     for fault in list(check_copies(log)):
         if _has_late_feature(log):
             break

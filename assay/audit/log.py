@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.core.results.outcomes import FeedHealth, OutcomeCounts
 from assay.core.wording import figure
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
@@ -35,6 +36,8 @@ Kind = Literal[
     "heavy_tail",
     "extreme_weight",
     "aggregated_rows",
+    "outcome_feed",
+    "early_outcomes",
 ]
 
 FALSE_ALARM = 0.001
@@ -78,6 +81,9 @@ class AuditedLog:
     """The names of findings that the config accepts. A check that meets one looks further."""
     needs_propensities: bool = True
     """False where the config allows a verdict without them."""
+    outcomes: OutcomeCounts | None = None
+    feed: FeedHealth | None = None
+    """Both where the rewards were joined from a table of events."""
 
     def __len__(self) -> int:
         return len(self.episodes)

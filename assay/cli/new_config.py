@@ -23,6 +23,9 @@ def init(
         Literal["higher", "lower"] | None,
         typer.Option(help="Which way the reward's column is better. The default goes by its name."),
     ] = None,
+    outcomes: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="A second table, of events, that holds the reward.")
+    ] = None,
     file_settings: FileSettings = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -31,8 +34,10 @@ def init(
         from assay.commands.init import command
 
     refuse_to_replace(out, overwrite, table)
+    if outcomes:
+        refuse_to_replace(out, overwrite, outcomes)
     with file_options(file_settings) as options:
-        proposal = command.init(table, out, options, action or (), reward, better)
+        proposal = command.init(table, out, options, action or (), reward, better, outcomes)
     typer.echo("\n".join(command.describe(proposal)))
     typer.echo(f"\nWrote {out}. Read it, then run: assay check {shlex.quote(str(out))}")
 

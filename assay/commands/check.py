@@ -69,6 +69,7 @@ def _result(config: RunConfig, setup: SetupData) -> CheckResult:
         smallest_lift=_smallest_lift(log, sample, config.model.horizon.gamma, has_baseline),
         warnings=[*summary.warnings, *of_features, *_coverage_warnings(log, sample)],
         audit=audit.findings,
+        outcomes=summary.outcomes,
         refusals=refusals_of(config, setup, audit, runs_files=False),
     )
 

@@ -12,6 +12,7 @@ from assay.core.files.run_files import DEFAULT_MODEL, SETUP_FILE
 from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.evaluation import Evaluation
+from assay.core.results.outcomes import OutcomeCounts
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import ValidationResult
 from assay.data.prepare.identify import identify
@@ -60,6 +61,7 @@ class Judgement(Record):
     evaluation: Evaluation
     validation_result: ValidationResult
     audit: list[Finding]
+    outcomes: OutcomeCounts | None = None
 
 
 def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Judgement:
@@ -86,7 +88,8 @@ def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Ju
         evaluation = replace(evaluation, warnings=[*_unlogged(given, log), *evaluation.warnings])
         paths = {DEFAULT_MODEL: str(given.path)} if given.path else {}
         output = PolicyOutput(output_paths=paths, evaluation=evaluation, audit=audit.findings, setup_data=setup)
-        return Judgement(evaluation, validate(output, policy, setup, evaluator, contest, foreseen), audit.findings)
+        verdict = validate(output, policy, setup, evaluator, contest, foreseen)
+        return Judgement(evaluation, verdict, audit.findings, log.summary.outcomes)
 
 
 def _unsplit(config: RunConfig) -> RunConfig:

@@ -8,6 +8,7 @@ from typing import Self
 
 from assay.core.errors import DataError
 from assay.core.records import Record
+from assay.core.results.outcomes import FeedHealth, OutcomeCounts
 from assay.data.budget import LogBudget
 from assay.data.dataset import AllFolds, Dataset
 from assay.data.folds import Cell, union_of
@@ -48,6 +49,8 @@ class LogSummary(Record):
     """The column of possible actions, whether the config named it or it had that name."""
     ends_unstated: bool = False
     """Prepared for gamma 0, although the config lacks the `episode_end` or `filter_gaps` that any other needs."""
+    outcomes: OutcomeCounts | None = None
+    feed: FeedHealth | None = None
 
     @property
     def id_columns(self) -> list[str]:

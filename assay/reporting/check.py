@@ -39,6 +39,8 @@ def _overview(result: CheckResult) -> Iterator[str]:
     yield f"{result.rows:,} {'rows' if result.decisions and not is_sequential(result) else many}."
     if result.decisions is not None:
         yield f"By their weights they stand for {figure(result.decisions)} decisions. Each is one row of evidence."
+    if result.outcomes:
+        yield result.outcomes.sentence
     if result.logged_value is not None:
         yield f"As logged, {one} earned {figure(result.logged_value)}."
 

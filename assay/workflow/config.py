@@ -16,6 +16,7 @@ from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
 from assay.data.batches.options import ReaderOptions
 from assay.data.budget import Budget
+from assay.data.engines.union import Spark
 from assay.data.spec import Folds, RewardOptions, TableSpec
 from assay.model_managers.bandit.manager import ContextualBandit
 from assay.model_managers.union import AnyModelManager
@@ -124,7 +125,20 @@ class RunConfig(Config):
 
 def load_run_config(path: Path, settings: Iterable[str] = ()) -> RunConfig:
     config = make_run_config(read_config_file(path, settings), path.absolute().parent)
+    config = replace(config, input_table_spec=_with_folders_in(path.absolute().parent, config.input_table_spec))
     return replace(config, publisher=tuple(with_job(each, os.path.abspath(path)) for each in config.publisher))
+
+
+def _with_folders_in(folder: Path, spec: TableSpec) -> TableSpec:
+    """A bare name that isn't there could be a catalog's. With `outcomes` and no Spark, it is a folder to come."""
+    if spec.outcomes is None or isinstance(spec.chosen_engine, Spark):
+        return spec
+
+    def located(table: object) -> object:
+        return str(folder / table) if isinstance(table, str) and "://" not in table else table
+
+    outcomes = replace(spec.outcomes, table_name=located(spec.outcomes.table_name))
+    return replace(spec, table_name=located(spec.table_name), outcomes=outcomes)
 
 
 def make_run_config(values: dict[str, object], folder: Path | None = None) -> RunConfig:

@@ -93,7 +93,7 @@ def judge_policy(
     folder, setup, checksums = output.run_folder, output.setup_data, exported_checksums(output)
     record = RunRecord.load(folder / RUN_FILE)
     audit = audit or audit_log(setup, validators, record.config, record.seed)
-    output = replace(output, audit=audit.findings)
+    output = replace(output, audit=audit.findings, outcomes=setup.log.summary.outcomes)
     if (judged := setup.log.judged) is None:
         return with_provenance(output, verdict_without_test(validators, setup), validators, checksums)
     contest = open_contest(publishers, validators, output.workflow_id, output.period)

@@ -32,6 +32,12 @@ class RunInputs:
         if self.setup_data and self.normalization_data_map is not None:
             raise ConfigError("setup_data and normalization_data_map each give the features. Pass one of them.")
 
+    def window_of(self, log: PreparedLog) -> Window | None:
+        """What prepares `log` again: its outcomes are those that had come by then, though the tables have grown."""
+        if self.window or log.summary.outcomes is None:
+            return self.window
+        return Window(None, datetime.fromisoformat(log.summary.outcomes.until))
+
     @property
     def features(self) -> Mapping[str, NormalizationData] | None:
         """Saved features replace those of `setup_data`, and given ones replace saved ones, key by key."""

@@ -20,6 +20,7 @@ from assay.data.engines.spark_start import own_session
 from assay.data.prepare.identify import identify
 from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
+from assay.simulators.feeds import Feed
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 
 pytestmark = pytest.mark.xdist_group("spark")
@@ -114,6 +115,21 @@ def test_the_engines_give_the_same_transitions_splits_and_features(spark, prepar
             table = pa.concat_tables([table, table[:20]])
         pq.write_table(shuffled(table, seed), path := tmp_path / f"log[{seed}].parquet")
         assert_engines_agree(prepared, path, features, split_seed=seed, **options)
+
+
+def test_the_engines_join_outcomes_alike(spark, prepared, tmp_path):
+    decisions, events = Feed(days=8, decisions_a_day=60, rate=0.3).tables()
+    ids, rng = events["decision_id"].to_numpy(), np.random.default_rng(0)
+    units = {"unit_id": decisions["decision_id"].to_numpy() % 50, "mdp_id": decisions["decision_id"].to_numpy() % 150}
+    write(decisions.to_pydict() | units, tmp_path / "decisions.parquet")
+    more = {"unit_id": ids % 55, "id": ids // 2}
+    more |= {name: rng.choice([0.1, -2.5, None], len(ids)).tolist() for name in ("reward", "first", "most")}
+    write(pa.concat_tables([pa.table(events.to_pydict() | more)] * 2), tmp_path / "events.parquet")
+    values = {"reward": "sum", "first": "first", "most": "max", "events": "count"}
+    outcomes = {"table_name": tmp_path / "events.parquet", "match": "unit_id", "id": "id", "window": "2h"}
+    options = {"outcomes": outcomes | {"values": values}, "keep": tuple(values), "gamma": 0}
+    log = assert_engines_agree(prepared, tmp_path / "decisions.parquet", ["keen"], **options)
+    assert log.summary.outcomes.credited and log.summary.outcomes.repeated
 
 
 def test_the_engines_read_text_and_maps_alike(spark, prepared, tmp_path):

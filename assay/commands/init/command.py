@@ -12,6 +12,7 @@ from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.decimal_mark import needed_mark
 from assay.commands.init.features import propose_features
 from assay.commands.init.mending import Mender
+from assay.commands.init.outcomes import with_outcomes
 from assay.commands.init.profile import Profile, profile
 from assay.commands.init.roles import ProposedRoles, RoleSearch, time_in_days
 from assay.commands.job_name import job_name
@@ -25,10 +26,19 @@ _OPTIONAL_ROLES = ("mdp_id", "unit_id", "sequence_number", "timestamp", "action_
 
 
 def init(
-    table: str, out: Path, options: FileOptions, action: Sequence[str], reward: str | None, better: str | None
+    table: str,
+    out: Path,
+    options: FileOptions,
+    action: Sequence[str],
+    reward: str | None,
+    better: str | None,
+    events: str | None = None,
 ) -> Proposal:
-    with _profile(table, options) as found:
-        roles = RoleSearch(found).run(action, reward)
+    with _profile(table, options) as decisions:
+        found, outcomes = with_outcomes(decisions, events, reward) if events else (decisions, None)
+        roles = RoleSearch(found).run(action, outcomes.reward if outcomes else reward)
+        if outcomes:
+            outcomes.settle(roles, found)
         proposal = Proposal(
             table_name=_seen_from(out, table),
             file_options=found.table.options,
@@ -38,6 +48,7 @@ def init(
             lower_is_better=names.lower_is_better(roles.single["reward"].name, better),
             questions=list(roles.questions),
             registry_name=job_name(table, out.resolve(), Path(table).resolve()),
+            outcomes=outcomes.spec if outcomes else None,
         )
         mender = Mender(proposal, found, table)
     for text in (*_guesses(roles, action, reward), *proposal.features.warnings):
@@ -49,6 +60,10 @@ def init(
         proposal.questions.append("The log could not be audited. `assay check` says why, and which key settles it.")
     else:
         proposal.questions.extend(map(_question, findings))
+    if outcomes:  # so far its path started at the working folder, for the audit
+        proposal = replace(
+            proposal, outcomes=replace(outcomes.spec, table_name=_seen_from(out, outcomes.spec.table_name))
+        )
     write_text(out, config_text(proposal))
     return proposal
 
@@ -56,6 +71,8 @@ def init(
 def describe(proposal: Proposal) -> Iterator[str]:
     rows = {role: _listed(columns) for role, columns in proposal.role_columns.items()}
     rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
+    if outcomes := proposal.outcomes:
+        rows["outcomes"] = f"joined by {outcomes.match}, within {outcomes.window}"
     rows |= {
         "state_features": _listed(proposal.features.kept) or "none: one action is found for all",
         "model": proposal.manager,

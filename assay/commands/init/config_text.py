@@ -12,6 +12,7 @@ import numpy as np
 from assay.commands.init.features import ProposedFeatures
 from assay.commands.init.roles import ProposedRoles
 from assay.data.io.files import FileOptions
+from assay.data.spec import Outcomes
 
 _MEANINGS = {
     "decision_id": "copies of a row count once",
@@ -27,6 +28,14 @@ _MEANINGS = {
     "truncated": "true where it was cut off",
     "sample_weight": "how many decisions the row stands for",
     "policy_version": "the published version that made the decision",
+}
+_OF_OUTCOMES = {
+    "table_name": "the events",
+    "match": "the role whose id they carry",
+    "key": "their column of that id",
+    "id": "an event counts once",
+    "timestamp": "when it happened",
+    "window": "how long after a decision they count",
 }
 _GAMMAS = (0.9, 0.95, 0.98, 0.99)
 _YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
@@ -44,6 +53,7 @@ class Proposal:
     registry_name: str
     questions: list[str] = field(default_factory=list)
     """What only the user can settle. They head the config."""
+    outcomes: Outcomes | None = None
 
     @property
     def is_sequential(self) -> bool:
@@ -74,6 +84,7 @@ def config_text(proposal: Proposal) -> str:
         "input_table_spec:",
         f"  table_name: {_scalar(proposal.table_name)}",
         *_file_options(proposal.file_options),
+        *_outcomes(proposal.outcomes),
         *_traffic_split(proposal.roles.traffic_split),
         *(f"  {f'{key}: {value}':<42}  # {meaning}" for key, (value, meaning) in proposal.roles.settings.items()),
         *_cross_fit(proposal),
@@ -94,6 +105,16 @@ def _file_options(options: FileOptions) -> Iterator[str]:
     if given := {key: value for key, value in vars(options).items() if value != getattr(FileOptions, key)}:
         yield "  file_options:"
         yield from (f"    {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+
+
+def _outcomes(outcomes: Outcomes | None) -> Iterator[str]:
+    if outcomes:
+        yield "  outcomes:"
+        for key, meaning in _OF_OUTCOMES.items():
+            if value := getattr(outcomes, key):
+                yield f"    {f'{key}: {_scalar(value)}':<40}  # {meaning}"
+        values = ", ".join(f"{_scalar(name)}: {how}" for name, how in outcomes.values.items())
+        yield f"    {f'values: {{{values}}}':<40}  # sum, max, first or count; 0 where none came"
 
 
 def _traffic_split(split: dict[str, str] | str | None) -> Iterator[str]:
@@ -202,7 +223,10 @@ def _further(proposal: Proposal) -> Iterator[str]:
     yield "# tuning: {}"
     yield "# Publish a policy that passes:"
     yield f"# publisher: {{FileSystemPublisher: {{path: registry, name: {_scalar(proposal.registry_name)}}}}}"
-    if "timestamp" in proposal.roles.single:
+    if proposal.outcomes:
+        yield "# Retrain each night:"
+        yield '# recurring: {schedule: "0 3 * * *"}'
+    elif "timestamp" in proposal.roles.single:
         yield '# Retrain each night. No table shows how long a reward takes to arrive, so say it, as in 24h or "0":'
         yield '# recurring: {schedule: "0 3 * * *", reward_delay: }'
 

@@ -74,7 +74,7 @@ def profile(table: str, options: FileOptions) -> Iterator["Profile"]:
 class Profile:
     def __init__(self, session: DuckDBSession, table: Table) -> None:
         table.leave_out_blank_rows()
-        self.table, self._session, self.values = table, session, Values(table)
+        self.table, self.session, self.values = table, session, Values(table)
         columns = [entry for column in table.columns for entry in self._entries(column)]
         if table.is_text:
             self.values.survey(columns)
@@ -84,13 +84,16 @@ class Profile:
         # From all over the table, which may be sorted by anything.
         self.columns = self._rows(f"USING SAMPLE reservoir({self._size} ROWS) REPEATABLE (0)")
 
+    def typed(self, column: SampledColumn) -> Value:
+        return self._typed[column.name]
+
     def first_rows(self) -> dict[str, SampledColumn]:
         """In the table's order, by name."""
         return {column.name: column for column in self._rows(f"ORDER BY {ROW} LIMIT {self._size}")}
 
     def distinct(self, *columns: SampledColumn) -> int:
         """The combinations of their values in the whole table. Missing counts as a value."""
-        return self._session.count(f"(SELECT DISTINCT {self._listed(columns)} FROM {self.table.view})")
+        return self.session.count(f"(SELECT DISTINCT {self._listed(columns)} FROM {self.table.view})")
 
     def varying_within(self, key: SampledColumn) -> list[SampledColumn]:
         """The columns in which some rows with one value of `key` differ, in the whole table."""
@@ -98,7 +101,7 @@ class Profile:
         spans = sql.select({f"c{i}": f"min({each}) < max({each})" for i, each in enumerate(hashes)})
         groups = f"SELECT {spans} FROM {self.table.view} GROUP BY {self._listed([key])}"
         anywhere = sql.select({f"any{i}": f"bool_or(c{i})" for i in range(len(hashes))})
-        found = self._session.fetch_one(f"SELECT {anywhere} FROM ({groups})")
+        found = self.session.fetch_one(f"SELECT {anywhere} FROM ({groups})")
         return [column for column, varies in zip(self.columns, found.values(), strict=True) if varies]
 
     @cached_property
@@ -106,13 +109,13 @@ class Profile:
         """The columns with one value, or none, in the whole table. A rare value may have missed the sample."""
         flat = [column for column in self.columns if column.distinct <= 1]
         counts = {f"n{i}": f"count(DISTINCT hash({self._listed([column])}))" for i, column in enumerate(flat)}
-        found = self._session.fetch_one(f"SELECT {sql.select(counts)} FROM {self.table.view}") if flat else {}
+        found = self.session.fetch_one(f"SELECT {sql.select(counts)} FROM {self.table.view}") if flat else {}
         return {column for column, count in zip(flat, found.values(), strict=True) if count == 1}
 
     def is_true_only_last(self, flag: SampledColumn, episode: SampledColumn, order: SampledColumn) -> bool:
         step, key = self._typed[order.name].sql, self._typed[episode.name].sql
         early = f"{self._typed[flag.name].number} = 1 AND {step} < max({step}) OVER (PARTITION BY {key})"
-        return not self._session.count(f"(SELECT 1 FROM {self.table.view} QUALIFY {early})")
+        return not self.session.count(f"(SELECT 1 FROM {self.table.view} QUALIFY {early})")
 
     def require_numbers(self, column: SampledColumn, purpose: str) -> None:
         self.values.numeric(self._typed[column.name].column, purpose)
@@ -138,7 +141,7 @@ class Profile:
     def _rows(self, chosen: str) -> list[SampledColumn]:
         rows = f"SELECT * FROM {self.table.view} {chosen}"
         listed = sql.select({f"c{i}": _plain(value) for i, value in enumerate(self._typed.values())})
-        sample = self._session.collect(f"SELECT {listed} FROM ({rows})")
+        sample = self.session.collect(f"SELECT {listed} FROM ({rows})")
         return [
             SampledColumn(name, value.kind, values.to_numpy(), has_candidates(value.column))
             for (name, value), values in zip(self._typed.items(), sample.columns, strict=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from assay.core.records import Record
 from assay.core.results.audit import Finding
+from assay.core.results.outcomes import OutcomeCounts
 from assay.core.results.validation import Check
 
 
@@ -42,6 +43,7 @@ class CheckResult(Record):
     """About the least that the test split could show."""
     warnings: list[str]
     audit: list[Finding]
+    outcomes: OutcomeCounts | None = None
     cross_fit_folds: int | None = None
     """Where every row judges. `splits` are then the first fold's."""
     refusals: list[Check] = field(default_factory=list)

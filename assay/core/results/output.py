@@ -13,6 +13,7 @@ from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
 from assay.core.results.evaluation import Evaluation
+from assay.core.results.outcomes import OutcomeCounts
 from assay.core.results.publishing import PublishingResult
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
@@ -31,6 +32,8 @@ class PolicyOutput(Record):
     """None where there was no test split."""
     audit: list[Finding] = field(default_factory=list)
     """What the audit of the log found. Empty for a sound log."""
+    outcomes: OutcomeCounts | None = None
+    """What became of the events, where the rewards were joined from a second table."""
     validation_result: ValidationResult | None = None
     tuning_result: TuningResult | None = None
     training_report: TrainingReport | None = None

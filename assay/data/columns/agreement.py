@@ -109,6 +109,8 @@ def check_spellings_agree(table: Table, column: Column) -> None:
 def _may_lack(table: Table, column: Column) -> bool:
     """A map holds only the keys that occurred, so its entries come and go."""
     key = column_key(column.path[0])
+    if table.is_added(column):
+        return False
     if column.path[1:]:
         return any(pa.types.is_struct(piece.fields[key].type) for piece in table.pieces if key in piece.fields)
     return any(piece.part.names_in or key not in piece.fields for piece in table.pieces)

@@ -98,9 +98,19 @@ class Table:
         if self.is_text and self.has_row(f"NOT {filled}"):
             self.view = self.session.define(f"SELECT * FROM {self.view} WHERE {filled}")
 
+    def extend(self, view: str, types: Mapping[str, pa.DataType]) -> list[Column]:
+        """`view` has the same rows, and further columns that are in none of the files."""
+        added = [Column(name, sql.quote(name), kind, (name,)) for name, kind in types.items()]
+        self.view, self.columns = view, [*self.columns, *added]
+        self.by_name |= {spelled(column.name): column for column in added for spelled in (_plain_name, column_key)}
+        return added
+
+    def is_added(self, column: Column) -> bool:
+        return column_key(column.path[0]) not in self._holders
+
     def types(self, column: Column) -> list[tuple[range, pa.DataType]]:
         """The numbers of the files that hold the column, with its type in those."""
-        if column.path[1:]:
+        if column.path[1:] or self.is_added(column):
             return [(range(len(self.files)), column.type)]
         key = column_key(column.name)
         return [(piece.files, piece.fields[key].type) for piece in self._holders[key]]

@@ -18,6 +18,8 @@ from assay.data.engines.session import FILE
 
 Kind = Literal["integer", "number", "flag", "time", "text", "vector", "list", "map", "other"]
 
+LATEST_SECOND = 1e11
+"""In the year 5138. A larger number counts something finer than seconds."""
 _NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
 _WHOLE = {Spelling.INTEGER, Spelling.PADDED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}

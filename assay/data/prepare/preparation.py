@@ -27,7 +27,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
     folder.mkdir(parents=True, exist_ok=True)
     # Spill beside the splits: the system's temporary folder is often small, or in memory.
     scratch = tempfile.TemporaryDirectory(prefix=f"{PARTIAL_PREFIX}scratch-", dir=folder)
-    with scratch, _opened(spec, request.resources, Path(scratch.name)) as roles:
+    with scratch, _opened(spec, request.window, request.resources, Path(scratch.name)) as roles:
         session = roles.table.session
         if not (spec.staging_path or session.is_local):
             raise ConfigError(
@@ -67,22 +67,24 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
 
 def fingerprint(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> str:
     """What `prepare` records of the tables' content. Neither the rows' order nor rows outside the window change it."""
-    with _opened(spec, resources) as roles:
+    with _opened(spec, window, resources) as roles:
         return _hashed(repr(_digests(roles, window)))
 
 
 def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:
-    """The episodes that have a row in the window, without checking them."""
-    with _opened(spec, resources) as roles:
+    """The episodes that have a row in the window that waits for no outcomes, without checking them."""
+    with _opened(spec, window, resources) as roles:
         count = f"count(DISTINCT {roles.episode.sql})" if roles.episode else "count(*)"
         among = f"{SOURCE} < {FIRST_FURTHER} AND {roles.passes_filter} AND {roles.inside(window)}"
         return int(roles.table.session.fetch_one(f"SELECT {count} AS n FROM {roles.table.view} WHERE {among}")["n"])
 
 
 @contextmanager
-def _opened(spec: TableSpec, resources: ResourceOptions | None, scratch: Path | None = None) -> Iterator[Roles]:
+def _opened(
+    spec: TableSpec, window: Window | None, resources: ResourceOptions | None, scratch: Path | None = None
+) -> Iterator[Roles]:
     with spec.chosen_engine.connect(resources or ResourceOptions(), scratch) as session:
-        yield Roles(session, spec)
+        yield Roles(session, spec, window)
 
 
 def _columns(roles: Roles) -> str:

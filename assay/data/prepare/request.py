@@ -15,6 +15,7 @@ class Window:
 
     start: datetime | None
     end: datetime
+    """With `outcomes` it is also the present: no later event counts, and the last decisions before it wait."""
 
 
 @dataclass(frozen=True)

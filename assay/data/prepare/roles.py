@@ -10,19 +10,19 @@ from assay.data.actions.base import ActionColumns
 from assay.data.columns.day_numbers import day_numbers
 from assay.data.columns.row_rules import FILL_IN, RowRule
 from assay.data.columns.table import Column, Table
-from assay.data.columns.values import Value, Values
+from assay.data.columns.values import LATEST_SECOND, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
+from assay.data.outcomes.join import Decisions, OutcomeJoin
 from assay.data.prepare import row_order
 from assay.data.prepare.request import Window
-from assay.data.spec import Columns, RewardOptions, TableSpec
+from assay.data.prepare.waiting import mark_waiting, require_logs
+from assay.data.spec import Columns, Outcomes, RewardOptions, TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN
 
 KEY = "input_table_spec.columns"
 LARGEST_REWARD = 1e30
 """Networks work in float32."""
-LATEST_SECOND = 1e11
-"""In the year 5138. A larger number counts something finer than seconds."""
 LARGEST_WEIGHT, LARGEST_COUNT = 1e15, 10**7
 _ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated")
 
@@ -30,8 +30,10 @@ _ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated")
 class Roles:
     """Each role is looked up when first asked for, so that a question about one needs no other."""
 
-    def __init__(self, session: Session, spec: TableSpec) -> None:
+    def __init__(self, session: Session, spec: TableSpec, window: Window | None = None) -> None:
+        """The `window` bounds the events of `spec.outcomes`, which are joined at once: any role may be made of them."""
         self.spec = spec
+        require_logs(spec)
         tables = {
             TRAIN: ("table_name", spec.table_name),
             EVAL: ("eval_table", spec.eval_table),
@@ -43,12 +45,16 @@ class Roles:
         self.table = Table(session, given, spec.file_options, in_order=spec.episodes_from_row_order)
         self.table.leave_out_blank_rows()
         self.values = Values(self.table)
+        self.join = self._joined(spec.outcomes, window) if spec.outcomes else None
         self._order_rules = self._number_episodes() if spec.episodes_from_row_order else []
+        self.waits = mark_waiting(self.table, self.join, self.episode, self.outside(window)) if self.join else "false"
+        """SQL: whether the row is left out until its outcomes are in."""
 
     def column(self, role: str) -> Column | None:
         name = getattr(self.spec.columns, role)
         if name is None:
-            return None if role in _ONLY_WHERE_NAMED else self.table.own(role)
+            is_read = role not in _ONLY_WHERE_NAMED or (role == "decision_id" and self.spec.outcomes)
+            return self.table.own(role) if is_read else None
         return self.table.get(name, f"{KEY}.{role}") if name else None
 
     @cached_property
@@ -59,13 +65,19 @@ class Roles:
 
     @cached_property
     def taken(self) -> set[Column]:
-        """The columns that have a role."""
+        """The columns that have a role, or that are outcomes."""
         single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]
-        return {column for role in single if (column := self.column(role))} | set(self.action_columns)
+        return {column for role in single if (column := self.column(role))} | {*self.action_columns, *self.joined}
+
+    @property
+    def joined(self) -> list[Column]:
+        """The columns that come from the table of outcomes."""
+        return self.join.columns if self.join else []
 
     @cached_property
     def exact(self) -> set[Column]:
-        return {self.table.get(name, "input_table_spec.exact_columns") for name in self.spec.exact_columns}
+        names = [name for name in self.spec.exact_columns if self.table.find(name) or not self._is_of_events(name)]
+        return {self.table.get(name, "input_table_spec.exact_columns") for name in names}
 
     @cached_property
     def decision(self) -> Value | None:
@@ -188,7 +200,7 @@ class Roles:
 
     def inside(self, window: Window | None) -> str:
         before, after = self.outside(window)
-        return f"NOT coalesce({before} OR {after}, false)"
+        return f"NOT coalesce({before} OR {after} OR {self.waits}, false)"
 
     def key_rules(self, *, needs_time: bool) -> Iterator[RowRule]:
         """For what places a row: its ids, its step and its time."""
@@ -230,6 +242,18 @@ class Roles:
                 form = f"a whole number from 0 to {LARGEST_COUNT:,}"
             remedy = f"It says how many decisions the row stands for. {FILL_IN}"
             yield RowRule(weight.column, f"NOT coalesce({sound}, false)", f"is missing or not {form}", remedy)
+
+    def _joined(self, outcomes: Outcomes, window: Window | None) -> OutcomeJoin:
+        if (key := self.column(outcomes.match)) is None:
+            raise ConfigError(
+                f"input_table_spec.outcomes are matched by {outcomes.match}. Name its column in {KEY}.{outcomes.match}."
+            )
+        time = self.seconds("input_table_spec.outcomes")
+        decisions = Decisions(self.values, key, time, self.decision, self.step, self.spec.exact_columns)
+        return OutcomeJoin(decisions, outcomes, window.start if window else None, window.end if window else None)
+
+    def _is_of_events(self, name: str) -> bool:
+        return bool(self.spec.outcomes and name in (self.spec.outcomes.key, self.spec.outcomes.id))
 
     def _number_episodes(self) -> list[RowRule]:
         if given := self.column("mdp_id"):

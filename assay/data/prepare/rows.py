@@ -22,9 +22,9 @@ from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
 
-KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS = range(7)
-_ASKED_FOR = "A validator, the budget or an output asks for a column"
+KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS, WAITING = range(8)
 """What becomes of a row."""
+_ASKED_FOR = "A validator, the budget or an output asks for a column"
 
 
 class Rows:
@@ -34,6 +34,7 @@ class Rows:
             roles.values.survey(sorted(roles.taken, key=lambda column: column.name))
         self.reward = roles.reward(request.reward_options)
         self.features = find_features(self.spec.columns.state_features, roles.values, self._not_features())
+        self._refuse_outcomes_as_features()
         pattern = self.spec.columns.next_state_features
         if pattern is None and self.table.own("next_state_features"):
             pattern = "next_*"
@@ -53,7 +54,9 @@ class Rows:
     def check(self) -> None:
         """Rows outside the window need only be placed: their rewards may not have come in yet."""
         roles, clock = self.roles, self._clock
-        needs_time = bool(self.request.window or self.spec.split_by_time or (clock and clock is roles.time))
+        needs_time = bool(
+            self.request.window or self.spec.split_by_time or roles.join or (clock and clock is roles.time)
+        )
         self._check_files()
         rules = [*roles.outcome_rules(self.reward, self.actions)]
         if self.actions.not_empty and not self._empty_is_an_arm():
@@ -75,7 +78,8 @@ class Rows:
         marks_ends = self.actions.allowed and self.roles.episode and not self.roles.terminal
         marker = f"array_length({self.actions.allowed}) = 0" if marks_ends else "false"
         filtered = "false" if self.spec.row_filter is None else f"NOT {self.roles.passes_filter}"
-        tests = {FILTERED: filtered, BEFORE_WINDOW: before, AFTER_WINDOW: after, END_MARKER: marker}
+        tests = {FILTERED: filtered, BEFORE_WINDOW: before, AFTER_WINDOW: after}
+        tests |= {WAITING: self.roles.waits, END_MARKER: marker}
         tests[WEIGHTLESS] = f"{self.roles.weight.number} = 0" if self.roles.weight else "false"
         cases = " ".join(f"WHEN {test} THEN {fate}" for fate, test in tests.items() if test != "false")
         return f"CASE {cases} ELSE {KEPT} END" if cases else str(KEPT)
@@ -254,6 +258,14 @@ class Rows:
         if pattern:
             names += [pattern.replace("*", column.name) for column in self.table.columns]
         return self.roles.taken | {column for name in names if (column := self.table.own(name))}
+
+    def _refuse_outcomes_as_features(self) -> None:
+        for name, value in self.features.values.items():
+            if value.column in self.roles.joined:
+                raise ConfigError(
+                    f"{KEY}.state_features has '{name}', which is one of outcomes.values, and so unknown when a "
+                    "decision is made. Take it out."
+                )
 
     def _possible_next(self, possible: Column, pattern: str) -> Column:
         names = ["possible_next_actions", pattern.replace("*", possible.name)]

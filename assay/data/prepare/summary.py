@@ -1,17 +1,30 @@
 """What a prepared log holds, and what its user should know about it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 from assay.core.errors import DataError
 from assay.core.wording import counted
+from assay.data.columns.parts import SOURCE
 from assay.data.dataset import Dataset, RewardFigures
 from assay.data.engines import sql
 from assay.data.folds import Cell
+from assay.data.outcomes.feed import Logged, feed_health
 from assay.data.prepare.figures import Figures, figures_by_part
 from assay.data.prepare.roles import KEY
-from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, COPY, END_MARKER, FILTERED, KEPT, WEIGHTLESS, Rows
+from assay.data.prepare.rows import (
+    AFTER_WINDOW,
+    BEFORE_WINDOW,
+    COPY,
+    END_MARKER,
+    FILTERED,
+    KEPT,
+    WAITING,
+    WEIGHTLESS,
+    Rows,
+)
 from assay.data.prepare.timeline import TimelineViews
 from assay.data.schema import LogSchema
 from assay.data.setup import LogSummary, TooFewEpisodes
@@ -24,6 +37,7 @@ _REASONS = {
     END_MARKER: "only marking an episode's end, with no possible actions",
     COPY: "repeating another row and its decision_id",
     WEIGHTLESS: "with a sample_weight of 0",
+    WAITING: "waiting for their outcomes",
 }
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
@@ -38,7 +52,10 @@ class Survey:
         self._main = [figures for part, figures in self._parts.items() if part < FIRST_FURTHER]
         if not self._main:
             causes = "".join(f", {count:,} {reason}" for reason, count in self._dropped.items())
-            raise TooFewEpisodes(f"The table has no rows to use{causes}. It needs a row for each logged decision.")
+            remedy = "It needs a row for each logged decision."
+            if rows.roles.join and _REASONS[WAITING] in self._dropped:
+                remedy = f"A decision waits until outcomes.window ({rows.roles.join.spec.window}) has passed."
+            raise TooFewEpisodes(f"The table has no rows to use{causes}. {remedy}")
         for part, label in rows.table.labels.items():
             if part != TRAIN and part not in self._parts:
                 raise DataError(f"{label} has no rows to use. Fill it, or remove it.")
@@ -65,6 +82,7 @@ class Survey:
 
     def summary(self) -> LogSummary:
         has_propensities, starts = self.schema.has_propensities, self._total("start_weight")
+        join = self._rows.roles.join
         return LogSummary(
             rows=self._total("row_count"),
             episodes=self._total("episodes"),
@@ -82,6 +100,8 @@ class Survey:
                 *self._actions.warnings,
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
+            outcomes=join.counts(self._dropped.get(_REASONS[WAITING], 0)) if join else None,
+            feed=feed_health(self._logged(), join) if join else None,
             ends_unstated=self._timeline.ends_unstated,
             mask_column=mask.name if (mask := self._rows.roles.column("possible_actions")) else None,
         )
@@ -126,6 +146,19 @@ class Survey:
         figures = sql.select({"row_count": "count(*)", **self._rows.actions.aggregates})
         return self._session.fetch_one(f"SELECT {figures} FROM {self._timeline.view} WHERE part < {FIRST_FURTHER}")
 
+    def _logged(self) -> Logged:
+        rows, counts = self._rows, self._actions.counts
+        return Logged(
+            table=rows.table,
+            time=rows.roles.seconds("input_table_spec.outcomes"),
+            among=f"{SOURCE} < {FIRST_FURTHER} AND {rows.roles.passes_filter}",
+            start=rows.request.window.start if rows.request.window else None,
+            action=rows.actions.action,
+            names=sorted(counts, key=lambda name: (-counts[name], name)),
+            propensity=rows.propensity,
+            is_sequential=self.schema.sequential,
+        )
+
     def _total(self, figure: str) -> int:
         return sum(figures[figure] for figures in self._main)
 
@@ -133,7 +166,8 @@ class Survey:
     def _dropped(self) -> dict[str, int]:
         query = f"SELECT fate, count(*) AS n FROM {self._timeline.all_rows} WHERE fate <> {KEPT} GROUP BY fate"
         found = self._session.fetch(query) if self._rows.fate != str(KEPT) or self._rows.roles.decision else []
-        dropped = {_REASONS[row["fate"]]: row["n"] for row in sorted(found, key=lambda row: row["fate"])}
+        counts = Counter({row["fate"]: row["n"] for row in found}) + Counter({COPY: self._rows.table.repeats})
+        dropped = {_REASONS[fate]: count for fate, count in sorted(counts.items())}
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})
 
     def _timeline_warnings(self) -> Iterator[str]:

@@ -7,7 +7,7 @@ from assay.data.engines import sql
 from assay.data.prepare.copies import mark_copies
 from assay.data.prepare.counts import one_row_each
 from assay.data.prepare.roles import KEY
-from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, WEIGHTLESS, Rows
+from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, WAITING, WEIGHTLESS, Rows
 from assay.data.splits import FIRST_FURTHER, UNUSED, place
 
 IN_ORDER = "PARTITION BY source, episode ORDER BY step"
@@ -186,7 +186,7 @@ class TimelineViews:
             "last_step": f"max({kept('step')})",
             "end_step": f"min(CASE WHEN fate <> {FILTERED} AND {marks_end} THEN step END)",
             "is_start": f"NOT bool_or(fate = {BEFORE_WINDOW})",
-            "goes_on": f"bool_or(fate = {AFTER_WINDOW})",
+            "goes_on": f"bool_or(fate IN ({AFTER_WINDOW}, {WAITING}))",
             "has_marker": f"bool_or(fate = {END_MARKER})",
             "last_filtered": f"max(CASE WHEN fate = {FILTERED} THEN step END)",
         }

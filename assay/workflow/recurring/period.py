@@ -37,6 +37,11 @@ def reason_to_skip(job: RecurringJob, period: datetime) -> str | None:
     window, least = job.window_of(period), job.options.min_episodes
     episodes = count_episodes(job.config.input_table_spec, window, job.config.resource_options)
     if episodes < least:
+        if outcomes := job.config.input_table_spec.outcomes:
+            return (
+                f"The job waits: {episodes:,} episodes {_span(window)} are older than outcomes.window "
+                f"({outcomes.window}), and recurring.min_episodes is {least:,}."
+            )
         return f"There are {episodes:,} episodes {_span(window)}, and recurring.min_episodes is {least:,}."
     return unripe_rewards(job.config, window)  # only of a period that is still to come
 

@@ -14,6 +14,7 @@ from assay.workflow.run_folder.stored_secrets import without_secrets
 _MAY_CHANGE = (
     "num_epochs",
     "input_table_spec.table_name",
+    "input_table_spec.outcomes.table_name",
     "input_table_spec.eval_table",
     "input_table_spec.test_table",
     "resource_options.memory",

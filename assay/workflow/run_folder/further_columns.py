@@ -20,7 +20,7 @@ def with_further_columns(config: RunConfig, inputs: RunInputs, setup: SetupData)
     if not lacking or inputs.setup_data:
         yield setup
         return
-    with temporary_log(config, window=inputs.window) as log:
+    with temporary_log(config, window=inputs.window_of(stored)) as log:
         if _placing(log) != _placing(stored):
             raise ConfigError(
                 f"The validators read '{lacking[0]}', which this run's stored rows lack, and the table is no longer "

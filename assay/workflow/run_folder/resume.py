@@ -123,10 +123,10 @@ def _check_same_rows(config: RunConfig, inputs: RunInputs, folder: Path, changes
     elif inputs.setup_data:
         is_same = stored.fingerprint == inputs.setup_data.log.fingerprint
     elif changes.of_the_table or changes.has_newer_keys:
-        with temporary_log(config, window=inputs.window) as log:
+        with temporary_log(config, window=inputs.window_of(stored)) as log:
             is_same = _outline(log) == _outline(stored)
     else:
-        today = fingerprint(config.input_table_spec, window=inputs.window, resources=config.resource_options)
+        today = fingerprint(config.input_table_spec, window=inputs.window_of(stored), resources=config.resource_options)
         is_same = stored.fingerprint == today
     if not is_same and changes.of_the_table:
         raise _cannot_resume(

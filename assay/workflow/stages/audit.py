@@ -33,6 +33,8 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
         outcome_columns=outcome_columns(config, log.schema.sequential) if config else {},
         accepted=frozenset(name for gate in gates for name in gate.accept_findings),
         needs_propensities=all(gate.require_propensities for gate in gates),
+        outcomes=log.summary.outcomes,
+        feed=log.summary.feed,
     )
 
 

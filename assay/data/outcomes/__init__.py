@@ -1,0 +1,1 @@
+"""A second table, of events: its join to the decisions, and whether its feed was whole."""
