@@ -33,7 +33,7 @@ class Stacking:
 
     def candidates(self) -> list[Candidate]:
         """Every blend, the simplest first. The first wins whose gap to the best is negligible, or may be chance."""
-        names = [name for name, explained in self.entries.items() if explained.any()]
+        names = list(self.entries)
         blends: list[dict[str, float]] = [{}]
         for flags in itertools.product([False, True], repeat=len(names)):
             if any(flags):
