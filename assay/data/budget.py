@@ -84,7 +84,7 @@ class LogBudget(Record):
         if not self.column:
             return predicted
         taken, costs = (np.arange(len(predicted)), episodes.action[rows]), predicted.copy()
-        costs[taken] += (self.logged(episodes)[rows] - predicted[taken]) / chances(episodes)[rows]
+        costs[taken] += (self.logged(episodes)[rows] - predicted[taken]) / _chances(episodes)[rows]
         return costs
 
     def aim(self, spent: Floats, weight: Floats, unit: Integers | None = None) -> float:
@@ -113,7 +113,14 @@ def logged_costs(episodes: Episodes, column: str) -> Floats:
     return values.astype(float)
 
 
-def chances(episodes: Episodes) -> Floats:
+def action_means(episodes: Episodes, values: Floats, otherwise: Floats) -> Floats:
+    """[A], of `values` [N]: weighted, so that they don't depend on whom the logger gave each action."""
+    weight = episodes.row_weight / _chances(episodes)
+    totals, counts = (np.bincount(episodes.action, each, len(otherwise)) for each in (weight * values, weight))
+    return np.asarray(np.divide(totals, counts, out=otherwise.copy(), where=counts > 0))
+
+
+def _chances(episodes: Episodes) -> Floats:
     """[N]: the propensities or, where none were logged, each logged action's share of the rows."""
     if episodes.propensity is not None:
         return episodes.propensity

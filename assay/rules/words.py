@@ -54,6 +54,10 @@ def _conditions(path: Path) -> list[str]:
     conditions: dict[object, str] = {}
     for place, (split, passes) in enumerate(path):
         side = (split.feature, (split.test == "<=") == passes) if split.test in ("<=", ">") else place
+        if split.test == "in" and passes:  # it lists only values that the tests above let through
+            for above, (other, _) in enumerate(path[:place]):
+                if (other.feature, other.test) == (split.feature, "in"):
+                    conditions.pop(above, None)
         conditions[side] = condition_in_words(split, passes, split.feature not in given)
     return list(conditions.values())
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from assay.core.arrays import Floats
 from assay.core.errors import ConfigError, suggest
-from assay.data.budget import Budget, LogBudget, chances, logged_costs
-from assay.data.episodes import Episodes
+from assay.data.budget import Budget, LogBudget, action_means, logged_costs
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.budget.usable import usable_actions
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
@@ -27,7 +26,7 @@ def with_budget(config: RunConfig, setup: SetupData, *, is_trained: bool = True)
     sample = log.train.load(min(_SAMPLE_ROWS, rows_to_check(log.train)), config.seed)
     if isinstance(budget.costs, str):
         lowest = _lowest_logged(budget.costs, log)
-        by_action = _means(sample, logged_costs(sample, budget.costs), lowest)
+        by_action = action_means(sample, logged_costs(sample, budget.costs), lowest)
     else:
         by_action = lowest = _given(budget.costs, config, log)
     exploration = config.serving_options.exploration_for("discrete") if is_trained else 0.0
@@ -52,7 +51,7 @@ def in_fold(budget: LogBudget | None, log: PreparedLog, seed: int) -> LogBudget 
     if budget is None or budget.column is None:
         return budget
     sample = log.train.load(min(_SAMPLE_ROWS, rows_to_check(log.train)), seed)
-    return replace(budget, by_action=_means(sample, budget.logged(sample), np.array(budget.by_action)).tolist())
+    return replace(budget, by_action=action_means(sample, budget.logged(sample), np.array(budget.by_action)).tolist())
 
 
 def _given(costs: dict[str, float], config: RunConfig, log: PreparedLog) -> Floats:
@@ -79,13 +78,6 @@ def _lowest_logged(column: str, log: PreparedLog) -> Floats:
         np.minimum.at(lowest, chunk.action, costs)
         highest = max(highest, costs.max())
     return np.minimum(lowest, highest)
-
-
-def _means(sample: Episodes, costs: Floats, otherwise: Floats) -> Floats:
-    """[A]: weighted, so that they don't depend on whom the logger gave each action."""
-    weight = sample.row_weight / chances(sample)
-    totals, counts = (np.bincount(sample.action, each, len(otherwise)) for each in (weight * costs, weight))
-    return np.asarray(np.divide(totals, counts, out=otherwise.copy(), where=counts > 0))
 
 
 def _checked_rows(budget: Budget, log: PreparedLog) -> float:

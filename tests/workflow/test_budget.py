@@ -101,11 +101,21 @@ def test_a_logged_cost_is_modelled_and_kept_in_every_fold(tmp_path):
 
 
 def test_with_nothing_to_go_by_the_actions_are_drawn(tmp_path):
-    output = identify_and_train_network(**keys(features=(), at_most=0.7, table=offers(1000)), out=tmp_path / "run")
-    decisions, chances = served(output.policy_path)
-    assert (chances @ COSTS).mean() == pytest.approx(0.7, abs=0.005)
-    assert decisions.action.map(dict(zip(ACTIONS, COSTS, strict=True))).mean() == pytest.approx(0.7, abs=0.04)
+    table = offers(2500).query("action != 'big'").assign(action_probability=0.5).drop(columns="possible_actions")
+    registry = {"FileSystemPublisher": {"path": str(tmp_path / "registry"), "name": "offers"}}
+
+    def run_with(at_most):
+        config = keys(features=(), costs={"small": 1}, at_most=at_most, table=table)
+        return identify_and_train_network(**config, publisher=registry, out=tmp_path / str(at_most))
+
+    output = run_with(0.9)
+    decisions = load_policy(output.policy_path)(FRESH[["x"]])
+    assert decisions.probability_small.to_numpy() == pytest.approx(0.9)
+    assert (decisions.action == "small").mean() == pytest.approx(0.9, abs=0.02)
     assert output.evaluation.sole_action is None
+    # It can only be the logger cut down to the budget, and must still replace the version that overspends.
+    lowered = run_with(0.3)
+    assert lowered.evaluation.lifts["baseline"].lower < 0 and lowered.publishing_result.success
 
 
 def test_a_tree_spends_the_budget_without_drawing(tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 from assay.audit.log import time_of
 from assay.core.arrays import Flags, Floats
 from assay.core.results.evaluation import Evaluation
-from assay.data.budget import LogBudget
+from assay.data.budget import LogBudget, action_means
 from assay.data.episodes import Episodes
 from assay.evaluation.baselines import BEST_CONSTANT, LOGGER, BaselinePolicy, Goal
 from assay.evaluation.budget.usable import usable_actions
@@ -40,10 +40,10 @@ class BudgetEvaluator(Evaluator):
 
     @cached_property
     def cheapest(self) -> BaselinePolicy:
-        """In each state, the cheapest allowed action that was tried there. Of equals, the logger's commonest."""
+        """In each state, the cheapest allowed action that was tried there. Of equals, the one that earned most."""
         costs, labels = self.budget.by_action, self._space.labels
-        counts = np.bincount(self.episodes.action, minlength=len(costs))
-        order = np.array(sorted(range(len(costs)), key=lambda a: (a not in self._constants, costs[a], -counts[a])))
+        earned = action_means(self.episodes, self.episodes.reward, np.full(len(costs), -np.inf))
+        order = np.array(sorted(range(len(costs)), key=lambda a: (a not in self._constants, costs[a], -earned[a])))
 
         def policy(states: States) -> Decisions:
             usable = usable_actions(states, self._models.problem)
