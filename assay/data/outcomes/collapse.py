@@ -25,9 +25,12 @@ class Rates:
 
     hits: Floats
     exposure: Floats
+    closed_hits: Floats
+    closed_exposure: Floats
+    """Only closed decisions give a rate to expect: the exposure of those that wait is a lower bound."""
 
     def reversed(self) -> "Rates":
-        return Rates(self.hits[::-1], self.exposure[::-1])
+        return Rates(*(values[::-1] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,11 @@ class _Counts:
 
     @classmethod
     def of(cls, rates: Rates, season: Floats, stops: Integers) -> Self:
-        hits, exposure, seasonal = map(_running, (rates.hits, rates.exposure, rates.exposure * season[:, None]))
-        came = np.maximum(hits.sum(1)[stops] - hits.sum(1)[:-1, None], 0)
+        hits, exposure, seasonal = map(
+            _running, (rates.closed_hits, rates.closed_exposure, rates.exposure * season[:, None])
+        )
+        total = _running(rates.hits).sum(1)
+        came = np.maximum(total[stops] - total[:-1, None], 0)
         growth = _ratio(seasonal[stops] - seasonal[:-1, None], exposure[:-1, None])  # [B, L, S]
         due = (growth * hits[:-1, None]).sum(2)
         variance = (growth**2 * hits[:-1, None]).sum(2) * _dispersion(rates, _ratio(hits, exposure)[:-1])[:, None]
@@ -89,9 +95,9 @@ def _lengths(count: int) -> Integers:
 
 def _dispersion(rates: Rates, earlier: Floats) -> Floats:
     """[B]: Pearson's statistic over the bins before each, by degree of freedom, and at least 1."""
-    fitted = earlier @ rates.exposure.T  # [B, B]
+    fitted = earlier @ rates.closed_exposure.T  # [B, B]
     counts = np.tril(fitted > 0, -1)
-    squares = np.where(counts, (rates.hits.sum(1) - fitted) ** 2 / np.maximum(fitted, 1), 0)
+    squares = np.where(counts, (rates.closed_hits.sum(1) - fitted) ** 2 / np.maximum(fitted, 1), 0)
     return np.asarray(np.maximum(squares.sum(1) / np.maximum(counts.sum(1) - 1, 1), 1))
 
 

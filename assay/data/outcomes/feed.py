@@ -169,7 +169,7 @@ class _Feed:
     def _due(self, hit: Flags, among: Flags, inside: Flags, stretch: range) -> float:
         """For a message: at the plain rate of the decisions that the stretch was held against."""
         exposure = self._size * self._ripeness
-        others = among & (self._bin < stretch.start if stretch.start else ~inside)
+        others = among & (self._age == _AGES) & (self._bin < stretch.start if stretch.start else ~inside)
         return float(exposure[inside].sum() * self._size[hit & others].sum() / exposure[others].sum())
 
     def _collapse(self, hit: Flags, among: Flags, floor: float) -> range | None:
@@ -191,10 +191,10 @@ class _Feed:
 
     def _rates(self, hit: Flags, among: Flags, amount: Floats, stratum: Integers) -> Rates:
         strata = np.unique(stratum[among], return_inverse=True)[1]
-        hits, exposure = np.zeros((2, self._bins.count, strata.max() + 1))
-        np.add.at(hits, (self._bin[among], strata), amount[among] * hit[among])
-        np.add.at(exposure, (self._bin[among], strata), amount[among] * self._ripeness[among])
-        return Rates(hits, exposure)
+        sums, is_closed = np.zeros((4, self._bins.count, strata.max() + 1)), self._age == _AGES
+        for total, share in zip(sums, (hit, self._ripeness, hit & is_closed, is_closed), strict=True):
+            np.add.at(total, (self._bin[among], strata), (amount * share)[among])
+        return Rates(*sums)
 
     def _season(self, rates: Rates) -> Floats:
         """[B]: the rate of the other bins at the same time of day or of the week, as a share of the usual one."""

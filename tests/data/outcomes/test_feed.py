@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from assay.data.prepare.request import Window
@@ -51,3 +52,15 @@ def test_a_gap_is_found_with_its_days(health, lost, days, action, start, end):
         return text and round((datetime.fromisoformat(text) - MONDAY) / timedelta(days=1))
 
     assert (gap.action, day_of(gap.start), day_of(gap.end)) == pytest.approx((action, start, end), abs=1)
+
+
+def test_the_outcomes_of_waiting_decisions_set_no_rate(prepared):
+    """Hourly batches of decisions, whose events are delivered at the next full hour."""
+    random, hour = np.random.default_rng(0), np.repeat(np.arange(168), 30)
+    ids, start = np.arange(len(hour)), MONDAY.timestamp()
+    buys, came = random.random(len(ids)) < 0.45, np.ceil(hour + random.exponential(10, len(ids)))
+    decisions = {"decision_id": ids, "timestamp": start + 3600 * hour, "action": random.choice(["a", "b"], len(ids))}
+    events = pa.table({"decision_id": ids[buys], "timestamp": start + 3600 * came[buys]})
+    outcomes = {"table_name": events, "window": "48h", "values": {"reward": "count"}}
+    log = prepared(decisions, [], outcomes=outcomes, window=Window(None, MONDAY + timedelta(days=7)))
+    assert not log.summary.feed.gaps
