@@ -26,6 +26,9 @@ def init(
     outcomes: Annotated[
         str | None, typer.Option(metavar="TABLE", help="A second table, of events, that holds the reward.")
     ] = None,
+    item_table: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="A table that describes the items whose ids are the actions.")
+    ] = None,
     file_settings: FileSettings = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -33,11 +36,9 @@ def init(
     with lasting_imports():
         from assay.commands.init import command
 
-    refuse_to_replace(out, overwrite, table)
-    if outcomes:
-        refuse_to_replace(out, overwrite, outcomes)
+    refuse_to_replace(out, overwrite, table, *filter(None, [outcomes, item_table]))
     with file_options(file_settings) as options:
-        proposal = command.init(table, out, options, action or (), reward, better, outcomes)
+        proposal = command.init(table, out, options, action or (), reward, better, outcomes, item_table)
     typer.echo("\n".join(command.describe(proposal)))
     typer.echo(f"\nWrote {out}. Read it, then run: assay check {shlex.quote(str(out))}")
 

@@ -20,6 +20,9 @@ def predict(
         str | None,
         typer.Option(metavar="COLUMN", help="What each row allows. The default is the log's column; '' allows all."),
     ] = None,
+    item_table: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Today's items. The default is those that it was trained with.")
+    ] = None,
     sample: Annotated[bool, typer.Option("--sample", help="Draw each action, and write its probability.")] = False,
     seed: Annotated[int | None, typer.Option(min=0, help="Makes the draws of --sample repeat.")] = None,
     insist: Annotated[
@@ -29,7 +32,7 @@ def predict(
     file_settings: FileSettings = None,
 ) -> None:
     """Write a policy's decision on each row of a table."""
-    refuse_to_replace(out, overwrite, table, policy)
+    refuse_to_replace(out, overwrite, table, policy, *filter(None, [item_table]))
 
     from assay.commands import predict as predictions
 
@@ -44,5 +47,6 @@ def predict(
             sample=sample,
             seed=seed,
             insist=insist,
+            item_table=item_table,
         )
     typer.echo(f"Wrote {rows:,} {'decision' if rows == 1 else 'decisions'} to {out}.")

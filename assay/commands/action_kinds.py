@@ -81,6 +81,10 @@ class CandidateCommands(KindCommands):
     proposed_managers = ("ParametricDQN", "ParametricDQN")
 
 
+class ItemCommands(KindCommands):
+    proposed_managers = ("ContextualBandit", "ParametricDQN")
+
+
 class ContinuousCommands(KindCommands):
     can_be_mixed = False
     proposed_managers = ("IQL", "IQL")
@@ -104,6 +108,7 @@ COMMANDS_BY_KIND: dict[ActionKind, KindCommands] = {
     "discrete": DiscreteCommands(),
     "continuous": ContinuousCommands(),
     "parametric": CandidateCommands(),
+    "items": ItemCommands(),
 }
 
 

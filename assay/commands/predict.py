@@ -26,6 +26,7 @@ def predict(
     sample: bool,
     seed: int | None,
     insist: bool,
+    item_table: str | None = None,
 ) -> int:
     """Write the decisions on each of the table's rows, and return their number."""
     check_suffix(out)
@@ -40,13 +41,15 @@ def predict(
     ):
         file_options = replace(file_options, missing_words=tuple(own.missing_words))
     features = [*own.numeric, *own.categorical]
-    with open_table(table_name, file_options, features) as table, progress("Deciding", table.rows) as advance:
-        kept = table.columns if "*" in keep else list(dict.fromkeys(keep))
+    with open_table(table_name, file_options, features, item_table) as table:
+        ids = policy.contract.open_items(table, possible_actions)
+        kept = table.columns if "*" in keep else list(dict.fromkeys([*ids, *keep]))
 
         def pieces() -> Iterator[pa.Table]:
-            for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist):
-                advance(len(decisions))
-                yield decisions
+            with progress("Deciding", table.rows) as advance:
+                for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist):
+                    advance(len(decisions))
+                    yield decisions
 
         write_table(pieces(), out, mode_for_copy(files, out.parent))
     return table.rows

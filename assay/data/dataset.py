@@ -10,9 +10,11 @@ from assay.core.records import Record
 from assay.data.episodes import Episodes
 from assay.data.from_arrow import to_episodes
 from assay.data.io.stored_rows import Selection, StoredRows
+from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
 
 PIECES_IN_A_SAMPLE = 16
+_ITEMS_AT_HAND = 4
 MOST_BYTES_IN_A_SAMPLE = 320 * 10**6
 
 
@@ -43,7 +45,7 @@ class Dataset(Record):
     kept_columns: list[str] = field(default_factory=list)
     group_columns: list[str] = field(default_factory=list)
     mean_candidates: float = 0.0
-    """In a row, for parametric actions. It is that of the split with the most."""
+    """In a row, where rows list them. It is that of the split with the most."""
 
     @property
     def rows(self) -> int:
@@ -54,6 +56,8 @@ class Dataset(Record):
         """How many values a row's state holds on average: its features, and its mask or its candidates' features."""
         schema = self.schema
         features = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
+        if schema.items:  # a row is judged beside the features of a few items, and holds only the others' numbers
+            return features + _ITEMS_AT_HAND * schema.items.width + round(self.mean_candidates)
         return features + round(len(schema.actions) * max(self.mean_candidates, 1))
 
     @property
@@ -80,14 +84,14 @@ class Dataset(Record):
         stored = StoredRows(self.location)
         most_rows = most_rows and min(most_rows, MOST_BYTES_IN_A_SAMPLE // max(self.row_bytes, 1))
         if most_rows is None or self.rows <= most_rows:
-            return self._decode(stored.read(self.spans))
-        return self._decode(stored.read(self._sample(stored, most_rows, seed)))
+            return self._decode(stored.read(self.spans), self._items())
+        return self._decode(stored.read(self._sample(stored, most_rows, seed)), self._items())
 
     def chunks(self, most_rows: int, seed: int | None = None) -> Iterator[Episodes]:
         """Every episode once, in chunks of whole units. A seed shuffles the order of the chunks."""
-        stored = StoredRows(self.location)
+        stored, items = StoredRows(self.location), self._items()
         for piece in self._pieces(stored, most_rows, seed):
-            yield self._decode(stored.read([piece]))
+            yield self._decode(stored.read([piece]), items)
 
     def _sample(self, stored: StoredRows, most_rows: int, seed: int) -> list[tuple[int, int]]:
         pieces = self._pieces(stored, max(most_rows // PIECES_IN_A_SAMPLE, 1), seed)
@@ -98,8 +102,11 @@ class Dataset(Record):
         pieces = [piece for start, stop in self.spans for piece in pairwise(stored.cuts(start, stop, most_rows))]
         return pieces if seed is None else [pieces[i] for i in np.random.default_rng(seed).permutation(len(pieces))]
 
-    def _decode(self, rows: Selection) -> Episodes:
-        return to_episodes(rows, self.schema, self.kept_columns, self.group_columns)
+    def _items(self) -> KeyedCatalogue | None:
+        return KeyedCatalogue.load(self.location, self.schema.items) if self.schema.items else None
+
+    def _decode(self, rows: Selection, items: KeyedCatalogue | None) -> Episodes:
+        return to_episodes(rows, self.schema, self.kept_columns, self.group_columns, items)
 
 
 class AllFolds(Dataset):

@@ -12,12 +12,14 @@ from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.episodes import Episodes
 from assay.data.io import arrays
 from assay.data.io.stored_rows import NEXT, ArrowRows, stored_names
+from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
+from assay.policy.items import ItemStates
 from assay.policy.ragged import Ragged
 from assay.policy.states import RaggedStates, States
 
 
-def to_states(rows: ArrowRows, schema: LogSchema, prefix: str = "") -> States:
+def to_states(rows: ArrowRows, schema: LogSchema, items: KeyedCatalogue | None = None, prefix: str = "") -> States:
     """The states in the stored columns; with the prefix `NEXT`, the next states that the table gave."""
     numeric = {
         name: arrays.vectors(rows[prefix + column], schema.vector_sizes[name])
@@ -29,21 +31,28 @@ def to_states(rows: ArrowRows, schema: LogSchema, prefix: str = "") -> States:
         name: arrays.texts(rows[prefix + column])
         for name, column in stored_names("categorical", schema.categorical).items()
     }
-    options = ACTION_COLUMNS[schema.kind].read_allowed(rows, prefix + "allowed", schema)
+    options = ACTION_COLUMNS[schema.kind].read_allowed(rows, prefix + "allowed", schema, items)
     draw = np.array(rows["draw"]) if "draw" in rows.schema.names else None
+    if isinstance(options, Ragged) and items:
+        is_listed = prefix + "allowed" in rows.schema.names
+        return ItemStates(numeric, categorical, options, items.catalogue, is_listed, draw=draw)
     if isinstance(options, Ragged):
         return RaggedStates(numeric, categorical, options, draw=draw)
     return States(numeric, categorical, options, draw=draw)
 
 
 def to_episodes(
-    rows: ArrowRows, schema: LogSchema, kept_columns: Sequence[str], group_columns: Sequence[str]
+    rows: ArrowRows,
+    schema: LogSchema,
+    kept_columns: Sequence[str],
+    group_columns: Sequence[str],
+    items: KeyedCatalogue | None,
 ) -> Episodes:
     """Whole episodes, from their stored rows in order."""
     new_unit = np.diff([rows["draw"].to_numpy(), rows["part"].to_numpy()], prepend=-1).any(0)  # [N]
     first = rows["is_first"].to_numpy().astype(bool)
     terminal = rows["terminal"].to_numpy().astype(bool)
-    states = to_states(rows, schema)
+    states = to_states(rows, schema, items)
     next_state = np.where(np.roll(first, -1), -1, np.arange(1, len(rows) + 1))
     elapsed: Floats = np.ones(len(rows))
     if "clock" in rows.schema.names:
@@ -53,11 +62,11 @@ def to_episodes(
         elapsed = arrays.numbers(rows["elapsed"])
     if "has_next" in rows.schema.names:
         given = rows["has_next"].to_numpy().astype(bool) & ~terminal
-        states, next_state = _link(states, next_state, to_states(rows, schema, NEXT), given)
+        states, next_state = _link(states, next_state, to_states(rows, schema, items, NEXT), given)
     is_numbered = "table_row" in rows.schema.names and not rows["table_row"].null_count
     return Episodes(
         states=states,
-        action=ACTION_COLUMNS[schema.kind].read_actions(rows["action"], schema),
+        action=ACTION_COLUMNS[schema.kind].read_actions(rows["action"], schema, states),
         propensity=arrays.numbers(rows["propensity"]) if schema.has_propensities else None,
         reward=arrays.numbers(rows["reward"]),
         terminal=terminal,

@@ -8,6 +8,32 @@ from assay.policy.action_spaces.union import ACTION_SPACES
 
 
 @dataclass(frozen=True, kw_only=True)
+class ItemSchema(Record):
+    """What describes an item. Its features are listed as a state's are."""
+
+    numeric: list[str]
+    categorical: list[str]
+    id: str
+    """The column of its id."""
+    vector_sizes: dict[str, int] = field(default_factory=dict)
+    count: int = 0
+    is_in_log: bool = False
+    """The log describes its candidates itself, and there is no table of them."""
+    candidate_column: str | None = None
+    """Where the log has a row for each candidate: the columns of its id, and of the decision's."""
+    decision_column: str | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return [*self.numeric, *self.categorical]
+
+    @property
+    def width(self) -> int:
+        """How many values an item has."""
+        return 1 + len(self.features) + sum(self.vector_sizes.values()) - len(self.vector_sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
 class LogSchema(Record):
     kind: ActionKind
     actions: list[str]
@@ -27,6 +53,8 @@ class LogSchema(Record):
     """Those that a discrete action is made of, where they are several."""
     has_traffic_split: bool = False
     """The config states the propensities, and no column holds them."""
+    items: ItemSchema | None = None
+    """Where the actions are items. `actions` are then those of their features that are single numbers."""
     flags: list[str] = field(default_factory=list, compare=False)
     """The numeric features that the table holds as booleans. This and the next two are for writing rules."""
     times: list[str] = field(default_factory=list, compare=False)

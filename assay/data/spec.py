@@ -68,7 +68,10 @@ class Columns(Config):
     action_probability: Name | None = None
     """The chance that the logging policy gave the logged action; for a continuous action, its density."""
     possible_actions: Name | None = None
-    """The actions that were allowed: a list of names, or of the candidates' features."""
+    """The actions that were allowed: a list of names, of items' ids, or of the candidates' features."""
+    candidate: Name | None = None
+    """Where each row is one candidate of a `decision_id`: its item's id. `action` is then true on the chosen row, or
+    holds the chosen id. Read only where it is named."""
     reward: Name | None = None
     """What the decision earned."""
     terminal: Name | None = None
@@ -184,6 +187,25 @@ class Outcomes(Config):
         return duration(self.window).total_seconds()
 
 
+@dataclass(frozen=True, kw_only=True)
+class ItemTable(Config):
+    """What describes the items whose ids stand in `action` and `possible_actions`."""
+
+    table_name: TableName | None = None
+    """A table with a row for each item. Without it the log describes its candidates: in a row each, or as structs in
+    `possible_actions`."""
+    id: Name
+    """The column of an item's id."""
+    features: Names | None = None
+    """Numbers, texts and vectors, as names or patterns. The default is all other columns; `[]` leaves only the id."""
+    file_options: FileOptions = field(default_factory=FileOptions)
+    """How the item table's files are read."""
+
+    def check(self) -> None:
+        if self.table_name is None and self.file_options != FileOptions():
+            raise ValueError("file_options has no effect without table_name. Give that, or remove it.")
+
+
 @dataclass(frozen=True)
 class TableSpec(Config):
     """The table of logged decisions, one to a row."""
@@ -195,6 +217,8 @@ class TableSpec(Config):
     """What the columns mean."""
     outcomes: Outcomes | None = None
     """A second table, of events, from which each decision gets its reward."""
+    item_table: ItemTable | None = None
+    """Makes the actions items, which a policy scores by their features and ids."""
     engine: AnyEngine = field(default_factory=DuckDB)
     """What prepares the table. A Spark data frame always takes Spark."""
     file_options: FileOptions = field(default_factory=FileOptions)
@@ -285,12 +309,17 @@ class TableSpec(Config):
             ("test_table_is_new", self.test_table_is_new, "test_table", self._has("test_table")),
             ("filter_gaps", self.filter_gaps, "row_filter", self._has("row_filter")),
             ("weights_are_counts", self.weights_are_counts, "columns.sample_weight", columns.sample_weight),
+            ("columns.candidate", columns.candidate, "item_table", self.item_table),
             ("columns.truncated", columns.truncated, "episodes_from_row_order", self.episodes_from_row_order),
         ):
             if is_set and not is_given:
                 raise ValueError(f"{key} has no effect without {needed}. Give that, or remove it.")
         if self.outcomes and self.weights_are_counts:
             raise ValueError("outcomes are credited to single decisions, which weights_are_counts merges. Keep one.")
+        if columns.candidate and columns.possible_actions:
+            raise ValueError("columns.candidate and columns.possible_actions each give the candidates. Keep one.")
+        if columns.candidate and (self.episodes_from_row_order or self.weights_are_counts):
+            raise ValueError("columns.candidate goes by a decision_id, which rows in order or merged rows lack.")
         if self.traffic_split and columns.action_probability:
             raise ValueError("traffic_split and columns.action_probability each give the propensities. Keep one.")
 

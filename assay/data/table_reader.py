@@ -7,6 +7,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from assay.core.config.resources import ResourceOptions
+from assay.core.errors import DataError
 from assay.data.actions.base import MOST_ACTIONS
 from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.columns.agreement import check_files_agree
@@ -19,7 +20,12 @@ from assay.data.engines.duckdb_session import DuckDBSession, connect
 from assay.data.from_arrow import to_states
 from assay.data.io.files import FileOptions
 from assay.data.io.stored_rows import stored_names
-from assay.data.schema import LogSchema
+from assay.data.items.candidate_rows import GATHERED, NO_FEATURES, CandidateRows
+from assay.data.items.described import lists_descriptions, read_described
+from assay.data.items.item_table import features_as, read_items_as
+from assay.data.items.source import Items
+from assay.data.items.stored import KeyedCatalogue
+from assay.data.schema import ItemSchema, LogSchema
 from assay.policy.states import States
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -27,7 +33,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 @contextmanager
 def open_table(
-    table: object, options: FileOptions | None = None, features: Sequence[str] = ()
+    table: object, options: FileOptions | None = None, features: Sequence[str] = (), item_table: object = None
 ) -> Iterator["TableReader"]:
     """Open a path, a glob, or a pandas, Polars or Arrow table.
 
@@ -38,17 +44,53 @@ def open_table(
         if set(opened.columns) - set(map(opened.own, features)):
             opened.leave_out_blank_rows()
         with session.unchanged(opened.view):
-            yield TableReader(session, opened)
+            yield TableReader(session, opened, item_table)
 
 
 class TableReader:
-    def __init__(self, session: DuckDBSession, table: Table) -> None:
+    def __init__(self, session: DuckDBSession, table: Table, item_table: object = None) -> None:
         self._session, self._table, self._values = session, table, Values(table)
         self.columns, self.names = [column.name for column in table.columns], list(table.by_name)
+        self.item_table = item_table
+        """A table of items, in place of those that a policy holds."""
+        self.items: Items | None = None
 
     @cached_property
     def rows(self) -> int:
         return self._session.count(self._table.view)
+
+    def gather_candidates(self, schema: ItemSchema) -> list[str]:
+        """If each row is a candidate, as in the policy's log, keep one for each decision. Gives its id's column."""
+        table, names = self._table, (schema.decision_column, schema.candidate_column)
+        decision, candidate = (table.find(name) if name else None for name in names)
+        if not (decision and candidate) or table.own(GATHERED):
+            return []
+        is_described = schema.is_in_log and self.item_table is None
+        features = features_as(schema, self._values, "the table") if is_described else NO_FEATURES
+        CandidateRows(self._values, decision, candidate).gather(schema.id, features, None)
+        self.names = list(table.by_name)
+        vars(self).pop("rows", None)
+        return [decision.name]
+
+    def find_items(self, schema: ItemSchema, possible_actions: str | None, own: KeyedCatalogue | None) -> None:
+        """In the `item_table`, or else as the rows describe them, or else in the policy's `own` catalogue."""
+        table, remedy = self._table, "Give a table of the items with --item-table, or `item_table=` in Python."
+        possible = table.get(possible_actions, "The possible actions") if possible_actions else None
+        is_described = possible and lists_descriptions(possible) and {*schema.features} <= {*table.keys(possible)}
+        if self.item_table is not None:
+            self.items = read_items_as(self._session, self.item_table, FileOptions(), schema)
+            remedy = "Give each a row there."
+        elif possible and is_described:
+            self.items = read_described(table, [possible], schema)
+            return
+        elif own:
+            self.items = Items(schema, own, "the policy's own catalogue")
+        else:
+            raise DataError(
+                f"The policy holds no catalogue, and needs each item's {', '.join(schema.features) or 'id'}. {remedy}"
+            )
+        if possible:
+            self.items.require_known(table, f"unnest({self.items.ids_in(possible)})", table.view, possible.name, remedy)
 
     def states(
         self, schema: LogSchema, possible_actions: str | None = None, keep: Sequence[str] = (), most_rows: int = 65_536
@@ -72,7 +114,10 @@ class TableReader:
         masks = [table.get(possible_actions, "The possible actions")] if possible_actions else []
         check_files_agree(table, [*self._values.read, *masks])
         for rows in self._session.stream(f"SELECT {sql.select(columns)} FROM {table.view}", most_rows):
-            yield to_states(rows, schema), rows.select(list(kept.values())).rename_columns(list(kept))
+            yield (
+                to_states(rows, schema, self.items.keyed if self.items else None),
+                rows.select(list(kept.values())).rename_columns(list(kept)),
+            )
 
     def listed_actions(self, schema: LogSchema, possible_actions: str) -> list[str]:
         """The different names in a column of allowed discrete actions."""
@@ -90,4 +135,6 @@ class TableReader:
 
     def _allowed(self, schema: LogSchema, name: str | None) -> str | None:
         column = None if name is None else self._table.get(name, "The possible actions")
+        if self.items and column:
+            return self.items.keys_in(column)
         return ACTION_COLUMNS[schema.kind].allowed_in(self._table, column, schema)

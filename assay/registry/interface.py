@@ -5,7 +5,7 @@ from pathlib import Path
 from assay.core.errors import ConfigError
 from assay.core.files.run_files import ONNX_FILE, SETUP_FILE
 from assay.core.records import read_document
-from assay.data.schema import LogSchema
+from assay.data.schema import ItemSchema, LogSchema
 from assay.registry.version import Version
 
 MOST_NAMED = 8
@@ -49,9 +49,12 @@ def drops_onnx_file(before: Version, after: Version) -> bool:
     return any(file == ONNX_FILE and name not in after.modules for name, file in before.modules.items())
 
 
-def _forms(schema: LogSchema) -> dict[str, str]:
+def _forms(schema: LogSchema | ItemSchema) -> dict[str, str]:
     numeric = {name: f"{schema.vector_sizes.get(name, 'one')} numbers" for name in schema.numeric}
-    return numeric | dict.fromkeys(schema.categorical, "text")
+    forms = numeric | dict.fromkeys(schema.categorical, "text")
+    if isinstance(schema, LogSchema) and schema.items:
+        forms |= {f"item:{name}": form for name, form in (_forms(schema.items) | {schema.items.id: "text"}).items()}
+    return forms
 
 
 def _some(names: list[str]) -> str:

@@ -51,6 +51,11 @@ class ContinuousWords(ActionWords):
     distance = "How far the action moves, as a share of its logged range,"
 
 
+class ItemWords(ActionWords):
+    def logged_actions(self, result: CheckResult) -> str:
+        return "The actions are items, which a policy scores by their features and, where often logged, their ids."
+
+
 class DiscreteWords(ActionWords):
     changes_template = "changes_of_shares.html"
 
@@ -60,4 +65,9 @@ class DiscreteWords(ActionWords):
         return shortened(("Action", "Rows", "Share"), rows)
 
 
-ACTION_WORDS = {"discrete": DiscreteWords(), "continuous": ContinuousWords(), "parametric": ActionWords()}
+ACTION_WORDS = {
+    "discrete": DiscreteWords(),
+    "continuous": ContinuousWords(),
+    "parametric": ActionWords(),
+    "items": ItemWords(),
+}

@@ -37,26 +37,37 @@ class LiveVersion:
         self.registry = first_registry(config.publisher)
         self.served = self._without_version = self._serving(None, None)
         self.problem: str | None = None
-        """Why the live version is not the one that is served."""
+        """Why the live version is not the one that is served, or its items are out of date."""
         self._loaded: Any = None
         self.refresh()
 
     def refresh(self) -> None:
+        problem = " ".join(filter(None, [self._follow_registry(), self._follow_actions()])) or None
+        if problem and problem != self.problem:
+            _log.error(problem)
+        self.problem = problem
+
+    def _follow_actions(self) -> str | None:
+        try:
+            self.served.actions.refresh()
+        except (AssayError, OSError) as error:
+            return f"The items are served as they were last read. {error}"
+        return None
+
+    def _follow_registry(self) -> str | None:
         """Only a version that is whole and loads is served. Failing that the last one stays, unless it is withdrawn."""
         if (registry := self.registry) is None:
-            return
+            return None
         try:
             number = registry.linked_number() or registry.live_number()
             identity = number and (number, stamp(registry.policy_path(number).with_name(VERSION_FILE)))
             if identity != self._loaded:
                 self._switch(self._load(registry.version(number)) if number else self._without_version, identity)
-            self.problem = None
         except (AssayError, OSError) as error:
-            if (problem := f"The live version is not served. {error}") != self.problem:
-                _log.error(problem)
-            self.problem = problem
             if self.served.number and registry.journal().status(self.served.number) not in ("live", "replaced"):
                 self._switch(self._without_version, None)
+            return f"The live version is not served. {error}"
+        return None
 
     def _switch(self, served: Served, identity: object) -> None:
         self.served, self._loaded = served, identity

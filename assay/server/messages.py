@@ -1,8 +1,9 @@
 """What a client sends and gets, and the two ways in which it is refused."""
 
+import reprlib
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from assay.core.config.fields import Name
 from assay.core.errors import AssayError, DataError, suggest
@@ -29,6 +30,17 @@ def _as_logged(name: str) -> str:
 
 Id = Annotated[Name, Field(max_length=256), AfterValidator(_as_logged)]
 
+_ID = TypeAdapter(Id)
+
+
+def as_id(value: Any, field: str) -> str:
+    try:
+        return str(_ID.validate_python(value))
+    except ValidationError:
+        raise BadRequest(
+            field, f"should hold ids of items, as texts or whole numbers, not {reprlib.repr(value)}."
+        ) from None
+
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
@@ -44,9 +56,10 @@ class DecisionRequest(Message):
     mdp_id: Id | None = None
     """The episode, where a unit has several."""
     allowed: Annotated[list[Id], Field(min_length=1, max_length=MOST_ACTIONS)] | None = None
-    """The discrete actions that may be taken. The default is all."""
+    """The discrete actions, or the ids of the items, that may be taken. The default is all."""
     candidates: Annotated[list[Any], Field(min_length=1, max_length=MOST_ACTIONS)] | None = None
-    """For a parametric policy: each candidate's features, as a list of numbers or by name."""
+    """For a parametric policy: each candidate's features, as a list of numbers or by name. For items: their ids or,
+    where there is no table of them, each one's id and features by name."""
 
 
 class OutcomeRequest(Message):
@@ -63,7 +76,7 @@ class OutcomeRequest(Message):
 class Decision(Message):
     decision_id: str
     action: Any
-    """A name, the chosen candidate, or a continuous action's number; several numbers come by name."""
+    """A name, an item's id, the chosen candidate, or a continuous action's number; several numbers come by name."""
     probability: float | None
     """As it is logged. For a continuous action it is a density, and null where the policy doesn't explore."""
     policy_version: int | None

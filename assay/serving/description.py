@@ -9,9 +9,10 @@ from assay.core.records import Record
 from assay.data.actions.names import Cell, cells_by_column
 from assay.data.problem import Problem
 from assay.data.splits import SplitRule
-from assay.features.normalization import STATE
+from assay.features.normalization import ACTION, STATE
 from assay.policy.action_spaces.base import ActionKind
 from assay.policy.states import States
+from assay.serving.item_description import ItemDescription
 from assay.serving.skew.baseline import Baseline
 
 DESCRIPTION_FILE = "policy.json"
@@ -51,6 +52,8 @@ class Description(Record):
     """The log's other spellings of discrete actions, each with the action that it stands for."""
     missing_words: list[str] | None = None
     """The log's own words for a missing value, where the config gave any."""
+    items: ItemDescription | None = None
+    """Of a policy that chooses among items."""
     cross_fit: SplitRule | None = None
     """Of a mixture: which rows each member never saw. The file's method `of_fold` gives that member's outputs."""
     must_draw: bool = False
@@ -69,6 +72,7 @@ class Description(Record):
             action_low=schema.action_low,
             action_high=schema.action_high,
             action_columns=cells_by_column(schema.action_columns, schema.actions),
+            items=ItemDescription.of(schema.items, problem.normalization[ACTION]) if schema.items else None,
             columns=state.columns,
             categories={name: state.features[name].categories for name in state.categorical},
             ignored=[name for name, spec in state.features.items() if spec.is_ignored],

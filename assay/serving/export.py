@@ -61,7 +61,7 @@ def export(
     calls: dict[str, Call] = {}
     for name, module in modules.items():
         own = replace(
-            module.contract.description,
+            module.contract.described_with(probe),
             model_id=(model_ids or {}).get(name),
             possible_actions=possible_actions,
             baselines=baselines,

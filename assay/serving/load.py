@@ -18,7 +18,7 @@ from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import SETUP_FILE, VERSION_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
-from assay.data.table_reader import open_table
+from assay.data.table_reader import TableReader, open_table
 from assay.features.normalization import STATE
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
@@ -57,22 +57,26 @@ class LoadedPolicy:
         rows: Any,
         *,
         possible_actions: str | None = None,
+        item_table: Any = None,
         sample: bool = False,
         seed: int | None = None,
         insist: bool = False,
     ) -> "pd.DataFrame":
         """The decisions on a data frame or a dict of raw values, in the columns that `assay predict` writes.
 
+        A policy for items takes today's from `item_table`, a frame or a path. The default is those that it holds.
         Rows that seem to mean something else than the log's raise a `DataError`, unless you `insist`.
         """
         given, plain = as_table(rows, self.description), None
-        if isinstance(given, pa.Table):
+        if isinstance(given, pa.Table) and item_table is None and self.description.items is None:
             mask = self.contract.mask_column(possible_actions, given.column_names)
             plain = PlainTable.of(given, self.contract.table_schema, mask)
-        with nullcontext(plain) if plain else open_table(given) as table:
-            pieces = self.decide_table(table, possible_actions, (), sample, seed, insist)
+        item_table = os.fspath(item_table) if isinstance(item_table, os.PathLike) else item_table
+        with nullcontext(plain) if plain else open_table(given, item_table=item_table) as table:
+            ids = self.contract.open_items(table, possible_actions) if isinstance(table, TableReader) else []
+            pieces = self.decide_table(table, possible_actions, ids, sample, seed, insist)
             frame = pa.concat_tables(pieces).to_pandas()
-        return frame.set_index(rows.index) if isinstance(rows, type(frame)) else frame
+        return frame.set_index(rows.index) if isinstance(rows, type(frame)) and not ids else frame
 
     @property
     def members(self) -> list["LoadedPolicy"]:

@@ -11,6 +11,7 @@ from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind
 from assay.policy.action_spaces.union import ACTION_SPACES
+from assay.serving.item_description import PREFIX
 
 ExportFormat = Literal["torchscript", "onnx", "torch_export"]
 
@@ -52,6 +53,8 @@ class ServingOptions(Config):
 
     def check_features(self, schema: LogSchema) -> None:
         """ReAgent's call has one column of numbers for each feature id."""
+        if schema.items:
+            self._check_for_items(schema)
         if not self.reagent_signature:
             return
         if not (schema.numeric or schema.categorical):
@@ -63,3 +66,11 @@ class ServingOptions(Config):
                 f"serving_options.reagent_signature needs features that are numbers, named by their ids, and "
                 f"'{unfit[0]}' is not. Give the features as a map from id to value, or drop the option."
             )
+
+    def _check_for_items(self, schema: LogSchema) -> None:
+        if self.reagent_signature or "torch_export" in self.formats:
+            key = "reagent_signature" if self.reagent_signature else "formats: torch_export"
+            raise ConfigError(f"serving_options.{key} takes no text, and items have ids. Serve the ONNX file instead.")
+        for name in (*schema.numeric, *schema.categorical):
+            if name.startswith(PREFIX):
+                raise ConfigError(f"A policy takes its items under names like the feature '{name}'. Rename that.")

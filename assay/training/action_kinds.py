@@ -21,4 +21,5 @@ KINDS: dict[ActionKind, KindInTraining] = {
     "discrete": KindInTraining("action_share"),
     "continuous": KindInTraining("action_mean", fixed_outputs=True),
     "parametric": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
+    "items": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
 }

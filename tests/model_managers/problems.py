@@ -1,6 +1,7 @@
 """One tiny problem with a known best policy, in each kind of action, and short ways to train on it."""
 
 import functools
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,6 +59,8 @@ def investment_log(kind, skilled=False, episodes=1000):
     columns["action_probability"] = np.where(miss.ravel(), chance_of_miss, 1 - chance_of_miss)
     if kind == "discrete":
         return pa.table(columns | {"action": np.array(["0_low", "1_high"])[level.ravel().astype(int)]})
+    if kind == "items":
+        return pa.table(columns | {"action": level.ravel().astype(int)})
     offered = [{"level": 0.0}, {"level": 1.0}]
     chosen = [offered[int(one)] for one in level.ravel()]
     return pa.table(columns | {"action": chosen, "possible_actions": [offered] * len(chosen)})
@@ -72,12 +75,20 @@ def served_levels(policy, kind):
     )
     if kind == "continuous":
         return ((policy(*inputs, None)["action"][:, 0] - 10) / 10).tolist()
+    if kind == "items":
+        items = {"item:level": torch.tensor([0.0, 1.0])}, {"item:id": ["0", "1"]}
+        return (
+            policy(*map(operator.or_, inputs, items), None, torch.tensor([[0, 1]] * 4))["probabilities"]
+            .argmax(1)
+            .tolist()
+        )
     candidates = [torch.tensor([[[0.0], [1.0]]] * 4, dtype=torch.float64)] if kind == "parametric" else []
     return policy(*inputs, None, *candidates)["probabilities"].argmax(1).tolist()
 
 
 def setup_for(table, features, folder, kind="discrete"):
-    log = prepare(parse(TableSpec, spec_for(table, features)), Request(kind, gamma=0.9), folder)
+    items = {"table_name": pa.table({"id": [0, 1], "level": [0.0, 1.0]}), "id": "id"} if kind == "items" else None
+    log = prepare(parse(TableSpec, spec_for(table, features, item_table=items)), Request(kind, gamma=0.9), folder)
     return SetupData(log, identify(log, PreprocessingOptions(), 0))
 
 

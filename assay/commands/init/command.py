@@ -11,6 +11,7 @@ from assay.commands.init import names
 from assay.commands.init.config_text import Proposal, config_text
 from assay.commands.init.decimal_mark import needed_mark
 from assay.commands.init.features import propose_features
+from assay.commands.init.items import gather_long_form, propose_items
 from assay.commands.init.mending import Mender
 from assay.commands.init.outcomes import with_outcomes
 from assay.commands.init.profile import Profile, profile
@@ -33,12 +34,16 @@ def init(
     reward: str | None,
     better: str | None,
     events: str | None = None,
+    item_table: str | None = None,
 ) -> Proposal:
-    with _profile(table, options) as decisions:
+    with _profile(table, options) as rows:
+        decisions, long_form = gather_long_form(rows, action)
+        action = [long_form.candidate.name] if long_form else action
         found, outcomes = with_outcomes(decisions, events, reward) if events else (decisions, None)
         roles = RoleSearch(found).run(action, outcomes.reward if outcomes else reward)
         if outcomes:
             outcomes.settle(roles, found)
+        items = propose_items(found, roles, long_form, item_table)
         proposal = Proposal(
             table_name=_seen_from(out, table),
             file_options=found.table.options,
@@ -49,6 +54,7 @@ def init(
             questions=list(roles.questions),
             registry_name=job_name(table, out.resolve(), Path(table).resolve()),
             outcomes=outcomes.spec if outcomes else None,
+            items=items,
         )
         mender = Mender(proposal, found, table)
     for text in (*_guesses(roles, action, reward), *proposal.features.warnings):
@@ -64,6 +70,8 @@ def init(
         proposal = replace(
             proposal, outcomes=replace(outcomes.spec, table_name=_seen_from(out, outcomes.spec.table_name))
         )
+    if items and item_table:
+        items.table_name = _seen_from(out, item_table)
     write_text(out, config_text(proposal))
     return proposal
 
@@ -73,6 +81,8 @@ def describe(proposal: Proposal) -> Iterator[str]:
     rows["reward"] += f" ({'lower' if proposal.lower_is_better else 'higher'} is better)"
     if outcomes := proposal.outcomes:
         rows["outcomes"] = f"joined by {outcomes.match}, within {outcomes.window}"
+    if items := proposal.items:
+        rows["item_table"] = _listed([items.id, *items.features])
     rows |= {
         "state_features": _listed(proposal.features.kept) or "none: one action is found for all",
         "model": proposal.manager,
@@ -83,7 +93,7 @@ def describe(proposal: Proposal) -> Iterator[str]:
         rows["baseline"] = f"{control.action} (the control arm)"
     yield from (f"{key:<20}{value}" for key, value in rows.items())
     left_out: dict[str, list[str]] = {}
-    for name, reason in proposal.features.left_out.items():
+    for name, reason in (proposal.features.left_out | (items.left_out if items else {})).items():
         left_out.setdefault(reason, []).append(name)
     yield from (f"Left out {_listed(columns)}: {reason}." for reason, columns in left_out.items())
     if proposal.questions:

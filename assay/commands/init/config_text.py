@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assay.commands.init.features import ProposedFeatures
+from assay.commands.init.items import ProposedItems
 from assay.commands.init.roles import ProposedRoles
 from assay.data.io.files import FileOptions
 from assay.data.spec import Outcomes
@@ -20,6 +21,7 @@ _MEANINGS = {
     "unit_id": "rows that share it stay together in the splits",
     "sequence_number": "the order within an episode",
     "timestamp": "when the decision was made",
+    "candidate": "each row is one of a decision's candidates",
     "action": "what was done",
     "action_probability": "the chance, or density, that the logging policy gave that action",
     "possible_actions": "what was allowed",
@@ -54,6 +56,7 @@ class Proposal:
     questions: list[str] = field(default_factory=list)
     """What only the user can settle. They head the config."""
     outcomes: Outcomes | None = None
+    items: ProposedItems | None = None
 
     @property
     def is_sequential(self) -> bool:
@@ -85,6 +88,7 @@ def config_text(proposal: Proposal) -> str:
         f"  table_name: {_scalar(proposal.table_name)}",
         *_file_options(proposal.file_options),
         *_outcomes(proposal.outcomes),
+        *_item_table(proposal.items),
         *_traffic_split(proposal.roles.traffic_split),
         *(f"  {f'{key}: {value}':<42}  # {meaning}" for key, (value, meaning) in proposal.roles.settings.items()),
         *_cross_fit(proposal),
@@ -115,6 +119,18 @@ def _outcomes(outcomes: Outcomes | None) -> Iterator[str]:
                 yield f"    {f'{key}: {_scalar(value)}':<40}  # {meaning}"
         values = ", ".join(f"{_scalar(name)}: {how}" for name, how in outcomes.values.items())
         yield f"    {f'values: {{{values}}}':<40}  # sum, max, first or count; 0 where none came"
+
+
+def _item_table(items: ProposedItems | None) -> Iterator[str]:
+    if items:
+        yield "  item_table:"
+        if items.table_name:
+            yield f"    table_name: {_scalar(items.table_name)}"
+        yield f"    id: {_scalar(items.id)}"
+        yield "    # What the policy sees of an item. Keep only what was known before the decisions were made."
+        yield "    features:" + ("" if items.features else " []")
+        yield from (f"      - {_scalar(name)}" for name in items.features)
+        yield from (f"      # - {_scalar(name):<32}  # {reason}" for name, reason in items.left_out.items())
 
 
 def _traffic_split(split: dict[str, str] | str | None) -> Iterator[str]:

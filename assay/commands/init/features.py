@@ -72,6 +72,12 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
     return proposal
 
 
+def unfit_for_items(column: SampledColumn, profile: Profile) -> str | None:
+    """Why a column that describes an item is better left out, if it is."""
+    is_unique = column.kind == "text" and column.distinct == len(column.values) > _FEW_VALUES
+    return _by_name(column) or _by_content(column, profile) or ("each item has its own" if is_unique else None)
+
+
 def _is_propensity_in_percent(column: SampledColumn, roles: ProposedRoles) -> bool:
     if "action_probability" in roles.single or not names.PROPENSITY.matches([column]):
         return False
@@ -99,13 +105,19 @@ def _by_name(column: SampledColumn) -> str | None:
     return None
 
 
-def _by_values(column: SampledColumn, profile: Profile, roles: ProposedRoles) -> str | None:
+def _by_content(column: SampledColumn, profile: Profile) -> str | None:
     if column.kind in ("list", "map", "other"):
         return "a feature is a number, a time, a text or a list of numbers"
     if column in profile.constant:
         return "it never varies" if column.distinct else "it is empty"
     if column.kind == "text" and column.distinct > _FEW_VALUES and _mean_spaces(column) >= 3:
         return "it looks like free text"
+    return None
+
+
+def _by_values(column: SampledColumn, profile: Profile, roles: ProposedRoles) -> str | None:
+    if reason := _by_content(column, profile):
+        return reason
     if _is_id(column, profile.rows, roles):
         return "it looks like an id"
     if column.kind != "vector" and identifies_people(column.name, column.present):

@@ -37,6 +37,8 @@ class ProposedRoles:
     """The mean."""
     of_delivery: list[SampledColumn] = field(default_factory=list)
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
+    of_items: list[SampledColumn] = field(default_factory=list)
+    """Columns that list or describe candidates, beside those with a role."""
     settings: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Further keys of `input_table_spec`, each with its value as YAML and its meaning."""
     questions: list[str] = field(default_factory=list)
@@ -57,7 +59,7 @@ class ProposedRoles:
 
     @property
     def taken(self) -> list[SampledColumn]:
-        return [*self.action, *self.single.values()]
+        return [*self.action, *self.single.values(), *self.of_items]
 
 
 def time_in_days(column: SampledColumn) -> str | None:

@@ -21,6 +21,8 @@ ONNX_FILE = f"{DEFAULT_MODEL}.onnx"
 SQL_FILES = {"sql": f"{DEFAULT_MODEL}.sql", "sql_spark": f"{DEFAULT_MODEL}.spark.sql"}
 """By their names in `output_paths`: a policy that is a rule, in DuckDB's dialect and in Spark's."""
 SPLITS = "splits"
+STORED_ITEMS = "catalogue"
+"""Beside the stored rows. It is Parquet, and has no suffix so that it isn't read as one of them."""
 FOLDS = "folds"
 PREDICTIONS = "predictions"
 

@@ -13,7 +13,9 @@ from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Values
 from assay.data.io.stored_rows import ArrowRows
-from assay.data.schema import LogSchema
+from assay.data.items.source import Items
+from assay.data.items.stored import KeyedCatalogue
+from assay.data.schema import ItemSchema, LogSchema
 from assay.features.normalization import NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.policy.action_spaces.base import ActionKind, Actions
@@ -37,6 +39,7 @@ class ActionSummary:
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    items: ItemSchema | None = None
 
 
 @dataclass
@@ -50,6 +53,7 @@ class ActionColumns(ABC):
     aliases: Mapping[str, str]
     known: Sequence[str] = ()
     """Names that the config or an earlier policy gives: they spell a boolean, and may stand for an empty cell."""
+    items: Items | None = None
 
     action: str = field(init=False)
     """The SQL of the stored column of this name, like the next two. `__post_init__` sets these fields."""
@@ -60,6 +64,10 @@ class ActionColumns(ABC):
     """A further rule, unless the log shows that an empty cell is an action."""
     id_columns: Sequence[Column] = field(init=False, default=())
     """Those whose values are compared as ids are, and so must have all their digits."""
+    lists_names: bool = field(init=False, default=True)
+    """Whether `allowed` holds what `action` does, where that is a name."""
+    option_count: int | None = field(init=False, default=None)
+    """Where rows list none, if the logged actions don't tell."""
     identity: tuple[list[str], list[str]] = field(init=False)
     """SQL over the stored columns: the numbers and the texts that say which action a row took."""
     for_identity: dict[str, str] = field(init=False, default_factory=dict)
@@ -88,19 +96,24 @@ class ActionColumns(ABC):
 
     @staticmethod
     @abstractmethod
-    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Actions: ...
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema, states: States) -> Actions: ...
 
     @staticmethod
     @abstractmethod
-    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags | Ragged:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema, items: KeyedCatalogue | None) -> Flags | Ragged:
         """`States.allowed`, or each row's candidates. The rows lack `column` where the log said nothing."""
 
     @staticmethod
     def identify(
-        states: States, schema: LogSchema, options: PreprocessingOptions, seed: int
+        states: States, action: Actions, schema: LogSchema, options: PreprocessingOptions, seed: int
     ) -> dict[str, NormalizationData]:
         """The preprocessing of the actions' own features, by its key in `Problem.normalization`."""
         return {}
+
+    @staticmethod
+    def lasting(earlier: NormalizationData) -> NormalizationData:
+        """What a warm start keeps of what `identify` gave in the earlier run."""
+        return earlier
 
     @staticmethod
     def require_features(given: Mapping[str, NormalizationData], schema: LogSchema) -> None:
@@ -108,8 +121,10 @@ class ActionColumns(ABC):
         return
 
     @staticmethod
-    def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor | None":
-        """[T, F]: `States.offered`, preprocessed."""
+    def encode_candidates(
+        states: States, schema: LogSchema, normalization: Mapping[str, NormalizationData]
+    ) -> "Tensor | None":
+        """[T, F]: `States.offered`, preprocessed. Of items, the catalogue."""
         return None
 
     def _refuse_aliases(self) -> None:
@@ -124,6 +139,11 @@ def not_one_column(possible: Column) -> ConfigError:
         f"'{possible.name}' lists possible actions, so the action must be one column whose value is among them. "
         'For a continuous action, set input_table_spec.columns.possible_actions to "".'
     )
+
+
+def not_too_many(possible: Column) -> RowRule:
+    count, remedy = f"array_length({possible.sql})", "Log only those that the logging policy chose among."
+    return RowRule(possible, f"{count} > {MOST_ACTIONS}", f"has more than {MOST_ACTIONS:,} candidates", remedy, count)
 
 
 def must_be_listed(is_listed: str, action: Column, possible: Column) -> RowRule:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from assay.core.arrays import Integers
 from assay.core.errors import DataError
-from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed, not_one_column
+from assay.data.actions.base import ActionColumns, ActionSummary, must_be_listed, not_one_column, not_too_many
 from assay.data.columns.features import vector_size
 from assay.data.columns.row_rules import RowRule, check_rows
 from assay.data.columns.table import Column, Table
@@ -18,6 +18,7 @@ from assay.data.columns.values import by_type
 from assay.data.engines import sql
 from assay.data.io import arrays
 from assay.data.io.stored_rows import ArrowRows
+from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
 from assay.features.identify import identify_features
 from assay.features.normalization import ACTION, NormalizationData
@@ -42,7 +43,7 @@ class CandidateColumns(ActionColumns):
         self.allowed = _candidates(possible, self._names)
         self.next_allowed = _candidates(self.possible_next, self._names) if self.possible_next else None
         position, size = f"list_position({self.allowed}, {_candidate(action, self._names)})", len(self._names)
-        self.action, count = f"{position} - 1", f"array_length({possible.sql})"
+        self.action = f"{position} - 1"
         is_odd = f"{_is_misshapen(size)} OR {sql.any_item('option', 'part', 'isinf(part)')}"
         self.rules += [
             must_be_listed(f"coalesce({position}, 0) > 0", action, possible),
@@ -52,19 +53,16 @@ class CandidateColumns(ActionColumns):
                 f"has a candidate that is not {size} finite or missing numbers",
                 "Give all candidates the same features.",
             ),
-            RowRule(
-                possible,
-                f"{count} > {MOST_ACTIONS}",
-                f"has more than {MOST_ACTIONS:,} candidates",
-                "Log only those that the logging policy chose among.",
-                shown=count,
-            ),
+            not_too_many(possible),
         ]
         self.identity = sql.items("item_at(allowed, CAST(action + 1 AS INTEGER))", size), []
         self.aggregates = {"mean_candidates": "avg(array_length(allowed))"}
 
     def summarize(self, view: str, train: Mapping[str, Any], declared: Sequence[str], is_exact: bool) -> ActionSummary:
-        warnings = [f"The candidates' '{key}' is no number, so a policy does not see it." for key in self._left_out]
+        remedy = "To use it, give each candidate an id, and name that in input_table_spec.item_table."
+        warnings = [
+            f"The candidates' '{key}' is no number, so a policy does not see it. {remedy}" for key in self._left_out
+        ]
         return ActionSummary(self._names, warnings=warnings)
 
     @staticmethod
@@ -77,17 +75,17 @@ class CandidateColumns(ActionColumns):
         return allowed
 
     @staticmethod
-    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Integers:
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema, states: States) -> Integers:
         return np.array(column, dtype=np.int64)
 
     @staticmethod
-    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Ragged:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema, items: KeyedCatalogue | None) -> Ragged:
         offered = arrays.vectors(pc.list_flatten(rows[column]), len(schema.actions))
         return Ragged.of(offered, arrays.lengths(rows[column]))
 
     @staticmethod
     def identify(
-        states: States, schema: LogSchema, options: PreprocessingOptions, seed: int
+        states: States, action: Integers, schema: LogSchema, options: PreprocessingOptions, seed: int
     ) -> dict[str, NormalizationData]:
         offered = np.random.default_rng(seed).permutation(states.offered)[: options.num_samples]
         # A one-hot input says nothing of a value that the log never held, and new actions bring such values.
@@ -103,7 +101,9 @@ class CandidateColumns(ActionColumns):
             )
 
     @staticmethod
-    def encode_candidates(states: States, normalization: Mapping[str, NormalizationData]) -> "Tensor":
+    def encode_candidates(
+        states: States, schema: LogSchema, normalization: Mapping[str, NormalizationData]
+    ) -> "Tensor":
         from assay.features.preprocessor import Preprocessor  # preparing a table needs no torch
 
         return Preprocessor(normalization[ACTION]).encode_candidates(states.offered)
@@ -124,7 +124,10 @@ def _feature_names(action: Column, possible: Column, table: Table) -> tuple[list
     if not option.has_entries:
         return list(map(str, range(vector_size(by_type(action), table)))), []
     if not (names := [key for key in table.keys(possible) if by_type(option.entry(key)).is_number]):
-        raise DataError(f"The candidates in '{possible.name}' have no numeric features. Give them some, or use names.")
+        raise DataError(
+            f"The candidates in '{possible.name}' have no numeric features. Give them some, or name their id in "
+            "input_table_spec.item_table."
+        )
     return names, [key for key in table.keys(possible) if key not in names]
 
 

@@ -16,7 +16,9 @@ from assay.data.columns.table import Column
 from assay.data.engines import sql
 from assay.data.io import arrays
 from assay.data.io.stored_rows import ArrowRows
+from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
+from assay.policy.states import States
 
 
 class ContinuousColumns(ActionColumns):
@@ -43,11 +45,11 @@ class ContinuousColumns(ActionColumns):
         return ActionSummary(self._names, low, high)
 
     @staticmethod
-    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Floats:
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema, states: States) -> Floats:
         return arrays.vectors(column, len(schema.actions))
 
     @staticmethod
-    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema, items: KeyedCatalogue | None) -> Flags:
         return np.zeros((len(rows), 0), bool)
 
     def _numbers(self, column: Column) -> dict[str, str]:

@@ -21,13 +21,15 @@ from assay.data.columns.values import name_by_type
 from assay.data.engines import sql
 from assay.data.io import arrays
 from assay.data.io.stored_rows import ArrowRows
+from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
 from assay.data.splits import FIRST_FURTHER, TRAIN
 from assay.features.look_alikes import look_alikes, spelled_out
+from assay.policy.states import States
 
 _MANY_ACTIONS = 100
 _MOST_SHOWN = 10
-_OTHER_MODELS = "For continuous actions choose a model such as IQL; for a catalogue, ParametricDQN."
+_OTHER_MODELS = "For continuous actions choose a model such as IQL; for a catalogue, give input_table_spec.item_table."
 _NAME_IT = 'input_table_spec.action_aliases to {"": control}'
 
 
@@ -79,11 +81,11 @@ class DiscreteColumns(ActionColumns):
         return f"list_transform({names}, lambda listed: {_respelled('listed', schema.actions)})"
 
     @staticmethod
-    def read_actions(column: pa.ChunkedArray, schema: LogSchema) -> Integers:
+    def read_actions(column: pa.ChunkedArray, schema: LogSchema, states: States) -> Integers:
         return arrays.positions(column, schema.actions)
 
     @staticmethod
-    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema) -> Flags:
+    def read_allowed(rows: ArrowRows, column: str, schema: LogSchema, items: KeyedCatalogue | None) -> Flags:
         allowed = np.full((len(rows), len(schema.actions)), column not in rows.schema.names)
         if column in rows.schema.names:
             row = np.repeat(np.arange(len(rows)), arrays.lengths(rows[column]))

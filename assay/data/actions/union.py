@@ -7,12 +7,13 @@ from assay.data.actions.base import ActionColumns
 from assay.data.actions.candidates import CandidateColumns, has_candidates
 from assay.data.actions.continuous import ContinuousColumns
 from assay.data.actions.discrete import DiscreteColumns
+from assay.data.actions.items import ItemColumns
 from assay.data.columns.table import Column
 from assay.data.columns.values import Values
 from assay.policy.action_spaces.base import ActionKind
 
 ACTION_COLUMNS: dict[ActionKind, type[ActionColumns]] = {
-    columns.kind: columns for columns in (DiscreteColumns, ContinuousColumns, CandidateColumns)
+    columns.kind: columns for columns in (DiscreteColumns, ContinuousColumns, CandidateColumns, ItemColumns)
 }
 
 
@@ -21,8 +22,9 @@ def choose_kind(
     action: Sequence[Column],
     possible: Column | None,
     values: Values,
+    has_items: bool,
 ) -> ActionKind:
-    fitting = _fitting_kinds(action, possible, values)
+    fitting: list[ActionKind] = ["items"] if has_items else _fitting_kinds(action, possible, values)
     if (kind := wanted(fitting) if callable(wanted) else wanted) in fitting:
         return kind
     if fitting == ["discrete"] and kind == "continuous" and not possible:

@@ -15,12 +15,16 @@ from assay.data.batches.batch import AnyBatch, Batch, SplitBatch
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon, Problem
 from assay.features.preprocessor import Preprocessor
+from assay.policy.items import ItemStates
 from assay.policy.ragged import group_by_length
 
 GATHER_BYTES = 2**20
 """Several batches are gathered at once, but not so many that they leave the processor's cache before their turn."""
 MOST_REPEATS = 16
 """On average, where a pass repeats transitions by their weights. Beyond that the lightest are thinned."""
+
+MOST_ITEMS = 32
+"""Of a longer list of items, a loss sees the logged one and a sample of the others."""
 
 
 class Links(NamedTuple):
@@ -62,6 +66,8 @@ class Transitions:
     """[S, A], unless the states have candidates."""
     candidates: Tensor | None
     """[C, F]: one state's after another, without padding."""
+    item_rows: Tensor | None
+    """[C], for items: each candidate's row of `candidates`, which is then the catalogue."""
     offsets: Tensor | None
     """[S + 1]: where each state's candidates begin. All below are by transition."""
     row: Tensor
@@ -82,12 +88,19 @@ class Transitions:
     def of(cls, episodes: Episodes, problem: Problem, horizon: Horizon) -> Self:
         links, states = link(episodes, horizon), episodes.states
         action = problem.schema.action_space.normalized(episodes.action)
+        if isinstance(states, ItemStates):
+            of_states = np.pad(action, (0, len(states) - len(episodes)))
+            states, action = states.thinned(of_states, MOST_ITEMS, np.random.default_rng(0))
+            states = states.compact()
         known = links.next_state < len(episodes)
-        candidates = ACTION_COLUMNS[problem.schema.kind].encode_candidates(states, problem.normalization)
+        candidates = ACTION_COLUMNS[problem.schema.kind].encode_candidates(
+            states, problem.schema, problem.normalization
+        )
         return cls(
             states=Preprocessor(problem.normalization["state"]).encode(states),
             allowed=torch.tensor(states.allowed) if candidates is None else None,
             candidates=candidates,
+            item_rows=torch.tensor(states.offered, dtype=torch.int32) if problem.schema.items else None,
             offsets=None if candidates is None else torch.from_numpy(np.r_[0, states.option_counts.cumsum()]),
             row=torch.from_numpy(links.row),
             next_row=torch.from_numpy(links.next_state) if horizon.gamma else None,
@@ -107,7 +120,7 @@ class Transitions:
     @property
     def state_bytes(self) -> int:
         """Of one state on average, with its candidates."""
-        held = (self.states, self.allowed, self.candidates)
+        held = (self.states, self.allowed, self.candidates, self.item_rows)
         return sum(part.nbytes for part in held if part is not None) // len(self.states)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
@@ -181,7 +194,8 @@ class Transitions:
         first, end = (self.offsets.index_select(0, each).unsqueeze(1) for each in (rows, rows + 1))
         place = first + torch.arange(width, device=rows.device)  # [B, A]
         # The padding repeats a list's last candidate, and is forbidden.
-        candidates = self.candidates.index_select(0, place.minimum(end - 1).flatten())
+        chosen = place.minimum(end - 1).flatten()
+        candidates = self.candidates.index_select(0, chosen if self.item_rows is None else self.item_rows[chosen])
         return state, place < end, candidates.unflatten(0, place.shape)
 
 

@@ -80,7 +80,7 @@ class Features:
         return f"concat_ws('|', {', '.join([digits, *texts])})"
 
 
-def find_features(listed: Sequence[str] | None, values: Values, roles: Collection[Column]) -> Features:
+def find_features(listed: Sequence[str] | None, values: Values, roles: Collection[Column], key: str = KEY) -> Features:
     """A pattern never matches a column that has a role, so `*` can't take in the reward."""
     table = values.table
     if listed is None and table.own("state_features"):
@@ -91,23 +91,23 @@ def find_features(listed: Sequence[str] | None, values: Values, roles: Collectio
         )
     columns: dict[Column, str] = {}
     for name in listed:
-        for column in _matching(name, table, roles):
+        for column in _matching(name, table, roles, key):
             if column.has_entries:
                 columns |= {entry: entry.name for entry in map(column.entry, table.keys(column))}
             else:
                 columns.setdefault(column, name if table.own(name) else column.name)
     if listed and not 0 < len(columns) <= MOST_FEATURES:
-        raise ConfigError(f"{KEY} gives {len(columns):,} features. List from 1 to {MOST_FEATURES:,}.")
+        raise ConfigError(f"{key} gives {len(columns):,} features. List from 1 to {MOST_FEATURES:,}.")
     if table.is_text:
         values.survey(list(columns))
     typed = dict(sorted(((name, values.feature(column)) for column, name in columns.items()), key=lambda pair: pair[0]))
     if len(typed) < len(columns):
-        raise ConfigError(f"{KEY} takes in a column and a map's key of one name. Rename the column.")
+        raise ConfigError(f"{key} takes in a column and a map's key of one name. Rename the column.")
     for name, value in typed.items():
         if value.kind in ("list", "map", "other"):
             raise DataError(
                 f"'{name}' holds {value.column.type}, and a feature is a number, a boolean, a time, a text or a list "
-                f"of numbers. Convert it, or leave it out of {KEY}."
+                f"of numbers. Convert it, or leave it out of {key}."
             )
     return Features(
         numeric={name: value for name, value in typed.items() if value.kind != "text"},
@@ -175,14 +175,14 @@ def _bounded(number: str) -> str:
     )
 
 
-def _matching(name: str, table: Table, roles: Collection[Column]) -> list[Column]:
+def _matching(name: str, table: Table, roles: Collection[Column], key: str) -> list[Column]:
     if table.own(name) or not any(wildcard in name for wildcard in "*?"):
-        return [table.get(name, KEY)]
+        return [table.get(name, key)]
     matches = [
         column
         for column in table.columns
         if fnmatch.fnmatchcase(column.name.lower(), name.lower()) and column not in roles
     ]
     if not matches:
-        raise ConfigError(f"{KEY}: no column without a role matches '{name}'. {table.advice(name)}")
+        raise ConfigError(f"{key}: no column without a role matches '{name}'. {table.advice(name)}")
     return matches

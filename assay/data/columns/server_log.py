@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from assay.core.errors import DataError
 from assay.data.columns.parts import column_key
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Part, Session, Source
+from assay.data.io.dsjson import is_dsjson, read_dsjson
 from assay.data.io.files import FileOptions
 from assay.data.io.listing import File, is_bookkeeping, list_files
 from assay.data.io.segments import (
@@ -27,12 +29,24 @@ _PLACE = "assay_place"
 def read_table(session: Session, table: object, options: FileOptions, in_order: bool = False) -> Source:
     """Any table. Of a server's folder, what it holds now, after any other files that were put there."""
     if not is_server_folder(table):
-        return session.read(table, options, in_order)
+        return _events(session, table, options) or session.read(table, options, in_order)
     folder = Path(str(table))
     entries = [path for path in folder.iterdir() if not (is_bookkeeping(path.name) or SEGMENT.fullmatch(path.name))]
     others = [file for path in sorted(entries) if path.stat().st_size for file in list_files(str(path))]
     earlier = [session.read(table, options, in_order, others)] if others else []
     return _one_after_another(session, [*earlier, _served(session, folder, earlier)])
+
+
+def _events(session: Session, table: object, options: FileOptions) -> Source | None:
+    """Of decision-service JSON on this machine. The engine says what is wrong with a name that has no files."""
+    try:
+        files = list_files(table) if isinstance(table, str) and "://" not in table else []
+    except DataError:
+        return None
+    if not (files and is_dsjson(files, options)):
+        return None
+    rows, left_out = read_dsjson(files, options)
+    return replace(session.read(rows, FileOptions()), files=[File(str(table))], left_out=left_out, states_roles=True)
 
 
 def _served(session: Session, folder: Path, earlier: Sequence[Source]) -> Source:

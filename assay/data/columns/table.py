@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -67,6 +68,8 @@ class Table:
         sources = {number: read_table(session, table, options, in_order) for number, (_, table) in tables.items()}
         self.files = [file for source in sources.values() for file in source.files]
         self.repeats = sum(source.repeats for source in sources.values())
+        self.left_out = sum((Counter(source.left_out) for source in sources.values()), Counter[str]())
+        self.states_roles = all(source.states_roles for source in sources.values())
         self.pieces = to_pieces(session, sources)
         names = self._names_in(next(iter(sources)))
         if len(names) > MOST_COLUMNS:

@@ -15,9 +15,9 @@ of these functions, which each session defines:
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,10 @@ class Source:
     """From CSV or JSON, whose text may stand for numbers, booleans or times."""
     repeats: int = 0
     """Rows of a server's folder that were left out, since they repeat an id."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Lines that were no decisions, by reason."""
+    states_roles: bool = False
+    """Its format says what each column is, so that even an id and a weight need not be named."""
 
 
 class Session(ABC):
@@ -75,6 +79,10 @@ class Session(ABC):
     @abstractmethod
     def fetch(self, query: str) -> list[dict[str, Any]]:
         """The rows of a small result."""
+
+    @abstractmethod
+    def collect(self, query: str) -> pa.Table:
+        """A result that fits in memory."""
 
     @abstractmethod
     def define(self, query: str, *, store: bool = False) -> str:

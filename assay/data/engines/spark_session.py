@@ -47,6 +47,9 @@ class SparkSQLSession(Session):
     def fetch(self, query: str) -> list[dict[str, Any]]:
         return [row.asDict() for row in self._sql(query).collect()]
 
+    def collect(self, query: str) -> pa.Table:
+        return self._sql(query).toArrow()
+
     def define(self, query: str, *, store: bool = False) -> str:
         frame = self._sql(query)
         return self._register(frame.persist() if store else frame)

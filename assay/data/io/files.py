@@ -3,7 +3,8 @@
 import codecs
 import io
 import lzma
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Literal
@@ -26,6 +27,7 @@ FORMATS: dict[str, Format] = {
     ".jsonl": "json",
     ".ndjson": "json",
     ".json": "json",
+    ".dsjson": "json",
 }
 _ARROW_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 COMPRESSIONS = (*_ARROW_CODECS, ".xz")
@@ -45,7 +47,7 @@ class FileOptions(Config):
     """How files are read. What is left out, the reader detects."""
 
     format: Format | None = None
-    """The default goes by the files' names."""
+    """The default goes by the files' names, and knows decision-service JSON by its content."""
     separator: Annotated[str, Field(min_length=1, max_length=4)] | None = None
     """What stands between the fields of a CSV row."""
     decimal_mark: Literal[".", ","] | None = None
@@ -104,14 +106,19 @@ def plain_suffix(file: PurePath) -> str:
 
 def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
     """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
+    with open_text(file, encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
+        target.writelines(line if line.strip(" \n") else "\n" for line in source)
+
+
+@contextmanager
+def open_text(file: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     suffix = file.suffix.lower()
     try:
         with (
             lzma.open(file) if suffix == ".xz" else pa.input_stream(file, _ARROW_CODECS.get(suffix)) as unpacked,
             io.TextIOWrapper(unpacked, encoding or "utf-8-sig") as source,
-            copy.open("w", encoding="utf-8", newline="") as target,
         ):
-            target.writelines(line if line.strip(" \n") else "\n" for line in source)
+            yield source
     except UnicodeError as error:
         raise DataError(
             f"{file} is not in {encoding or 'UTF-8'} ({error}). "

@@ -14,7 +14,7 @@ _STANDARD_ERRORS, _TOLERANCE = 4.0, 0.05
 
 def stated_chance(split: Shares | str, actions: ActionColumns, among: str) -> str:
     """The SQL of the logged action's chance. The actions that a row allows divide its traffic as their shares do."""
-    if not actions.id_columns:  # they have no names
+    if not (actions.id_columns and actions.lists_names):
         return _among_candidates(split, actions)
     table = actions.values.table
     logged = f"SELECT {actions.action} AS name FROM {table.view} WHERE {among}"
@@ -24,7 +24,7 @@ def stated_chance(split: Shares | str, actions: ActionColumns, among: str) -> st
     counts = {row["name"]: row["n"] for row in found}
     if isinstance(split, str):
         distinct = f"list_distinct(list_filter({actions.allowed}, lambda listed: listed <> ''))"
-        return _one_of(distinct) if actions.allowed else sql.number(1 / (len(counts) or 1))
+        return _one_of(distinct) if actions.allowed else sql.number(1 / (actions.option_count or len(counts) or 1))
     names = {name: spelled_as_in(counts, name) for name in split} | dict.fromkeys(
         ["", EMPTY], actions.aliases.get("") or EMPTY
     )
@@ -64,8 +64,10 @@ def _among_candidates(split: Shares | str, actions: ActionColumns) -> str:
     if not actions.allowed:
         raise ConfigError(f"{KEY} is for a choice among options. Log a continuous action's density instead.")
     if not isinstance(split, str):
-        raise ConfigError(f"{KEY} names actions, and candidates have no names. Write `uniform`, or log their chances.")
-    return _one_of(actions.allowed)
+        raise ConfigError(
+            f"{KEY} names actions, and candidates have no names to go by. Write `uniform`, or log their chances."
+        )
+    return _one_of(f"list_distinct({actions.allowed})" if actions.id_columns else actions.allowed)
 
 
 def _one_of(listed: str) -> str:

@@ -8,7 +8,7 @@ from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog
 from assay.features.identify import check_overrides, identify_features, overridden_types
-from assay.features.normalization import STATE, NormalizationData
+from assay.features.normalization import ACTION, STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.features.reagent import read_reagent_normalization
 
@@ -22,6 +22,8 @@ def identify(
     identified = _from_sample(log, options, seed)
     check_overrides(options, identified.values())
     unchanged = {key: _not_overridden(data, options) for key, data in (earlier or {}).items()}
+    if ACTION in unchanged:
+        unchanged[ACTION] = ACTION_COLUMNS[log.schema.kind].lasting(unchanged[ACTION])
     for kept in (unchanged, _from_files(options, identified)):
         identified = {key: data.keeping(kept[key]) if key in kept else data for key, data in identified.items()}
     return identified
@@ -60,7 +62,7 @@ def _from_sample(log: PreparedLog, options: PreprocessingOptions, seed: int) -> 
     states = episodes.states.take(slice(len(episodes)))
     units = episodes.unit[episodes.episode]
     state = identify_features(states.numeric, states.categorical, options, units, episodes.row_weight)
-    return {STATE: state, **ACTION_COLUMNS[schema.kind].identify(states, schema, options, seed)}
+    return {STATE: state, **ACTION_COLUMNS[schema.kind].identify(states, episodes.action, schema, options, seed)}
 
 
 def _from_files(options: PreprocessingOptions, identified: Normalizations) -> Normalizations:

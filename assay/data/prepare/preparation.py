@@ -46,6 +46,8 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             survey = Survey(rows, timeline)
             summary = survey.summary()
             session.write(timeline.sorted_rows(), target)
+            if items := rows.actions.items:
+                items.keyed.save(target, items.schema)
         train, eval, test = (survey.dataset(part, location) for part in (TRAIN, EVAL, TEST))
         further = {
             name: survey.dataset(part, location) for part, name in enumerate(spec.further_eval_tables, FIRST_FURTHER)
@@ -58,7 +60,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             further_eval=further,
             summary=summary,
             split_rule=split_rule(spec, rows.split_key, digests),
-            fingerprint=_hashed(repr(digests)),
+            fingerprint=_fingerprint(roles, digests),
             time_unit=request.time_unit if request.discount_by_time else None,
             cells=survey.cells(),
         )
@@ -68,7 +70,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
 def fingerprint(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> str:
     """What `prepare` records of the tables' content. Neither the rows' order nor rows outside the window change it."""
     with _opened(spec, window, resources) as roles:
-        return _hashed(repr(_digests(roles, window)))
+        return _fingerprint(roles, _digests(roles, window))
 
 
 def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:
@@ -99,6 +101,10 @@ def _content(roles: Roles, window: Window | None) -> str:
 def _digests(roles: Roles, window: Window | None) -> dict[int, str]:
     table, columns, rows = roles.table, _columns(roles), _content(roles, window)
     return {part: _hashed(columns + table.session.digest(f"{rows} AND {SOURCE} = {part}")) for part in table.labels}
+
+
+def _fingerprint(roles: Roles, digests: dict[int, str]) -> str:
+    return _hashed(repr(digests) + (roles.item_table.keyed.digest if roles.item_table else ""))
 
 
 def _check_tables_differ(roles: Roles, digests: dict[int, str]) -> None:

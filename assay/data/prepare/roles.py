@@ -1,7 +1,7 @@
 """The table's columns in their roles, as SQL over one row."""
 
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Literal, NoReturn
 
@@ -13,8 +13,13 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import LATEST_SECOND, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
+from assay.data.items.candidate_rows import CandidateRows
+from assay.data.items.described import find_described
+from assay.data.items.item_table import read_item_table
+from assay.data.items.source import Items
 from assay.data.outcomes.join import Decisions, OutcomeJoin
 from assay.data.prepare import row_order
+from assay.data.prepare.candidate_rows import Gathered, gather_log
 from assay.data.prepare.request import Window
 from assay.data.prepare.waiting import mark_waiting, require_logs
 from assay.data.spec import Columns, Outcomes, RewardOptions, TableSpec
@@ -24,7 +29,7 @@ KEY = "input_table_spec.columns"
 LARGEST_REWARD = 1e30
 """Networks work in float32."""
 LARGEST_WEIGHT, LARGEST_COUNT = 1e15, 10**7
-_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated")
+_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated", "candidate")
 
 
 class Roles:
@@ -45,6 +50,9 @@ class Roles:
         self.table = Table(session, given, spec.file_options, in_order=spec.episodes_from_row_order)
         self.table.leave_out_blank_rows()
         self.values = Values(self.table)
+        self.gathered: Gathered | None = None
+        if candidate := self.column("candidate"):
+            self.gathered = self._gather(candidate)
         self.join = self._joined(spec.outcomes, window) if spec.outcomes else None
         self._order_rules = self._number_episodes() if spec.episodes_from_row_order else []
         self.waits = mark_waiting(self.table, self.join, self.episode, self.outside(window)) if self.join else "false"
@@ -52,22 +60,47 @@ class Roles:
 
     def column(self, role: str) -> Column | None:
         name = getattr(self.spec.columns, role)
+        if role == "possible_actions" and self.gathered:
+            return self.gathered.possible
         if name is None:
-            is_read = role not in _ONLY_WHERE_NAMED or (role == "decision_id" and self.spec.outcomes)
+            is_needed = role == "decision_id" and (self.spec.outcomes or self.spec.columns.candidate)
+            is_read = role not in _ONLY_WHERE_NAMED or is_needed or self.table.states_roles
             return self.table.own(role) if is_read else None
         return self.table.get(name, f"{KEY}.{role}") if name else None
 
-    @cached_property
+    @property
     def action_columns(self) -> list[Column]:
+        if self.gathered:
+            return [self.gathered.rows.candidate]
         if self.spec.columns.action:
             return [self.table.get(name, f"{KEY}.action") for name in self.spec.columns.action]
         return [self.table.own("action") or self._lacking("action")]
 
     @cached_property
     def taken(self) -> set[Column]:
-        """The columns that have a role, or that are outcomes."""
-        single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]
-        return {column for role in single if (column := self.column(role))} | {*self.action_columns, *self.joined}
+        """The columns that have a role, that are outcomes, or that describe a row's candidate."""
+        return self._named(self.column) | {*self.joined, *(self.gathered.varying if self.gathered else ())}
+
+    @cached_property
+    def item_table(self) -> Items | None:
+        spec = self.spec.item_table
+        if spec is None or spec.table_name is None:
+            return None
+        return read_item_table(self.table.session, spec, self.spec.exact_columns)
+
+    def items(self, lists: list[Column], window: Window | None) -> Items | None:
+        """`lists` are the columns of possible actions."""
+        spec, gathered = self.spec.item_table, self.gathered
+        if spec is None:
+            return None
+        spec = replace(spec, features=tuple(gathered.features)) if gathered else spec
+        items = self.item_table or find_described(
+            self.table, lists, spec, f"{self.inside(window)} AND {self.passes_filter}"
+        )
+        if gathered is None:
+            return items
+        columns = {"candidate_column": gathered.rows.candidate.name, "decision_column": gathered.rows.decision.name}
+        return replace(items, schema=replace(items.schema, **columns))  # type: ignore[arg-type]
 
     @property
     def joined(self) -> list[Column]:
@@ -76,7 +109,9 @@ class Roles:
 
     @cached_property
     def exact(self) -> set[Column]:
-        names = [name for name in self.spec.exact_columns if self.table.find(name) or not self._is_of_events(name)]
+        names = [
+            name for name in self.spec.exact_columns if self.table.find(name) or not self._is_of_another_table(name)
+        ]
         return {self.table.get(name, "input_table_spec.exact_columns") for name in names}
 
     @cached_property
@@ -252,8 +287,24 @@ class Roles:
         decisions = Decisions(self.values, key, time, self.decision, self.step, self.spec.exact_columns)
         return OutcomeJoin(decisions, outcomes, window.start if window else None, window.end if window else None)
 
-    def _is_of_events(self, name: str) -> bool:
-        return bool(self.spec.outcomes and name in (self.spec.outcomes.key, self.spec.outcomes.id))
+    def _is_of_another_table(self, name: str) -> bool:
+        outcomes, items = self.spec.outcomes, self.spec.item_table
+        return bool((outcomes and name in (outcomes.key, outcomes.id)) or (items and name == items.id))
+
+    def _named(self, column_of: Callable[[str], Column | None]) -> set[Column]:
+        single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]
+        return {*filter(None, map(column_of, single)), *self.action_columns}
+
+    def _gather(self, candidate: Column) -> Gathered:
+        decision, (action, *others) = self.column("decision_id"), self.action_columns
+        if decision is None or others:
+            raise ConfigError(
+                f"{KEY}.candidate needs a decision_id that a decision's rows share, and one action column."
+            )
+        assert self.spec.item_table is not None
+        # Outcomes are joined later, so a role's column may be still to come.
+        roles = self._named(lambda role: self.table.find(getattr(self.spec.columns, role) or role))
+        return gather_log(CandidateRows(self.values, decision, candidate), action, self.spec.item_table, roles)
 
     def _number_episodes(self) -> list[RowRule]:
         if given := self.column("mdp_id"):

@@ -35,6 +35,10 @@ class Rows:
         self.reward = roles.reward(request.reward_options)
         self.features = find_features(self.spec.columns.state_features, roles.values, self._not_features())
         self._refuse_outcomes_as_features()
+        if roles.gathered:
+            roles.gathered.refuse_varying(
+                [value.column for value in self.features.values.values()], f"{KEY}.state_features"
+            )
         pattern = self.spec.columns.next_state_features
         if pattern is None and self.table.own("next_state_features"):
             pattern = "next_*"
@@ -43,12 +47,13 @@ class Rows:
         self._feature_values += self.next_features.values.values() if self.next_features else ()
         possible = roles.column("possible_actions")
         possible_next = self._possible_next(possible, pattern) if possible and pattern else None
-        kind = choose_kind(request.kind, roles.action_columns, possible, roles.values)
+        kind = choose_kind(request.kind, roles.action_columns, possible, roles.values, bool(self.spec.item_table))
+        items = roles.items(list(filter(None, [possible, possible_next])), request.window)
         split = self.spec.traffic_split
         has_empty_arm = isinstance(split, dict) and ("" in split or EMPTY in split)
         known = [*request.earlier_actions, *request.actions, *[EMPTY] * has_empty_arm]
         self.actions = ACTION_COLUMNS[kind](
-            roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases, known
+            roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases, known, items
         )
 
     def check(self) -> None:
@@ -239,6 +244,8 @@ class Rows:
 
             key = "input_table_spec.row_filter"
             filtering = [self.table.get(name, key) for name in sorted(columns_in(self.spec.row_filter, key))]
+            if roles.gathered:
+                roles.gathered.refuse_varying(filtering, key)
             check_files_agree(self.table, filtering, inside, time)
         read = [*roles.values.read, *sorted(roles.taken, key=lambda column: column.name)]
         check_files_agree(self.table, read, f"{inside} AND {roles.passes_filter}", time)

@@ -71,6 +71,7 @@ class Survey:
             has_propensities=rows.propensity is not None,
             has_traffic_split=rows.spec.traffic_split is not None,
             action_columns=self._actions.columns,
+            items=self._actions.items,
             sequential=self._total("row_count") > self._total("episodes") or self._total("given_next") > 0,
             vector_sizes=rows.features.vector_sizes,
             flags=rows.features.of_kind("flag"),
@@ -167,14 +168,18 @@ class Survey:
         query = f"SELECT fate, count(*) AS n FROM {self._timeline.all_rows} WHERE fate <> {KEPT} GROUP BY fate"
         found = self._session.fetch(query) if self._rows.fate != str(KEPT) or self._rows.roles.decision else []
         counts = Counter({row["fate"]: row["n"] for row in found}) + Counter({COPY: self._rows.table.repeats})
-        dropped = {_REASONS[fate]: count for fate, count in sorted(counts.items())}
+        dropped = {_REASONS[fate]: count for fate, count in sorted(counts.items())} | self._rows.table.left_out
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})
 
     def _timeline_warnings(self) -> Iterator[str]:
         rows, request = self._rows, self._rows.request
         if request.gamma and not self.schema.sequential:
             yield f"No row has a next one, so only immediate rewards count. Name the episodes in {KEY}.mdp_id."
-        if rows.spec.columns.sample_weight is None and (weight := rows.table.own("sample_weight")):
+        if (
+            rows.spec.columns.sample_weight is None
+            and not rows.roles.weight
+            and (weight := rows.table.own("sample_weight"))
+        ):
             yield f"'{weight.name}' is read as weights only where it is named. If it is, set {KEY}.sample_weight."
         if late := self._total("episodes") - self._total("starts"):
             yield f"{counted(late, 'episode')} began before the window or after a gap: they train, and are no starts."

@@ -17,6 +17,7 @@ from assay.data.problem import Problem
 from assay.evaluation.samples.scans import sum_so_far
 from assay.features.preprocessor import Preprocessor
 from assay.policy.action_spaces.base import Actions, ActionSpace
+from assay.policy.items import Catalogue, item_states
 from assay.policy.states import States
 
 _CATEGORY_CODE_WIDTH = 16
@@ -24,6 +25,7 @@ _ACTION_CODE_WIDTH = 64
 _LEVEL_CODE_WIDTH = 64
 _MOST_LEVEL_CODES = 4
 _SHORT_CODE_WIDTH = 8
+_MOST_ALTERNATIVES = 12
 _LONGEST_MEMORY = 20
 _EPISODES_THAT_SHOW_A_LIMIT = 10
 
@@ -123,6 +125,32 @@ class CandidateEncoder(Encoder):
 
     def _candidates(self, candidates: Floats) -> Tensor:
         return self._coded("action", self._preprocessors["action"].encode_candidates(candidates))
+
+
+class ItemEncoder(CandidateEncoder):
+    def __init__(self, problem: Problem, levels: dict[str, Floats]) -> None:
+        super().__init__(problem, levels)
+        self._schema = problem.schema
+        self._latest: tuple[Catalogue, Tensor] | None = None
+
+    def actions(self, states: States, action: Actions) -> Tensor:
+        own = item_states(states)
+        return self._encoded(own.catalogue)[own.lists.at(action).astype(np.int64)]
+
+    def behaviour_inputs(self, states: States) -> Tensor:
+        items = self.actions(states, np.arange(states.widths.max(initial=1)))
+        return torch.cat([self.states(states)[:, None].expand(-1, items.shape[1], -1), items], 2)
+
+    def choice_sets(self, states: States, action: Actions, seed: int) -> tuple[States, Actions]:
+        return item_states(states).thinned(action, _MOST_ALTERNATIVES, np.random.default_rng(seed))
+
+    def _encoded(self, catalogue: Catalogue) -> Tensor:
+        """[I, F]. Every block of a sample's states has the same catalogue."""
+        assert self._schema.items is not None
+        if not (self._latest and self._latest[0] is catalogue):
+            rows = self._preprocessors["action"].encode(catalogue.as_states(self._schema.items.id))
+            self._latest = catalogue, self._coded("action", rows)
+        return self._latest[1]
 
 
 def centre_and_radius(space: ActionSpace) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """One decision, one reward: the manager that holds the bandit methods."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from assay.core.config.base import Config
 from assay.core.config.fields import Name, Tunable
@@ -19,6 +19,7 @@ from assay.model_managers.bandit.sql_rule import SqlRule
 from assay.model_managers.base import ModelManager
 from assay.nets.networks import AnyQNetBuilder, Dueling
 from assay.nets.optimizers import AdamW, AnyOptimizer
+from assay.policy.action_spaces.base import ActionKind
 from assay.serving.options import ServingOptions
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ class BanditParameters(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextualBandit(ModelManager):
-    """Named actions that earn their reward at once and leave later decisions alone."""
+    """Named actions or items that earn their reward at once and leave later decisions alone."""
+
+    action_kinds: ClassVar[tuple[ActionKind, ...]] = ("discrete", "items")
 
     trainer_param: BanditParameters = field(default_factory=BanditParameters)
     """The algorithm's settings."""
@@ -83,6 +86,8 @@ class ContextualBandit(ModelManager):
 
     def misfit(self, schema: LogSchema) -> str | None:
         method = self.trainer_param.method
+        if schema.items and not method.takes_items:
+            return f"its method {method.tag} is for a fixed set of actions. For items, use the method RewardRegression"
         if method.needs_propensities and not schema.has_propensities:
             return (
                 f"its method {method.tag} needs propensities. Name their column in "

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class BanditMethod(Member):
     trains_network: ClassVar[bool] = True
     needs_propensities: ClassVar[bool] = False
+    takes_items: ClassVar[bool] = False
     is_solved: ClassVar[bool] = False
     """This and the next two are as for a `ModelManager`."""
     has_sql: ClassVar[bool] = False

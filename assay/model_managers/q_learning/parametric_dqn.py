@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class ParametricDQN(QLearningManager):
-    """Q-learning over each row's own candidates. It can score actions that the log never held."""
+    """Q-learning over each row's own candidates or items. It can score actions that the log never held."""
 
-    action_kinds: ClassVar[tuple[ActionKind, ...]] = ("parametric",)
+    action_kinds: ClassVar[tuple[ActionKind, ...]] = ("parametric", "items")
 
     net_builder: AnyNetBuilder = field(default_factory=FullyConnected)
-    """The Q network, which reads a state and one candidate."""
+    """The Q network, which reads a state and one candidate. With items it reads the state."""
 
     def build_learner(self, problem: Problem) -> "ServedLearner":
         from assay.model_managers.learners.q_learning.parametric_dqn import ParametricDQNLearner

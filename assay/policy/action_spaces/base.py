@@ -16,7 +16,7 @@ from assay.core.arrays import Floats
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 
-ActionKind = Literal["discrete", "continuous", "parametric"]
+ActionKind = Literal["discrete", "continuous", "parametric", "items"]
 Actions = NDArray[Any]
 """One for each state: int64 [S], a column of `States.allowed`; float64 [S, D] for continuous actions."""
 

@@ -56,6 +56,10 @@ class ServedActions(ABC):
     @abstractmethod
     def takes_fallback(fallback: Fallback) -> bool: ...
 
+    def refresh(self) -> None:
+        """Follow what the actions depend on beside the version. If that fails, they stay as they were."""
+        return
+
     @abstractmethod
     def options(self, request: DecisionRequest, types: Mapping[str, ColumnType]) -> Options:
         """`types` are those that the log has settled."""

@@ -44,7 +44,7 @@ class ServedCandidates(ServedActions):
         if request.allowed is not None:
             raise BadRequest("allowed", "is for discrete actions. Send only the candidates that may be chosen.")
         column = self.columns.action[0]
-        kind = settled if isinstance(settled := types.get(column), list | dict) else _type_of(sent)
+        kind = settled if isinstance(settled := types.get(column), list | dict) else type_of_candidates(sent)
         logged = [conform(each, kind, f"candidates.{place}") for place, each in enumerate(sent)]
         if None in logged:
             raise BadRequest(f"candidates.{logged.index(None)}", "is empty.")
@@ -89,7 +89,7 @@ class ServedCandidates(ServedActions):
         return keys
 
 
-def _type_of(candidates: list[Any]) -> ColumnType:
+def type_of_candidates(candidates: list[Any]) -> ColumnType:
     if not all(isinstance(each, dict) for each in candidates):
         if isinstance(kind := type_of(candidates[0], "candidates.0"), list):
             return kind

@@ -10,8 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats
-from assay.core.errors import DataError
+from assay.core.errors import ConfigError, DataError
 from assay.data.schema import LogSchema
+from assay.data.table_reader import TableReader
 from assay.features.normalization import split_vectors
 from assay.policy.action_spaces.base import ActionKind, ActionSpace
 from assay.policy.action_spaces.union import ACTION_SPACES
@@ -36,6 +37,14 @@ class Contract:
     kind: ClassVar[ModuleKind]
     ragged_inputs: ClassVar[tuple[str, ...]] = ()
     """Those of `further_inputs` whose second axis has no fixed length."""
+
+    def first_axis(self, name: str) -> str:
+        """What that of the input `name` counts."""
+        return "rows"
+
+    def described_with(self, probe: States) -> Description:
+        """With what a file holds of the log that these states are from."""
+        return self.description
 
     def further_inputs(self, states: States) -> dict[str, NDArray[Any]]:
         """The arrays that follow the features."""
@@ -156,6 +165,12 @@ class PolicyContract(Contract, ABC):
     @abstractmethod
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
         """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""
+
+    def open_items(self, table: TableReader, possible_actions: str | None) -> list[str]:
+        """Find the items that a table offers, before its states are read. Gives the columns that answers must keep."""
+        if table.item_table is not None:
+            raise ConfigError(f"An item table is for a policy that chooses among items, and this one is {self.kind}.")
+        return []
 
     def mask_findings(self, table: AnyTable, mask: str | None, was_named: bool) -> Iterable[str]:
         """Where that column, or its absence, is unlike the log."""

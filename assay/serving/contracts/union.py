@@ -9,10 +9,11 @@ from assay.serving.contracts.candidates import CandidateContract
 from assay.serving.contracts.continuous import ContinuousContract
 from assay.serving.contracts.critic import CriticContract
 from assay.serving.contracts.discrete import DiscreteContract
+from assay.serving.contracts.items import ItemContract
 from assay.serving.description import DESCRIPTION_FILE, Description
 
 CONTRACTS: dict[str, type[PolicyContract]] = {
-    contract.kind: contract for contract in (DiscreteContract, ContinuousContract, CandidateContract)
+    contract.kind: contract for contract in (DiscreteContract, ContinuousContract, CandidateContract, ItemContract)
 }
 
 
@@ -32,6 +33,6 @@ def read_contract(text: str | bytes, file: str) -> PolicyContract:
         if not isinstance(document.get(key), list):
             raise DataError(f"{where} needs `{key}`, a list of names.")
     description = Description.from_dict(document | {"actions": list(map(contract.action_name, document["actions"]))})
-    if not description.actions or len(set(description.actions)) < len(description.actions):
+    if not (description.actions or description.items) or len(set(description.actions)) < len(description.actions):
         raise DataError(f"{where} needs `actions` to name each action once.")
     return contract(description)

@@ -1,7 +1,7 @@
 """Serving the even mixture of a cross-fitted run's policies, as one module."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from torch import Tensor, nn
 from assay.core.errors import ConfigError
 from assay.data.problem import Problem
 from assay.data.splits import SplitRule
-from assay.features.normalization import STATE, NormalizationData
+from assay.features.normalization import ACTION, STATE, NormalizationData
+from assay.features.preprocessor import Preprocessor
 from assay.serving.kinds.candidates import ParametricPolicy
 from assay.serving.kinds.discrete import DiscretePolicy
 from assay.serving.kinds.finite import as_mask
+from assay.serving.kinds.items import ItemPolicy
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
@@ -22,9 +24,9 @@ from assay.serving.options import ServingOptions
 class Recoding(nn.Module):
     """From raw columns [F, B] as a mixture reads them, to those of a member that knows fewer categories."""
 
-    def __init__(self, mixture: ServingModule, member: ServingModule) -> None:
+    def __init__(self, mixture: Preprocessor, member: Preprocessor) -> None:
         super().__init__()
-        shared, own = mixture.preprocessor.reader, member.preprocessor.reader
+        shared, own = mixture.reader, member.reader
         self.is_needed = shared.codes != own.codes
         self.first_text = shared.width - len(shared.codes)
         # [T, 2 + the most categories]: what stands for a missing text, an unknown one, and each of the shared codes.
@@ -63,7 +65,7 @@ class DiscreteMixture(DiscretePolicy):
     def __init__(self, members: Sequence[ServingModule], problem: Problem, options: ServingOptions) -> None:
         super().__init__(nn.Identity(), problem, options)
         self.members: Any = nn.ModuleList(members)
-        self.recodings = nn.ModuleList(Recoding(self, member) for member in members)
+        self.recodings = nn.ModuleList(Recoding(self.preprocessor, member.preprocessor) for member in members)
 
     def compute(self, columns: Tensor, allowed: Tensor | None = None) -> dict[str, Tensor]:
         outputs: list[dict[str, Tensor]] = []
@@ -87,7 +89,7 @@ class CandidateMixture(ParametricPolicy):
     def __init__(self, members: Sequence[ServingModule], problem: Problem, options: ServingOptions) -> None:
         super().__init__(nn.Identity(), problem, options)
         self.members: Any = nn.ModuleList(members)
-        self.recodings = nn.ModuleList(Recoding(self, member) for member in members)
+        self.recodings = nn.ModuleList(Recoding(self.preprocessor, member.preprocessor) for member in members)
 
     def compute(self, columns: Tensor, allowed: Tensor | None, candidates: Tensor) -> dict[str, Tensor]:
         outputs: list[dict[str, Tensor]] = []
@@ -111,9 +113,41 @@ class CandidateMixture(ParametricPolicy):
         return outputs
 
 
-_MIXTURES: dict[str, type[DiscreteMixture | CandidateMixture]] = {
+class ItemMixture(ItemPolicy):
+    def __init__(self, members: Sequence[Any], problem: Problem, options: ServingOptions) -> None:
+        super().__init__(nn.Identity(), nn.Identity(), problem, options)
+        self.members: Any = nn.ModuleList(members)
+        self.recodings = nn.ModuleList(Recoding(self.preprocessor, each.preprocessor) for each in members)
+        self.item_recodings = nn.ModuleList(Recoding(self.item_preprocessor, m.item_preprocessor) for m in members)
+
+    def compute(self, columns: Tensor, allowed: Tensor | None, candidates: Tensor, items: Tensor) -> dict[str, Tensor]:
+        outputs: list[dict[str, Tensor]] = []
+        for member, of_states, of_items in zip(self.members, self.recodings, self.item_recodings):  # noqa: B905
+            outputs.append(member.compute(of_states(columns), allowed, candidates, of_items(items)))
+        return mixed(outputs, allowed)
+
+    @torch.jit.export
+    def of_fold(
+        self,
+        fold: int,
+        numeric: dict[str, Tensor],
+        categorical: dict[str, list[str]],
+        allowed: Tensor,
+        candidates: Tensor,
+    ) -> dict[str, Tensor]:
+        columns, outputs = self.preprocessor.reader(numeric, categorical, candidates), {"": torch.empty(0)}
+        items, number = self.item_preprocessor.reader(numeric, categorical), 0
+        for member, of_states, of_items in zip(self.members, self.recodings, self.item_recodings):  # noqa: B905
+            if number == fold:
+                outputs = member.compute(of_states(columns), allowed, candidates, of_items(items))
+            number += 1  # noqa: SIM113
+        return outputs
+
+
+_MIXTURES: dict[str, type[DiscreteMixture | CandidateMixture | ItemMixture]] = {
     "discrete": DiscreteMixture,
     "parametric": CandidateMixture,
+    "items": ItemMixture,
 }
 
 
@@ -123,18 +157,22 @@ def mixture_of(
     """Member k was trained on `problems[k]`, without fold k of the `rule`. The raw values are read once for all."""
     if not (kind := _MIXTURES.get(members[0].contract.kind)):
         raise ConfigError(f"cross_fit can't mix {members[0].contract.kind} modules. Remove it from input_table_spec.")
-    state = _of_all([problem.normalization[STATE] for problem in problems], members)
-    problem = replace(problems[0], normalization=problems[0].normalization | {STATE: state}, gaps=())
+    described = [member.contract.description for member in members]
+    read = {STATE: _of_all([each.normalization[STATE] for each in problems], [own.categories for own in described])}
+    if problems[0].schema.items:
+        items = [each.normalization[ACTION] for each in problems]
+        read[ACTION] = _of_all(items, [{name: s.categories for name, s in own.features.items()} for own in items])
+    problem = replace(problems[0], normalization=problems[0].normalization | read, gaps=())
     mixture = kind(members, problem, options)
     mixture.contract = replace(mixture.contract, description=replace(mixture.contract.description, cross_fit=rule))
     return mixture.eval()
 
 
-def _of_all(normalizations: Sequence[NormalizationData], members: Sequence[ServingModule]) -> NormalizationData:
+def _of_all(normalizations: Sequence[NormalizationData], known: Sequence[Mapping[str, list[str]]]) -> NormalizationData:
     """With every category that any of them knows. A feature is ignored only where all ignore it."""
     features = {}
     for name in normalizations[0].features:
         specs = [each.features[name] for each in normalizations]
-        categories = sorted({text for each in members for text in each.contract.description.categories.get(name, ())})
+        categories = sorted({text for each in known for text in each.get(name, ())})
         features[name] = replace(min(specs, key=lambda spec: spec.is_ignored), categories=categories)
     return replace(normalizations[0], features=features)

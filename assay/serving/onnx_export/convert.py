@@ -62,7 +62,8 @@ def _translate(source: TorchScriptRuntime, contract: Contract, probe: States) ->
         for one, other in zip(first[:2], second[:2], strict=True)
     )
     further = list(map(Symbol, zip(first[2:], second[2:], strict=True), further_names))
-    inputs = [_declared(each.name, each, "candidates") for each in (*numeric.values(), *categorical.values(), *further)]
+    symbols = (*numeric.values(), *categorical.values(), *further)
+    inputs = [_declared(each.name, each, contract.first_axis(each.name), "candidates") for each in symbols]
 
     graph = GraphBuilder({each.name for each in inputs})
     forward: Any = source.module.forward
@@ -98,6 +99,6 @@ def _renamed(features: Collection[str], reserved: Collection[str]) -> dict[str, 
     return renamed
 
 
-def _declared(name: str, symbol: Symbol, varying_axis: str | None = None) -> ValueInfoProto:
+def _declared(name: str, symbol: Symbol, first_axis: str = "rows", varying_axis: str | None = None) -> ValueInfoProto:
     kind = element_type(symbol.dtype) if symbol.is_tensor else TensorProto.STRING
-    return helper.make_tensor_value_info(name, kind, ["rows", *(size or varying_axis for size in symbol.shape[1:])])
+    return helper.make_tensor_value_info(name, kind, [first_axis, *(size or varying_axis for size in symbol.shape[1:])])

@@ -11,8 +11,9 @@ from assay.core.errors import ConfigError
 from assay.core.files.run_files import SETUP_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
-from assay.features.normalization import NormalizationData
+from assay.features.normalization import ACTION, NormalizationData
 from assay.features.preprocessor import Preprocessor
+from assay.nets.item_scorer import RandomEffects
 from assay.nets.layers import EMBEDDING_SIZE, Embed
 from assay.nets.learner import Learner
 from assay.training.action_kinds import KINDS
@@ -33,6 +34,8 @@ def carry_weights(plan: TrainingPlan, source: Path, learner: Learner) -> list[st
         fresh = weights_of(learner)
         if labels := today.log.schema.action_space.labels:
             _move_actions(learner, weights, fresh, earlier.log.schema.actions, labels)
+        if today.log.schema.items:
+            _move_terms(plan.manager.build_learner(earlier.problem()), learner, weights, fresh)
         if not _move_features(learner, weights, fresh, earlier, today) and feature_changes:
             raise ConfigError(f"{manager} can't be moved to other features. List those of {source}, {COLD_START}")
         _require_same_shapes(weights, fresh, source)
@@ -59,7 +62,8 @@ def _feature_changes(earlier: SetupData, today: SetupData) -> list[str]:
     for key, normalization in today.normalization_data_map.items():
         before = earlier.normalization_data_map[key]
         changes += _differences(f"{key} features", list(before.features), list(normalization.features))
-        kept = [name for name in normalization.features if name in before.features]
+        moved = normalization.categorical if key == ACTION else []  # an item's texts are moved value by value
+        kept = [name for name in normalization.features if name in before.features and name not in moved]
         if retyped := [name for name in kept if _meaning(before, name) != _meaning(normalization, name)]:
             changes.append(f"{key} features that are encoded differently and start anew: {', '.join(retyped)}")
     return changes
@@ -79,6 +83,15 @@ def _move_actions(learner: Learner, weights: Weights, fresh: Weights, earlier: l
             if len(weights[name]) * len(today) == len(fresh[name]) * len(earlier):
                 runs = weights[name].unflatten(0, (len(earlier), -1))
                 weights[name] = _by_label(runs, earlier, today, runs.mean(0)).flatten(0, 1)
+
+
+def _move_terms(earlier: Learner, today: Learner, weights: Weights, fresh: Weights) -> None:
+    """Items, their texts and their crosses keep what was learned of them, and new ones start with no effect."""
+    before = dict(earlier.named_modules())
+    for path, module in today.named_modules():
+        for part, labels in module.labels.items() if isinstance(module, RandomEffects) else ():
+            name, known = f"{path}.{part}", before[path].labels[part]
+            weights[name] = _by_label(weights[name], known, labels, fresh[name][0])
 
 
 def _move_features(learner: Learner, weights: Weights, fresh: Weights, earlier: SetupData, today: SetupData) -> bool:

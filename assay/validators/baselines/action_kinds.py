@@ -67,6 +67,7 @@ RULES_BY_KIND: dict[ActionKind, KindRules] = {
     "discrete": DiscreteRules(),
     "continuous": ContinuousRules(),
     "parametric": CandidateRules(),
+    "items": CandidateRules(),
 }
 
 

@@ -15,6 +15,7 @@ _MAY_CHANGE = (
     "num_epochs",
     "input_table_spec.table_name",
     "input_table_spec.outcomes.table_name",
+    "input_table_spec.item_table.table_name",
     "input_table_spec.eval_table",
     "input_table_spec.test_table",
     "resource_options.memory",

@@ -24,6 +24,7 @@ from assay.core.files.run_files import (
     RUN_FILE,
     SETUP_FILE,
     SPLITS,
+    STORED_ITEMS,
 )
 from assay.training.layout import TRAINING
 from assay.tuning.layout import SWEEP_STATE, sweep_layout
@@ -37,7 +38,7 @@ MOVING = f"{REPLACED}.moving"
 DOOMED = f"{REPLACED}.doomed"
 ROWS = "rows"
 _PART = r"part-\d+(-[\da-f-]{36}[-.]c\d+)?(\.[a-z\d]+)?\.parquet|_SUCCESS"
-STORED_ROWS: Layout = {SPLITS: {ROWS: {rf"{_PART}|\.({_PART})\.crc": None}}}
+STORED_ROWS: Layout = {SPLITS: {ROWS: {rf"{STORED_ITEMS}|{_PART}|\.({_PART})\.crc": None}}}
 
 _FROM_THE_POLICY = (RESULT_FILE, EXPORTED_FILE, REPORT_FILE, EXPLANATION_FILE)
 _FOLD_NAME = r"outer\d+_inner\d+"

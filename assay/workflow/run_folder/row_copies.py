@@ -38,6 +38,7 @@ def _widest_mode(run: Run) -> int:
     spec, setup = run.config.input_table_spec, run.inputs.setup_data
     named = [spec.table_name, spec.eval_table, spec.test_table, *spec.further_eval_tables.values()]
     named += [spec.outcomes.table_name] if spec.outcomes else []
+    named += [spec.item_table.table_name] if spec.item_table else []
     tables = [setup.log.train.location] if setup else [each for each in named if each is not None]
     if not all(isinstance(table, str) for table in tables):
         return OWNER_ONLY

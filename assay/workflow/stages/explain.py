@@ -48,7 +48,7 @@ def explain(
     spending: Spending | None = None,
 ) -> Explanation:
     """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
-    episodes = _sample(episodes, len(setup.log.schema.actions))
+    episodes = _sample(episodes, max(len(setup.log.schema.actions), int(episodes.states.widths.mean()), 1))
     schema, states = setup.log.schema, episodes.states.take(slice(len(episodes)))
     space, changed = schema.action_space, changed_decisions(policy, episodes, schema)
     action = episodes.action
@@ -94,7 +94,8 @@ def _influence(policy: Policy, states: States, space: ActionSpace) -> dict[str, 
     """Permutation importance: how far the policy's decisions move when one feature is shuffled."""
     rng = np.random.default_rng(0)
     features = max(len(states.numeric) + len(states.categorical), 1)
-    sample = states.take(rng.permutation(len(states))[: max(SHUFFLED_ROWS // features, FEWEST_ROWS_A_FEATURE)])
+    in_all = min(SHUFFLED_ROWS, MOST_CELLS // max(int(states.widths.mean()), 1))
+    sample = states.take(rng.permutation(len(states))[: max(in_all // features, FEWEST_ROWS_A_FEATURE)])
 
     @cache
     def unshuffled(copies: int) -> list[tuple[Rows, Decisions]]:

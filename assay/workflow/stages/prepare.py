@@ -26,6 +26,7 @@ from assay.model_managers.union import choose_kind, require_fit
 from assay.policy.action_spaces.finite import FiniteSpace
 from assay.publishers.file_system import first_registry
 from assay.registry.interface import stored_schema
+from assay.training.action_kinds import KINDS
 from assay.training.hardware import check_hardware
 from assay.training.startup.earlier_run import require_same_manager
 from assay.tuning.check import check_sweep
@@ -272,11 +273,10 @@ def _features(
     if features is None:
         kept = earlier.normalization_data_map if earlier else None
         return identify(log, manager.preprocessing_options, config.seed, kept)
-    if set(features) != set(manager.required_normalization_keys):
-        raise ConfigError(
-            f"normalization_data_map: {manager.tag} needs the keys {manager.required_normalization_keys}, "
-            f"not {list(features)}."
-        )
+    if set(features) != set(
+        keys := [*dict.fromkeys([*manager.required_normalization_keys, *KINDS[log.schema.kind].inputs])]
+    ):
+        raise ConfigError(f"normalization_data_map: {manager.tag} needs the keys {keys}, not {list(features)}.")
     require_features(features, log.schema)
     today = identify(log, manager.preprocessing_options, config.seed)[STATE]
     return {**features, STATE: features[STATE].without_personal_data(today)}

@@ -10,8 +10,10 @@ from assay.model_managers.learners.losses import pick
 from assay.model_managers.learners.q_learning.base import QLearner
 from assay.model_managers.learners.values import RestoredQ
 from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
+from assay.nets.item_scorer import ItemScorer
 from assay.nets.learner import replayable
 from assay.serving.kinds.candidates import parametric_policy
+from assay.serving.kinds.items import ItemPolicy
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
@@ -20,8 +22,12 @@ class ParametricDQNLearner(QLearner):
     def __init__(self, manager: ParametricDQN, problem: Problem) -> None:
         super().__init__(manager.trainer_param, problem)
         self.settings = settings = manager.trainer_param
-        state, action = problem.normalization["state"].shape, problem.normalization["action"].shape
-        self.q = manager.net_builder.build_for_pairs(state, action)
+        state, action, builder = problem.normalization["state"], problem.normalization["action"], manager.net_builder
+        self.q = (
+            ItemScorer(builder, state, action, problem.rows)
+            if problem.schema.items
+            else builder.build_for_pairs(state.shape, action.shape)
+        )
         self.q_target = self.target_of(self.q, settings.rl.target_update_rate)
         self.optimize(settings.optimizer.for_rows(problem.rows), self.q)
 
@@ -39,7 +45,12 @@ class ParametricDQNLearner(QLearner):
         q = self.q(batch.state, batch.candidates)  # [B, A]
         logged_q = pick(q, batch.action)
         self.record_q(logged_q)
-        return {"td": F.mse_loss(logged_q, target)} | self.penalties(self.q, q, target, batch)
+        losses = {"td": F.mse_loss(logged_q, target)} | self.penalties(self.q, q, target, batch)
+        if self.training and isinstance(self.q, ItemScorer):
+            losses["prior"] = self.q.penalty(logged_q - target)
+        return losses
 
     def serving_modules(self, problem: Problem, options: ServingOptions) -> dict[str, ServingModule]:
+        if problem.schema.items:
+            return {"default_model": ItemPolicy(self.q, self.scale.restoring_layer(), problem, options)}
         return {"default_model": parametric_policy(RestoredQ(self.q, self.scale), problem, options)}
