@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.common import AsJson, ConfigFile, Settings, text_or_json
+from assay.cli.common import AsJson, ConfigFile, Settings, report, text_or_json
 from assay.core.console import warn
 from assay.core.errors import AssayError
 
@@ -83,6 +83,24 @@ def retire(config: ConfigFile, reason: Reason = "", settings: Settings = None, a
     from assay.publishers import switching
 
     _report(switching.retire(_publishers(config, settings), reason), as_json)
+
+
+@app.command()
+def retrain(
+    config: ConfigFile,
+    version: Annotated[int | None, typer.Argument(help="The default is the live one, or else the newest.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The run folder. The default is a new one under runs/.")] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a version again from its lineage, and say whether the weights are the same. Nothing is published."""
+    from assay.commands.retrain import command
+
+    with _looking_at(config, settings) as registry:
+        number = (registry.live_number() or registry.newest()) if version is None else version
+    result = command.retrain(registry, number, config, settings or (), out)
+    report(result.text, result, as_json, is_error=not result.same_weights)
+    raise typer.Exit(0 if result.same_weights else 1)
 
 
 @app.command()

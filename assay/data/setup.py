@@ -76,6 +76,9 @@ class PreparedLog(Record):
     """The unit of the time between rows, where the log was prepared to discount by that. Otherwise each step is 1."""
     cells: list[Cell] = field(default_factory=list)
     """What every fold's splits are made of."""
+    sources: dict[str, int] = field(default_factory=dict, compare=False)
+    """The rows inside the window, by file. This and the next are for a version's lineage."""
+    latest_time: float | None = field(default=None, compare=False)
 
     @property
     def whole(self) -> Dataset:

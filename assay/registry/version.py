@@ -26,12 +26,14 @@ from assay.core.files.run_files import (
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import RLTrainingOutput
+from assay.core.results.tuning import SWEEP_RESULT_FILE
 from assay.core.results.validation import Check, ValidationResult
 from assay.registry.clock import now
 from assay.registry.damage import read_record
+from assay.registry.lineage import LINEAGE_FILE, Lineage
 
 _KEPT_OF_A_RUN = (CONFIG_FILE, BEST_CONFIG_FILE, SETUP_FILE, REPORT_FILE, BEST_WEIGHTS_FILE)
-_KEPT_OF_A_FOLD = (BEST_CONFIG_FILE, SETUP_FILE, BEST_WEIGHTS_FILE)
+_KEPT_OF_A_FOLD = (BEST_CONFIG_FILE, SETUP_FILE, BEST_WEIGHTS_FILE, SWEEP_RESULT_FILE)
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -69,6 +71,10 @@ class Version(Record):
     @property
     def publication_key(self) -> str:
         return publication_key(self.workflow_id, self.checksums[self.modules[DEFAULT_MODEL]])
+
+    def lineage(self) -> Lineage | None:
+        """None where the release that trained it kept none."""
+        return read_record(Lineage, self.folder / LINEAGE_FILE) if LINEAGE_FILE in self.checksums else None
 
     def records(self, verdict: ValidationResult | None) -> bool:
         """Whether this is the verdict that it was stored with."""
@@ -138,7 +144,9 @@ def copy_results(output: RLTrainingOutput, folder: Path) -> list[str]:
     copied = replace(output, output_paths=copied_paths, run_folder=folder)
     check_as_judged(copied)
     copied.save(folder / RESULT_FILE)
-    return [*sources, RESULT_FILE]
+    if lineage := Lineage.of_run(output.run_folder):
+        lineage.save(folder / LINEAGE_FILE)
+    return [*sources, RESULT_FILE, *([LINEAGE_FILE] if lineage else [])]
 
 
 def write_version(folder: Path, number: int, parent: int | None, output: RLTrainingOutput) -> None:

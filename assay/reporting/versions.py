@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from assay.core.records import FORMAT_VERSION
 from assay.core.results.evaluation import Interval
 from assay.core.wording import counted, figure, span
+from assay.registry.damage import Damaged
 from assay.registry.history import PeriodRecord, Promise
 from assay.registry.journal import Journal
+from assay.registry.lineage import Lineage
 from assay.registry.registry import Registry
+from assay.registry.version import Version
 from assay.reporting.columns import aligned
+
+_MOST_SOURCES = 4
 
 
 def list_document(registry: Registry) -> dict[str, Any]:
@@ -59,6 +65,7 @@ def version_document(registry: Registry, number: int) -> dict[str, Any]:
         "status": journal.status(number),
         "path": str(version.folder),
         "damaged": version.damaged_files(),
+        "lineage": lineage.to_dict() if (lineage := _lineage(version)) else None,
         "changes": [change.to_dict() for change in journal.changes if change.version == number],
     }
 
@@ -76,6 +83,7 @@ def version_text(registry: Registry, number: int) -> str:
         ("Period", _time(version.period)),
         ("Run", version.workflow_id),
         ("Data fingerprint", version.data_fingerprint or "-"),
+        *(_lineage_facts(lineage) if (lineage := _lineage(version)) else ()),
     ]
     title = (f"Version {number} of {registry.name}", _words(journal.status(number)))
     settings = [(tag, keys) for each in version.validators for tag, keys in each.items() if keys]
@@ -86,6 +94,26 @@ def version_text(registry: Registry, number: int) -> str:
     ]
     changes = Journal([change for change in journal.changes if change.version == number])
     return "\n\n".join([aligned(title, facts), "\n".join(verdict), log_text(changes)])
+
+
+def _lineage(version: Version) -> Lineage | None:
+    with suppress(Damaged):  # its checksum says so
+        return version.lineage()
+    return None
+
+
+def _lineage_facts(lineage: Lineage) -> list[tuple[str, str]]:
+    origin, sources = lineage.origin, [f"{name} ({counted(rows, 'row')})" for name, rows in lineage.sources.items()]
+    if len(sources) > _MOST_SOURCES:
+        sources[1:-1] = [f"{len(sources) - 2:,} more, which --json lists"]
+    start = _time(origin.window_start) if origin.window_start else "the start"
+    return [
+        ("Sources", ", ".join(sources) or "-"),
+        ("Window", f"from {start} to {_time(origin.window_end)}" if origin.window_end else "the whole table"),
+        ("Git revision", (origin.git_revision or "-") + ", with uncommitted changes" * origin.git_is_dirty),
+        ("Libraries", ", ".join(f"{name} {version}" for name, version in lineage.libraries.items())),
+        ("Machine", ", ".join(f"{name}: {value}" for name, value in origin.machine.items())),
+    ]
 
 
 def log_text(journal: Journal) -> str:

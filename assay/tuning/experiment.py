@@ -106,8 +106,8 @@ def run_experiment(
     session: SharedSession,
 ) -> str:
     """Returns where Ray's files are."""
-    objective = state.objective
-    proposer = Proposer(options, space, build_searcher(options, space, objective, plan.seed), state, plan.seed)
+    objective, seed = state.objective, state.memory.seed if state.memory else plan.seed
+    proposer = Proposer(options, space, build_searcher(options, space, objective, seed), state, seed)
     if proposer.total < space.grid_size:
         note(f"tuning.num_samples is {proposer.total}, so only part of the grid's {space.grid_size} cells is tried.")
     embedded = session.start(options, lambda: TrialResources.of_machine(plan, options, proposer.total))
@@ -121,7 +121,7 @@ def run_experiment(
     # its first bracket, of one trial for each rung, has been full.
     queue = proposer.total if options.uses_pbt else max(resources.workers, hyperband_rungs(scheduler))
     with watch_trials(options, space, state, resources.workers) as show:
-        with HeldSignals() as signals, _tune_runtime(plan.seed, queue):
+        with HeldSignals() as signals, _tune_runtime(seed, queue):
             recorder = Recorder(state, signals, show)
             tune.run(
                 tune.with_parameters(run_trial, payload=payload),

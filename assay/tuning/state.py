@@ -23,6 +23,7 @@ from assay.training.layout import CHECKPOINTS
 from assay.tuning.layout import TRIAL
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
+from assay.tuning.search.memory import SweepMemory
 from assay.tuning.search.tunables import Params
 from assay.tuning.trials.history import HISTORY_FILE, TrialHistory
 from assay.tuning.trials.trial import LOG_FILE, trial_name
@@ -48,22 +49,23 @@ class _Stored(Record):
     epochs: int
     seconds: float = 0.0
     entries: list[TrialEntry] = field(default_factory=list)
+    memory: SweepMemory | None = None
 
 
 class SweepState:
     """The trials so far. Each has a folder in `home`, with its latest checkpoint, its history and its log."""
 
-    def __init__(self, folder: Path, options: TuningOptions, epochs: int) -> None:
-        """Opens the state in `folder`, or starts one. A resumed sweep keeps the epochs that it began with."""
+    def __init__(self, folder: Path, options: TuningOptions, epochs: int, memory: SweepMemory | None = None) -> None:
+        """Opens the state in `folder`, or starts one. A resumed sweep keeps its first `epochs` and `memory`."""
         self.folder, self.objective = folder, Objective(options.metric)
         root = Path(options.logging_dir or folder)
         if (folder / STATE_FILE).exists():
             stored = _Stored.load(folder / STATE_FILE)
         else:
             name = _claim_name(root, options.experiment_name)
-            stored = _Stored(sweep_id=uuid.uuid4().hex[:8], experiment=name, epochs=epochs)
+            stored = _Stored(sweep_id=uuid.uuid4().hex[:8], experiment=name, epochs=epochs, memory=memory)
         self.home, self.sweep_id, self.epochs = root / stored.experiment, stored.sweep_id, stored.epochs
-        self._opened = stored
+        self._opened, self.memory = stored, stored.memory
         self.entries = {entry.name: entry for entry in stored.entries}
         self._histories: dict[Path, TrialHistory] = {}
         self._began = time.monotonic() - stored.seconds

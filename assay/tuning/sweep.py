@@ -14,7 +14,7 @@ from assay.core.console import note
 from assay.core.errors import AssayError
 from assay.core.files.atomic import atomic
 from assay.core.results.training import TrainingReport
-from assay.core.results.tuning import TuningResult
+from assay.core.results.tuning import SWEEP_RESULT_FILE, TuningResult
 from assay.evaluation.selection import Selector
 from assay.model_managers.union import require_fit
 from assay.training.checkpoint import LAST
@@ -26,13 +26,16 @@ from assay.tuning.experiment import run_experiment
 from assay.tuning.layout import SWEEP_FOLDER, rays_checkpoints
 from assay.tuning.objective import Objective
 from assay.tuning.options import TuningOptions
+from assay.tuning.replay import replay_winner
 from assay.tuning.runtime.session import SharedSession
 from assay.tuning.runtime.storage import remove_stored
+from assay.tuning.search.memory import SweepMemory
 from assay.tuning.search.space import SearchSpace
 from assay.tuning.search.tunables import TrialConfig
 from assay.tuning.state import SweepState
+from assay.tuning.trials.history import TrialHistory
 
-RESULT = Path(SWEEP_FOLDER, "result.json")
+RESULT = Path(SWEEP_RESULT_FILE)
 
 
 @dataclass(frozen=True)
@@ -49,23 +52,29 @@ def sweep(
     folder: Path,
     make_selector: Callable[[], Selector],
     shared: SharedSession | None = None,
+    memory: SweepMemory | None = None,
+    repeated: TuningResult | None = None,
 ) -> SweepOutcome:
     """Goes on from what `folder` holds. Epochs that were added since the sweep began go to its winner alone.
 
-    The selector is made once Ray is up, so that its fit overlaps the workers' imports.
+    The selector is made once Ray is up, so that its fit overlaps the workers' imports. Of a sweep that is
+    `repeated`, only the winner is trained.
     """
     make_selector = functools.cache(make_selector)
     base, warm_start = _own_config(plan, options), plan.warm_start is not None
     space = check_sweep(options, base, plan.resource_options, plan.num_epochs, plan.use_gpu, warm_start)
     for variant in space.variants():
         require_fit(variant.model, plan.setup.log.schema)
-    state = SweepState(folder / SWEEP_FOLDER, options, plan.epochs)
+    state = SweepState(folder / SWEEP_FOLDER, options, plan.epochs, memory)
+    if repeated and not (folder / RESULT).exists():
+        replay_winner(repeated, replace(plan, num_epochs=state.epochs), options, space, folder, make_selector())
+        repeated.save(folder / RESULT)
     if not (folder / RESULT).exists():
         with nullcontext(shared) if shared else SharedSession() as session:
             location = run_experiment(
                 replace(plan, num_epochs=state.epochs), options, space, state, make_selector, session
             )
-        _conclude(state, space, location, folder, plan.seed).save(folder / RESULT)
+        _conclude(state, space, location, folder, plan.seed, options.uses_pbt).save(folder / RESULT)
     result = TuningResult.load(folder / RESULT)
     note(winner_text(result, options))
     resources = replace(plan.resource_options, gpu=plan.resource_options.gpu and 1)
@@ -96,7 +105,9 @@ def _own_config(plan: TrainingPlan, options: TuningOptions) -> TrialConfig:
     return TrialConfig(plan.manager, reader, trainer)
 
 
-def _conclude(state: SweepState, space: SearchSpace, location: str, folder: Path, seed: int) -> TuningResult:
+def _conclude(
+    state: SweepState, space: SearchSpace, location: str, folder: Path, seed: int, uses_pbt: bool
+) -> TuningResult:
     """Copy the winner's checkpoint into the run folder."""
     summaries = map(state.summary, state.entries)
     trials = {trial.name: replace(trial, params=space.effective(trial.params)) for trial in summaries}
@@ -106,8 +117,11 @@ def _conclude(state: SweepState, space: SearchSpace, location: str, folder: Path
         state.discard()
         causes = [f"  {trial.name}: {trial.error}" for trial in trials.values()]
         raise AssayError("\n".join([f"Every trial failed, so there is no model. Logs are in {state.home}.", *causes]))
+    best = state.best_folder(winner)
+    assert best is not None
     with atomic(folder / LAST) as partial:
-        shutil.copyfile(f"{state.best_folder(winner)}/{LAST}", partial)
+        shutil.copyfile(best / LAST, partial)
+    epochs = TrialHistory.of(best).epochs if uses_pbt else []
     is_inside = Path(location).is_relative_to(folder.absolute())
     return TuningResult(
         best_params=trials[winner].params,
@@ -117,4 +131,5 @@ def _conclude(state: SweepState, space: SearchSpace, location: str, folder: Path
         seed=seed,
         seconds=state.seconds,
         ray_experiment=os.path.relpath(location, folder) if is_inside else location,
+        params_by_epoch=[epoch.params for epoch in epochs],
     )

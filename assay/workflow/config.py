@@ -53,7 +53,7 @@ def require_registry(publishers: Sequence[Publisher], validators: Sequence[Valid
     for validator in validators:
         if isinstance(validator, BeatsLive | FeatureDrift) and first_registry(publishers) is None:
             raise ConfigError(
-                f"{validator.tag} compares with the live version, and only a FileSystemPublisher keeps one. "
+                f"{validator.tag} compares with the live version, and only a FileSystemPublisher or MLflow keeps one. "
                 f"Add one to `publisher`, or take {validator.tag} out of `validator`."
             )
 

@@ -50,6 +50,7 @@ def open_folds(run: Run, setup: SetupData, folds: Sequence[Fold]) -> Iterator[li
             inputs = replace(run.inputs, fold_log=setup.log.of_fold(fold) if setup.log.cells else None)
             config, folder = fold_config(run.config, fold), fold_folder(run.folder, fold)
             own = stack.enter_context(open_run(config, inputs, folder, resume=True))
+            own = replace(own, record=replace(own.record, origin=run.record.origin))
             opened.append((own, prepare_fold(own, setup, run.folder)))
         yield opened
 

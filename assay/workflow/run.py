@@ -27,6 +27,8 @@ class RunInputs:
     recurring_period: datetime | None = None
     fold_log: PreparedLog | None = None
     """For a fold: its splits of the rows that were prepared for all."""
+    repeats: Path | None = None
+    """The folder of a version that is trained again. It stands for the live one, and names a sweep's winner."""
 
     def __post_init__(self) -> None:
         if self.setup_data and self.normalization_data_map is not None:

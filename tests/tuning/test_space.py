@@ -15,6 +15,7 @@ from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.union import BUILT_IN
 from assay.tuning.options import TuningOptions
 from assay.tuning.search.domains import Dimension
+from assay.tuning.search.memory import SweepMemory
 from assay.tuning.search.proposer import Proposer
 from assay.tuning.search.searchers import build_searcher
 from assay.tuning.state import SweepState
@@ -45,10 +46,11 @@ def report(state, name, *values, params=None):
     state.take_checkpoint(name, lambda folder: TrialHistory(epochs).save(folder / HISTORY_FILE))
 
 
-def propose(manager, folder, seed=0, score=lambda params: 0.0, most=None, **values):
+def propose(manager, folder, seed=0, score=lambda params: 0.0, most=None, memory=None, **values):
     """Every trial's params, where each trial ends before the next is asked for."""
     options, space = parse(TuningOptions, values), checked_space(manager, **values)
-    state = SweepState(folder, options, epochs=1)
+    state = SweepState(folder, options, epochs=1, memory=memory)
+    seed = state.memory.seed if state.memory else seed
     proposer = Proposer(options, space, build_searcher(options, space, state.objective, seed), state, seed)
     for number in range(most or proposer.total):
         config = proposer.suggest(str(number))
@@ -199,3 +201,23 @@ def test_sweeps_that_share_a_logging_dir_get_a_folder_each(tmp_path):
     options = TuningOptions(logging_dir=str(tmp_path / "logs"), experiment_name="weekly")
     homes = [SweepState(tmp_path / run, options, epochs=1).home.name for run in ("one", "two", "one")]
     assert homes == ["weekly", "weekly-2", "weekly"]
+
+
+@pytest.mark.parametrize("searcher", ["random", "optuna"])
+def test_a_period_starts_from_the_live_winner_and_tries_new_points_even_if_resumed(tmp_path, searcher):
+    keys = {"num_samples": 5, "searcher": searcher}
+    first = propose(Scripted(), tmp_path / "first", **keys)
+    memory = SweepMemory(seed=7, winner=first[2], tried=first)
+    second = propose(Scripted(), tmp_path / "second", memory=memory, **keys)
+    assert (len(second), second[0]) == (5, first[2])
+    assert not any(point in first for point in second[1:])
+    propose(Scripted(), tmp_path / "resumed", memory=memory, most=3, **keys)
+    assert propose(Scripted(), tmp_path / "resumed", memory=SweepMemory(seed=8), **keys) == second
+
+
+def test_old_points_come_again_once_there_are_no_new_ones_and_only_within_todays_space(tmp_path):
+    tried = [{"level": level} for level in (0.2, 0.3, 0.9)]
+    keys = {"search_space": {"level": {"grid": [0.2, 0.3, 0.4]}}, "points_to_evaluate": [], "num_samples": 3}
+    points = propose(Scripted(), tmp_path / "a", memory=SweepMemory(seed=1, winner=tried[1], tried=tried), **keys)
+    assert [point["level"] for point in points] == [0.3, 0.4, 0.2]
+    assert tried[2] not in propose(Scripted(), tmp_path / "b", memory=SweepMemory(seed=1, winner=tried[2]), **keys)

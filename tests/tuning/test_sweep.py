@@ -19,8 +19,10 @@ from assay.training.checkpoint import LAST
 from assay.training.layout import TRAINING
 from assay.tuning import result_grid
 from assay.tuning.layout import sweep_layout
+from assay.tuning.options import TuningOptions
 from assay.tuning.runtime.session import embedded_ray
 from assay.tuning.state import SweepState
+from assay.tuning.sweep import sweep
 from assay.tuning.trials.history import TrialHistory
 from assay.workflow.stages import train as training_stage
 from tests.folders import contents, holding, plant
@@ -84,6 +86,10 @@ def test_population_based_training_copies_and_perturbs_within_the_range(plan, tm
     assert 0.1 <= min(levels) <= max(levels) <= 0.8
     assert outcome.plan.manager.level == pytest.approx(max(levels), abs=1e-4)
     assert kept_score(outcome, tmp_path) == pytest.approx(outcome.plan.manager.level)
+
+    options, result = TuningOptions(scheduler="pbt"), outcome.tuning_result
+    again = sweep(plan, options, tmp_path / "again", lambda: ScriptReader(plan), repeated=result)
+    assert kept_score(again, tmp_path / "again") == kept_score(outcome, tmp_path)
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from assay.core.records import Record
 if TYPE_CHECKING:
     import pandas
 
+SWEEP_RESULT_FILE = "sweep/result.json"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Record):
@@ -39,6 +41,8 @@ class TuningResult(Record):
     seconds: float
     ray_experiment: str
     """Where Ray's own files are: a path from the run folder, an absolute one, or a URI."""
+    params_by_epoch: list[dict[str, Any]] = field(default_factory=list)
+    """Under population-based training: those with which the winner's weights were trained."""
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row a trial, with a column for each metric and each path."""

@@ -66,7 +66,7 @@ class OutcomeJoin:
             events.check(f"{before_until} AND {self._in_window(events.time.number)}", decisions.exact)
         except (ConfigError, DataError) as error:
             raise of_the_events(error) from None
-        self._repeats = events.table.repeats
+        self.events_table, self._repeats = events.table, events.table.repeats
         own_key, self._key = comparable_ids((events.values, events.key), (decisions.values, decisions.key))
         rows = events.query(own_key, before_until)
         self._slots = self._define_slots()

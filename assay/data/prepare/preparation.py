@@ -15,6 +15,7 @@ from assay.data.prepare import row_order
 from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles
 from assay.data.prepare.rows import Rows
+from assay.data.prepare.sources import survey_sources
 from assay.data.prepare.summary import Survey
 from assay.data.prepare.timeline import TimelineViews
 from assay.data.setup import PreparedLog
@@ -45,6 +46,7 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             timeline = TimelineViews(rows)
             survey = Survey(rows, timeline)
             summary = survey.summary()
+            sources, latest_time = survey_sources(roles, request.window)
             session.write(timeline.sorted_rows(), target)
             if items := rows.actions.items:
                 items.keyed.save(target, items.schema)
@@ -63,6 +65,8 @@ def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
             fingerprint=_fingerprint(roles, digests),
             time_unit=request.time_unit if request.discount_by_time else None,
             cells=survey.cells(),
+            sources=sources,
+            latest_time=latest_time,
         )
         return log.with_splits_of(first_fold(spec)) if log.cells else log
 
@@ -71,6 +75,12 @@ def fingerprint(spec: TableSpec, window: Window | None = None, resources: Resour
     """What `prepare` records of the tables' content. Neither the rows' order nor rows outside the window change it."""
     with _opened(spec, window, resources) as roles:
         return _fingerprint(roles, _digests(roles, window))
+
+
+def count_sources(spec: TableSpec, window: Window | None, resources: ResourceOptions) -> dict[str, int]:
+    """What `prepare` records as `sources`."""
+    with _opened(spec, window, resources) as roles:
+        return survey_sources(roles, window)[0]
 
 
 def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:

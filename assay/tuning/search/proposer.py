@@ -18,7 +18,10 @@ DRAWS_TO_EXHAUSTION = 2000
 
 
 class Proposer(Searcher):
-    """Enters each trial in the sweep's state, and proposes no configuration twice."""
+    """Enters each trial in the sweep's state, and proposes no configuration twice.
+
+    What the live version's sweep tried comes again only once the space has nothing else.
+    """
 
     def __init__(
         self,
@@ -31,11 +34,14 @@ class Proposer(Searcher):
         super().__init__()
         self.total = space.count_trials(options)
         self._space, self._searcher, self._state = space, searcher, state
-        points = space.first_points(options.points_to_evaluate)
+        remembered = state.memory.tried if state.memory else []
+        self._remembered = {space.identity(point) for point in map(space.carried_over, remembered) if point}
+        points = self._first_points(options)
         self._earlier = deque(state.entries.values())
         self._points = deque(points[len(self._earlier) :])
         # A resumed sweep draws the same again, and passes over what it has tried.
         self._draws = space.draws(max(self.total - len(points), 1), seed)
+        self._second_draws = space.draws(max(self.total - len(points), 1), seed)
         self._tried = {space.identity(entry.params) for entry in self._earlier}
         self._identities: dict[str, str] = {}
         self._names: dict[str, str] = {}
@@ -68,6 +74,17 @@ class Proposer(Searcher):
             self._searcher.tell_unasked(entry.params, value)
         self._searcher.save(self._state.folder)
 
+    def _first_points(self, options: TuningOptions) -> list[Params]:
+        """The live version's winner leads, where the user's own points leave room for it."""
+        space, memory = self._space, self._state.memory
+        points = space.first_points(options.points_to_evaluate)
+        if not (winner := memory and memory.winner and space.carried_over(memory.winner)):
+            return points
+        others = [point for point in points if space.identity(point) != space.identity(winner)]
+        if options.points_to_evaluate is None:  # the config's own values have had their turn, unless they are new
+            return [winner, *(point for point in others if space.identity(point) not in self._remembered)][: self.total]
+        return [winner, *others] if len(others) < self.total else points
+
     def _new_entry(self) -> TrialEntry | str | None:
         if self._points:
             return self._enter(self._points.popleft())
@@ -79,15 +96,22 @@ class Proposer(Searcher):
             if self._is_new(proposal):
                 return self._enter(proposal, advised=True)
             self._searcher.tell(name, None)
-        attempts = itertools.islice(self._draws, DRAWS_TO_EXHAUSTION + self._space.grid_size)
-        drawn = next(filter(self._is_new, attempts), None)
+        most = DRAWS_TO_EXHAUSTION + self._space.grid_size
+        drawn = next(filter(self._is_new, itertools.islice(self._draws, most)), None)
+        if drawn is None and self._remembered:
+            again = itertools.islice(self._second_draws, most)
+            drawn = next((params for params in again if self._identity(params) not in self._tried), None)
         return Searcher.FINISHED if drawn is None else self._enter(drawn)
 
     def _is_new(self, params: Params) -> bool:
+        identity = self._identity(params)
+        return identity not in self._tried and identity not in self._remembered
+
+    def _identity(self, params: Params) -> str:
         key = repr(params)
         if key not in self._identities:
             self._identities[key] = self._space.identity(params)
-        return self._identities[key] not in self._tried
+        return self._identities[key]
 
     def _enter(self, params: Params, advised: bool = False) -> TrialEntry:
         self._tried.add(self._space.identity(params))

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +79,14 @@ class SearchSpace:
         complete = [self._plain(middles | point) for point in points]
         return list({self.identity(point): point for point in complete}.values())
 
+    def carried_over(self, params: Params) -> Params | None:
+        """Another sweep's point in this space: a value that it no longer offers gives way to the config's own."""
+        held = {path: value for path, value in params.items() if path in self.dimensions and self._offers(path, value)}
+        with suppress(ConfigError):
+            self.config(point := self._plain(self.first_points(None)[0] | held))
+            return point
+        return None
+
     def count_trials(self, options: TuningOptions) -> int:
         if options.num_samples:
             return options.num_samples
@@ -94,6 +103,12 @@ class SearchSpace:
             for row in range(round_size):
                 cell = dict(zip(grids, next(cells), strict=True))
                 yield self._plain({path: values[row] for path, values in drawn.items()} | cell)
+
+    def _offers(self, path: str, value: Any) -> bool:
+        dimension = self.dimensions[path]
+        if dimension.choices:
+            return value in dump(dimension.choices)
+        return isinstance(value, int | float) and math.isclose(dimension.nearest(value), value)
 
     def _plain(self, params: Params) -> Params:
         # Population-based training would round a value that was written as an integer.

@@ -14,7 +14,7 @@ from assay.data.setup import SetupData
 from assay.registry.clock import now
 from assay.registry.history import PeriodRecord
 from assay.registry.registry import Registry
-from assay.registry.version import Version
+from assay.registry.version import Version, checksum, publication_key
 from assay.reporting.summary import summarize_judgement
 from assay.reporting.versions import time_text
 from assay.workflow import champion
@@ -102,7 +102,10 @@ def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incum
     note(f"\n{summarize_judgement(output.evaluation, output.validation_result)}\n")
     summary = output.setup_data.log.summary
     record = replace(
-        _outcome(output, period), run_folder=str(output.run_folder), rows=summary.rows, left_out=summary.dropped
+        _outcome(output, period, job.registry),
+        run_folder=str(output.run_folder),
+        rows=summary.rows,
+        left_out=summary.dropped,
     )
     if incumbent is None or incumbent.value is None or "policy_version" not in summary.role_columns:
         return record
@@ -117,13 +120,13 @@ def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incum
     return replace(record, promise=promise)
 
 
-def _outcome(output: RLTrainingOutput, period: datetime) -> PeriodRecord:
+def _outcome(output: RLTrainingOutput, period: datetime, registry: Registry | None) -> PeriodRecord:
     verdict, published = output.validation_result, output.publishing_result
     if published is None or not (verdict and verdict.should_publish):
         refusals = [f"{check.name}: {check.reason}" for check in verdict.checks if not check.passed] if verdict else []
         reason = "\n".join(refusals) or "There is no test split, so there is no verdict."
         return PeriodRecord(period=period.isoformat(), outcome="refused", reason=reason, exit_status=REFUSED)
-    publications = published.publications
+    publications, key = published.publications, publication_key(output.workflow_id, checksum(output.policy_path))
     return PeriodRecord(
         period=period.isoformat(),
         outcome="published" if published.success else "failed",
@@ -131,7 +134,7 @@ def _outcome(output: RLTrainingOutput, period: datetime) -> PeriodRecord:
             each.detail if each.success else f"{each.name} failed: {each.detail}" for each in publications
         ),
         exit_status=0 if published.success else 1,
-        version=next((each.version for each in publications if each.name == "FileSystemPublisher"), None),
+        version=registry.journal().published_as(key) if registry else None,
     )
 
 

@@ -14,6 +14,7 @@ from assay.workflow.config import RunConfig
 from assay.workflow.run import Run, RunInputs
 from assay.workflow.run_folder import folder as folders
 from assay.workflow.run_folder import reset as resets
+from assay.workflow.run_folder.origin import stored_origin, with_origin
 from assay.workflow.run_folder.resume import begin
 from assay.workflow.run_folder.row_copies import narrow_readers
 from assay.workflow.stages.prepare import check_settings
@@ -28,10 +29,11 @@ def open_run(
     with interruptible(), threads, folders.hold(folder), in_step(config.publisher):
         resets.recover(folder)
         try:
+            origin = stored_origin(folder) if resume else None
             run = Run(config, inputs, folder, begin(config, inputs, folder, resume=resume, reset=reset))
             with _undone_if_refused(folder, reset=reset):
                 narrow_readers(run)
-                yield run
+                yield with_origin(run, origin)
             resets.drop_earlier(folder)
         finally:
             resets.recover(folder)

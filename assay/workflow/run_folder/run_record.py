@@ -3,10 +3,11 @@
 import json
 import platform
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from typing import Any, Self
 
 from assay.core.config.base import dump_redacted
@@ -15,9 +16,26 @@ from assay.core.files.run_files import BEST_CONFIG_FILE, PREDICTIONS, SQL_FILES
 from assay.core.records import Record
 from assay.core.release import VERSION
 from assay.data.spec import Fold, Folds
+from assay.registry.lineage import Origin
 from assay.workflow.config import RunConfig
 
-_LIBRARIES = ("torch", "lightning", "numpy", "duckdb", "pyarrow", "ray")
+_LIBRARIES = ("torch", "lightning", "numpy", "duckdb", "scipy", "scikit-learn", "pandas", "pyarrow", "ray")
+
+
+def library_versions(names: Iterable[str]) -> dict[str, str]:
+    """Of Assay, Python, and those that are installed."""
+    found = {"assay": VERSION, "python": platform.python_version()}
+    for name in names:
+        with suppress(PackageNotFoundError):
+            found.setdefault(name, version(name))
+    return found
+
+
+def _further_libraries(config: RunConfig) -> list[str]:
+    """Spark where it prepares the table, and the distribution of a plug-in's manager."""
+    package = type(config.model).__module__.partition(".")[0]
+    of_plug_in = [] if package == "assay" else packages_distributions().get(package, [])
+    return [*(["pyspark"] if config.input_table_spec.chosen_engine.tag == "Spark" else []), *of_plug_in]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +55,7 @@ class RunRecord(Record):
     """Verdicts that this folder's test rows gave on policies with fewer epochs."""
     verdict_is_outdated: bool = False
     """The validators have changed since the folder's verdict was reached."""
+    origin: Origin | None = None
 
     @property
     def config(self) -> dict[str, Any]:
@@ -68,8 +87,7 @@ class RunRecord(Record):
             workflow_id=uuid.uuid4().hex,
             named_model_ids={name: str(given.get(name, uuid.uuid4().hex)) for name in names},
             started=datetime.now(UTC).isoformat(timespec="seconds"),
-            versions={"assay": VERSION, "python": platform.python_version()}
-            | {library: version(library) for library in _LIBRARIES},
+            versions=library_versions([*_LIBRARIES, *_further_libraries(config)]),
             gamma=config.model.horizon.gamma,
             seed=config.seed,
             policy_files=[

@@ -110,7 +110,7 @@ def prepare_setup(config: RunConfig, folder: Path, inputs: RunInputs | None = No
     if inputs.setup_data:
         _check_prepared_alike(config, inputs.window, inputs.setup_data.log)
         return setup_of(config, inputs.setup_data.log, inputs)
-    log = prepare_log(config, inputs.window, folder)
+    log = prepare_log(config, inputs.window, folder, like=inputs.repeats)
     try:
         return setup_of(config, log, inputs)
     except BaseException:
@@ -136,9 +136,12 @@ def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
     return replace(setup, gaps=find_gaps(setup.log, state, config.model.named_actions, config.seed))
 
 
-def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = ()) -> PreparedLog:
-    """`actions` are names to include although the log may lack them."""
+def prepare_log(
+    config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = (), like: Path | None = None
+) -> PreparedLog:
+    """`actions` are names to include although the log may lack them. The version `like` stands for the live one."""
     manager, spec = config.model, config.input_table_spec
+    known = SetupData.load(like / SETUP_FILE).log if like else None
     request = Request(
         kind=lambda possible: choose_kind(manager, possible),
         gamma=manager.horizon.gamma,
@@ -149,8 +152,8 @@ def prepare_log(config: RunConfig, window: Window | None, folder: Path, actions:
         keep=(*required_columns(config.validator), *filter(None, [config.budget.column if config.budget else None])),
         actions=(*manager.named_actions, *actions),
         window=window,
-        earlier_actions=_earlier_actions(config),
-        earlier_split_key=live_split_key(config.publisher),
+        earlier_actions=tuple(known.schema.actions) if known else _earlier_actions(config),
+        earlier_split_key=tuple(known.split_rule.key) if known else live_split_key(config.publisher),
     )
     rows = folder.absolute() / SPLITS / ROWS
     remove_own(folder, STORED_ROWS)

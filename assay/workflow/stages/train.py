@@ -1,16 +1,19 @@
 """Training, alone or in a sweep."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from assay.core.config.base import dump_redacted
 from assay.core.config.yaml_file import write_config_file
 from assay.core.console import note, warn
-from assay.core.files.run_files import BEST_CONFIG_FILE
+from assay.core.errors import DataError
+from assay.core.files.run_files import BEST_CONFIG_FILE, FOLDS, RESULT_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.training import TrainingReport
-from assay.core.results.tuning import TuningResult
+from assay.core.results.tuning import SWEEP_RESULT_FILE, TuningResult
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
@@ -19,6 +22,8 @@ from assay.training.plan import TrainingPlan
 from assay.training.startup.controls import refuse_unusable_controls
 from assay.training.together import Job, fit_together
 from assay.tuning.options import TuningOptions
+from assay.tuning.search.memory import SweepMemory
+from assay.validators.held_out import split_rule_of
 from assay.workflow.config import RunConfig
 from assay.workflow.plan import training_plan
 from assay.workflow.run import Run
@@ -94,9 +99,36 @@ def _sweep(runs: Sequence[Run], plans: Sequence[TrainingPlan], options: TuningOp
 
     with SharedSession() as session:
         for run, plan in zip(runs, plans, strict=True):
-            outcome = sweep(plan, options, run.folder, partial(_selector, run.config, plan.setup), session)
+            selector, repeats = partial(_selector, run.config, plan.setup), run.inputs.repeats
+            repeated = repeats and _stored_sweep(_counterpart(run, repeats))
+            outcome = sweep(plan, options, run.folder, selector, session, _memory(run, plan), repeated)
             write_best_config(run, outcome.plan)
             yield Trained(run, outcome.plan, outcome.training_report, outcome.tuning_result)
+
+
+def _memory(run: Run, plan: TrainingPlan) -> SweepMemory | None:
+    """Of a period. The live version's winner counts only if no row that judges this policy helped to choose it."""
+    period, origin, earlier = run.inputs.recurring_period, run.record.origin, None
+    if period is None:
+        return None
+    with suppress(DataError):  # `keep` may have removed it since the period began
+        if origin and origin.live_version:
+            folder = _counterpart(run, Path(origin.live_version))
+            if not plan.setup.log.split_rule.leak_from(split_rule_of(folder)):
+                earlier = _stored_sweep(folder)
+    return SweepMemory.of(plan.seed, period, earlier)
+
+
+def _counterpart(run: Run, version: Path) -> Path:
+    """For a fold, the version's fold of that name, if it has one."""
+    fold = version / FOLDS / run.folder.name
+    return fold if run.inputs.fold_log and fold.is_dir() else version
+
+
+def _stored_sweep(folder: Path) -> TuningResult | None:
+    if (folder / RESULT_FILE).exists():
+        return RLTrainingOutput.load(folder / RESULT_FILE).tuning_result
+    return TuningResult.load(folder / SWEEP_RESULT_FILE) if (folder / SWEEP_RESULT_FILE).exists() else None
 
 
 def _config_of_winner(config: RunConfig, plan: TrainingPlan) -> RunConfig:
