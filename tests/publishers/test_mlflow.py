@@ -84,9 +84,9 @@ def test_the_registered_model_decides_as_the_policy_does(published):
     assert model.predict(rows).equals(load_policy(published.output.policy_path)(rows))
 
 
-def test_publishing_a_run_again_registers_nothing_more(published):
+def test_publishing_a_run_again_registers_nothing_more(published, tmp_path):
     unpublished = replace(published.output, publishing_result=None)
-    publisher = {"MLflowPublisher": {"tracking_uri": published.uri, "name": "offers"}}
+    publisher = {"MLflowPublisher": {"tracking_uri": published.uri, "name": "offers", "path": tmp_path / "registry"}}
     assert run_publisher(publisher, CONFIG["model"], unpublished).publishing_result.success
     assert len(published.client.search_model_versions()) == 1
 

@@ -71,7 +71,7 @@ def _windows(window: Window | None, lineage: Lineage) -> Iterator[Window | None]
     if lineage.latest_time is not None:
         with suppress(OverflowError, ValueError):
             end = datetime.fromtimestamp(lineage.latest_time, UTC) + timedelta(microseconds=2)  # beyond rounding
-            yield Window(window and window.start, end)
+            yield Window(window.start if window else None, end)
 
 
 def _differences(config: RunConfig, window: Window | None, sources: dict[str, int]) -> list[str]:

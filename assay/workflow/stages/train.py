@@ -100,7 +100,7 @@ def _sweep(runs: Sequence[Run], plans: Sequence[TrainingPlan], options: TuningOp
     with SharedSession() as session:
         for run, plan in zip(runs, plans, strict=True):
             selector, repeats = partial(_selector, run.config, plan.setup), run.inputs.repeats
-            repeated = repeats and _stored_sweep(_counterpart(run, repeats))
+            repeated = _stored_sweep(_counterpart(run, repeats)) if repeats else None
             outcome = sweep(plan, options, run.folder, selector, session, _memory(run, plan), repeated)
             write_best_config(run, outcome.plan)
             yield Trained(run, outcome.plan, outcome.training_report, outcome.tuning_result)
