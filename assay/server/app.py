@@ -22,6 +22,10 @@ from assay.server.decider import Decider
 from assay.server.messages import BadRequest, Decision, DecisionRequest, OutcomeRequest, Receipt, read_message
 from assay.server.metrics import Metrics
 
+_ENOUGH_AT_ONCE = 32
+_TURNS_TO_ARRIVE = 2
+"""Of the event loop: one reads a request from its socket, and the next starts its handler."""
+
 
 def create_app(decider: Decider, token: str | None = None) -> Starlette:
     """It closes the decider when it stops. With a `token`, every route but /health needs it."""
@@ -82,10 +86,10 @@ class _Api:
         self._waiting: list[tuple[DecisionRequest, asyncio.Future[Decision | Exception]]] = []
 
     async def decide(self, request: Request) -> Response:
-        """Requests that arrive together are decided together. None waits for others to come."""
+        """Requests that arrive together are decided together: a version takes little longer for many than for one."""
         message, loop = read_message(DecisionRequest, await self._body(request)), asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._decide_waiting)
+            loop.call_soon(self._gather, 0, 0)
         self._waiting.append((message, future := loop.create_future()))
         if isinstance(result := await future, Exception):
             raise result
@@ -106,6 +110,14 @@ class _Api:
         document = openapi.document(self._decider.options.max_request_bytes, self._token is not None)
         is_browser = request.url.path.endswith("/docs") and "text/html" in request.headers.get("accept", "")
         return HTMLResponse(openapi.page(document)) if is_browser else _json(document)
+
+    def _gather(self, count: int, idle_turns: int) -> None:
+        """Go round the event loop while that brings more. No timer is set, so a lone request waits microseconds."""
+        idle_turns = idle_turns + 1 if len(self._waiting) == count else 0
+        if idle_turns < _TURNS_TO_ARRIVE and len(self._waiting) < _ENOUGH_AT_ONCE:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), idle_turns)
+        else:
+            self._decide_waiting()
 
     def _decide_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

@@ -40,6 +40,7 @@ class LogColumns:
         self.features = [name for name in named.state_features if not {"*", "?"} & set(name)]
         """Those that the config lists by name."""
         self.reserved = {name.lower() for name in (*self.layout.columns, *self.action, self.allowed, self.unit)}
+        self.reserved |= {role for role, name in vars(named).items() if name is None}  # it would take that role
         self.reserved -= {name.lower() for name in self.features}
         self.reserved |= {name.lower() for name in events}
         self._check_apart()

@@ -86,6 +86,8 @@ class LogWriter:
             segment.close()
 
     def _open(self) -> "_Segment":
+        if self._segment and self._segment.is_torn:
+            self.close()
         if self._segment is None:
             self._enter({})  # the folder may have been moved away
             self._segment = _Segment(self.folder)
@@ -139,6 +141,8 @@ class _Segment:
     def __init__(self, folder: Path) -> None:
         self.path = folder / f"assay-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(6)}.jsonl"
         self._size, self._synced, self._opened = 0, 0, time.monotonic()
+        self.is_torn = False
+        """It may end in a part of a line, so nothing may follow."""
         with atomic(self.path) as partial:
             self._file = partial.open("xb", buffering=0)
             fcntl.flock(self._file, fcntl.LOCK_EX)
@@ -151,7 +155,7 @@ class _Segment:
         try:
             self._write(lines)
         except OSError:
-            self._file.truncate(self._size)  # a full disk takes a part, whose decisions nobody is told
+            self._cut_back()  # a full disk takes a part, whose decisions nobody is told
             raise
         self._size += len(lines)
 
@@ -160,7 +164,7 @@ class _Segment:
         try:
             self._write(b" " * size)
         finally:
-            self._file.truncate(self._size)
+            self._cut_back()
 
     def sync(self) -> None:
         if (size := self._size) > self._synced:
@@ -172,6 +176,11 @@ class _Segment:
     def close(self) -> None:
         with self._file:
             self.sync()
+
+    def _cut_back(self) -> None:
+        self.is_torn = True  # on a full copy-on-write disk this can fail too
+        self._file.truncate(self._size)
+        self.is_torn = False
 
     def _write(self, content: bytes) -> None:
         done = 0

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -22,7 +23,13 @@ from assay.server.app import create_app
 from assay.server.decider import Decider
 
 TOKEN_VARIABLE = "ASSAY_TOKEN"
-UVICORN_OPTIONS = {"access_log": False, "log_level": "warning", "proxy_headers": False, "server_header": False}
+UVICORN_OPTIONS: dict[str, Any] = {
+    "access_log": False,
+    "log_level": "warning",
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_keep_alive": 75,  # a load balancer usually keeps a connection for 60 seconds, and must close it first
+}
 _STARTING_SECONDS = 60
 """A worker that doesn't answer its supervisor for so long is replaced. Importing torch can hold it for seconds."""
 
@@ -43,7 +50,7 @@ def serve(config: Path, settings: Sequence[str], host: str, port: int, workers: 
         factory=workers > 1,
         workers=workers,
         timeout_worker_healthcheck=_STARTING_SECONDS,
-        **UVICORN_OPTIONS,  # type: ignore[arg-type]
+        **UVICORN_OPTIONS,
     )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family, backlog=options.backlog) as listener:

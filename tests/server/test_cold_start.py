@@ -74,6 +74,7 @@ def test_workers_agree_on_a_features_type_and_a_refused_request_settles_none(tmp
         ("features.map", {"features": {"x": 1, "map": {"a": 1}}}),
         ("features.action", {"features": {"x": 1, "Action": "mail"}}),
         ("features.reward", {"features": {"x": 1, "reward": 1}}),
+        ("features.terminal", {"features": {"x": 1, "terminal": "till 3"}}),
         ("decision_id", {"decision_id": " "}),
         ("mdp_id", {"mdp_id": "visit"}),
         ("allowed", {"allowed": []}),

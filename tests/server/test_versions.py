@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-import assay
+from assay import DataError, Decider, load_policy
 from assay.registry.version import checksum
 from tests.server.shops import SHARES, eventually, logged, publish, registry_of, write_config
 
@@ -27,14 +27,14 @@ def trained(folder, reward, fallback, columns=(), request=lambda i: {}, **keys):
         reward_options={"custom_reward_expression": reward},
         **keys,
     )
-    with assay.Decider(config) as decider:
+    with Decider(config) as decider:
         for i in range(400):
             decider.decide(features(i), decision_id=f"cold-{i}", **request(i))
-    return config, assay.load_policy(publish(config).policy_path)
+    return config, load_policy(publish(config).policy_path)
 
 
 def served(config, count, request=lambda i: {}, state=features):
-    with assay.Decider(config) as decider:
+    with Decider(config) as decider:
         return [decider.decide(state(i), decision_id=f"warm-{i}", **request(i)) for i in range(count)]
 
 
@@ -56,7 +56,7 @@ def shop(two_versions, tmp_path):
 
 def test_under_a_holdback_the_mixtures_probability_is_logged_and_drawn_by(shop):
     state, allowed = features(4), ["mail", "push"]
-    own = assay.load_policy(registry_of(shop).live().policy_path)(state | {"possible_actions": allowed})
+    own = load_policy(registry_of(shop).live().policy_path)(state | {"possible_actions": allowed})
     chances = {name: 0.75 * own[f"probability_{name}"][0] + 0.25 * SHARES[name] / 0.5 for name in allowed}
     decisions = served(shop, 1000, lambda i: {"allowed": allowed}, lambda i: state)
     rows, counts = warm_rows(shop), Counter(each.action for each in decisions)
@@ -75,7 +75,7 @@ def test_a_feature_that_was_always_empty_may_begin_as_text(shop):
 
 def test_a_rollback_is_taken_up_and_a_damaged_version_is_never_served(shop):
     registry = registry_of(shop)
-    with assay.Decider(shop) as decider:
+    with Decider(shop) as decider:
         registry.rollback()
         eventually(lambda: decider.health().policy_version == 1)
         damaged = registry.version(2).folder / "default_model.onnx"
@@ -89,6 +89,16 @@ def test_a_rollback_is_taken_up_and_a_damaged_version_is_never_served(shop):
         assert decider.health().ready
         assert {decider.decide(features(i)).policy_version for i in range(20)} <= {1, None}
     assert {each.policy_version for each in served(shop, 20)} == {None}
+
+
+def test_after_a_retirement_the_fallback_decides(shop, assay):
+    with Decider(shop) as decider:
+        assert assay("models", "retire", shop).status == 0
+        eventually(lambda: decider.health().policy_version is None)
+        decision = decider.decide(features(0))
+
+        assert decider.health().problems == []
+    assert (decision.policy_version, decision.probability) == (None, SHARES[decision.action])
 
 
 def test_a_version_without_an_onnx_file_decides_alike(shop):
@@ -117,7 +127,7 @@ def test_episodes_hold_back_whole_units_and_log_their_arms_probability(tmp_path)
         expected = own[f"probability_{each.action}"][i] if each.policy_version else SHARES[each.action]
         assert each.probability == pytest.approx(expected)
     assert (np.diff([row["step"] for row in warm_rows(config)]) > 0).all()
-    with pytest.raises(assay.DataError, match="unit_id"):
+    with pytest.raises(DataError, match="unit_id"):
         served(config, 1)
 
 
