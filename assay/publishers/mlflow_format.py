@@ -19,7 +19,7 @@ from assay.serving.load import load_policy
 
 _NEEDED_TO_SERVE = (
     *("mlflow", "torch", "numpy", "pandas", "pyarrow", "duckdb", "pydantic", "dataclasses-json"),
-    *("lazy_loader", "psutil", "pyyaml", "rich"),
+    *("lazy_loader", "filelock", "psutil", "rich", "ruamel.yaml", "sqlglot", "tzdata"),
 )
 _TYPES = {pa.string(): DataType.string, pa.int64(): DataType.long, pa.float64(): DataType.double}
 
@@ -52,12 +52,17 @@ def _signature(output: RLTrainingOutput) -> ModelSignature:
     own = contract.description
     features, mask = [*own.numeric, *own.categorical], own.possible_actions or "possible_actions"
     optional = [*(path[0] for path in paths.values()), mask, mask.partition(".")[0]]
+    if items := own.items:  # a table may have a row for each candidate
+        optional += filter(None, [items.decision_column, items.candidate_column, *items.numeric, *items.categorical])
     required = dict.fromkeys(optional, False) | {name: name not in paths for name in features}
     inputs = [ColSpec(AnyType(), name, required[name]) for name in dict.fromkeys([*features, *optional])]
     allowed = np.ones((1, len(own.actions)), bool)
     blank = {name: np.zeros(shape) for name, shape in contract.shapes({}, allowed).items()}
     decisions = pa.table(contract.columns(blank, allowed, None) | {"policy_version": [""]}).schema
-    outputs = [ColSpec(_TYPES.get(column.type, AnyType()), column.name) for column in decisions]
+    types = {column.name: _TYPES.get(column.type, AnyType()) for column in decisions}
+    if own.items:  # the position becomes an id, of the table's own type
+        types["action"] = AnyType()
+    outputs = [ColSpec(kind, name) for name, kind in types.items()]
     return ModelSignature(Schema(inputs), Schema(outputs))
 
 

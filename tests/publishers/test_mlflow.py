@@ -24,6 +24,7 @@ from assay.registry.registry import Registry
 from assay.workflow.run import with_setup
 from tests.logs import bandit_log
 from tests.registry.outputs import finished_run, publish
+from tests.test_docs import ROOT
 from tests.workflow.recurring.jobs import CONFIG, DailyJob
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*noload")  # MLflow's use of SQLAlchemy
@@ -217,3 +218,14 @@ def test_what_the_first_release_registered_last_is_the_version_to_beat(published
     assert catch_up([publisher]) == []
     assert publisher.local.registry.live().workflow_id == published.output.workflow_id
     assert int(published.client.get_registered_model("earlier").aliases["live"]) == 1
+
+
+@pytest.mark.parametrize("manager", ["IQL", "ParametricDQN"])
+def test_each_kind_of_action_has_a_signature(published, tmp_path, manager):
+    from mlflow.models import Model
+
+    from assay.publishers.mlflow_format import describe_model
+
+    Registry(ROOT / "tests/release/workflows_1/managers/registry", manager).live().copy_files(tmp_path)
+    describe_model(RLTrainingOutput.load(tmp_path / "result.json"), "run")
+    assert Model.load(tmp_path).signature.outputs.input_names()[-1] == "policy_version"

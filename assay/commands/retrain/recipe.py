@@ -38,8 +38,9 @@ def recipes(version: Version, today: Mapping[str, Any], folder: Path) -> Iterato
     if spec.get("folds"):  # the first fold's policy is the version's
         spec["folds"]["only"] = {"outer": 0, "inner": 0}
     moved = spec | {key: named[key] for key in _TABLES if spec.get(key) and named.get(key)}
-    if spec.get("outcomes") and (table := (named.get("outcomes") or {}).get("table_name")):
-        moved["outcomes"] = spec["outcomes"] | {"table_name": table}
+    for key in ("outcomes", "item_table"):
+        if spec.get(key) and (table := (named.get(key) or {}).get("table_name")):
+            moved[key] = spec[key] | {"table_name": table}
     for key in hidden_keys(stored | {"input_table_spec": moved}):
         raise ConfigError(f"Its secret at {key} is missing, since no version stores one. Give it in CONFIG.")
     for tables in (moved, spec):
