@@ -106,7 +106,7 @@ def fit_table(rows: BellmanRows, states: int) -> Floats:
     mass = np.bincount(pair, rows.weight, table.size)
 
     def mean(values: Floats) -> Floats:
-        return np.bincount(pair, rows.weight * values / mass[pair], table.size).reshape(table.shape)
+        return np.bincount(pair, rows.weight * values / mass[pair], table.size).reshape(table.shape).astype(float)
 
     seen = mass.reshape(table.shape) > 0
     count = mass.reshape(table.shape) / np.where(seen, mean(rows.weight), 1)  # Kish's effective rows
