@@ -21,7 +21,7 @@ from assay.registry.owner import OWNER_FILE
 from assay.registry.registry import VERSIONS
 
 
-class Diverged(DataError):
+class CopiesDiffer(DataError):
     """The local registry and the store's copy of it have each changed without the other."""
 
 
@@ -94,7 +94,7 @@ class RemotePublisher(Follower):
             return None
         registry, stored = self.local.registry, Journal.load(scratch / JOURNAL_FILE)
         if not (stored.continues(own := registry.journal()) or own.continues(stored)):
-            raise Diverged(
+            raise CopiesDiffer(
                 f"{registry.folder} and its copy in {self.place} have each changed without the other. Move that folder "
                 "away to go on from the copy or, if the copy is another job's, give this one a `name` of its own."
             )

@@ -7,7 +7,7 @@ from assay.core.console import note, warn
 from assay.core.errors import AssayError, ConfigError
 from assay.publishers.base import Follower, Publisher, cause_of
 from assay.publishers.file_system import registries, registry_publishers
-from assay.publishers.remote import Diverged, sole_keeper
+from assay.publishers.remote import CopiesDiffer, sole_keeper
 from assay.registry.mirrors import Switch, leader_among
 from assay.registry.registry import Registry
 
@@ -93,7 +93,7 @@ def restore(publishers: Sequence[Publisher]) -> str | None:
     if keeper := sole_keeper(publishers):
         try:
             keeper.restore()
-        except Diverged:
+        except CopiesDiffer:
             raise
         except Exception as error:
             return f"{keeper.place} can't be read, so {keeper.local.registry.folder} stands for it: {cause_of(error)}"
