@@ -12,7 +12,7 @@ from assay.core.wording import counted, figure
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.evaluation.uncertainty.fold_overlap import fold_overlap
-from assay.features.normalization import STATE
+from assay.features.normalization import ACTION, STATE
 from assay.training.startup.controls import refuse_unusable_controls
 from assay.validators.policy_improvement import PolicyImprovement
 from assay.workflow.config import RunConfig
@@ -43,6 +43,9 @@ def check(config: RunConfig) -> CheckResult:
 def _result(config: RunConfig, setup: SetupData) -> CheckResult:
     log, summary, features = setup.log, setup.log.summary, setup.normalization_data_map[STATE].features
     sample = log.train.load(min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_VALUES // max(len(features), 1)), config.seed)
+    if log.schema.items:
+        of_items = setup.normalization_data_map[ACTION].features
+        features = features | {f"{name} (of the item)": spec for name, spec in of_items.items()}
     splits = {"train": log.train, "eval": log.eval, "test": log.test}
     of_features = [text for data in setup.normalization_data_map.values() for text in data.warnings if log.train.rows]
     audit = audit_log(setup, config.validator, dump(config), config.seed)

@@ -7,6 +7,7 @@ from assay.evaluation.models.behaviour.base import BehaviourModel
 from assay.evaluation.models.behaviour.categorical import CategoricalBehaviour
 from assay.evaluation.models.behaviour.density import DensityBehaviour
 from assay.evaluation.models.behaviour.gaussian import GaussianBehaviour
+from assay.evaluation.models.behaviour.items import ItemBehaviour
 from assay.evaluation.samples.encoding import CandidateEncoder, ContinuousEncoder, DiscreteEncoder, Encoder, ItemEncoder
 from assay.policy.action_spaces.base import ActionKind
 
@@ -26,7 +27,7 @@ EVALUATION_PARTS: dict[ActionKind, EvaluationParts] = {
         ContinuousEncoder, GaussianBehaviour, has_dynamics=True, with_propensities=DensityBehaviour
     ),
     "parametric": EvaluationParts(CandidateEncoder, CategoricalBehaviour, has_dynamics=False),
-    "items": EvaluationParts(ItemEncoder, CategoricalBehaviour, has_dynamics=False),
+    "items": EvaluationParts(ItemEncoder, ItemBehaviour, has_dynamics=False),
 }
 
 

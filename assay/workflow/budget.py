@@ -21,6 +21,10 @@ _SAMPLE_ROWS = 50_000
 def with_budget(config: RunConfig, setup: SetupData, *, is_trained: bool = True) -> SetupData:
     """Unless the policy `is_trained` here, it explores as it will, and only the verdict can say what it spends."""
     budget, log = config.budget, setup.log
+    if budget is not None and not log.schema.action_space.labels:
+        raise ConfigError(
+            f"budget is for a fixed set of named actions, and the log's are {log.schema.kind}. Remove it."
+        )
     if budget is None or not log.train.rows:
         return replace(setup, budget=None)
     sample = log.train.load(min(_SAMPLE_ROWS, rows_to_check(log.train)), config.seed)

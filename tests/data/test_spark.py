@@ -22,7 +22,7 @@ from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
 from assay.simulators.feeds import Feed
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
-from tests.items.shop import ITEMS, by_candidate, item_table, shop_log
+from tests.items.shop import by_candidate, shop_log
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -135,14 +135,12 @@ def test_the_engines_join_outcomes_alike(spark, prepared, tmp_path):
 
 def test_the_engines_read_items_alike(spark, prepared):
     rows = by_candidate(shop_log(30)).rename(columns={"price": "j.price"})
-    for items in (item_table(pa.table(ITEMS)), {"id": "sku", "features": ["genre", "j.price", "style"]}):
-        options = {"kind": "items", "item_table": items, "columns": {"decision_id": "visit", "candidate": "sku"}}
-        ours, theirs = (prepared(pa.table(rows), ["budget"], engine=name, **options) for name in ("DuckDB", "Spark"))
-        assert (theirs.schema, theirs.summary) == (ours.schema, ours.summary)
-        one, other = (log.whole.load() for log in (ours, theirs))
-        np.testing.assert_equal(
-            *([each.action, each.states.offered, vars(each.states.catalogue)] for each in (one, other))
-        )
+    items = {"id": "sku", "features": ["genre", "j.price", "style"]}
+    options = {"kind": "items", "item_table": items, "columns": {"decision_id": "visit", "candidate": "sku"}}
+    ours, theirs = (prepared(pa.table(rows), ["budget"], engine=name, **options) for name in ("DuckDB", "Spark"))
+    assert (theirs.schema, theirs.summary) == (ours.schema, ours.summary)
+    loaded = (log.whole.load() for log in (ours, theirs))
+    np.testing.assert_equal(*([each.action, each.states.offered, vars(each.states.catalogue)] for each in loaded))
 
 
 def test_the_engines_read_text_and_maps_alike(spark, prepared, tmp_path):

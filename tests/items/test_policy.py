@@ -137,6 +137,22 @@ def test_the_server_follows_the_item_table_and_its_log_reads_back(output, folder
         assert sorted(log.whole.load().states.option_counts) == [1, 3]
 
 
+def test_a_request_may_describe_its_own_items(output, folder, tmp_path):
+    config = config_for(folder)
+    config["input_table_spec"] |= {"table_name": str(tmp_path / "served"), "item_table": {"id": "sku"}}
+    config["input_table_spec"]["columns"]["reward"] = "action_probability"
+    (tmp_path / "serve.json").write_text(json.dumps(config))
+    features, shared = {"liked": "crime", "budget": 9.0, "taste": [0.0, 1.0]}, {"style": [0.0, 0.0], "owner": "a"}
+    offers = [{"sku": genre, "genre": genre, "price": 9.0, **shared} for genre in ("travel", "crime")]
+    with Decider(tmp_path / "serve.json") as decider:
+        decision = decider.decide(features, candidates=offers)
+        assert decision.probability == pytest.approx(0.975 if decision.action == "crime" else 0.025)
+        with pytest.raises(DataError, match="its own 'sku'"):
+            decider.decide(features, candidates=offers * 2)
+    with temporary_log(make_run_config(config)) as log:
+        assert log.whole.load().states.catalogue.categorical["genre"].tolist() == ["crime", "travel"]
+
+
 def test_init_finds_a_row_for_each_candidate_and_the_mixture_decides_on_such_rows(assay, tmp_path):
     rows = by_candidate(shop_log(500)).rename(columns={"visit": "request_id"})
     shown = rows.pop("action") == rows.sku
@@ -176,6 +192,7 @@ def test_init_reads_a_table_of_items(folder, assay, tmp_path):
         ({"model": {"ContextualBandit": {"trainer_param": {"method": "LinUCB"}}}}, "use the method RewardRegression"),
         ({"model": "DiscreteDQN"}, "These fit it: ContextualBandit, ParametricDQN"),
         ({"serving_options": {"formats": ["torch_export"]}}, "takes no text"),
+        ({"budget": {"costs": {"5": 1}, "at_most": 0.2}}, "named actions"),
     ],
 )
 def test_what_cannot_take_items_says_so(folder, tmp_path, more, message):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from assay.core.arrays import Floats, Rows
+from assay.core.arrays import Floats, Integers, Rows
 from assay.core.weights import in_proportion
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.models.behaviour.base import BehaviourModel
@@ -21,7 +21,7 @@ from assay.policy.states import States
 _UPDATES, _ROUGH_UPDATES = 350, 150
 _CALIBRATION_BATCHES = 16
 _TEMPERATURES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0)
-_LEAST_PROPENSITY = 1e-4
+_LEAST_PROPENSITY, _LEAST_OF_AN_EVEN_CHANCE = 1e-4, 0.1
 _NEARLY_UNIFORM = 0.15
 
 
@@ -37,11 +37,17 @@ class CategoricalBehaviour(BehaviourModel):
 
     def _fitted_propensities(self, sample: Sample) -> Floats:
         """By the members that didn't learn from the row."""
+        chances = self._logged_chances(sample.states, sample.episodes.action)
+        least = np.minimum(_LEAST_PROPENSITY, _LEAST_OF_AN_EVEN_CHANCE / sample.states.option_counts)
+        return np.asarray(sample.held_out_mean(chances).clip(min=least))
 
-        def chances(rows: Rows, states: States) -> Floats:
-            return self._by_member(states)[:, np.arange(len(states)), sample.episodes.action[rows]].T
+    def _logged_chances(self, states: States, action: Integers) -> Floats:
+        """[K, N]"""
 
-        return sample.held_out_mean(by_block(chances, sample.states).T).clip(min=_LEAST_PROPENSITY)
+        def chances(rows: Rows, some: States) -> Floats:
+            return self._by_member(some)[:, np.arange(len(some)), action[rows]].T
+
+        return by_block(chances, states).T
 
     def has_favourites(self) -> bool:
         relative = self.propensities(self._judged) * self._judged.states.option_counts
