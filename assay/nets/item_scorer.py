@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from assay.features.normalization import NormalizationData
-from assay.nets.item_terms import KNOTS, ItemTerms, Term
+from assay.nets.item_terms import KNOTS, ItemTerms, LinearTerm
 from assay.nets.networks import NetBuilder
 
 FACTORS = 8
@@ -28,7 +28,7 @@ class RandomEffects(nn.Module):
 
     __jit_ignored_attributes__ = ("labels",)
 
-    def __init__(self, terms: list[Term], width: int, first_scale: float) -> None:
+    def __init__(self, terms: list[LinearTerm], width: int, first_scale: float) -> None:
         super().__init__()
         groups = {group: place for place, group in enumerate(dict.fromkeys(term.group for term in terms))}
         self.labels: dict[str, list[Hashable]] = {

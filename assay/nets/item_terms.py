@@ -16,7 +16,7 @@ _SHARE_OF_A_KNOT, _SHARE_OF_A_GAP = 0.15, 0.7
 """The mean squares of a triangle, and of the centred gap between two standardised numbers."""
 
 
-class Term(NamedTuple):
+class LinearTerm(NamedTuple):
     group: Hashable
     """Those of one group share a prior variance."""
     member: Hashable
@@ -56,18 +56,24 @@ class ItemTerms:
         self._state_places, self._item_places = _places(state), _places(item)
         curved = [name for name in _numbers(item) if item.features[name].feature_type != "BINARY"][:_MOST_CURVES]
         self.curved = [self._item_places[name][0] for name in curved]
-        self.of_item = [Term("mean", 0, 1.0), *self._dense_terms()]
+        self.of_item = [LinearTerm("mean", 0, 1.0), *self._dense_terms()]
         """In the order of the scorer's inputs: 1, the dense ones, the triangles, and each category's slots."""
-        self.of_item += [Term(("curve", name), knot, _SHARE_OF_A_KNOT) for name in curved for knot in KNOTS]
+        self.of_item += [LinearTerm(("curve", name), knot, _SHARE_OF_A_KNOT) for name in curved for knot in KNOTS]
         self.first_slots: list[int] = []
         for name in Preprocessor(item).sources()[item.shape.dense :]:
             self.first_slots.append(len(self.of_item))
             shares = _shares(item.features[name])
-            self.of_item += [Term(name, None, 0.0), *(Term(name, value, share) for value, share in shares.items())]
+            self.of_item += [
+                LinearTerm(name, None, 0.0),
+                *(LinearTerm(name, value, share) for value, share in shares.items()),
+            ]
 
         pairs = _likeliest(list(product(_numbers(state), _numbers(item))), _MOST_NUMBER_PAIRS)
         self.gap_count = len(pairs)
-        self.of_crosses = [Term("mean", 0, 1.0), *(Term(("gap", *pair), 0, _SHARE_OF_A_GAP) for pair in pairs)]
+        self.of_crosses = [
+            LinearTerm("mean", 0, 1.0),
+            *(LinearTerm(("gap", *pair), 0, _SHARE_OF_A_GAP) for pair in pairs),
+        ]
         """1, the gaps, the matches, and the products."""
         self.matches = list(self._matches())
         self.products = [pair for one, other in pairs for pair in self._product((one, other), [one], [other])]
@@ -76,12 +82,14 @@ class ItemTerms:
             if size == length:
                 self.products += self._product((one, other), element_names(one, size), element_names(other, size))
 
-    def _dense_terms(self) -> Iterator[Term]:
+    def _dense_terms(self) -> Iterator[LinearTerm]:
         item = self._item
         vectors = {name: each for each, size in item.vector_sizes.items() for name in element_names(each, size)}
         for place, name in enumerate(Preprocessor(item).sources()[: item.shape.dense]):
             spec, number = item.features[name], self._item_places[name].index(place)
-            yield Term((vectors.get(name, name), number), name, spec.missing if number else float(not spec.is_ignored))
+            yield LinearTerm(
+                (vectors.get(name, name), number), name, spec.missing if number else float(not spec.is_ignored)
+            )
 
     def _matches(self) -> Iterator[Match]:
         texts = [
@@ -93,14 +101,14 @@ class ItemTerms:
             for (one, own), (other, theirs) in product(texts[0].items(), texts[1].items())
         }
         for one, other in _likeliest([pair for pair, chance in chances.items() if chance], _MOST_MATCHES):
-            self.of_crosses.append(Term(("match", one, other), 0, chances[one, other]))
+            self.of_crosses.append(LinearTerm(("match", one, other), 0, chances[one, other]))
             slots, places = {value: slot for slot, value in enumerate(texts[1][other], 1)}, self._state_places[one]
             own = places[-1:] if self._state.features[one].embedded else places[: len(texts[0][one])]
             yield Match(own, self._item_places[other][-1], [-1, *(slots.get(value, -1) for value in texts[0][one])])
 
     def _product(self, names: tuple[str, str], of_state: list[str], of_item: list[str]) -> list[Pair]:
         term = len(self.of_crosses)
-        self.of_crosses.append(Term(("product", *names), 0, 1.0))
+        self.of_crosses.append(LinearTerm(("product", *names), 0, 1.0))
         return [
             Pair(self._state_places[one][0], self._item_places[other][0], term, len(of_state))
             for one, other in zip(of_state, of_item, strict=True)

@@ -13,7 +13,7 @@ from assay.policy.states import RaggedStates, States
 
 
 @dataclass(frozen=True, eq=False)
-class Catalogue:
+class ItemCatalogue:
     """I items, with raw features as `States` has them. Where a log describes its own candidates, an item has a row for
     each description that it was given."""
 
@@ -51,7 +51,7 @@ class ItemStates(RaggedStates):
     first of equals would otherwise be told what the logger did.
     """
 
-    catalogue: Catalogue
+    catalogue: ItemCatalogue
     is_listed: bool = True
     """Otherwise every state offers the whole catalogue, and all share one list. Then `offered` is best left alone."""
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import ItemSchema
 from assay.features.normalization import NormalizationData
-from assay.policy.items import Catalogue
+from assay.policy.items import ItemCatalogue
 
 PREFIX = "item:"
 """Of the names under which a call takes the items' ids and features."""
@@ -33,7 +33,7 @@ class ItemDescription(ItemSchema):
         ignored = [name for name, spec in features.features.items() if spec.is_identifier and not spec.is_text]
         return cls(**vars(schema), categories=categories, ignored=ignored)
 
-    def holding(self, catalogue: Catalogue) -> Self:
+    def holding(self, catalogue: ItemCatalogue) -> Self:
         """A policy is published, so it holds no value that it can't tell from any other."""
         if self.is_in_log or len(catalogue) * self.width > MOST_STORED_VALUES:
             return self

@@ -10,7 +10,7 @@ from assay.core.config.base import parse
 from assay.core.errors import ConfigError, DataError
 from assay.data.prepare.preparation import fingerprint
 from assay.data.spec import TableSpec
-from assay.policy.items import Catalogue, ItemStates, sorted_sets
+from assay.policy.items import ItemCatalogue, ItemStates, sorted_sets
 from tests.data.tables import prepare_in
 from tests.items.shop import ITEMS, LOGGED, by_candidate, item_table, shop_log
 from tests.logs import spec_for
@@ -123,7 +123,10 @@ def test_what_is_wrong_is_named(read, arguments, message):
 @given(st.lists(st.lists(st.integers(0, 19), min_size=1), min_size=1, max_size=6), st.integers(2, 6))
 def test_thinning_keeps_the_logged_item_and_repeats_none(pools, width):
     lists = sorted_sets(np.concatenate(pools), np.array(list(map(len, pools))))
-    states, rng = ItemStates({}, {}, lists, Catalogue(np.arange(20).astype(object), {}, {})), np.random.default_rng(0)
+    states, rng = (
+        ItemStates({}, {}, lists, ItemCatalogue(np.arange(20).astype(object), {}, {})),
+        np.random.default_rng(0),
+    )
     action = rng.integers(lists.length)
     thinned, position = states.thinned(action, width, rng)
     thinned = thinned.compact()

@@ -43,7 +43,7 @@ Cells = dict[str, Any]
 
 
 @dataclass
-class Events:
+class _EventRows:
     """Rows are turned into columns a piece at a time, since Python's objects take many times the memory."""
 
     left_out: Counter[str] = field(default_factory=Counter)
@@ -96,7 +96,7 @@ def read_dsjson(files: Sequence[Path], options: FileOptions) -> tuple[pa.Table, 
     for key, value in vars(options).items():
         if key != "encoding" and value != getattr(FileOptions, key):
             raise DataError(f"file_options.{key} has no effect on decision-service JSON. Remove it.")
-    events = Events()
+    events = _EventRows()
     for place, file in enumerate(files):
         with open_text(file, options.encoding) as lines:
             for number, line in enumerate(lines, 1):

@@ -15,7 +15,7 @@ from assay.core.files.run_files import STORED_ITEMS
 from assay.data.io import arrays
 from assay.data.io.stored_rows import open_location, stored_names
 from assay.data.schema import ItemSchema
-from assay.policy.items import Catalogue, sorted_sets
+from assay.policy.items import ItemCatalogue, sorted_sets
 from assay.policy.ragged import Ragged
 
 _CANDIDATES_AT_ONCE = 2**20
@@ -25,7 +25,7 @@ _CANDIDATES_AT_ONCE = 2**20
 class KeyedCatalogue:
     """A catalogue in the order of its ids, with the text by which a table's lists name each of its rows."""
 
-    catalogue: Catalogue
+    catalogue: ItemCatalogue
     keys: pa.Array
     """The ids, or where the log describes its own candidates, a hash of each description."""
 
@@ -40,7 +40,7 @@ class KeyedCatalogue:
             for name, column in stored_names("numeric", schema.numeric).items()
         }
         texts = {name: arrays.texts(rows[at]) for name, at in stored_names("categorical", schema.categorical).items()}
-        catalogue = Catalogue(arrays.texts(rows["id"]), numeric, texts, has_whole_ids)
+        catalogue = ItemCatalogue(arrays.texts(rows["id"]), numeric, texts, has_whole_ids)
         return cls(catalogue, rows["key"].combine_chunks().cast(pa.string()))
 
     @classmethod

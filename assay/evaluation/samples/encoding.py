@@ -17,7 +17,7 @@ from assay.data.problem import Problem
 from assay.evaluation.samples.scans import sum_so_far
 from assay.features.preprocessor import Preprocessor
 from assay.policy.action_spaces.base import Actions, ActionSpace
-from assay.policy.items import Catalogue, item_states
+from assay.policy.items import ItemCatalogue, item_states
 from assay.policy.states import States
 
 _CATEGORY_CODE_WIDTH = 16
@@ -131,7 +131,7 @@ class ItemEncoder(CandidateEncoder):
     def __init__(self, problem: Problem, levels: dict[str, Floats]) -> None:
         super().__init__(problem, levels)
         self._schema = problem.schema
-        self._latest: tuple[Catalogue, Tensor] | None = None
+        self._latest: tuple[ItemCatalogue, Tensor] | None = None
 
     def actions(self, states: States, action: Actions) -> Tensor:
         own = item_states(states)
@@ -144,7 +144,7 @@ class ItemEncoder(CandidateEncoder):
     def choice_sets(self, states: States, action: Actions, seed: int) -> tuple[States, Actions]:
         return item_states(states).thinned(action, _MOST_ALTERNATIVES, np.random.default_rng(seed))
 
-    def _encoded(self, catalogue: Catalogue) -> Tensor:
+    def _encoded(self, catalogue: ItemCatalogue) -> Tensor:
         """[I, F]. Every block of a sample's states has the same catalogue."""
         assert self._schema.items is not None
         if not (self._latest and self._latest[0] is catalogue):

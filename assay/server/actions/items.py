@@ -16,7 +16,7 @@ from assay.data.io.segments import ColumnType
 from assay.data.items.item_table import read_items_as
 from assay.data.items.source import KEY
 from assay.data.schema import ItemSchema
-from assay.policy.items import Catalogue, ItemStates
+from assay.policy.items import ItemCatalogue, ItemStates
 from assay.policy.ragged import Ragged
 from assay.policy.states import States
 from assay.server.actions.base import Draw, Options, ServedActions
@@ -33,7 +33,7 @@ from assay.workflow.serve_options import Fallback
 
 @dataclass(frozen=True)
 class Offered(Options):
-    catalogue: Catalogue
+    catalogue: ItemCatalogue
     rows: Integers
     """Of the catalogue, in the order of their ids, as a log's lists are read."""
     logged: list[Any]
@@ -55,7 +55,7 @@ class ServedItems(ServedActions):
         own = contract.description.items if contract else None
         self._spec, self._schema = spec, replace(own or ItemSchema(id="", numeric=[], categorical=[]), id=spec.id)
         self._stamps: object = None
-        self._known: tuple[Catalogue, dict[str, int]] | None = None
+        self._known: tuple[ItemCatalogue, dict[str, int]] | None = None
         self.refresh()
 
     @staticmethod
@@ -122,7 +122,7 @@ class ServedItems(ServedActions):
         }
         texts = {name: np.array([each[name] or "" for each in logged], object) for name in schema.categorical}
         is_whole = all(type(each[key]) is int for each in sent)
-        catalogue = Catalogue(np.array(sorted(named), object), numeric, texts, is_whole)
+        catalogue = ItemCatalogue(np.array(sorted(named), object), numeric, texts, is_whole)
         return Offered(self._types(kind), bool(self.contract), catalogue, np.arange(len(logged)), logged)
 
     def _require_features(self, kind: dict[str, ColumnType]) -> None:

@@ -22,7 +22,7 @@ from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.features.normalization import split_vectors
 from assay.policy.blocks import blocks, places_in
-from assay.policy.items import Catalogue, ItemStates, item_states
+from assay.policy.items import ItemCatalogue, ItemStates, item_states
 from assay.policy.ragged import Ragged
 from assay.policy.states import States
 from assay.serving.contracts.base import ROWS_AT_ONCE, Contract
@@ -102,7 +102,7 @@ class ItemContract(FiniteContract):
         fewer = replace(lists, length=np.random.default_rng(0).integers(1, lists.length.clip(min=1) + 1))
         texts = np.resize(np.array(["", "\0unseen"], dtype=object), len(items))
         numeric = {name: np.full_like(values, np.nan) for name, values in items.numeric.items()}
-        new = Catalogue(np.full(len(items), "\0new", object), numeric, dict.fromkeys(items.categorical, texts))
+        new = ItemCatalogue(np.full(len(items), "\0new", object), numeric, dict.fromkeys(items.categorical, texts))
         return Contract.test_cases(self, probe) | {
             "rows with fewer candidates": replace(own, lists=fewer),
             "rows with one candidate": replace(own, lists=replace(lists, length=lists.length.clip(max=1))),
@@ -166,7 +166,7 @@ class ItemContract(FiniteContract):
             raise DataError(f"{file} needs the items' '{other[0]}' to hold as many numbers as in its own log.")
 
 
-def ids_of(catalogue: Catalogue, rows: Integers, is_null: Flags | None = None) -> pa.Array:
+def ids_of(catalogue: ItemCatalogue, rows: Integers, is_null: Flags | None = None) -> pa.Array:
     """As the items' table held them, so that answers can be joined to it."""
     ids = pa.array(catalogue.ids[rows], pa.string(), mask=is_null)
     return ids.cast(pa.int64()) if catalogue.has_whole_ids else ids
