@@ -1,4 +1,4 @@
-"""Weekly retraining in a closed loop, with true values beside the estimates: python -m examples.closed_loop"""
+"""A server and weekly ticks in a closed loop, with true values beside the estimates: python -m examples.closed_loop"""
 
 import argparse
 from datetime import datetime
@@ -9,11 +9,13 @@ from examples.closed_loop.weeks import Week, simulate
 
 
 def describe(week: Week) -> str:
-    estimate = "{value:.2f} ({lower:.2f} to {upper:.2f})".format(**week.estimate)
+    interval = "{value:.2f} ({lower:.2f} to {upper:.2f})".format_map
+    estimate = interval(week.estimate)
     outcome = f"published as version {week.published}" if week.published else "refused"
     return (
         f"  week {week.number}: served {week.served_value:.2f} (expert {week.best_value:.2f}), "
         f"candidate {week.candidate_value:.2f}, estimated {estimate}, {outcome}"
+        + (f", live lift over the holdback {interval(week.lift_over_holdback)}" if week.lift_over_holdback else "")
         + (", with a warning that the live version fell short" if week.fell_short else "")
     )
 

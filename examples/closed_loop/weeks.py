@@ -1,26 +1,28 @@
-"""Eight weeks of a shop, in which whatever is live writes the next week's log. In week 5 the shoppers change."""
+"""Six weeks of a shop, from no log at all. A tick ends each week, and in week 5 the shoppers change."""
 
 import contextlib
 import io
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from ruamel.yaml import YAML
 
 from assay import load_policy
 from assay.cli.main import main as assay
+from assay.policy.policy import Decisions
+from assay.policy.states import States
 from assay.simulators import Offers
+from examples.closed_loop.shop import Shop
 
-WEEKS, FIRST_SHIFTED_WEEK = 8, 5
-SHOPPERS_A_WEEK = 20_000
+WEEKS, FIRST_SHIFTED_WEEK = 6, 5
+SHOPPERS_AN_HOUR = 48
 SHOPPERS_FOR_THE_TRUTH = 100_000
 """The same ones, with the same luck, for every policy."""
-FIRST_MONDAY, WEEK = datetime(2025, 1, 6, tzinfo=UTC), timedelta(weeks=1)
+FIRST_MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 CONFIG = Path(__file__).with_name("shop.yaml")
 LIVE_POLICY = "registry/offers/live/default_model.torchscript"
 
@@ -39,28 +41,27 @@ class Week:
     published: int | None
     fell_short: bool
     """Whether the tick warned that the live version had earned less than it was published with."""
+    lift_over_holdback: dict[str, float] | None
+    """Of the live version, as the tick measured it."""
 
 
 def simulate(folder: Path, seed: int) -> list[Week]:
-    (folder / "log").mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / CONFIG.name).write_text(CONFIG.read_text())
-    return [_live_through(number, folder, seed) for number in range(1, WEEKS + 1)]
+    shop = Shop(FIRST_MONDAY, np.random.default_rng(seed))
+    with shop.served_by(folder / CONFIG.name):
+        return [_live_through(number, folder, shop) for number in range(1, WEEKS + 1)]
 
 
-def _live_through(number: int, folder: Path, seed: int) -> Week:
-    world, monday = Offers(shifted=number >= FIRST_SHIFTED_WEEK), FIRST_MONDAY + (number - 1) * WEEK
-    served, version = world.logger, None  # until a policy is published, the shop's own rule serves
-    if (folder / LIVE_POLICY).exists():
-        live = load_policy(folder / LIVE_POLICY)
-        served, version = live.for_log(world.schema), live.version
+def _live_through(number: int, folder: Path, shop: Shop) -> Week:
+    world = Offers(shifted=number >= FIRST_SHIFTED_WEEK)
+    served = load_policy(folder / LIVE_POLICY).for_log(world.schema) if (folder / LIVE_POLICY).exists() else _fallback
+    for _ in range(7 * 24):
+        shop.trade_for_an_hour(world, SHOPPERS_AN_HOUR)
 
-    log = world.log(SHOPPERS_A_WEEK, seed * WEEKS + number, served)
-    seconds = np.linspace(0, WEEK.total_seconds(), len(log), endpoint=False)
-    log = log.append_column("timestamp", pa.array(monday.timestamp() + seconds))
-    log = log.append_column("policy_version", pa.array([version] * len(log), pa.string()))
-    pq.write_table(log, folder / "log" / f"week-{number}.parquet")
-
-    period = _tick(folder / CONFIG.name, monday + WEEK)
+    period = _tick(folder / CONFIG.name, shop.now)
+    if period["version"]:
+        shop.wait_for(period["version"])
     run = Path(period["run_folder"])
     evaluation = json.loads((run / "result.json").read_text())["evaluation"]
     candidate = load_policy(run / "default_model.torchscript").for_log(world.schema)
@@ -72,7 +73,13 @@ def _live_through(number: int, folder: Path, seed: int) -> Week:
         estimate=evaluation["estimates"][evaluation["primary"]],
         published=period["version"],
         fell_short=bool(period["promise"] and period["promise"]["fell_short"]),
+        lift_over_holdback=((period["promise"] or {}).get("holdback") or {}).get("earned"),
     )
+
+
+def _fallback(states: States) -> Decisions:
+    shares = YAML(typ="safe").load(CONFIG)["serve"]["fallback"]
+    return Decisions(probabilities=np.tile([shares[name] for name in Offers().schema.actions], (len(states), 1)))
 
 
 def _tick(config: Path, time: datetime) -> dict[str, Any]:
