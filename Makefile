@@ -37,7 +37,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 # Each prints a table. They time things, so they run one at a time; BENCH=serving runs just that one.
-BENCH ?= training whole_run folds commands preparation serving telemetry sweep memory faint_effects
+BENCH ?= training whole_run folds commands preparation serving ranking telemetry sweep memory faint_effects
 bench: $(VENV)/.installed-dev
 	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name || exit 1; done
 

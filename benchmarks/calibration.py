@@ -23,6 +23,7 @@ from assay.workflow.run_folder.opening import open_run
 from benchmarks import random_bandits as bandits
 from benchmarks import random_episodes as episodes
 from benchmarks import random_prices as prices
+from benchmarks import random_slates as slates
 
 VALIDATOR = PolicyImprovement(require_propensities=False)
 ROUNDING = 1e-6
@@ -45,6 +46,10 @@ CASES = {
         Case("No propensities", bandits.no_propensities),
         Case("A randomised price", prices.randomised_price, 30),
         Case("A price without effect", prices.price_without_effect, 30),
+        Case("Rankings, position-based readers", slates.position_based, 10),
+        Case("Rankings, cascading readers", slates.cascading, 10),
+        Case("Rankings that only reorder", slates.only_reordered, 10),
+        Case("Rankings with one reward", slates.one_reward, 10),
         Case("Broken: wrong propensities", bandits.wrong_propensities),
         Case("Broken: copies and groups", bandits.dependent_rows),
         Case("Episodes", episodes.nothing_hidden, 30),
@@ -64,7 +69,7 @@ class Trial:
 
 def trial(case: Case, seed: int, folder: Path) -> Trial:
     log = case.make(np.random.default_rng([seed, *case.title.encode()]))
-    spec = {"table_name": log.table, "columns": log.columns}
+    spec = {"table_name": log.table, "columns": log.columns, **log.spec}
     config = make_run_config({"input_table_spec": spec, "model": log.model, "resource_options": {"cpu": 1}})
     with open_run(config, RunInputs(), folder) as run:
         output = judge_policy(fit_policy(run), (VALIDATOR,), ())

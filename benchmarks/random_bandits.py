@@ -27,6 +27,8 @@ class Log:
     true_lift: Callable[[Policy], float]
     columns: dict[str, Any] = field(default_factory=lambda: {"state_features": FEATURES})
     model: Any = "ContextualBandit"
+    spec: dict[str, Any] = field(default_factory=dict)
+    """Further keys of `input_table_spec`."""
 
 
 def subscribers(rng: Rng, count: int) -> pd.DataFrame:

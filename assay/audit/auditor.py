@@ -15,6 +15,7 @@ from assay.audit.log import AuditedLog, Fault, codes
 from assay.audit.outcome_feed import check_outcome_feed
 from assay.audit.overlap import check_overlap
 from assay.audit.propensities import check_propensities
+from assay.audit.slates import check_lengths, check_places
 from assay.audit.switchbacks import check_switchbacks
 from assay.audit.weights import check_weights
 from assay.core.arrays import Integers
@@ -122,7 +123,8 @@ def _faults(log: AuditedLog) -> Iterator[Fault]:
     mismatches = list(check_propensities(log, unit))
     yield from (fault for fault in mismatches if fault.column is None or fault.column not in {f.column for f in leaks})
     if not mismatches:
-        yield from check_overlap(log, unit)
+        yield from list(check_overlap(log, unit)) or check_places(log, unit)
+    yield from check_lengths(log)
     yield from check_densities(log, unit)
     yield from list(check_extreme_rewards(log)) or check_heavy_tail(log)
     yield from check_weights(log)

@@ -29,6 +29,8 @@ Kind = Literal[
     "repeated_action",
     "sample_ratio_mismatch",
     "wrong_densities",
+    "place_mismatch",
+    "slate_ends_at_reward",
     "missing_actions",
     "no_overlap",
     "leak",

@@ -1,6 +1,7 @@
 """What the commands do for each kind of action. This is the one place in the package that chooses by kind."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -85,6 +86,24 @@ class ItemCommands(KindCommands):
     proposed_managers = ("ContextualBandit", "ParametricDQN")
 
 
+class SlateCommands(KindCommands):
+    proposed_managers = ("SlateRanker", "SlateRanker")
+
+    def mean_weight(self, sample: Episodes) -> float:
+        """Where places are judged one by one, it is that of a single item."""
+        return super().mean_weight(_by_item(sample))
+
+    def propensity_warnings(self, sample: Episodes, schema: LogSchema) -> Iterator[str]:
+        return super().propensity_warnings(_by_item(sample), schema)
+
+
+def _by_item(slates: Episodes) -> Episodes:
+    """Only as far as its states, rewards and propensities go."""
+    slate, place = np.nonzero(slates.action >= 0)
+    propensity = np.asarray(slates.propensity)[slate, place]
+    return replace(slates, states=slates.states.take(slate), reward=slates.reward[slate], propensity=propensity)
+
+
 class ContinuousCommands(KindCommands):
     can_be_mixed = False
     proposed_managers = ("IQL", "IQL")
@@ -109,6 +128,7 @@ COMMANDS_BY_KIND: dict[ActionKind, KindCommands] = {
     "continuous": ContinuousCommands(),
     "parametric": CandidateCommands(),
     "items": ItemCommands(),
+    "slates": SlateCommands(),
 }
 
 

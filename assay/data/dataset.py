@@ -14,7 +14,7 @@ from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
 
 PIECES_IN_A_SAMPLE = 16
-_ITEMS_AT_HAND = 4
+_ITEMS_AT_HAND, _VALUES_A_PLACE = 4, 16
 MOST_BYTES_IN_A_SAMPLE = 320 * 10**6
 
 
@@ -57,7 +57,8 @@ class Dataset(Record):
         schema = self.schema
         features = len(schema.numeric) + len(schema.categorical) + sum(schema.vector_sizes.values())
         if schema.items:  # a row is judged beside the features of a few items, and holds only the others' numbers
-            return features + _ITEMS_AT_HAND * schema.items.width + round(self.mean_candidates)
+            places = _VALUES_A_PLACE * schema.action_space.slate_size
+            return features + _ITEMS_AT_HAND * schema.items.width + round(self.mean_candidates) + places
         return features + round(len(schema.actions) * max(self.mean_candidates, 1))
 
     @property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from assay.core.arrays import Flags, Floats, Integers
 from assay.core.weights import in_proportion
+from assay.data.slates.places import Places
 from assay.policy.states import States
 
 
@@ -19,7 +20,7 @@ class Episodes:
     states: States
     """Row i's state at i, and after the N rows any next states that only the table's own columns gave."""
     action: NDArray[Any]
-    """int64 [N], a column of `states.allowed`; float64 [N, D] for continuous actions."""
+    """int64 [N], a column of `states.allowed`; float64 [N, D] for continuous actions. For slates, that of `places`."""
     propensity: Floats | None
     reward: Floats
     terminal: Flags
@@ -44,6 +45,8 @@ class Episodes:
     """[N]: where no column has the role `timestamp`, one whose name says that it could."""
     row_number: Integers | None = None
     """[N]: the row's place in its table, from 1 below the header. None where rows have no order, as on Spark."""
+    places: Places | None = None
+    """For slates. `action` and `propensity` are then [N, K], and `reward` is each slate's total."""
 
     def __len__(self) -> int:
         return len(self.reward)
@@ -117,4 +120,5 @@ class Episodes:
             groups={name: values[rows] for name, values in self.groups.items()},
             decision_time=None if self.decision_time is None else self.decision_time[rows],
             row_number=None if self.row_number is None else self.row_number[rows],
+            places=self.places and self.places.take(rows),
         )

@@ -1,6 +1,7 @@
 """From Arrow columns to the arrays of `States` and `Episodes`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from assay.data.io import arrays
 from assay.data.io.stored_rows import NEXT, ArrowRows, stored_names
 from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import LogSchema
+from assay.data.slates.stored import read_places
 from assay.policy.items import ItemStates
 from assay.policy.ragged import Ragged
 from assay.policy.states import RaggedStates, States
@@ -64,10 +66,18 @@ def to_episodes(
         given = rows["has_next"].to_numpy().astype(bool) & ~terminal
         states, next_state = _link(states, next_state, to_states(rows, schema, items, NEXT), given)
     is_numbered = "table_row" in rows.schema.names and not rows["table_row"].null_count
+    read_actions = partial(ACTION_COLUMNS[schema.kind].read_actions, schema=schema, states=states)
+    places = read_places(rows, schema.slates.size, kept_columns, read_actions) if schema.slates else None
+    propensity: Floats | None
+    if places:
+        action, propensity = places.action, places.propensity
+    else:
+        action = read_actions(rows["action"])
+        propensity = arrays.numbers(rows["propensity"]) if schema.has_propensities else None
     return Episodes(
         states=states,
-        action=ACTION_COLUMNS[schema.kind].read_actions(rows["action"], schema, states),
-        propensity=arrays.numbers(rows["propensity"]) if schema.has_propensities else None,
+        action=action,
+        propensity=propensity,
         reward=arrays.numbers(rows["reward"]),
         terminal=terminal,
         next_state=next_state,
@@ -80,6 +90,7 @@ def to_episodes(
         groups={name: np.array(rows[column]) for name, column in stored_names("group", group_columns).items()},
         decision_time=arrays.numbers(rows["decision_time"]) if "decision_time" in rows.schema.names else None,
         row_number=np.array(rows["table_row"]) if is_numbered else None,
+        places=places,
     )
 
 

@@ -72,6 +72,12 @@ class Columns(Config):
     candidate: Name | None = None
     """Where each row is one candidate of a `decision_id`: its item's id. `action` is then true on the chosen row, or
     holds the chosen id. Read only where it is named."""
+    slate_id: Name | None = None
+    """For `SlateRanker`, whose table has a row for each item shown: the page. Without it places are judged alone."""
+    position: Name | None = None
+    """For `SlateRanker`: the item's place, as a number. The smallest is the top."""
+    position_probability: Name | None = None
+    """For `SlateRanker`: the chance of this item here, whatever lies above. `action_probability` is given those."""
     reward: Name | None = None
     """What the decision earned."""
     terminal: Name | None = None
@@ -316,6 +322,8 @@ class TableSpec(Config):
                 raise ValueError(f"{key} has no effect without {needed}. Give that, or remove it.")
         if self.outcomes and self.weights_are_counts:
             raise ValueError("outcomes are credited to single decisions, which weights_are_counts merges. Keep one.")
+        if self.traffic_split and columns.position_probability:
+            raise ValueError("traffic_split and columns.position_probability each give the propensities. Keep one.")
         if columns.candidate and columns.possible_actions:
             raise ValueError("columns.candidate and columns.possible_actions each give the candidates. Keep one.")
         if columns.candidate and (self.episodes_from_row_order or self.weights_are_counts):

@@ -20,6 +20,7 @@ from assay.data.engines.duckdb_session import DuckDBSession, connect
 from assay.data.from_arrow import to_states
 from assay.data.io.files import FileOptions
 from assay.data.io.stored_rows import stored_names
+from assay.data.items.bare_ids import with_listed_ids
 from assay.data.items.candidate_rows import GATHERED, NO_FEATURES, CandidateRows
 from assay.data.items.described import lists_descriptions, read_described
 from assay.data.items.item_table import features_as, read_items_as
@@ -85,6 +86,8 @@ class TableReader:
             return
         elif own:
             self.items = Items(schema, own, "the policy's own catalogue")
+            if possible and schema.is_bare:
+                self.items = with_listed_ids(self.items, self._values, [possible])
         else:
             raise DataError(
                 f"The policy holds no catalogue, and needs each item's {', '.join(schema.features) or 'id'}. {remedy}"

@@ -9,6 +9,7 @@ from assay.evaluation.models.behaviour.density import DensityBehaviour
 from assay.evaluation.models.behaviour.gaussian import GaussianBehaviour
 from assay.evaluation.models.behaviour.items import ItemBehaviour
 from assay.evaluation.samples.encoding import CandidateEncoder, ContinuousEncoder, DiscreteEncoder, Encoder, ItemEncoder
+from assay.evaluation.slates.behaviour import SlateBehaviour
 from assay.policy.action_spaces.base import ActionKind
 
 
@@ -28,6 +29,7 @@ EVALUATION_PARTS: dict[ActionKind, EvaluationParts] = {
     ),
     "parametric": EvaluationParts(CandidateEncoder, CategoricalBehaviour, has_dynamics=False),
     "items": EvaluationParts(ItemEncoder, ItemBehaviour, has_dynamics=False),
+    "slates": EvaluationParts(ItemEncoder, SlateBehaviour, has_dynamics=False),
 }
 
 

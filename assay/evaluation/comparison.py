@@ -19,6 +19,8 @@ class Comparison:
     by_episode: Floats
     """[E]: the candidate's estimate for each judged episode; NaN where there is none."""
     baseline_by_episode: Floats
+    assumption: str | None = None
+    """A sentence, where the estimator needs more than right propensities."""
 
     @classmethod
     def of(

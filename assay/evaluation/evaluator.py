@@ -179,6 +179,7 @@ class Evaluator:
             share_beyond_log=self._judged.share_beyond_log,
             best_constant_action=constant,
             sole_action=likeness.sole_action(policy, self.probe, self._space),
+            ranking=self._ope.ranking_figures(policy, found.primary.name, confidence),
             warnings=warnings,
             advice=next(filter(None, helps), []),
         )
@@ -234,7 +235,8 @@ class Evaluator:
         candidate = estimate(policy, own)
         if among is not None and (units := len(np.unique(self.episodes.unit[among]))) < LEAST_UNITS:
             doubts = [*doubts, f"Only {units} independent {own.overlap.noun}s are in this group."]
-        return Comparison.of(candidate, baseline, ope.possible, doubts, among)
+        comparison = Comparison.of(candidate, baseline, ope.possible, doubts, among)
+        return replace(comparison, assumption=own.assumptions.get(name))
 
     def compare_mean(self, policy: Policy, values: Floats, possible: Bounds | None = None) -> Comparison:
         """The mean of `values` [N] a decision, against the logger's. Later decisions are discounted as rewards are."""
@@ -372,6 +374,8 @@ class Evaluator:
         return Estimate(found.value, found.lower, found.upper, [flag for flag, raised in flags.items() if raised])
 
     def _exploration_lift(self, policy: Policy) -> float | None:
+        if not self._models.behaviour.is_fitted:
+            return None
         greedier, ope = self._models.behaviour.with_exploration_of(policy), self._ope
         return 0.0 if greedier is None else ope.possible.clip(ope.value(greedier).value) - self.logged().value
 
@@ -397,7 +401,10 @@ def _common_estimator(own: PolicyEstimates, other: PolicyEstimates) -> tuple[str
     for name in (own.primary.name, *own.primary.alternatives):
         if name in (other.primary.name, *other.primary.alternatives):
             return name, doubts
-    return "doubly_robust", doubts or ["No one estimator is valid for both policies."]
+    shared = next(
+        name for name in ("doubly_robust", own.primary.name, "ips") if name in own.by_name and name in other.by_name
+    )
+    return shared, doubts or ["No one estimator is valid for both policies."]
 
 
 def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:

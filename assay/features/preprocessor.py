@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from assay.core.arrays import Floats
 from assay.features.inputs import coded, indicated_values, specs_by_row, standardised_specs, text_codes
 from assay.features.normalization import NormalizationData
-from assay.features.transforms import Indicators, NoInput, Slot, Standardised, join
+from assay.features.transforms import Indicators, NoInput, Slot, Standardised, TextSlot, join
 from assay.policy.states import States
 
 _VALUES_AT_ONCE = 2**16  # small enough for the intermediate tensors to stay in the cache
@@ -46,7 +46,9 @@ class ColumnReader(nn.Module):
         for name, codes in self.codes.items():
             if name not in categorical:
                 raise ValueError(f"The policy needs the feature '{name}' in `categorical`.")
-            blocks.append(torch.tensor([[codes.get(text, -1.0) for text in categorical[name]]], dtype=torch.float64))
+            # From a nested list, TorchScript takes twice as long.
+            row = torch.tensor([codes.get(text, -1.0) for text in categorical[name]], dtype=torch.float64)
+            blocks.append(row.unsqueeze(0))
         return join(blocks)
 
     @torch.jit.unused
@@ -74,7 +76,11 @@ class Preprocessor(nn.Module):
             [
                 *([Standardised(numbers, len(specs))] if numbers else []),
                 *([Indicators(indicated, sparse_flags)] if indicated else []),
-                *(Slot(row, spec.codes) for row, spec in specs.items() if spec.embedded),
+                *(
+                    TextSlot(row, len(spec.codes)) if spec.is_text else Slot(row, spec.codes)
+                    for row, spec in specs.items()
+                    if spec.embedded
+                ),
                 *([] if specs else [NoInput()]),
             ]
         )

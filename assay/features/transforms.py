@@ -137,6 +137,18 @@ class NoInput(nn.Module):
         return torch.zeros(1, columns.size(1), dtype=torch.float64)
 
 
+class TextSlot(nn.Module):
+    """As `Slot`, and several times faster for many rows: a text's code is its position already."""
+
+    def __init__(self, row: int, count: int) -> None:
+        super().__init__()
+        self.rows, self.count = nn.Buffer(torch.tensor([row])), float(count)
+
+    def forward(self, columns: Tensor) -> Tensor:
+        slot = columns.index_select(0, self.rows).nan_to_num_(-1.0).add_(1.0).relu_()
+        return slot.masked_fill_(slot > self.count, 0.0)
+
+
 class Slot(nn.Module):
     """An embedded ENUM's slot: its value's position from 1, or 0 for any other value."""
 

@@ -28,3 +28,4 @@ from .q_learning.discrete_c51dqn import DiscreteC51DQN as DiscreteC51DQN
 from .q_learning.discrete_dqn import DiscreteDQN as DiscreteDQN
 from .q_learning.discrete_qrdqn import DiscreteQRDQN as DiscreteQRDQN
 from .q_learning.parametric_dqn import ParametricDQN as ParametricDQN
+from .slate_ranker import SlateRanker as SlateRanker

@@ -99,6 +99,11 @@ class ModelManager(Member):
         return ()
 
     @property
+    def most_places(self) -> int | None:
+        """Of a slate, where the manager fills fewer than the log may hold."""
+        return None
+
+    @property
     def is_solved(self) -> bool:
         """Whether its learner is a `SolvedLearner`, which has no epochs to choose among."""
         return False

@@ -17,6 +17,7 @@ from assay.model_managers.q_learning.discrete_c51dqn import DiscreteC51DQN
 from assay.model_managers.q_learning.discrete_dqn import DiscreteDQN
 from assay.model_managers.q_learning.discrete_qrdqn import DiscreteQRDQN
 from assay.model_managers.q_learning.parametric_dqn import ParametricDQN
+from assay.model_managers.slate_ranker import SlateRanker
 from assay.policy.action_spaces.base import ActionKind
 
 BUILT_IN = (
@@ -26,6 +27,7 @@ BUILT_IN = (
     DiscreteC51DQN,
     DiscreteCRR,
     ParametricDQN,
+    SlateRanker,
     IQL,
     TD3,
     SAC,

@@ -7,7 +7,6 @@ import numpy as np
 
 from assay.core.arrays import Integers
 from assay.core.errors import AssayError
-from assay.policy.action_spaces.finite import probabilities_of
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
@@ -35,9 +34,7 @@ class OutOfFold:
         return self.draws(states) % len(self.members)
 
     def __call__(self, states: States) -> Decisions:
-        fold, probabilities = self.folds(states), np.zeros((len(states), states.widths.max(initial=1)))
-        for number in np.unique(fold):
-            rows = np.flatnonzero(fold == number)
-            own = probabilities_of(self.members[number](states.take(rows)))
-            probabilities[rows, : own.shape[1]] = own  # these rows' lists of candidates may all be shorter
-        return Decisions(probabilities=probabilities)
+        fold = self.folds(states)
+        groups = {number: np.flatnonzero(fold == number) for number in np.unique(fold)}
+        parts = [(rows, self.members[number](states.take(rows))) for number, rows in groups.items()]
+        return (parts[0][1] if parts else Decisions).gathered(parts, states)

@@ -1,9 +1,11 @@
 """A policy as evaluation sees it: raw states in, decisions out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from assay.core.arrays import Floats
+import numpy as np
+
+from assay.core.arrays import Floats, Integers
 from assay.policy.states import States
 
 
@@ -17,6 +19,15 @@ class Decisions:
     """float64 [S, D] in the log's units; None for discrete and parametric actions."""
     spread: Floats | None = None
     """[S]: the standard deviation of Gaussian exploration around `action`, if any."""
+
+    @classmethod
+    def gathered(cls, parts: Sequence[tuple[Integers, "Decisions"]], states: States) -> "Decisions":
+        """From the decisions on some rows of the `states` at a time. Not for continuous actions."""
+        probabilities = np.zeros((len(states), states.widths.max(initial=1)))
+        for rows, decisions in parts:
+            own = np.asarray(decisions.probabilities)
+            probabilities[rows, : own.shape[1]] = own  # these rows' lists of candidates may all be shorter
+        return cls(probabilities)
 
 
 Policy = Callable[[States], Decisions]

@@ -5,7 +5,6 @@ import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from mlflow.models import Model, ModelSignature
 from mlflow.pyfunc import add_to_model
@@ -56,13 +55,8 @@ def _signature(output: RLTrainingOutput) -> ModelSignature:
         optional += filter(None, [items.decision_column, items.candidate_column, *items.numeric, *items.categorical])
     required = dict.fromkeys(optional, False) | {name: name not in paths for name in features}
     inputs = [ColSpec(AnyType(), name, required[name]) for name in dict.fromkeys([*features, *optional])]
-    allowed = np.ones((1, len(own.actions)), bool)
-    blank = {name: np.zeros(shape) for name, shape in contract.shapes({}, allowed).items()}
-    decisions = pa.table(contract.columns(blank, allowed, None) | {"policy_version": [""]}).schema
-    types = {column.name: _TYPES.get(column.type, AnyType()) for column in decisions}
-    if own.items:  # the position becomes an id, of the table's own type
-        types["action"] = AnyType()
-    outputs = [ColSpec(kind, name) for name, kind in types.items()]
+    types = contract.column_types() | {"policy_version": pa.string()}
+    outputs = [ColSpec(_TYPES.get(kind, AnyType()), name) for name, kind in types.items()]
     return ModelSignature(Schema(inputs), Schema(outputs))
 
 

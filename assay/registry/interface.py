@@ -38,6 +38,8 @@ def new_demands(before: Version, after: Version) -> str:
         sentences.append(f"Its servers must send {_some(features)}, new or changed since version {before.version}.")
     if actions:
         sentences.append(f"Its servers must know {_some(actions)}, which version {before.version} never chose.")
+    if (size := new.action_space.slate_size) != (earlier := old.action_space.slate_size):
+        sentences.append(f"It fills {size} places, where version {before.version} filled {earlier}.")
     if drops_onnx_file(before, after):
         form = "takes other inputs than" if ONNX_FILE in after.modules.values() else "is absent, unlike"
         sentences.append(f"Its {ONNX_FILE} {form} that of version {before.version}.")

@@ -18,7 +18,7 @@ from assay.reporting.charts import Axis, GainChart, learning_curves, read_metric
 from assay.reporting.headline import headline
 from assay.reporting.lift import RewardWords, headline_lift
 from assay.reporting.solution import about_comparison, what_ships
-from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
+from assay.reporting.words import ACTION_WORDS, MARGINS, NO_ATTEMPT, RESTS_ON, catalogue_shown, is_sequential
 from assay.rules.words import condition_in_words
 
 _TEMPLATES = Environment(
@@ -35,7 +35,11 @@ _TEMPLATES.tests["sequential"] = is_sequential
 _TEMPLATES.globals |= {"Axis": Axis, "zip": zip, "version": VERSION, "headline": headline, "no_attempt": NO_ATTEMPT}
 _TEMPLATES.globals |= {"rests_on": RESTS_ON, "margin_names": MARGINS, "action_words": ACTION_WORDS}
 _TEMPLATES.globals |= {"condition_in_words": condition_in_words, "GainChart": GainChart, "headline_lift": headline_lift}
-_TEMPLATES.globals |= {"what_ships": what_ships, "about_comparison": about_comparison}
+_TEMPLATES.globals |= {
+    "what_ships": what_ships,
+    "about_comparison": about_comparison,
+    "catalogue_shown": catalogue_shown,
+}
 
 
 def write_report(folder: Path) -> Path:

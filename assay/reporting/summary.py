@@ -13,9 +13,10 @@ from assay.core.results.output import RLTrainingOutput
 from assay.core.results.solution import Solution
 from assay.core.results.validation import Check, ValidationResult
 from assay.core.wording import figure, percent, with_interval
+from assay.reporting.columns import MOST_LINES
 from assay.reporting.headline import headline, recipients
 from assay.reporting.solution import about_comparison, what_ships
-from assay.reporting.words import MARGINS, NO_ATTEMPT, RESTS_ON, is_sequential
+from assay.reporting.words import MARGINS, NO_ATTEMPT, RESTS_ON, catalogue_shown, is_sequential
 from assay.rules.words import rules_in_words
 
 MOST_COLUMNS = 110
@@ -104,6 +105,8 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
     baseline, constant, lifts = evaluation.baseline, evaluation.best_constant_action, evaluation.lifts
     shown = partial(with_interval, confidence=evaluation.confidence)
     one, many = ("an episode", "episodes") if is_sequential(evaluation) else ("a decision", "decisions")
+    if ranking := evaluation.ranking:
+        one, many = ("a slate", "slates") if ranking.has_slate_ids else ("an item shown", "items")
     many += " out of fold" * ("fold_overlap" in evaluation.lift_margins)
     yield f"Value of {one}, from {evaluation.episodes:,} {many} ({evaluation.primary.replace('_', ' ')}):"
     yield _row("The logged policy earned", shown(evaluation.logged))
@@ -125,6 +128,11 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
         yield _row("The best constant action", f"{shown(constant.estimate)}: '{constant.action}'{to_whom}")
         if "best_constant" in lifts:
             yield _row("  the lift over it", shown(lifts["best_constant"]))
+    if ranking:
+        yield from (
+            _row(f"Lift at position {each.position}", shown(each.lift)) for each in ranking.positions[:MOST_LINES]
+        )
+        yield _wrap(catalogue_shown(ranking), "")
     if evaluation.rests_on:
         yield _wrap(RESTS_ON[evaluation.rests_on], "")
 

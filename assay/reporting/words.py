@@ -1,7 +1,7 @@
 """The words for a result's fields and for each kind of action, which the terminal and the report share."""
 
 from assay.core.results.check import CheckResult
-from assay.core.results.evaluation import Evaluation
+from assay.core.results.evaluation import Evaluation, RankingFigures
 from assay.core.wording import percent
 from assay.reporting.columns import MOST_LINES, shortened
 
@@ -27,6 +27,7 @@ MARGINS = {
     "unseen_history": "runs beyond the log",
     "log_faults": "the audit's findings",
     "carry_over": "the next decision's reward",
+    "interference": "items that compete",
     "smoothing": "the kernel's smoothing",
 }
 
@@ -34,6 +35,14 @@ MARGINS = {
 def is_sequential(result: CheckResult | Evaluation) -> bool:
     """Otherwise each episode is one row, and is called a decision."""
     return result.rows != result.episodes
+
+
+def catalogue_shown(ranking: RankingFigures) -> str:
+    shown, logged = (percent(round(count / ranking.items, 3)) for count in (ranking.items_shown, ranking.items_logged))
+    return (
+        f"Apart from exploration, the policy shows {ranking.items_shown:,} of the catalogue's {ranking.items:,} items "
+        f"({shown}) in the judged slates. The logging policy showed {ranking.items_logged:,} ({logged})."
+    )
 
 
 class ActionWords:
@@ -56,6 +65,13 @@ class ItemWords(ActionWords):
         return "The actions are items, which a policy scores by their features and, where often logged, their ids."
 
 
+class SlateWords(ActionWords):
+    distance = "The share of places whose item changes"
+
+    def logged_actions(self, result: CheckResult) -> str:
+        return "The actions are slates: a ranker orders the items by their features and, where often logged, their ids."
+
+
 class DiscreteWords(ActionWords):
     changes_template = "changes_of_shares.html"
 
@@ -70,4 +86,5 @@ ACTION_WORDS = {
     "continuous": ContinuousWords(),
     "parametric": ActionWords(),
     "items": ItemWords(),
+    "slates": SlateWords(),
 }

@@ -15,6 +15,7 @@ _NOT_FOR_A_SERVER = {
     "episodes_from_row_order": "its workers' rows have no order. Name columns.mdp_id",
     "weights_are_counts": "it logs each decision. Remove the key",
 }
+_OF_SLATES = ("slate_id", "position_probability")
 
 
 class LogColumns:
@@ -33,6 +34,9 @@ class LogColumns:
         self.probability, self.allowed = self._name("action_probability"), self._name("possible_actions")
         self.version, self.held_back_from = self._name("policy_version"), self._name("held_back_from")
         self.holdback_share = self._name("holdback_share")
+        self.position = named.position or None
+        """This and the next two are for rankings alone."""
+        self.slate, self.position_probability = (self.position and self._name(role) for role in _OF_SLATES)
         self.step, self.weight = named.sequence_number or None, named.sample_weight or None
         events = spec.outcomes.values if spec.outcomes else {}
         has_episodes = spec.episode_end or named.terminal or self.step or "terminal" in events
@@ -54,10 +58,13 @@ class LogColumns:
             self.step: "integer",
             **dict.fromkeys([self.id, self._named.unit_id, self.episode, self.version, self.held_back_from], "text"),
             **dict.fromkeys([self.probability, self.holdback_share, self.weight], "number"),
+            **dict.fromkeys([self.position, self.position_probability], "number"),
+            self.slate: "text",
         }
         columns = dict.fromkeys([*self.features, *self.action]) | {name: kind for name, kind in types.items() if name}
         stand_ins = {self.unit: self.episode or self.id}  # a request need not name its unit
-        return FolderLayout(columns=columns, key=[self.id], time=self.time, stand_ins=stand_ins, allowed=self.allowed)
+        key = [self.id, *filter(None, [self.position])]
+        return FolderLayout(columns=columns, key=key, time=self.time, stand_ins=stand_ins, allowed=self.allowed)
 
     def _name(self, role: str) -> str:
         """A role that the config doesn't read is logged all the same."""
@@ -66,6 +73,7 @@ class LogColumns:
     def _check_apart(self) -> None:
         own = [self.id, self.time, self.step, self.probability, self.allowed, self.weight, *self.action, FORMAT_COLUMN]
         own += [self.version, self.held_back_from, self.holdback_share, *{self.unit, self.episode}]
+        own += [self.position, self.position_probability, *{self.slate} - {self.id}]
         names = [name.lower() for name in (*own, *dict.fromkeys(self.features)) if name]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ConfigError(f"The server would log two things as '{twice}'. Rename one in {_KEY}.columns.")

@@ -117,10 +117,11 @@ class Decider:
         *,
         outcome_id: str | int | None = None,
         unit_id: str | int | None = None,
+        position: float | None = None,
     ) -> str:
         """Log an event, and return its id."""
         fields = {"decision_id": decision_id, "values": values, "outcome_id": outcome_id, "unit_id": unit_id}
-        return self.store_outcome(read_message(OutcomeRequest, fields))
+        return self.store_outcome(read_message(OutcomeRequest, fields | {"position": position}))
 
     def health(self) -> Health:
         number, faults = self._live.served.number, list(filter(None, self.log_failures.values()))
@@ -158,10 +159,10 @@ class Decider:
                 results[place], rows[place] = self._decided(case, served)
         try:
             if rows:
-                self._writers[0].append(list(rows.values()))
+                self._writers[0].append([row for own in rows.values() for row in own])
         except Unavailable as error:
             return [error if place in rows else result for place, result in enumerate(results)]
-        for row in rows.values():
+        for row, *_ in rows.values():
             arm = "version" if row[self._columns.version] else "fallback"
             self.counts["decisions", str(served.number or ""), arm] += 1
         return results
@@ -224,7 +225,7 @@ class Decider:
             for name in served.features.unlisted.difference(case.cells):
                 self._count_trouble(("absent_features", name), f"Requests lack '{name}', so it counts as missing.")
 
-    def _decided(self, case: _Case, served: Served) -> tuple[Decision, dict[str, Any]]:
+    def _decided(self, case: _Case, served: Served) -> tuple[Decision, list[dict[str, Any]]]:
         request, columns = case.request, self._columns
         decision_id = request.decision_id or next(self._ids)
         has_version = case.distribution is not None
@@ -236,7 +237,8 @@ class Decider:
         number = served.number if has_version and not held_back else None
         draw = served.actions.draw(case.options, case.distribution, number is None, noise)
         # A unit's arm is known before its next decision, which is then drawn from that arm alone.
-        probability = _mixed(draw, float(number is None) if columns.episode or not has_version else share)
+        fallback_share = float(number is None) if columns.episode or not has_version else share
+        probability, (places, of_places) = _mixed(draw, fallback_share), served.actions.by_place(draw, fallback_share)
         time = self._time()
         row = {
             FORMAT_COLUMN: FORMAT_VERSION,
@@ -257,7 +259,10 @@ class Decider:
             row[columns.step] = (time - _EPOCH) // _MICROSECOND
         if columns.weight:
             row[columns.weight] = 1
-        return Decision(decision_id=decision_id, probability=probability, policy_version=number, **draw.answer), row
+        if columns.slate:
+            row[columns.slate] = decision_id
+        answer: dict[str, Any] = {"decision_id": decision_id, "probability": probability, "policy_version": number}
+        return Decision(**answer, **draw.answer, **of_places), [row | cells for cells in places]
 
     def _time(self) -> datetime:
         """Later than the last, since an episode's rows are ordered by it."""

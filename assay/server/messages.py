@@ -67,6 +67,8 @@ class OutcomeRequest(Message):
     """Required, unless outcomes are matched by unit."""
     unit_id: Id | None = None
     """Required where outcomes are matched by unit."""
+    position: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """For a ranker: the position of the item that it came of, as the log numbers them. Without it, the slate's."""
     values: dict[str, Any]
     """Numbers or booleans, for some of the config's `outcomes.values`."""
     outcome_id: Id | None = None
@@ -75,8 +77,14 @@ class OutcomeRequest(Message):
 
 class Decision(Message):
     decision_id: str
-    action: Any
+    action: Any = Field(None, exclude_if=lambda value: value is None)
     """A name, an item's id, the chosen candidate, or a continuous action's number; several numbers come by name."""
+    ranking: list[Any] | None = Field(None, exclude_if=lambda value: value is None)
+    """In place of `action`, a ranker's items from the top down."""
+    action_probability: list[float] | None = Field(None, exclude_if=lambda value: value is None)
+    """For each of those, its chance given the items above. `probability` is their product."""
+    position_probability: list[float] | None = Field(None, exclude_if=lambda value: value is None)
+    """Its chance at its place, whatever lies above."""
     probability: float | None
     """As it is logged. For a continuous action it is a density, and null where the policy doesn't explore."""
     policy_version: int | None

@@ -15,6 +15,7 @@ from assay.server.values import conform
 class OutcomeRows:
     def __init__(self, spec: Outcomes, columns: LogColumns) -> None:
         self._spec, self._id = spec, spec.id or "outcome_id"
+        self._position = columns.position
         self._keys = {"decision_id": columns.id, "unit_id": columns.unit}
         self._keys[spec.match] = spec.key or self._keys[spec.match]
         names = [FORMAT_COLUMN, spec.timestamp, self._id, *self._keys.values(), *spec.values]
@@ -27,6 +28,7 @@ class OutcomeRows:
         spec = self._spec
         columns = {FORMAT_COLUMN: "integer", spec.timestamp: "time"}
         columns |= dict.fromkeys([self._id, *self._keys.values()], "text") | dict.fromkeys(spec.values, "number")
+        columns |= {self._position: "number"} if self._position else {}
         key = [] if spec.id else [self._keys[spec.match], self._id]
         return FolderLayout(columns=columns, key=key, time=spec.timestamp)
 
@@ -36,6 +38,10 @@ class OutcomeRows:
             raise BadRequest(spec.match, "is required, since outcomes are matched by it.")
         row: dict[str, Any] = {FORMAT_COLUMN: FORMAT_VERSION, spec.timestamp: time, self._id: outcome_id}
         row |= {column: key for field, column in self._keys.items() if (key := getattr(request, field))}
+        if request.position is not None:
+            if self._position is None:
+                raise BadRequest("position", "is for rankings. Leave it out.")
+            row[self._position] = request.position
         for name, value in request.values.items():
             field = f"values.{name[:200]}"
             if name not in spec.values:

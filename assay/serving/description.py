@@ -54,6 +54,10 @@ class Description(Record):
     """The log's own words for a missing value, where the config gave any."""
     items: ItemDescription | None = None
     """Of a policy that chooses among items."""
+    slate_size: int = 0
+    """The places that a ranker fills."""
+    positions: list[float] = field(default_factory=list)
+    """How its log numbered them."""
     cross_fit: SplitRule | None = None
     """Of a mixture: which rows each member never saw. The file's method `of_fold` gives that member's outputs."""
     must_draw: bool = False
@@ -73,6 +77,8 @@ class Description(Record):
             action_high=schema.action_high,
             action_columns=cells_by_column(schema.action_columns, schema.actions),
             items=ItemDescription.of(schema.items, problem.normalization[ACTION]) if schema.items else None,
+            slate_size=schema.action_space.slate_size,
+            positions=list(map(float, schema.slates.positions)) if schema.slates else [],
             columns=state.columns,
             categories={name: state.features[name].categories for name in state.categorical},
             ignored=[name for name, spec in state.features.items() if spec.is_ignored],

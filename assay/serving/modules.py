@@ -16,7 +16,7 @@ from assay.features.normalization import STATE
 from assay.features.preprocessor import Preprocessor
 from assay.policy.policy import Policy
 from assay.policy.states import States
-from assay.serving.contracts.base import Contract, as_decisions
+from assay.serving.contracts.base import Contract
 from assay.serving.description import Description
 from assay.serving.options import ServingOptions
 from assay.serving.runtimes.base import Outputs
@@ -53,7 +53,7 @@ class ServingModule(nn.Module):
             return self.contract.in_pieces(lambda some: as_arrays(self.compute(*self.tensors(some))), states)
 
     def as_policy(self) -> Policy:
-        return lambda states: as_decisions(self.outputs(states))
+        return lambda states: self.contract.as_decisions(self.outputs(states))
 
     def with_reagent_signature(self, action_order: Sequence[str], options: ServingOptions) -> nn.Module:
         """Under the call of ReAgent's predictor. Discrete actions come in `action_order`, and any others after them."""

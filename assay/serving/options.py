@@ -26,6 +26,7 @@ class ServingOptions(Config):
 
     exploration: Fraction | None = None
     """The chance of a uniformly random allowed action, 0.05 by default, so that the next log can be evaluated.
+    For a ranker: of a uniformly random slate.
     For continuous actions: the standard deviation of Gaussian noise as a share of the logged range, 0 by default."""
     temperature: Positive | None = None
     """Draw from a softmax of the scores at this temperature, in the scores' units, rather than take the best."""
@@ -47,7 +48,7 @@ class ServingOptions(Config):
             )
         if self.temperature is not None and not ACTION_SPACES[kind].has_scores:
             raise ConfigError(
-                f"serving_options.temperature needs scores to draw from, and {kind} actions have none. "
+                f"serving_options.temperature draws by a softmax of scores, which {kind} actions can't be served with. "
                 "Use serving_options.exploration."
             )
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from assay.core.arrays import Flags, Floats
+from assay.core.arrays import Flags, Floats, Integers
 from assay.core.errors import DataError
 from assay.core.files.run_files import PARITY_FILE
 from assay.core.records import FORMAT_VERSION, check_format_version
@@ -84,6 +84,8 @@ def difference(outputs: Outputs, expected: Outputs, close_calls: int = 0) -> str
         by_row = gaps.reshape(len(gaps), -1).max(1, initial=0)
         if name == "probabilities":
             by_row[_tipped(outputs[name], expected)] = 0
+        elif name == "rankings":
+            by_row[_reordered(outputs[name], expected)] = 0
         is_near = by_row <= TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=0)
         if (~is_near).sum() > close_calls:
             return f"`{name}` differs by up to {by_row.max():.3g}"
@@ -96,6 +98,13 @@ def _tipped(probabilities: Floats, expected: Outputs) -> Flags:
     chosen, due = probabilities.argmax(1), expected["probabilities"].argmax(1)
     lost = np.abs(scores[rows, due] - scores[rows, chosen])
     return np.asarray((chosen != due) & (lost <= TOLERANCE * np.ptp(scores)))
+
+
+def _reordered(rankings: Integers, expected: Outputs) -> Flags:
+    """[B]: they differ only in items that are so nearly tied that rounding decided."""
+    scores = expected["scores"][:, None]
+    own, due = (np.take_along_axis(scores, each, 2) for each in (rankings, expected["rankings"]))
+    return np.asarray((np.abs(own - due) <= TOLERANCE * np.abs(scores).max()).all((1, 2)))
 
 
 def _results(policy: LoadedPolicy, calls: dict[str, Inputs], trained: Call | None) -> dict[str, Any]:

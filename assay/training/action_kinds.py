@@ -22,4 +22,5 @@ KINDS: dict[ActionKind, KindInTraining] = {
     "continuous": KindInTraining("action_mean", fixed_outputs=True),
     "parametric": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
     "items": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
+    "slates": KindInTraining(None, inputs=(STATE, ACTION), fixed_shapes=False),
 }

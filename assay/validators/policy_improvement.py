@@ -58,7 +58,7 @@ class PolicyImprovement(Validator):
     """Passes where the whole interval of the lift over the baseline lies above `min_lift`."""
 
     baseline: BaselineConfig = "logged"
-    """What the policy must beat: the logging policy, every constant action, `{action: NAME}` or `{rule: SQL}`."""
+    """What the policy must beat: the logging policy, every constant action, or one that you name."""
     confidence: Confidence = 0.95
     """Of the two-sided interval. At 0.95, a policy with no lift passes about once in 40 tries."""
     min_lift: Number = 0.0
@@ -117,6 +117,8 @@ class PolicyImprovement(Validator):
             else:
                 sentences += evaluator.causes(policy, rivals[0])[:MOST_CAUSES]
         sentences += _about_baseline(context, baseline, standing, passed=passed)
+        if assumption := standing.closest[0].comparison.assumption:
+            sentences.append(assumption)
         if context.error_share < 1:
             sentences.append(f"Attempts share one error budget, so this one needs over {percent(self.confidence)}.")
         of_a_model = _ONLY_A_MODEL if evaluator.trusts_a_model(policy, *rivals) else None

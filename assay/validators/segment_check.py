@@ -48,6 +48,8 @@ class SegmentCheck(Validator):
     def check_fits(self, log: PreparedLog) -> None:
         episodes = log.whole.load(ROWS_TO_CHECK)
         self.members(episodes)
+        for name in sorted({*self.required_columns()} & {*(episodes.places.columns if episodes.places else ())}):
+            raise ConfigError(f"SegmentCheck: '{name}' differs within slates, which are judged whole. Name another.")
         for name in self.columns:
             if identifies_people(name, present_values(column_of(episodes, name))):
                 raise ConfigError(

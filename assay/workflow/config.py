@@ -145,7 +145,22 @@ def make_run_config(values: dict[str, object], folder: Path | None = None) -> Ru
     """Check a config's top-level keys. One that is None takes its default."""
     known = RunConfig.__dataclass_fields__
     given = {key: value for key, value in values.items() if value is not None or key not in known}
-    return _without_mixture(parse(RunConfig, given, folder=folder))
+    return _with_position(_without_mixture(parse(RunConfig, given, folder=folder)))
+
+
+def _with_position(config: RunConfig) -> RunConfig:
+    """A named `position` is what makes a table one of rankings. To any other manager such a column is a feature."""
+    spec, columns = config.input_table_spec, config.input_table_spec.columns
+    if config.model.action_kinds == ("slates",):
+        if columns.position == "":
+            raise ConfigError(f"{config.model.tag} needs each item's place. Name input_table_spec.columns.position.")
+        columns = replace(columns, position=columns.position or "position")
+    elif not columns.position and (columns.slate_id or columns.position_probability):
+        raise ConfigError(
+            f"input_table_spec.columns.slate_id and position_probability are for SlateRanker, not {config.model.tag}. "
+            "Choose that model, or remove them."
+        )
+    return replace(config, input_table_spec=replace(spec, columns=columns))
 
 
 def _without_mixture(config: RunConfig) -> RunConfig:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from assay.core.config.yaml_file import write_config_file
 from assay.model_managers.union import BUILT_IN
-from assay.simulators import Catalogue, Heating, Messages
+from assay.simulators import Catalogue, Heating, Messages, Pages
 from assay.validators.union import VALIDATORS
 from tests.test_docs import ROOT
 
@@ -23,7 +23,7 @@ for command in json.loads(sys.argv[1]):
     if status or (slow := {"torch", "lightning", "ray", "sklearn", "assay_slow"} & set(sys.modules)):
         sys.exit(f"{command}: exit status {status}" if status else f"{command} imported {slow}")
 """
-SIMULATORS = {"discrete": Messages(), "continuous": Heating(), "parametric": Catalogue()}
+SIMULATORS = {"discrete": Messages(), "continuous": Heating(), "parametric": Catalogue(), "slates": Pages()}
 EVERYTHING = {
     "validator": [
         "ServingCheck",
@@ -71,7 +71,9 @@ def test_init_check_and_models_import_no_torch_lightning_or_ray(tmp_path):
             "model": manager.__name__,
             "tuning": {"search_space": {"reader_options.minibatch_size": {"grid": [8, 16]}}},
         }
-        write_config_file(tmp_path / config, SIMULATORS[kind].config(f"{kind}.parquet") | keys)
+        least = SIMULATORS[kind].config(f"{kind}.parquet")
+        least["input_table_spec"].pop("item_table", None)  # it is in memory
+        write_config_file(tmp_path / config, least | keys)
         commands.append(["check", config])
 
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, tmp_path)))}

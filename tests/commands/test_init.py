@@ -78,7 +78,8 @@ def test_an_everyday_table_gets_its_roles_and_loses_its_ids_text_and_outcomes(in
         "reward": "Converted",
         "state_features": ["Age", "Sales Region", "store_id", "clicks_last_30d", "last_action"],
     }
-    assert model == {"ContextualBandit": {"preprocessing_options": {"feature_overrides": {"store_id": "ENUM"}}}}
+    overrides = {"feature_overrides": {"store_id": "ENUM"}}
+    assert model == {"ContextualBandit": {"trainer_param": {"method": "Auto"}, "preprocessing_options": overrides}}
     remarks = Path("configs/job.yaml").read_text().partition("# Left out:")[2]
     for name in ("Request ID", "Email", "Remark", "Tenant", "prob_email", "Postage", "Basket", "Unsubscribed", "Seen"):
         assert name in remarks

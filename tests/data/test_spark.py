@@ -20,6 +20,7 @@ from assay.data.engines.spark_start import own_session
 from assay.data.prepare.identify import identify
 from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
+from assay.simulators import Pages
 from assay.simulators.feeds import Feed
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 from tests.items.shop import by_candidate, shop_log
@@ -141,6 +142,15 @@ def test_the_engines_read_items_alike(spark, prepared):
     assert (theirs.schema, theirs.summary) == (ours.schema, ours.summary)
     loaded = (log.whole.load() for log in (ours, theirs))
     np.testing.assert_equal(*([each.action, each.states.offered, vars(each.states.catalogue)] for each in loaded))
+
+
+def test_the_engines_gather_slates_alike(spark, prepared):
+    world = Pages(items=8, candidates=4)
+    table = world.log(20).take([*range(59), 3])
+    options = {"kind": "slates", "columns": {"position": "position", "position_probability": ""}}
+    ours, theirs = (prepared(table, ["spare_minutes"], engine=name, **options) for name in ("DuckDB", "Spark"))
+    assert (vars(theirs.schema.slates), theirs.summary) == (vars(ours.schema.slates), ours.summary)
+    np.testing.assert_equal(*(vars(log.whole.load().places) for log in (ours, theirs)))
 
 
 def test_the_engines_read_text_and_maps_alike(spark, prepared, tmp_path):

@@ -59,6 +59,9 @@ def investment_log(kind, skilled=False, episodes=1000):
     columns["action_probability"] = np.where(miss.ravel(), chance_of_miss, 1 - chance_of_miss)
     if kind == "discrete":
         return pa.table(columns | {"action": np.array(["0_low", "1_high"])[level.ravel().astype(int)]})
+    if kind == "slates":
+        single = {name: values for name, values in columns.items() if name != "mdp_id"}
+        return pa.table(single | {"action": level.ravel().astype(int), "position": np.ones(len(stage))})
     if kind == "items":
         return pa.table(columns | {"action": level.ravel().astype(int)})
     offered = [{"level": 0.0}, {"level": 1.0}]
@@ -75,20 +78,19 @@ def served_levels(policy, kind):
     )
     if kind == "continuous":
         return ((policy(*inputs, None)["action"][:, 0] - 10) / 10).tolist()
-    if kind == "items":
+    if kind in ("items", "slates"):
         items = {"item:level": torch.tensor([0.0, 1.0])}, {"item:id": ["0", "1"]}
-        return (
-            policy(*map(operator.or_, inputs, items), None, torch.tensor([[0, 1]] * 4))["probabilities"]
-            .argmax(1)
-            .tolist()
-        )
+        outputs = policy(*map(operator.or_, inputs, items), None, torch.tensor([[0, 1]] * 4))
+        return (outputs["rankings"].flatten() if kind == "slates" else outputs["probabilities"].argmax(1)).tolist()
     candidates = [torch.tensor([[[0.0], [1.0]]] * 4, dtype=torch.float64)] if kind == "parametric" else []
     return policy(*inputs, None, *candidates)["probabilities"].argmax(1).tolist()
 
 
 def setup_for(table, features, folder, kind="discrete"):
-    items = {"table_name": pa.table({"id": [0, 1], "level": [0.0, 1.0]}), "id": "id"} if kind == "items" else None
-    log = prepare(parse(TableSpec, spec_for(table, features, item_table=items)), Request(kind, gamma=0.9), folder)
+    items = {"table_name": pa.table({"id": [0, 1], "level": [0.0, 1.0]}), "id": "id"}
+    spec = spec_for(table, features, item_table=items if kind in ("items", "slates") else None)
+    spec["columns"] |= {"position": "position"} if kind == "slates" else {}
+    log = prepare(parse(TableSpec, spec), Request(kind, gamma=0.9), folder)
     return SetupData(log, identify(log, PreprocessingOptions(), 0))
 
 

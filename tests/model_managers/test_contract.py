@@ -110,7 +110,8 @@ def swept(setups, tmp_path_factory, quick_workers):
         # A sweep has one meaning of value, and ContextualBandit's is gamma 0.
         myopic = {"trainer_param": {"rl": {"gamma": 0.0}}}
         cases = {name: model for name, (model, _) in CASES.items() if sweep_group(name) == group}
-        models = [model if name.startswith("ContextualBandit") else {model: myopic} for name, model in cases.items()]
+        is_myopic = {name: name.startswith(("ContextualBandit", "SlateRanker")) for name in cases}
+        models = [model if is_myopic[name] else {model: myopic} for name, model in cases.items()]
         plan = plan_for(models[0], setups(group[0], False), updates=5)
         space = {"search_space": {"model": {"grid": models}}, "use_defaults": True, "points_to_evaluate": []}
         options = parse(TuningOptions, space | {"num_samples": len(models), "scheduler": "fifo", "show_trials": False})

@@ -16,6 +16,7 @@ from assay.commands.init.mending import Mender
 from assay.commands.init.outcomes import with_outcomes
 from assay.commands.init.profile import Profile, profile
 from assay.commands.init.roles import ProposedRoles, RoleSearch, time_in_days
+from assay.commands.init.slates import propose_slates
 from assay.commands.job_name import job_name
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
@@ -24,6 +25,7 @@ from assay.data.io.files import FileOptions
 
 _MOST_LISTED = 12
 _OPTIONAL_ROLES = ("mdp_id", "unit_id", "sequence_number", "timestamp", "action_probability", "terminal")
+_OF_SLATES = ("slate_id", "position_probability")
 
 
 def init(
@@ -44,12 +46,15 @@ def init(
         if outcomes:
             outcomes.settle(roles, found)
         items = propose_items(found, roles, long_form, item_table)
+        propose_slates(found, roles)
         proposal = Proposal(
             table_name=_seen_from(out, table),
             file_options=found.table.options,
             roles=roles,
             features=propose_features(found, roles),
-            own_names=[role for role in _OPTIONAL_ROLES if found.table.own(role)],
+            own_names=[
+                role for role in (*_OPTIONAL_ROLES, *_OF_SLATES * ("position" in roles.single)) if found.table.own(role)
+            ],
             lower_is_better=names.lower_is_better(roles.single["reward"].name, better),
             questions=list(roles.questions),
             registry_name=job_name(table, out.resolve(), Path(table).resolve()),
@@ -91,7 +96,7 @@ def describe(proposal: Proposal) -> Iterator[str]:
         rows["exploration"] = f"{exploration} of the action's range, so that the next log can judge too"
     if control := proposal.roles.control:
         rows["baseline"] = f"{control.action} (the control arm)"
-    yield from (f"{key:<20}{value}" for key, value in rows.items())
+    yield from (f"{key:<19} {value}" for key, value in rows.items())
     left_out: dict[str, list[str]] = {}
     for name, reason in (proposal.features.left_out | (items.left_out if items else {})).items():
         left_out.setdefault(reason, []).append(name)

@@ -21,9 +21,12 @@ _MEANINGS = {
     "unit_id": "rows that share it stay together in the splits",
     "sequence_number": "the order within an episode",
     "timestamp": "when the decision was made",
+    "slate_id": "the page: each row is one of its items",
+    "position": "the item's place; the smallest is the top",
     "candidate": "each row is one of a decision's candidates",
     "action": "what was done",
     "action_probability": "the chance, or density, that the logging policy gave that action",
+    "position_probability": "the chance of that item at that place, whatever lay above",
     "possible_actions": "what was allowed",
     "reward": "what the decision earned; more is better",
     "terminal": "true where the episode ended",
@@ -184,16 +187,20 @@ def _features(features: ProposedFeatures) -> Iterator[str]:
 
 def _model(proposal: Proposal) -> Iterator[str]:
     settings = []
-    if proposal.manager != "ContextualBandit":
+    if proposal.manager not in ("ContextualBandit", "SlateRanker"):
         meaning = (
             f"about {1 / (1 - proposal.gamma):.0f} steps count" if proposal.gamma else "only the next reward counts"
         )
         settings += ["trainer_param:", f"  rl: {{gamma: {proposal.gamma}}}  # {meaning}"]
+    if proposal.manager == "ContextualBandit" and not proposal.items:
+        settings += ["trainer_param:", "  method: Auto  # or PolicyTree, for a few rules that people can read"]
     if codes := proposal.features.codes:
         settings += ["preprocessing_options:", "  feature_overrides:  # numbers that stand for categories"]
         settings += [f"    {_scalar(name)}: ENUM" for name in codes]
     if (length := proposal.roles.episode_length) > 1:
         yield f"# The actions are {proposal.roles.kind}, and an episode has about {length:.0f} steps."
+    elif "position" in proposal.roles.single:
+        yield "# The actions are rankings. If the position was settled before the item was, make it a feature instead."
     elif not proposal.is_sequential:
         yield f"# The actions are {proposal.roles.kind}, and each row is taken as a decision by itself."
         if proposal.manager == "ContextualBandit" and {"unit_id", "timestamp"} <= proposal.roles.single.keys():
@@ -213,7 +220,8 @@ def _serving(roles: ProposedRoles) -> Iterator[str]:
 
 
 def _validators(roles: ProposedRoles) -> Iterator[str]:
-    if reason := roles.commands.unweighted_reason("action_probability" in roles.single or bool(roles.traffic_split)):
+    has_chances = bool(roles.single.keys() & {"action_probability", "position_probability"})
+    if reason := roles.commands.unweighted_reason(has_chances or bool(roles.traffic_split)):
         yield f"# {reason}"
         yield "# Without them, a lift is accepted only if you say that the features hold all that the logger saw:"
     consent = ["      # require_propensities: false"] if reason else []

@@ -43,6 +43,8 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
     for column in free:
         if has_map:
             reason = None if column.name.lower() == "state_features" else "it is not in state_features"
+        elif column in roles.within_slates:
+            reason = "it differs among the items of one slate"
         elif column in roles.of_delivery:
             reason = "it differs between copies of one decision"
         elif column.kind == "text" and (cause := profile.misreading(column)):

@@ -81,13 +81,15 @@ class Mender:
     def _prepared(self) -> AuditedLog:
         values = YAML(typ="safe", pure=True).load(config_text(replace(self._proposal, table_name=self._table)))
         for settings in values["model"].values():
-            if "trainer_param" in settings:  # the audit needs no future, so it need not know where episodes end
+            if "rl" in settings.get("trainer_param", ()):  # the audit needs no future, nor to know where episodes end
                 settings["trainer_param"]["rl"]["gamma"] = 0
         config = make_run_config(values)
         with temporary_log(config) as prepared:
             log = audited_log(setup_of(config, prepared, RunInputs()), config.validator, dump(config), config.seed)
         if prepared.summary.ends_unstated and _EPISODE_END not in self._proposal.questions:
             self._proposal.questions.append(_EPISODE_END)
+        if too_few := prepared.schema.slates and prepared.schema.slates.too_few_rewards:
+            self._proposal.questions.append(too_few)
         # The audit looks for groups chiefly among unused columns, and a school may have been proposed as a feature.
         named = [name for name in self._features.kept if name in log.features and _names_groups(self._columns[name])]
         groups = {name: _group(log, name) for name in named if _shares_actions(log, name)}

@@ -39,6 +39,8 @@ class ProposedRoles:
     """Columns that differ between copies of one decision, such as the time at which each arrived."""
     of_items: list[SampledColumn] = field(default_factory=list)
     """Columns that list or describe candidates, beside those with a role."""
+    within_slates: list[SampledColumn] = field(default_factory=list)
+    """Columns that differ among the rows of a slate."""
     settings: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Further keys of `input_table_spec`, each with its value as YAML and its meaning."""
     questions: list[str] = field(default_factory=list)

@@ -61,6 +61,30 @@ class BaselineEstimate(Record):
     """Below 1 it would break the budget, so it makes this share of the decisions and the cheapest action the rest."""
 
 
+@dataclass(frozen=True)
+class PositionLift(Record):
+    position: str
+    """As the table has it."""
+    logged: float
+    """What an item there earned."""
+    lift: Interval
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingFigures(Record):
+    """Of the judged slates."""
+
+    has_slate_ids: bool
+    """Otherwise values are those of one item, not of a slate."""
+    positions: list[PositionLift]
+    """Empty where a slate has one reward."""
+    items: int
+    """In the catalogue."""
+    items_logged: int
+    items_shown: int
+    """By the policy, apart from its exploration."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Record):
     primary: str
@@ -89,6 +113,7 @@ class Evaluation(Record):
     """The share of the value that lies past the last row of cut-off episodes."""
     best_constant_action: ConstantAction | None = None
     sole_action: SoleAction | None = None
+    ranking: RankingFigures | None = None
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     """What would help, where the log cannot tell."""

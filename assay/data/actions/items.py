@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from assay.features.identify import identify_features
 from assay.features.normalization import ACTION, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.features.spec import FeatureType
+from assay.policy.action_spaces.base import ActionKind
 from assay.policy.blocks import by_block
 from assay.policy.items import item_states
 from assay.policy.ragged import Ragged
@@ -33,7 +34,7 @@ _ADD_THEM = "Give each a row there. An item that was withdrawn needs one for as 
 
 
 class ItemColumns(ActionColumns):
-    kind = "items"
+    kind: ClassVar[ActionKind] = "items"
     items: Items
 
     def __post_init__(self) -> None:
@@ -71,7 +72,7 @@ class ItemColumns(ActionColumns):
             raise ConfigError(f"trainer_param.actions is for named actions. With {KEY}, add items to that table.")
         items, table, warnings = self.items, self.values.table, []
         if not items.schema.is_in_log:
-            chosen = items.require_known(table, "action", view, self.columns[0].name, _ADD_THEM)
+            chosen = items.require_known(table, self.chosen_in(view), view, self.columns[0].name, _ADD_THEM)
             for stored, column in (("allowed", self.possible), ("next_allowed", self.possible_next)):
                 if column:
                     items.require_known(table, f"unnest({stored})", view, column.name, _ADD_THEM)
@@ -82,6 +83,10 @@ class ItemColumns(ActionColumns):
                 )
         numbers = [name for name in items.schema.numeric if name not in items.schema.vector_sizes]
         return ActionSummary(numbers, warnings=warnings, items=replace(items.schema, count=items.keyed.count))
+
+    def chosen_in(self, view: str) -> str:
+        """The SQL of the ids that its rows chose."""
+        return "action"
 
     @staticmethod
     def read_actions(column: pa.ChunkedArray, schema: LogSchema, states: States) -> Integers:

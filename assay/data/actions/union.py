@@ -8,12 +8,14 @@ from assay.data.actions.candidates import CandidateColumns, has_candidates
 from assay.data.actions.continuous import ContinuousColumns
 from assay.data.actions.discrete import DiscreteColumns
 from assay.data.actions.items import ItemColumns
+from assay.data.actions.slates import SlateColumns
 from assay.data.columns.table import Column
 from assay.data.columns.values import Values
 from assay.policy.action_spaces.base import ActionKind
 
 ACTION_COLUMNS: dict[ActionKind, type[ActionColumns]] = {
-    columns.kind: columns for columns in (DiscreteColumns, ContinuousColumns, CandidateColumns, ItemColumns)
+    columns.kind: columns
+    for columns in (DiscreteColumns, ContinuousColumns, CandidateColumns, ItemColumns, SlateColumns)
 }
 
 
@@ -23,8 +25,10 @@ def choose_kind(
     possible: Column | None,
     values: Values,
     has_items: bool,
+    has_positions: bool,
 ) -> ActionKind:
-    fitting: list[ActionKind] = ["items"] if has_items else _fitting_kinds(action, possible, values)
+    fitting: list[ActionKind] = ["slates"] if has_positions else ["items"] if has_items else []
+    fitting = fitting or _fitting_kinds(action, possible, values)
     if (kind := wanted(fitting) if callable(wanted) else wanted) in fitting:
         return kind
     if fitting == ["discrete"] and kind == "continuous" and not possible:

@@ -11,7 +11,7 @@ class Batch(NamedTuple):
     state: Tensor
     """float32 [B, W], laid out as `InputShape` says."""
     action: Tensor
-    """int64 [B]; float32 [B, D] in [-1, 1] for continuous actions."""
+    """int64 [B]; float32 [B, D] in [-1, 1] for continuous actions; for slates [B, K], -1 at an empty place."""
     reward: Tensor
     """[B] in the log's units; with multi-step returns, the discounted sum up to `next_state`."""
     discount: Tensor

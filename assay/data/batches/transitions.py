@@ -12,19 +12,16 @@ from assay.core.arrays import Floats, Integers
 from assay.core.weights import in_proportion
 from assay.data.actions.union import ACTION_COLUMNS
 from assay.data.batches.batch import AnyBatch, Batch, SplitBatch
+from assay.data.batches.items import with_items_for_losses
 from assay.data.episodes import Episodes
 from assay.data.problem import Horizon, Problem
 from assay.features.preprocessor import Preprocessor
-from assay.policy.items import ItemStates
 from assay.policy.ragged import group_by_length
 
 GATHER_BYTES = 2**20
 """Several batches are gathered at once, but not so many that they leave the processor's cache before their turn."""
 MOST_REPEATS = 16
 """On average, where a pass repeats transitions by their weights. Beyond that the lightest are thinned."""
-
-MOST_ITEMS = 32
-"""Of a longer list of items, a loss sees the logged one and a sample of the others."""
 
 
 class Links(NamedTuple):
@@ -86,12 +83,9 @@ class Transitions:
 
     @classmethod
     def of(cls, episodes: Episodes, problem: Problem, horizon: Horizon) -> Self:
+        episodes = with_items_for_losses(episodes)
         links, states = link(episodes, horizon), episodes.states
         action = problem.schema.action_space.normalized(episodes.action)
-        if isinstance(states, ItemStates):
-            of_states = np.pad(action, (0, len(states) - len(episodes)))
-            states, action = states.thinned(of_states, MOST_ITEMS, np.random.default_rng(0))
-            states = states.compact()
         known = links.next_state < len(episodes)
         candidates = ACTION_COLUMNS[problem.schema.kind].encode_candidates(
             states, problem.schema, problem.normalization

@@ -53,6 +53,12 @@ class Events:
                 check_digits(self.table, column, among)
         check_files_agree(self.table, [self.key, time.column], among, time.number)
 
+    def position(self, name: str) -> Value | None:
+        """Where events say which of a slate's items they came of. Otherwise each is its whole slate's."""
+        if (column := self.table.own(name)) is None or not self.table.has_row(f"{column.sql} IS NOT NULL"):
+            return None
+        return self.values.numeric(column, "an event's position")
+
     def query(self, key: str, among: str) -> str:
         """`id_key`, `happened`, `is_repeat`, and `amount_0` and so on, which are null where an event has none."""
         amounts = {f"amount_{i}": each.number if each else sql.number(1) for i, each in enumerate(self._amounts)}

@@ -46,6 +46,8 @@ class Decisions:
     id: Value | None = None
     step: Value | None = None
     exact: tuple[str, ...] = ()
+    position: Value | None = None
+    """Of a ranking's rows."""
 
 
 class OutcomeJoin:
@@ -68,6 +70,8 @@ class OutcomeJoin:
             raise of_the_events(error) from None
         self.events_table, self._repeats = events.table, events.table.repeats
         own_key, self._key = comparable_ids((events.values, events.key), (decisions.values, decisions.key))
+        if decisions.position and (place := events.position(decisions.position.column.name)):
+            own_key, self._key = _at_position(own_key, place), _at_position(self._key, decisions.position)
         rows = events.query(own_key, before_until)
         self._slots = self._define_slots()
         matched = self._by_decision(rows) if spec.match == "decision_id" else self._by_unit(rows)
@@ -220,6 +224,10 @@ def comparable_ids(*sides: tuple[Values, Column]) -> tuple[str, str]:
     if any(value.is_number for value in typed):
         return _unpadded(first), _unpadded(second)
     return first, second
+
+
+def _at_position(key: str, position: Value) -> str:
+    return f"CAST({key} AS VARCHAR) || '@' || CAST({position.number} AS VARCHAR)"
 
 
 def _unpadded(name: str) -> str:

@@ -86,7 +86,7 @@ def count_sources(spec: TableSpec, window: Window | None, resources: ResourceOpt
 def count_episodes(spec: TableSpec, window: Window | None = None, resources: ResourceOptions | None = None) -> int:
     """The episodes that have a row in the window that waits for no outcomes, without checking them."""
     with _opened(spec, window, resources) as roles:
-        count = f"count(DISTINCT {roles.episode.sql})" if roles.episode else "count(*)"
+        count = f"count(DISTINCT {key.sql})" if (key := roles.episode or roles.slate) else "count(*)"
         among = f"{SOURCE} < {FIRST_FURTHER} AND {roles.passes_filter} AND {roles.inside(window)}"
         return int(roles.table.session.fetch_one(f"SELECT {count} AS n FROM {roles.table.view} WHERE {among}")["n"])
 

@@ -32,6 +32,8 @@ class Request:
     """Further columns for `Episodes.columns`."""
     actions: tuple[str, ...] = ()
     """Names to include although the log may lack them."""
+    most_places: int | None = None
+    """Of a slate. The rows below are left out."""
     window: Window | None = None
     earlier_split_key: tuple[str, ...] = ()
     """The live version's `SplitRule.key`. Where features stand in for an id, new ones stay out, so the split holds."""

@@ -13,6 +13,7 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import LATEST_SECOND, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
+from assay.data.items.bare_ids import logged_ids
 from assay.data.items.candidate_rows import CandidateRows
 from assay.data.items.described import find_described
 from assay.data.items.item_table import read_item_table
@@ -29,7 +30,9 @@ KEY = "input_table_spec.columns"
 LARGEST_REWARD = 1e30
 """Networks work in float32."""
 LARGEST_WEIGHT, LARGEST_COUNT = 1e15, 10**7
-_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated", "candidate")
+_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated", "candidate", "position")
+_OF_SLATES = ("slate_id", "position_probability")
+"""They default to their own names only where `position` is named, as it is for a ranker."""
 
 
 class Roles:
@@ -62,6 +65,8 @@ class Roles:
         name = getattr(self.spec.columns, role)
         if role == "possible_actions" and self.gathered:
             return self.gathered.possible
+        if name is None and role in (*_OF_SLATES, "position") and not self.spec.columns.position:
+            return None
         if name is None:
             is_needed = role == "decision_id" and (self.spec.outcomes or self.spec.columns.candidate)
             is_read = role not in _ONLY_WHERE_NAMED or is_needed or self.table.states_roles
@@ -91,6 +96,9 @@ class Roles:
     def items(self, lists: list[Column], window: Window | None) -> Items | None:
         """`lists` are the columns of possible actions."""
         spec, gathered = self.spec.item_table, self.gathered
+        if spec is None and self.position:
+            among = f"{self.inside(window)} AND {self.passes_filter}"
+            return logged_ids(self.values, self.action_columns[0], lists, among)
         if spec is None:
             return None
         spec = replace(spec, features=tuple(gathered.features)) if gathered else spec
@@ -116,7 +124,21 @@ class Roles:
 
     @cached_property
     def decision(self) -> Value | None:
-        return self._name("decision_id")
+        return self._name("decision_id") or self.slate
+
+    @cached_property
+    def slate(self) -> Value | None:
+        return self._name("slate_id")
+
+    @cached_property
+    def position(self) -> Value | None:
+        return self._numeric("position")
+
+    @cached_property
+    def at_place(self) -> Value | None:
+        if self.spec.traffic_split and (column := self.column("position_probability")):
+            raise ConfigError(f"traffic_split and '{column.name}' each give the propensities. Remove traffic_split.")
+        return self._numeric("position_probability")
 
     @cached_property
     def episode_id(self) -> Value | None:
@@ -241,7 +263,9 @@ class Roles:
         """For what places a row: its ids, its step and its time."""
         order, time = self.episode and self.order, self.time if needs_time else None
         yield from self._order_rules
-        for value in filter(None, dict.fromkeys([self.decision, self.episode, self.unit, order, time])):
+        for value in filter(
+            None, dict.fromkeys([self.decision, self.slate, self.position, self.episode, self.unit, order, time])
+        ):
             is_missing = sql.not_finite(value.number) if value.is_number else f"{value.sql} IS NULL"
             yield RowRule(value.column, is_missing, "is missing", FILL_IN)
         if time:
@@ -266,6 +290,12 @@ class Roles:
                 f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "", and for '
                 "an experiment give input_table_spec.traffic_split.",
             )
+        if chance := self.at_place:
+            is_unsound = (
+                f"NOT coalesce({chance.number} > 0 AND {chance.number} <= {actions.propensity_limit[0]}, false)"
+            )
+            remedy = f'It is the chance at that place. If it was not logged, set {KEY}.position_probability to "".'
+            yield RowRule(chance.column, is_unsound, "is missing or not above 0 and at most 1", remedy)
         for flag, happened in ((self.terminal, "ended"), (self.truncated, "was cut off")):
             if flag:
                 unclear = f"NOT coalesce({flag.number} IN (0, 1), false)"
@@ -279,12 +309,14 @@ class Roles:
             yield RowRule(weight.column, f"NOT coalesce({sound}, false)", f"is missing or not {form}", remedy)
 
     def _joined(self, outcomes: Outcomes, window: Window | None) -> OutcomeJoin:
-        if (key := self.column(outcomes.match)) is None:
+        if (
+            key := self.column(outcomes.match) or (self.column("slate_id") if outcomes.match == "decision_id" else None)
+        ) is None:
             raise ConfigError(
                 f"input_table_spec.outcomes are matched by {outcomes.match}. Name its column in {KEY}.{outcomes.match}."
             )
         time = self.seconds("input_table_spec.outcomes")
-        decisions = Decisions(self.values, key, time, self.decision, self.step, self.spec.exact_columns)
+        decisions = Decisions(self.values, key, time, self.decision, self.step, self.spec.exact_columns, self.position)
         return OutcomeJoin(decisions, outcomes, window.start if window else None, window.end if window else None)
 
     def _is_of_another_table(self, name: str) -> bool:

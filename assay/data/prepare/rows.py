@@ -1,6 +1,7 @@
 """A table's rows in one form, whatever their columns were called."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from assay.core.errors import ConfigError, DataError
@@ -21,8 +22,9 @@ from assay.data.prepare.chances import empty_is_an_arm, stated_chance
 from assay.data.prepare.for_audit import find_decision_time, find_groups
 from assay.data.prepare.request import Request
 from assay.data.prepare.roles import KEY, Roles
+from assay.data.slates.reward_form import RewardForm
 
-KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS, WAITING = range(8)
+KEPT, FILTERED, BEFORE_WINDOW, AFTER_WINDOW, END_MARKER, COPY, WEIGHTLESS, WAITING, BELOW, IN_A_SLATE = range(10)
 """What becomes of a row."""
 _ASKED_FOR = "A validator, the budget or an output asks for a column"
 
@@ -47,7 +49,10 @@ class Rows:
         self._feature_values += self.next_features.values.values() if self.next_features else ()
         possible = roles.column("possible_actions")
         possible_next = self._possible_next(possible, pattern) if possible and pattern else None
-        kind = choose_kind(request.kind, roles.action_columns, possible, roles.values, bool(self.spec.item_table))
+        has_items, has_positions = bool(self.spec.item_table), bool(roles.position)
+        kind = choose_kind(request.kind, roles.action_columns, possible, roles.values, has_items, has_positions)
+        if has_positions:
+            self._check_fit_for_slates()
         items = roles.items(list(filter(None, [possible, possible_next])), request.window)
         split = self.spec.traffic_split
         has_empty_arm = isinstance(split, dict) and ("" in split or EMPTY in split)
@@ -55,6 +60,13 @@ class Rows:
         self.actions = ACTION_COLUMNS[kind](
             roles.action_columns, possible, possible_next, roles.values, self.spec.action_aliases, known, items
         )
+        self.reward_form = RewardForm()
+        if roles.slate and roles.position:
+            self.reward_form = RewardForm.of(
+                self.table, self.reward, roles.slate, roles.position, f"{self.fate} = {KEPT}"
+            )
+        if self.reward_form.is_once:
+            self.reward = replace(self.reward, kind="number", sql=f"coalesce({self.reward.number}, 0)")
 
     def check(self) -> None:
         """Rows outside the window need only be placed: their rewards may not have come in yet."""
@@ -70,7 +82,7 @@ class Rows:
         episode = roles.episode.sql if roles.episode else None
         if key_rules := list(roles.key_rules(needs_time=needs_time)):
             check_rows(self.table, key_rules, roles.passes_filter, episode)
-        ids = [value.column for value in (roles.decision, roles.episode_id, roles.unit) if value]
+        ids = [value.column for value in (roles.decision, roles.slate, roles.episode_id, roles.unit) if value]
         for column in (*ids, *self.actions.id_columns):
             if column not in roles.exact:
                 check_digits(self.table, column, f"{self.fate} = {KEPT}")
@@ -94,7 +106,8 @@ class Rows:
         """Shares by name are held against the logged actions, so read those only after `check`."""
         if self.spec.traffic_split:
             return stated_chance(self.spec.traffic_split, self.actions, f"{self.fate} = {KEPT}")
-        return self.roles.propensity.number if self.roles.propensity else None
+        logged = self.roles.propensity or self.roles.at_place
+        return logged.number if logged else None
 
     @cached_property
     def role_values(self) -> dict[str, Value]:
@@ -176,6 +189,9 @@ class Rows:
             "decision": roles.decision and roles.decision.sql,
             "episode": episode and episode.sql,
             "unit_id": roles.unit and roles.unit.sql,
+            "slate": roles.slate and roles.slate.sql,
+            "at_position": roles.position and roles.position.number,
+            "at_place": roles.at_place and roles.at_place.number,
             "step": (order.sql if order.kind == "integer" else order.number) if order else "0",
             "began": self._began,
             "stratum": self._stratum(folds.stratify_by) if folds and folds.stratify_by else None,
@@ -265,6 +281,29 @@ class Rows:
         if pattern:
             names += [pattern.replace("*", column.name) for column in self.table.columns]
         return self.roles.taken | {column for name in names if (column := self.table.own(name))}
+
+    def _check_fit_for_slates(self) -> None:
+        roles, spec = self.roles, self.spec
+        if roles.episode or self.next_features:
+            raise ConfigError(
+                f"Each slate is a decision by itself, and this table has episodes. Set {KEY}.mdp_id and "
+                'next_state_features to "", and name a visit or a person as unit_id.'
+            )
+        if roles.gathered:
+            raise ConfigError(
+                f"A ranking's table has a row for each item shown, so {KEY}.candidate doesn't fit it. List the "
+                "candidates in possible_actions."
+            )
+        if isinstance(spec.traffic_split, dict):
+            raise ConfigError("Shares don't say how slates were drawn. Write `traffic_split: uniform`, or log chances.")
+        if not (spec.traffic_split or roles.propensity or roles.at_place):
+            raise ConfigError(
+                f"A ranker needs propensities. Name {KEY}.action_probability, position_probability or both; or, if "
+                "slates were drawn uniformly at random, set input_table_spec.traffic_split to uniform."
+            )
+        for name, value in self.features.values.items():
+            if roles.position and value.column == roles.position.column:
+                raise ConfigError(f"{KEY}.state_features has '{name}', which a ranker decides. Take it out.")
 
     def _refuse_outcomes_as_features(self) -> None:
         for name, value in self.features.values.items():

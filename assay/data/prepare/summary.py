@@ -17,9 +17,11 @@ from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import (
     AFTER_WINDOW,
     BEFORE_WINDOW,
+    BELOW,
     COPY,
     END_MARKER,
     FILTERED,
+    IN_A_SLATE,
     KEPT,
     WAITING,
     WEIGHTLESS,
@@ -38,6 +40,7 @@ _REASONS = {
     COPY: "repeating another row and its decision_id",
     WEIGHTLESS: "with a sample_weight of 0",
     WAITING: "waiting for their outcomes",
+    BELOW: "below the places of slate_size",
 }
 _UNSAMPLED = "in no split's share"
 FAINT_DISCOUNT = 0.01
@@ -72,6 +75,7 @@ class Survey:
             has_traffic_split=rows.spec.traffic_split is not None,
             action_columns=self._actions.columns,
             items=self._actions.items,
+            slates=timeline.slates.schema if timeline.slates else None,
             sequential=self._total("row_count") > self._total("episodes") or self._total("given_next") > 0,
             vector_sizes=rows.features.vector_sizes,
             flags=rows.features.of_kind("flag"),
@@ -99,6 +103,7 @@ class Survey:
                 *self._timeline_warnings(),
                 *filter(None, [self._rows.roles.time_in_days]),
                 *self._actions.warnings,
+                *filter(None, [self.schema.slates.too_few_rewards if self.schema.slates else None]),
             ],
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
             outcomes=join.counts(self._dropped.get(_REASONS[WAITING], 0)) if join else None,
@@ -165,8 +170,10 @@ class Survey:
 
     @cached_property
     def _dropped(self) -> dict[str, int]:
-        query = f"SELECT fate, count(*) AS n FROM {self._timeline.all_rows} WHERE fate <> {KEPT} GROUP BY fate"
-        found = self._session.fetch(query) if self._rows.fate != str(KEPT) or self._rows.roles.decision else []
+        is_dropped = f"fate NOT IN ({KEPT}, {IN_A_SLATE})"
+        query = f"SELECT fate, count(*) AS n FROM {self._timeline.all_rows} WHERE {is_dropped} GROUP BY fate"
+        could_drop = self._rows.fate != str(KEPT) or self._rows.roles.decision or self._timeline.slates
+        found = self._session.fetch(query) if could_drop else []
         counts = Counter({row["fate"]: row["n"] for row in found}) + Counter({COPY: self._rows.table.repeats})
         dropped = {_REASONS[fate]: count for fate, count in sorted(counts.items())} | self._rows.table.left_out
         return dropped | ({_UNSAMPLED: self._parts[UNUSED]["row_count"]} if UNUSED in self._parts else {})

@@ -8,6 +8,7 @@ from assay.data.prepare.copies import mark_copies
 from assay.data.prepare.counts import one_row_each
 from assay.data.prepare.roles import KEY
 from assay.data.prepare.rows import AFTER_WINDOW, BEFORE_WINDOW, END_MARKER, FILTERED, KEPT, WAITING, WEIGHTLESS, Rows
+from assay.data.prepare.slates import SlateViews
 from assay.data.splits import FIRST_FURTHER, UNUSED, place
 
 IN_ORDER = "PARTITION BY source, episode ORDER BY step"
@@ -23,8 +24,11 @@ class TimelineViews:
         self._rows, self._session, self._spec = rows, rows.table.session, rows.spec
         self._episodes: str | None = None
         self.ends_unstated = False
-        self.all_rows = mark_copies(rows, self._session.define(rows.query()))
+        view = self._session.define(rows.query())
+        self.slates = SlateViews(rows, view) if rows.roles.position else None
+        self.all_rows = mark_copies(rows, self.slates.view if self.slates else view)
         self._written = ["part", "draw", "is_first", "terminal", "is_start", *rows.stored, *rows.for_audit]
+        self._written += self.slates.stored if self.slates else ()
         self.view = self._from_episodes() if rows.roles.episode else self._from_single_rows()
         if rows.roles.episode and rows.next_features and self._spec.filter_gaps != "join":
             self.view = self._cut_at_missing_steps()

@@ -73,7 +73,7 @@ def advice(
 
 def causes(estimates: PolicyEstimates, models: NuisanceModels) -> list[str]:
     """What the log lacks for this policy, other than rows and overlap."""
-    found, bounds = [], estimates.estimate.terms.bias_bounds
+    found, bounds = [*estimates.causes], estimates.estimate.terms.bias_bounds
     if estimates.inputs.sequential and models.logger_saw_more:
         found.append("A fit to the features misses the propensities. If the logger saw more, add features for that.")
     unseen = sum(bounds[name][0] for name in ("unseen_states", "unseen_history") if name in bounds)
@@ -98,6 +98,8 @@ def thin_overlap(
     role_columns: Mapping[str, str],
 ) -> list[str]:
     """Why few rows speak for the policy or the baseline: rows that gave an action no chance, or thin exploration."""
+    if not models.behaviour.is_fitted:
+        return []
     worst = max(overlaps, key=lambda overlap: (overlap.unsupported, -overlap.effective_rows))
     gap = (_closed_period(models, role_columns) or _certain_rows(models)) if worst.unsupported else None
     return [found] if (found := gap or thin_exploration(models, policy, baseline, worst)) else []

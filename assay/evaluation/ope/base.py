@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from assay.core.arrays import Flags, Floats
+from assay.core.results.evaluation import RankingFigures
 from assay.evaluation.diagnostics.contradictions import contradictions
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import EstimatorInputs
@@ -35,6 +36,10 @@ class PolicyEstimates:
     aggregators: Aggregators
     log_bias: dict[Bias, Floats] = field(default_factory=dict)
     """What the log's own faults add to the interval of every estimate."""
+    causes: list[str] = field(default_factory=list)
+    """Sentences on what the log lacks for this estimate, other than rows."""
+    assumptions: dict[str, str] = field(default_factory=dict)
+    """By estimator, what a verdict must say that it assumes, beyond right propensities."""
 
     @classmethod
     def of(
@@ -122,6 +127,9 @@ class OPE(ABC):
     def within(self, policy: Policy, name: str, whole: PerEpisodeEstimate, among: Flags) -> PerEpisodeEstimate:
         """An estimator's `whole` estimate, fit to be read on the episodes `among` [E] alone."""
         return whole
+
+    def ranking_figures(self, policy: Policy, estimator: str, confidence: float) -> RankingFigures | None:
+        return None
 
     def score(self, policy: Policy) -> Score:
         return Score.of(self.value(policy), self.possible)

@@ -6,6 +6,7 @@ from assay.evaluation.models.nuisance import NuisanceModels
 from assay.evaluation.ope.bandit import BanditOPE
 from assay.evaluation.ope.base import OPE
 from assay.evaluation.ope.sequential import SequentialOPE
+from assay.evaluation.slates.ope import SlateOPE
 from assay.evaluation.uncertainty.bounds import Bounds
 
 
@@ -17,5 +18,7 @@ def ope_for(models: NuisanceModels, reward: Floats | None = None, possible: Boun
     else:
         samples = samples.with_reward(reward)
         rewards = Bounds.of(reward, *([possible.low, possible.high] if possible else []))
+    if models.problem.schema.slates:
+        return SlateOPE(models, samples, rewards)
     ope = SequentialOPE if needs_balancing_weights(models.problem.schema, samples.judged.gamma) else BanditOPE
     return ope(models, samples, rewards)

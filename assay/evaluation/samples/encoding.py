@@ -135,7 +135,7 @@ class ItemEncoder(CandidateEncoder):
 
     def actions(self, states: States, action: Actions) -> Tensor:
         own = item_states(states)
-        return self._encoded(own.catalogue)[own.lists.at(action).astype(np.int64)]
+        return self.encoded(own.catalogue)[own.lists.at(action).astype(np.int64)]
 
     def behaviour_inputs(self, states: States) -> Tensor:
         items = self.actions(states, np.arange(states.widths.max(initial=1)))
@@ -144,7 +144,7 @@ class ItemEncoder(CandidateEncoder):
     def choice_sets(self, states: States, action: Actions, seed: int) -> tuple[States, Actions]:
         return item_states(states).thinned(action, _MOST_ALTERNATIVES, np.random.default_rng(seed))
 
-    def _encoded(self, catalogue: ItemCatalogue) -> Tensor:
+    def encoded(self, catalogue: ItemCatalogue) -> Tensor:
         """[I, F]. Every block of a sample's states has the same catalogue."""
         assert self._schema.items is not None
         if not (self._latest and self._latest[0] is catalogue):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from assay.core.arrays import Floats, Integers
 from assay.data.episodes import Episodes
+from assay.data.slates.places import Places
 from assay.evaluation.samples.sample import Sample
 
 
@@ -57,6 +58,7 @@ def joined(parts: list[Episodes]) -> Episodes:
         sample_weight=None if parts[0].sample_weight is None else column("sample_weight"),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
         decision_time=None if any(part.decision_time is None for part in parts) else column("decision_time"),
+        places=parts[0].places and Places.joined([part.places for part in parts if part.places]),
     )
 
 

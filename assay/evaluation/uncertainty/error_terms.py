@@ -13,7 +13,14 @@ MEMBERS = 6
 """The networks of a nuisance ensemble."""
 
 Bias = Literal[
-    "unsupported_actions", "unseen_states", "unseen_history", "model_bias", "log_faults", "carry_over", "smoothing"
+    "unsupported_actions",
+    "unseen_states",
+    "unseen_history",
+    "model_bias",
+    "log_faults",
+    "carry_over",
+    "smoothing",
+    "interference",
 ]
 
 SELECTION_LEFT = 0.1

@@ -1,7 +1,7 @@
 """What every kind of action can do.
 
 Callers treat an array of `Actions` and the fields of `Decisions` as opaque, and only index their first axis. So a kind
-may shape them as it needs: a slate would be [S, K] columns of `allowed`, drawn with [S, K] uniform numbers.
+may shape them as it needs: slates are [S, K] columns of `allowed`.
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from assay.core.arrays import Floats
 from assay.policy.policy import Decisions
 from assay.policy.states import States
 
-ActionKind = Literal["discrete", "continuous", "parametric", "items"]
+ActionKind = Literal["discrete", "continuous", "parametric", "items", "slates"]
 Actions = NDArray[Any]
 """One for each state: int64 [S], a column of `States.allowed`; float64 [S, D] for continuous actions."""
 
@@ -28,11 +28,14 @@ class ActionSpace(ABC):
     low: Sequence[float] = ()
     """The logged range of continuous actions, with `high`."""
     high: Sequence[float] = ()
+    slate_size: int = 0
 
     kind: ClassVar[ActionKind]
     default_exploration: ClassVar[float]
     has_scores: ClassVar[bool] = True
-    """Whether a policy scores its options, so that a softmax can draw from them."""
+    """Whether a policy can draw by a softmax of its options' scores."""
+    can_be_mixed: ClassVar[bool] = True
+    """Whether a mixture of policies can be served as one."""
 
     def matches(self, other: "ActionSpace") -> bool:
         """Whether a policy for one can act in the other. One number needs no name."""

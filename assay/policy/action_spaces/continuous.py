@@ -12,6 +12,7 @@ class ContinuousSpace(ActionSpace):
     kind = "continuous"
     default_exploration = 0.0
     has_scores = False
+    can_be_mixed = False
 
     @property
     def width(self) -> Floats:

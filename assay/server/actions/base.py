@@ -35,6 +35,8 @@ class Draw(NamedTuple):
     by_version: float | None
     """The version's probability of this action: 0 without a version, and None where it has no density."""
     by_fallback: float
+    places: Any = None
+    """What `by_place` needs."""
 
 
 class ServedActions(ABC):
@@ -75,3 +77,7 @@ class ServedActions(ABC):
     @abstractmethod
     def draw(self, options: Any, distribution: Any, from_fallback: bool, uniforms: Sequence[float]) -> Draw:
         """`distribution` is None without a version."""
+
+    def by_place(self, draw: Draw, fallback_share: float) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+        """The own cells of each row that the decision is logged in, and further fields of its answer."""
+        return [{}], {}

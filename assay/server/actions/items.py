@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from assay.data.io.segments import ColumnType
 from assay.data.items.item_table import read_items_as
 from assay.data.items.source import KEY
 from assay.data.schema import ItemSchema
+from assay.data.spec import ItemTable
+from assay.policy.action_spaces.base import ActionKind
 from assay.policy.items import ItemCatalogue, ItemStates
 from assay.policy.ragged import Ragged
 from assay.policy.states import States
@@ -42,20 +44,26 @@ class Offered(Options):
 class ServedItems(ServedActions):
     """The item table is followed as it changes, so a new item is served without a new version."""
 
-    kind = "items"
+    kind: ClassVar[ActionKind] = "items"
     fallback_form = "`uniform`"
     field = "candidates"
+    needs_item_table = True
+    """Otherwise, without one, any id is an item."""
 
     def __init__(self, config: RunConfig, columns: LogColumns, contract: PolicyContract | None) -> None:
         super().__init__(config, columns, contract)
-        if (spec := config.input_table_spec.item_table) is None:
+        spec = config.input_table_spec.item_table
+        self._is_bare = spec is None
+        if spec is None and self.needs_item_table:
             raise ConfigError(f"The version chooses among items, so the config needs {KEY}.")
         if config.input_table_spec.columns.candidate:
             raise ConfigError("The server logs a row for each decision. Remove input_table_spec.columns.candidate.")
         own = contract.description.items if contract else None
+        spec = spec or ItemTable(id=columns.action[0])
         self._spec, self._schema = spec, replace(own or ItemSchema(id="", numeric=[], categorical=[]), id=spec.id)
         self._stamps: object = None
         self._known: tuple[ItemCatalogue, dict[str, int]] | None = None
+        self._own = own.stored_catalogue() if own and self._is_bare else None
         self.refresh()
 
     @staticmethod
@@ -73,6 +81,8 @@ class ServedItems(ServedActions):
     def options(self, request: DecisionRequest, types: Mapping[str, ColumnType]) -> Offered:
         if request.allowed is not None and request.candidates is not None:
             raise BadRequest("allowed", "and `candidates` each give the items. Send one.")
+        if self._is_bare:
+            return self._of_ids(request)
         if self._known is None:
             return self._described(request.candidates, types.get(self.columns.allowed))
         (catalogue, places), field = self._known, "allowed" if request.allowed else "candidates"
@@ -104,6 +114,19 @@ class ServedItems(ServedActions):
 
     def _types(self, of_a_candidate: ColumnType) -> dict[str, ColumnType]:
         return {self.columns.action[0]: "text", self.columns.allowed: [of_a_candidate]}
+
+    def _of_ids(self, request: DecisionRequest) -> Offered:
+        """The default is those that the version was trained with."""
+        own, sent = self._own.catalogue if self._own else None, request.allowed or request.candidates
+        if not (
+            ids := sorted({as_id(each, "candidates") for each in sent}) if sent else own.ids.tolist() if own else []
+        ):
+            raise BadRequest("candidates", f"is required, since the config has no {KEY}. List the items' ids.")
+        is_whole = (
+            all(type(each) is int for each in request.candidates) if request.candidates else own and own.has_whole_ids
+        )
+        catalogue = ItemCatalogue(np.array(ids, object), {}, {}, bool(is_whole) and all(map(str.isdecimal, ids)))
+        return Offered(self._types("text"), bool(self.contract), catalogue, np.arange(len(ids)), ids)
 
     def _described(self, sent: list[Any] | None, settled: ColumnType) -> Offered:
         schema, key = self._schema, self._spec.id

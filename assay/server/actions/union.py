@@ -7,12 +7,13 @@ from assay.server.actions.candidates import ServedCandidates
 from assay.server.actions.continuous import ServedNumbers
 from assay.server.actions.discrete import ServedNames
 from assay.server.actions.items import ServedItems
+from assay.server.actions.slates import ServedSlates
 from assay.server.columns import LogColumns
 from assay.serving.contracts.base import PolicyContract
 from assay.workflow.config import RunConfig
 
 SERVED_ACTIONS: dict[ActionKind, type[ServedActions]] = {
-    each.kind: each for each in (ServedNames, ServedCandidates, ServedNumbers, ServedItems)
+    each.kind: each for each in (ServedNames, ServedCandidates, ServedNumbers, ServedItems, ServedSlates)
 }
 
 

@@ -84,6 +84,10 @@ class Contract:
         pieces = [call(states.take(slice(start, start + ROWS_AT_ONCE))) for start in starts]
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
+    def as_decisions(self, outputs: Outputs) -> Decisions:
+        """Of the outputs that `in_pieces` gave."""
+        return as_decisions(outputs)
+
     def feature_columns(self, states: States) -> dict[str, NDArray[Any]]:
         """One array for each feature, under its name in `baselines`."""
         numeric = {name: each[:, :MOST_ELEMENTS] if each.ndim > 1 else each for name, each in states.numeric.items()}
@@ -108,7 +112,7 @@ class PolicyContract(Contract, ABC):
     @property
     def space(self) -> ActionSpace:
         own = self.description
-        return ACTION_SPACES[self.kind](own.actions, own.action_low, own.action_high)
+        return ACTION_SPACES[self.kind](own.actions, own.action_low, own.action_high, own.slate_size)
 
     @property
     def table_schema(self) -> LogSchema:
@@ -162,6 +166,12 @@ class PolicyContract(Contract, ABC):
         That one has no `action_probability`: whoever always takes it follows another policy than the file's.
         """
 
+    def column_types(self) -> dict[str, pa.DataType | None]:
+        """Of the likeliest decisions. None where the type depends on the table."""
+        allowed = np.ones((1, len(self.description.actions) or 1), bool)
+        blank = {name: np.zeros(shape) for name, shape in self.shapes({}, allowed).items()}
+        return {column.name: column.type for column in pa.table(self.columns(blank, allowed, None)).schema}
+
     @abstractmethod
     def mask_column(self, named: str | None, columns: Collection[str]) -> str | None:
         """Which of a table's columns lists the allowed actions: the `named` one, or else the one that the log had."""
@@ -194,7 +204,7 @@ class PolicyContract(Contract, ABC):
 
     def to_log(self, outputs: Outputs, logged: list[str]) -> Decisions:
         """The file's decisions, in the log's order."""
-        return as_decisions(outputs)
+        return self.as_decisions(outputs)
 
 
 def as_decisions(outputs: Outputs) -> Decisions:

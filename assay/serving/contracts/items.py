@@ -8,7 +8,7 @@ different from any other.
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from assay.data.schema import LogSchema
 from assay.data.table_reader import TableReader
 from assay.features.look_alikes import respellings, spelled_out
 from assay.features.normalization import split_vectors
+from assay.policy.action_spaces.base import ActionKind
 from assay.policy.blocks import blocks, places_in
 from assay.policy.items import ItemCatalogue, ItemStates, item_states
 from assay.policy.ragged import Ragged
@@ -36,7 +37,7 @@ from assay.serving.skew.masks import of_absent_mask
 
 
 class ItemContract(FiniteContract):
-    kind = "items"
+    kind: ClassVar[ActionKind] = "items"
     ragged_inputs = ("allowed", "candidates")
     most_rows = 4096
 
@@ -139,6 +140,10 @@ class ItemContract(FiniteContract):
         """The action is still a position."""
         chosen, drawn = self.choose(outputs["probabilities"].astype(float), allowed, noise)
         return {"action": chosen, **drawn}
+
+    def column_types(self) -> dict[str, pa.DataType | None]:
+        """The position becomes an id, of the table's own type."""
+        return super().column_types() | {"action": None}
 
     def open_items(self, table: TableReader, possible_actions: str | None) -> list[str]:
         decision = table.gather_candidates(self.items) if possible_actions is None else []

@@ -10,10 +10,12 @@ from assay.serving.contracts.continuous import ContinuousContract
 from assay.serving.contracts.critic import CriticContract
 from assay.serving.contracts.discrete import DiscreteContract
 from assay.serving.contracts.items import ItemContract
+from assay.serving.contracts.slates import SlateContract
 from assay.serving.description import DESCRIPTION_FILE, Description
 
 CONTRACTS: dict[str, type[PolicyContract]] = {
-    contract.kind: contract for contract in (DiscreteContract, ContinuousContract, CandidateContract, ItemContract)
+    contract.kind: contract
+    for contract in (DiscreteContract, ContinuousContract, CandidateContract, ItemContract, SlateContract)
 }
 
 

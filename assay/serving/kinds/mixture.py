@@ -17,6 +17,7 @@ from assay.serving.kinds.candidates import ParametricPolicy
 from assay.serving.kinds.discrete import DiscretePolicy
 from assay.serving.kinds.finite import as_mask
 from assay.serving.kinds.items import ItemPolicy
+from assay.serving.kinds.slates import as_ranker, mixed_rankings
 from assay.serving.modules import ServingModule
 from assay.serving.options import ServingOptions
 
@@ -124,7 +125,10 @@ class ItemMixture(ItemPolicy):
         outputs: list[dict[str, Tensor]] = []
         for member, of_states, of_items in zip(self.members, self.recodings, self.item_recodings):  # noqa: B905
             outputs.append(member.compute(of_states(columns), allowed, candidates, of_items(items)))
-        return mixed(outputs, allowed)
+        return self.mix(outputs, allowed)
+
+    def mix(self, members: list[dict[str, Tensor]], allowed: Tensor | None) -> dict[str, Tensor]:
+        return mixed(members, allowed)
 
     @torch.jit.export
     def of_fold(
@@ -144,10 +148,20 @@ class ItemMixture(ItemPolicy):
         return outputs
 
 
+class SlateMixture(ItemMixture):
+    def __init__(self, members: Sequence[Any], problem: Problem, options: ServingOptions) -> None:
+        super().__init__(members, problem, options)
+        self.contract = as_ranker(self.contract)
+
+    def mix(self, members: list[dict[str, Tensor]], allowed: Tensor | None) -> dict[str, Tensor]:
+        return mixed_rankings(members)
+
+
 _MIXTURES: dict[str, type[DiscreteMixture | CandidateMixture | ItemMixture]] = {
     "discrete": DiscreteMixture,
     "parametric": CandidateMixture,
     "items": ItemMixture,
+    "slates": SlateMixture,
 }
 
 

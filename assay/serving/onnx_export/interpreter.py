@@ -119,8 +119,10 @@ class Interpreter:
         found.append(Symbol(examples, emit("Gather", table, emit("LabelEncoder", column, domain=TEXT_DOMAIN, **keys))))
 
     def _row_of_codes(self, data: Any) -> Symbol | None:
-        """[1, B], where `data` is a list of the one list that `_look_up_texts` filled."""
+        """[B], where `data` is the list that `_look_up_texts` filled. Earlier files nest that, for [1, B]."""
         match data:
+            case [Symbol(is_tensor=True) as codes]:
+                return Symbol([example.clone() for example in codes.examples], codes.name)
             case [[Symbol(is_tensor=True) as codes]]:
                 name = Emitter(self._graph, codes.dtype)("Unsqueeze", codes, [0])
                 return Symbol([example[None].clone() for example in codes.examples], name)

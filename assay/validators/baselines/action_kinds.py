@@ -48,6 +48,16 @@ class CandidateRules(KindRules):
         raise ConfigError(f"{key} names an action, and this log's candidates differ by row. {remedy}")
 
 
+class SlateRules(KindRules):
+    def check(self, count: int, schema: LogSchema, key: str) -> None:
+        remedy = (
+            "a fixed page, with an --action for each place"
+            if key.startswith("--")
+            else "{action: [ID, ...]} or {sort_by: COLUMN}"
+        )
+        raise ConfigError(f"{key} names one action, and this log holds rankings. Give {remedy}.")
+
+
 class ContinuousRules(KindRules):
     def check(self, count: int, schema: LogSchema, key: str) -> None:
         if count != len(schema.actions):
@@ -68,6 +78,7 @@ RULES_BY_KIND: dict[ActionKind, KindRules] = {
     "continuous": ContinuousRules(),
     "parametric": CandidateRules(),
     "items": CandidateRules(),
+    "slates": SlateRules(),
 }
 
 

@@ -13,6 +13,7 @@ from assay.core.config.union import ONE_OR_MANY
 from assay.core.errors import ConfigError
 from assay.data.schema import LogSchema
 from assay.evaluation.baselines import BEST_CONSTANT, GRID_POINTS, LOGGER, BaselinePolicy
+from assay.validators.baselines.pages import sorted_page
 
 KEY = "PolicyImprovement.baseline"
 _KEYWORDS = {"logged": LOGGER, "best_constant": BEST_CONSTANT}
@@ -23,14 +24,17 @@ class NamedBaseline(Config):
     """A baseline that you name. It never explores, but takes a random allowed action where its own is forbidden."""
 
     action: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
-    """Always this action, such as the control arm. For a continuous action, a number for each of its columns."""
+    """Always this action, such as the control arm. For a continuous action, a number for each of its columns.
+    For a ranking, a fixed page: items from the top down."""
     rule: Annotated[tuple[Name, ...], ONE_OR_MANY] = ()
     """A SQL expression that gives the action, or one for each column of a continuous action. For single decisions it
     may read any column that was known before the decision; on episodes, only features."""
+    sort_by: Name | None = None
+    """For a ranking: the candidates in the order of a number among `item_table.features`, as in `price desc`."""
 
     def check(self) -> None:
-        if bool(self.action) == bool(self.rule):
-            raise ValueError("takes one of `action` and `rule`, as in {action: control}.")
+        if sum(map(bool, (self.action, self.rule, self.sort_by))) != 1:
+            raise ValueError("takes one of `action` and `rule`, as in {action: control}, or for a ranking `sort_by`.")
         self.columns()  # refuses a rule that is no SQL
 
     def columns(self) -> tuple[str, ...]:
@@ -74,6 +78,8 @@ def baseline_on(
         return _KEYWORDS[config]
     from assay.validators.baselines.rules import constant_action, sql_rule  # sqlglot is slow to import
 
+    if config.sort_by:
+        return BaselinePolicy(f"sorting by {config.sort_by}", sorted_page(config.sort_by, schema, f"{KEY}.sort_by"))
     if config.action:
         named = ", ".join(f"'{name}'" for name in config.action)
         return BaselinePolicy(f"always {named}", constant_action(config.action, schema, f"{KEY}.action"))

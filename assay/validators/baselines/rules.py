@@ -15,13 +15,16 @@ from assay.features.look_alikes import spelled_out
 from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.validators.baselines.action_kinds import RULES_BY_KIND
+from assay.validators.baselines.pages import fixed_page
 
 Answer = Callable[[States], NDArray[Any]]
 """[S]: each state's action, or one number of a continuous action."""
 
 
 def constant_action(values: Sequence[str], schema: LogSchema, key: str = "--action") -> Policy:
-    """Always the same action: its name, or a number for each of a continuous action's columns."""
+    """Always the same action: its name, or a number for each of a continuous action's columns, or a page's items."""
+    if schema.slates:
+        return fixed_page(values, schema, key)
 
     def answer(text: str) -> Answer:
         value = text if text in schema.actions else _number_or_text(text)

@@ -32,7 +32,7 @@ def why_unsupported(baseline: BaselinePolicy, context: LogContext) -> str | None
         if cause := next(filter(None, (_lack(*each, context) for each in found)), None):
             return f"To beat the best constant action is to beat each. {cause} Or name one action as the baseline."
         return None
-    if baseline.policy is None:
+    if baseline.policy is None or log.schema.slates:  # which weights a ranking gets is known only later
         return None
     if log.schema.action_space.low:
         return _lack(baseline, None, _beyond_range(baseline.policy, context, problem), context)

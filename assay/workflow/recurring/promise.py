@@ -16,6 +16,7 @@ from assay.evaluation.baselines import AMOUNT_SEPARATOR
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.evaluator import Evaluator
 from assay.evaluation.holdback import holdback_arms
+from assay.policy.action_spaces.slates import rankings_of
 from assay.policy.blocks import by_block
 from assay.registry.history import HoldbackLift, Promise, PromisedLift
 from assay.registry.version import Version
@@ -90,6 +91,10 @@ def _with_own_propensities(served: Episodes, policy: LoadedPolicy, schema: LogSc
         decide, space = policy.for_log(schema), schema.action_space
         states = served.states.take(slice(len(served)))
         own = by_block(lambda rows, some: space.propensity(decide(some), served.action[rows]), states)
+        if places := served.places:
+            above = by_block(lambda rows, some: rankings_of(decide(some)).given_above(served.action[rows]), states)
+            own, above = (np.where(places.filled, each, 1) for each in (own, above))
+            served = replace(served, places=replace(places, at_place=own, given_above=above))
         if (own > 0).all():
             return replace(served, propensity=own)
     return None

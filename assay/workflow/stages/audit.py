@@ -5,6 +5,7 @@ from typing import Any
 
 from assay.audit.auditor import Audit, audit
 from assay.audit.log import AuditedLog
+from assay.audit.slates import by_top_item
 from assay.data.setup import SetupData
 from assay.evaluation.models.support import unsupported_actions
 from assay.features.normalization import STATE
@@ -13,7 +14,7 @@ from assay.validators.policy_improvement import PolicyImprovement
 
 _MOST_ROWS = 1_000_000
 _MOST_CELLS = 20_000_000
-_OUTCOME_ROLES = ("action", "action_probability", "reward", "terminal")
+_OUTCOME_ROLES = ("action", "action_probability", "position_probability", "reward", "terminal")
 
 
 def audit_log(setup: SetupData, validators: Sequence[Validator], config: Mapping[str, Any], seed: int) -> Audit:
@@ -25,7 +26,7 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
     log = setup.log
     episodes = log.whole.load(min(_MOST_ROWS, _MOST_CELLS // (10 + log.train.row_values)), seed)
     gates = [validator for validator in validators if isinstance(validator, PolicyImprovement)]
-    return AuditedLog(
+    audited = AuditedLog(
         episodes=episodes,
         schema=log.schema,
         role_columns=log.summary.role_columns,
@@ -36,6 +37,7 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
         outcomes=log.summary.outcomes,
         feed=log.summary.feed,
     )
+    return by_top_item(audited)
 
 
 def outcome_columns(config: Mapping[str, Any], sequential: bool) -> dict[str, str]:

@@ -23,7 +23,6 @@ from assay.evaluation.models.support import find_gaps
 from assay.features.normalization import STATE, NormalizationData
 from assay.features.options import PreprocessingOptions
 from assay.model_managers.union import choose_kind, require_fit
-from assay.policy.action_spaces.finite import FiniteSpace
 from assay.publishers.file_system import first_registry
 from assay.registry.interface import stored_schema
 from assay.training.action_kinds import KINDS
@@ -151,6 +150,7 @@ def prepare_log(
         time_unit=manager.time_unit,
         keep=(*required_columns(config.validator), *filter(None, [config.budget.column if config.budget else None])),
         actions=(*manager.named_actions, *actions),
+        most_places=manager.most_places,
         window=window,
         earlier_actions=tuple(known.schema.actions) if known else _earlier_actions(config),
         earlier_split_key=tuple(known.split_rule.key) if known else live_split_key(config.publisher),
@@ -228,6 +228,10 @@ def _check_prepared_alike(config: RunConfig, window: Window | None, log: Prepare
             f"setup_data was prepared to discount by {prepared}, and the model discounts by {asked}. Set its "
             "use_seq_num_diff_as_time_diff and time_diff_unit_length as before, or pass it as saved_setup_data."
         )
+    if manager.most_places not in (None, log.schema.action_space.slate_size):
+        raise ConfigError(
+            "setup_data holds slates of another slate_size. Set it as before, or pass it as saved_setup_data."
+        )
     if lacking := [name for name in manager.named_actions if name not in log.schema.actions]:
         raise ConfigError(
             f"setup_data holds its actions already, and lacks these of the model's: {', '.join(lacking[:10])}. "
@@ -248,7 +252,7 @@ def check_cross_fit(config: RunConfig, log: PreparedLog) -> None:
     if not log.split_rule.is_cross_fit:
         return
     remedy = "Remove it from input_table_spec, and a test split will judge."
-    if not isinstance(log.schema.action_space, FiniteSpace):
+    if not log.schema.action_space.can_be_mixed:
         raise ConfigError(
             f"cross_fit ships a mixture of policies, which {log.schema.kind} actions can't be served as. {remedy}"
         )

@@ -31,6 +31,8 @@ class BehaviourModel(ABC):
     """What an estimator may use."""
     no_weights: ClassVar[str | None] = None
     """What a person is told, where there are no importance weights that an estimate could rest on."""
+    is_fitted: ClassVar[bool] = True
+    """Otherwise nothing is known of what the logger prefers, nor of how thinly it explores."""
     vouches_for_models: ClassVar[bool] = True
     """Whether logged propensities would show that the logger saw more than a model of the world can."""
 
