@@ -69,7 +69,7 @@ class SlateWords(ActionWords):
     distance = "The share of places whose item changes"
 
     def logged_actions(self, result: CheckResult) -> str:
-        return "The actions are slates: a ranker orders the items by their features and, where often logged, their ids."
+        return "The actions are rankings of items. A decision is a whole slate or, without slate ids, one item shown."
 
 
 class DiscreteWords(ActionWords):

@@ -103,6 +103,23 @@ def test_the_servers_log_is_sound_and_credits_each_item(output, folder):
     assert not audit_log(setup, (), {}, 0).findings
 
 
+def test_a_server_without_a_version_or_an_item_table_draws_slates_of_ids(tmp_path):
+    spec = {
+        "table_name": "decisions",
+        "columns": {"state_features": []},
+        "outcomes": {"table_name": "events", "window": "1s", "until": "2026-01-01"},
+    }
+    config = {"input_table_spec": spec, "model": {"SlateRanker": {"slate_size": 3}}, "serve": {"fallback": "uniform"}}
+    YAML().dump(config, tmp_path / "serve.yaml")
+    with Decider(tmp_path / "serve.yaml", clock=lambda: START) as decider:
+        long, short = (decider.decide({}, candidates=ids) for ids in ([7, 8, 9, 10], [7, 11]))
+        decider.outcome(long.decision_id, {"reward": 2})
+    assert (long.action_probability, long.position_probability) == ([1 / 4, 1 / 3, 1 / 2], [1 / 4] * 3)
+    assert sorted(short.ranking) == [7, 11] and "action" not in short.model_dump()
+    log = prepare_setup(load_run_config(tmp_path / "serve.yaml"), tmp_path).log
+    assert log.schema.slates.has_one_reward and sorted(log.whole.load().reward) == [0, 2]
+
+
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_init_proposes_a_ranker(has_ids, tmp_path, assay):
     names = {"slate_id": "request", "action": "item_id", "reward": "click", "position": "slot"}

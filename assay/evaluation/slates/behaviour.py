@@ -16,6 +16,8 @@ from assay.policy.states import States
 
 
 class SlateBehaviour(BehaviourModel):
+    """A log of slates always has propensities, so nothing that would stand in for them is ever asked for."""
+
     is_fitted = False
 
     def __call__(self, states: States) -> Decisions:

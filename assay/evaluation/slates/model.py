@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from assay.core.arrays import Flags, Floats, Integers
+from assay.data.schema import SlateSchema
 from assay.data.slates.places import Places
 from assay.evaluation.models.ensemble import BATCH_ROWS, Ensemble, fit_ensemble, gather
 from assay.evaluation.samples.encoding import ItemEncoder
@@ -24,17 +25,25 @@ class SlateSample:
     """N slates of K places. Sums run over C columns: the places, or one where only a slate's total is known."""
 
     sample: Sample
+    item_rewards: Floats | None
+    """[N, K], if the log says what each item earned."""
+
+    @classmethod
+    def of(cls, sample: Sample, schema: SlateSchema) -> Self:
+        totals, places = sample.episodes.reward, sample.episodes.places
+        assert places is not None
+        has_several = schema.has_ids and schema.size > 1
+        return cls(sample, places.parts_of(totals) if has_several else totals[:, None] * places.filled)
+
+    def first_rows(self, sample: Sample) -> Self:
+        """For a `sample` that this one begins with."""
+        rewards = None if self.item_rewards is None else self.item_rewards[: len(sample.episodes)]
+        return self if sample is self.sample else type(self)(sample, rewards)
 
     @property
     def places(self) -> Places:
         assert self.sample.episodes.places is not None
         return self.sample.episodes.places
-
-    @cached_property
-    def item_rewards(self) -> Floats | None:
-        """[N, K]"""
-        totals, filled = self.sample.episodes.reward, self.places.filled
-        return totals[:, None] * filled if filled.sum(1).max() == 1 else self.places.parts_of(totals)
 
     @property
     def reward(self) -> Floats:

@@ -63,8 +63,8 @@ class SlateOPE(OPE):
         assert isinstance(models.behaviour, SlateBehaviour) and schema.slates and schema.items
         self._seed, self._schema, self._item_count = models.seed, schema.slates, schema.items.count
         self.sample, self.possible, self._sample = samples.everything, rewards, samples.judged
-        self._judged = SlateSample(samples.judged)
-        self._all = self._judged if samples.everything is samples.judged else SlateSample(samples.everything)
+        self._all = SlateSample.of(samples.everything, schema.slates)
+        self._judged = self._all.first_rows(samples.judged)
         self._overlap, self._mean = PlaceOverlap(self._judged, models.behaviour), self._judged.mean
         self._by_item = self._judged.item_rewards is not None
         self._range = rewards
