@@ -7,7 +7,7 @@ from typing import Any
 
 import ray
 
-from assay.core.files.run_files import BEST_WEIGHTS_FILE, SETUP_FILE
+from assay.core.files.run_files import BEST_WEIGHTS_FILE, SETUP_FILE, STORED_ITEMS
 from assay.evaluation.selection import Selector
 from assay.training.plan import TrainingPlan
 from assay.tuning.objective import Objective
@@ -57,7 +57,7 @@ def put_inputs(plan: TrainingPlan) -> dict[str, FileRefs]:
     log = plan.setup.log
     locations = {split.location for split in (log.train, log.eval, *log.further_eval.values()) if split}
     inputs = {
-        location: put_files(Path(location), Path(location).glob("*.parquet"))
+        location: put_files(Path(location), [*Path(location).glob("*.parquet"), Path(location, STORED_ITEMS)])
         for location in locations
         if "://" not in location
     }
