@@ -6,15 +6,14 @@ import typing
 from dataclasses import dataclass
 from typing import Any, get_args, get_origin
 
-import psutil
 import torch
 from rich import box
 from rich.console import Group
 from rich.table import Table
 
 from assay.core.config.base import Member, dump, parse
-from assay.core.config.resources import ResourceOptions
 from assay.core.records import Record
+from assay.core.system.limits import usable_cores, usable_memory
 from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import MODEL_MANAGERS, AnyModelManager
@@ -71,8 +70,8 @@ def info(model: ModelManager | str | dict[str, Any] | None = None) -> Info:
     return Info(
         tunables={manager.tag: _tunables(manager) for manager in managers},
         metrics=[MetricInfo(name=name, direction=way, meaning=meaning) for name, (way, meaning) in METRICS.items()],
-        cores=ResourceOptions().threads,
-        memory_bytes=psutil.virtual_memory().total,
+        cores=usable_cores(),
+        memory_bytes=usable_memory(),
         gpus=[torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
     )
 

@@ -1,14 +1,13 @@
 """What a run may use of the machine."""
 
-import os
 from dataclasses import dataclass
 from typing import Annotated
 
-import psutil
 from pydantic import AfterValidator, ByteSize
 
 from assay.core.config.base import Config
 from assay.core.config.fields import Count, Whole
+from assay.core.system.limits import usable_cores, usable_memory
 
 
 def _plain_bytes(size: ByteSize) -> int:
@@ -23,18 +22,17 @@ class ResourceOptions(Config):
     """Limits on the cores, GPUs and memory of a run."""
 
     cpu: Count | None = None
-    """Threads in all. The default is what the machine has."""
+    """Threads in all. The default is what the machine has, or its container allows."""
     gpu: Whole | None = None
     """GPUs to train on. The default is one where there is one."""
     memory: Annotated[ByteSize, AfterValidator(_plain_bytes)] | None = None
-    """Memory for data, such as `2g`. A larger table is spilled and streamed. The default is half the machine's."""
+    """Memory for data, such as `2g`. A larger table is spilled and streamed. The default is half of what the
+    machine has, or its container allows."""
 
     @property
     def threads(self) -> int:
-        if self.cpu is not None:
-            return self.cpu
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return self.cpu or usable_cores()
 
     @property
     def memory_bytes(self) -> int:
-        return self.memory or psutil.virtual_memory().total // 2
+        return self.memory or usable_memory() // 2
