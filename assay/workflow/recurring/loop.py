@@ -29,7 +29,7 @@ def keep_ticking(job: RecurringJob, tick_arguments: Sequence[str]) -> NoReturn:
         record, wake = None, job.timetable.next_after(period)
         with suppress(Damaged):  # the tick has said so
             record = job.history.find(period)
-        if not (record and record.settled):
+        if not (record and record.settled and (record.posted or job.options.webhook is None)):
             wake = min(wake, now() + RETRY_AFTER)
         note(f"The next tick is at {time_text(wake)}.")
         sleep_until(wake)

@@ -14,6 +14,7 @@ from assay.core.config.fields import Count, Flag, Location
 from assay.core.errors import suggest
 from assay.data.prepare.request import Window
 from assay.data.spec import Outcomes
+from assay.workflow.recurring.webhook_forms import WebhookFormat
 
 
 def _check_schedule(schedule: str) -> str:
@@ -55,6 +56,8 @@ class RecurringOptions(Config):
     """Start from the live version's preprocessing and weights."""
     webhook: str | None = None
     """An http(s) address that each period's outcome is posted to, as JSON. `$NAME` is read from the environment."""
+    webhook_format: WebhookFormat = "auto"
+    """The form of a post. `auto` knows Slack, Google Chat and Teams by their hosts, and sends others `json`."""
     path: Location | None = None
     """Where the periods' run folders go. The default is `runs/` and the config file's name, beside that file."""
     keep_runs: Count = 7
@@ -63,6 +66,8 @@ class RecurringOptions(Config):
     def check(self) -> None:
         if self.window is not None and not duration(self.window):
             raise ValueError("window must be longer than 0. Leave it out to read the whole log.")
+        if self.webhook is None and self.webhook_format != "auto":
+            raise ValueError("webhook_format needs a webhook to post to. Add one, or remove it.")
 
     @property
     def delay(self) -> timedelta:

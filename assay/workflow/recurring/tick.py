@@ -93,7 +93,8 @@ def _announce(
     record = replace(record, posted=True)
     shown = replace(record, reason=webhook.without_cells(record.reason, job.config) if quotes_log else record.reason)
     shown = replace(shown, reason=webhook.without_contacts(shown.reason))
-    if not webhook.post(address, {**shown.to_document(), "name": name, "text": f"{name}: {period_text(shown)}"}):
+    document = {**shown.to_document(), "name": name, "text": f"{name}: {period_text(shown)}"}
+    if not webhook.post(address, document, job.options.webhook_format):
         return replace(record, posted=False)
     job.history.store(record)
     return record

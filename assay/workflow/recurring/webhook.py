@@ -12,6 +12,7 @@ from assay.core.records import to_json
 from assay.core.redaction import HIDDEN, remember_secret
 from assay.features.personal import is_contact
 from assay.workflow.config import RunConfig
+from assay.workflow.recurring.webhook_forms import Document, WebhookFormat, in_form
 
 TIMEOUT_SECONDS = 10
 
@@ -41,10 +42,11 @@ def without_contacts(text: str) -> str:
     return re.sub(r"\S+", lambda word: HIDDEN if is_contact(word[0]) else word[0], text)
 
 
-def post(address: str, document: dict[str, object]) -> bool:
+def post(address: str, document: Document, form: WebhookFormat) -> bool:
     """Whether it was taken. A redirect is not followed, since it leads to an address that nobody configured."""
-    body, headers = to_json(document).encode(), {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json"}
     try:
+        body = to_json(in_form(document, form, address)).encode()
         response = requests.post(address, body, headers=headers, timeout=TIMEOUT_SECONDS, allow_redirects=False)
     except (requests.RequestException, ValueError) as error:
         fault = f"could not be reached ({type(error).__name__})"

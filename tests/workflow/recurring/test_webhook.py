@@ -1,13 +1,17 @@
 import json
 import os
+import signal
 import socket
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 
-from tests.workflow.recurring.jobs import CONFIG, ROWS_A_DAY
+from assay.workflow.recurring import loop, webhook
+from assay.workflow.recurring.webhook_forms import in_form
+from tests.workflow.recurring.jobs import CONFIG, ROWS_A_DAY, end_of
 
 HOOK = "recurring.webhook=$HOOK"
 
@@ -83,9 +87,63 @@ def test_a_post_that_is_not_taken_is_made_again_and_fails_nothing(job, server, c
     assert len(server.posts) == 2
 
 
+def test_the_loop_repeats_a_failed_post_of_a_verdict_until_it_is_taken(job, assay, server, monkeypatch):
+    times, server.answer = [end_of(1)], 503
+
+    def sleep_until(wake):
+        times.append(wake)
+        server.answer = 200
+        if wake == end_of(2):
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(loop, "sleep_until", sleep_until)
+    monkeypatch.setattr(loop, "now", lambda: times[-1])
+    monkeypatch.setattr(loop, "tick_in_subprocess", lambda _: job.tick(1, HOOK, "recurring.webhook_format=teams"))
+    assay("schedule", job.config, "--set", HOOK)
+    assert times == [end_of(1), end_of(1) + timedelta(minutes=15), end_of(2)]
+    assert [(post["outcome"], post["type"]) for post in server.posts] == [("published", "message")] * 2
+
+
+def test_users_text_is_no_markup_in_any_chats_form(server):
+    words = "<users/all> <!channel> <a href='x'>R&D</a> [a](b) *c*"
+    for form in ("json", "slack", "google_chat", "teams"):
+        assert webhook.post(os.environ["HOOK"], {"outcome": "refused", "text": f"offers\n  {words}"}, form)
+    plain, slack, chat, teams = server.posts
+    escaped = "&lt;users/all&gt; &lt;!channel&gt; &lt;a href='x'&gt;R&amp;D&lt;/a&gt; [a](b) *c*"
+
+    assert plain == {"outcome": "refused", "text": f"offers\n  {words}"}
+    assert slack == {"outcome": "refused", "text": f"offers\n  {escaped}", "mrkdwn": False}
+    assert chat.keys() == {"fallbackText", "cardsV2"}
+    assert chat["cardsV2"][0]["card"]["sections"] == [
+        {"widgets": [{"textParagraph": {"text": f"offers<br>{escaped}"}}]}
+    ]
+    [attachment] = teams["attachments"]
+    assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert attachment["content"]["body"][1]["inlines"] == [{"type": "TextRun", "text": words}]
+
+
+@pytest.mark.parametrize(
+    ("host", "form"),
+    [
+        ("chat.googleapis.com", "google_chat"),
+        ("a.b.environment.api.powerplatform.com:443", "teams"),
+        ("prod-1.westeurope.logic.azure.com", "teams"),
+        ("hooks.slack.com", "slack"),
+        ("notchat.googleapis.com.example", "json"),
+    ],
+)
+def test_a_chat_service_is_known_by_its_host(host, form):
+    document = {"text": "offers"}
+    assert in_form(document, "auto", f"https://{host}/hook") == in_form(document, form, "http://127.0.0.1")
+
+
+def test_a_long_text_is_cut_to_what_a_card_takes():
+    assert len(json.dumps(in_form({"text": "offers\n" + "&" * 10**5}, "google_chat", "http://127.0.0.1"))) < 28_000
+
+
 @pytest.mark.parametrize("command", ["tick", "schedule"])
-@pytest.mark.parametrize(("webhook", "message"), [("$NO_SUCH_HOOK", "NO_SUCH_HOOK"), ("chat/token", "http://")])
-def test_an_address_that_cannot_work_is_refused_before_anything_runs(new_job, assay, command, webhook, message):
-    finished = assay(command, new_job.config, "--set", f"recurring.webhook={webhook}")
+@pytest.mark.parametrize(("address", "message"), [("$NO_SUCH_HOOK", "NO_SUCH_HOOK"), ("chat/token", "http://")])
+def test_an_address_that_cannot_work_is_refused_before_anything_runs(new_job, assay, command, address, message):
+    finished = assay(command, new_job.config, "--set", f"recurring.webhook={address}")
     assert (finished.status, new_job.registry.folder.exists()) == (2, False)
     assert message in finished.err
