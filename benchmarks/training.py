@@ -26,7 +26,7 @@ from assay.model_managers import IQL, DiscreteDQN
 from assay.model_managers.union import BUILT_IN
 from assay.nets.networks import FullyConnected
 from assay.training.fit import fit
-from assay.training.loading import Feed, load_data, ready_learner
+from assay.training.loading import BatchStream, load_data, ready_learner
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
 from assay.training.runtime import training_runtime
@@ -98,7 +98,7 @@ def multiplication_speed(plan, repeats):
     data, updates = load_data(plan), 2  # an actor may be updated only every other time
     with training_runtime(plan, data.device):
         progress = start(plan, data)
-        learner, batches = ready_learner(plan, data, progress), list(Feed(plan, data, progress).take(updates))
+        learner, batches = ready_learner(plan, data, progress), list(BatchStream(plan, data, progress).take(updates))
         learner.learn(batches)  # records the update
         with Multiplications() as noted:
             learner.learn(batches)

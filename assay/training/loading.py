@@ -78,7 +78,7 @@ def has_plug_in(config: object) -> bool:
     return not type(config).__module__.startswith("assay.") or has_plug_in(tuple(vars(config).values()))
 
 
-class Feed:
+class BatchStream:
     """The batches of one step after another, from where `checkpoint` stopped."""
 
     def __init__(self, plan: TrainingPlan, data: TrainingData, checkpoint: Checkpoint) -> None:

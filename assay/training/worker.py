@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assay.core.console import note
 from assay.core.errors import AssayError
-from assay.training.loading import Feed, load_data, ready_learner
+from assay.training.loading import BatchStream, load_data, ready_learner
 from assay.training.process_group import join_group
 from assay.training.runtime import training_runtime
 
@@ -18,7 +18,7 @@ def work(folder: Path, device_index: int) -> None:
         plan, checkpoint = group.broadcast()
         data = load_data(plan, group.rank, device_index)
         with training_runtime(plan, data.device):
-            learner, feed = ready_learner(plan, data, checkpoint, group.average), Feed(plan, data, checkpoint)
+            learner, feed = ready_learner(plan, data, checkpoint, group.average), BatchStream(plan, data, checkpoint)
             while updates := group.next_step():
                 learner.learn(feed.take(updates))
                 group.end_step(learner.train_losses)

@@ -8,7 +8,7 @@ from assay.model_managers.union import BUILT_IN
 from assay.training.checkpoint import Checkpoint, weights_of
 from assay.training.fit import fit, load_best
 from assay.training.hardware import Hardware, choose_hardware
-from assay.training.loading import Feed, load_data, new_learner, ready_learner
+from assay.training.loading import BatchStream, load_data, new_learner, ready_learner
 from assay.training.options import TrainerOptions
 from assay.training.startup import finders
 from tests.training.plans import TD3, ScriptedSelector, last_weights, metrics, plan_for, with_hook
@@ -73,7 +73,7 @@ def test_a_learners_optimizers_keep_their_ratio_under_a_found_rate(continuous):
         data = load_data(plan)
         checkpoint = Checkpoint(manager="IQL", weights=weights_of(new_learner(plan)), found_learning_rate=found)
         learner = ready_learner(plan, data, checkpoint)
-        learner.learn(Feed(plan, data, checkpoint).take(2))
+        learner.learn(BatchStream(plan, data, checkpoint).take(2))
         return learner.state_dict()
 
     keys = ("q_network_optimizer", "actor_network_optimizer", "value_network_optimizer")

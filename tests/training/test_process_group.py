@@ -16,7 +16,7 @@ from assay.core.errors import AssayError, ConfigError, Interrupted
 from assay.features.preprocessor import Preprocessor
 from assay.training.checkpoint import Checkpoint, weights_of
 from assay.training.fit import fit
-from assay.training.loading import Feed, load_data, new_learner, ready_learner
+from assay.training.loading import BatchStream, load_data, new_learner, ready_learner
 from assay.training.process_group import RENDEZVOUS_FILE
 from assay.training.worker import work
 from tests.logs import bandit_log, spec_for
@@ -76,7 +76,7 @@ def in_one_process(plan):
 
         with turn:
             data = load_data(plan, rank)
-            learners[rank], feed = ready_learner(plan, data, checkpoint, average), Feed(plan, data, checkpoint)
+            learners[rank], feed = ready_learner(plan, data, checkpoint, average), BatchStream(plan, data, checkpoint)
             for _ in range(plan.epochs):
                 learners[rank].learn(feed.take(plan.updates_per_epoch))
 

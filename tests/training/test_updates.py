@@ -15,7 +15,7 @@ from assay.nets.direct_adam import DirectAdam
 from assay.nets.gradients import Differentiator
 from assay.nets.graph_capture.graph import CapturedGraph
 from assay.training.checkpoint import Checkpoint, weights_of
-from assay.training.loading import Feed, load_data, new_learner, ready_learner
+from assay.training.loading import BatchStream, load_data, new_learner, ready_learner
 from tests.training.plans import DQN, plan_for, same_weights
 
 DOUBLY_ROBUST = {"ContextualBandit": {"trainer_param": {"method": "DoublyRobust"}}}
@@ -39,7 +39,7 @@ def weights_after(plan, updates=8):
     learner, passes = ready_learner(plan, data, checkpoint), []
     for module in learner.modules():
         module.register_forward_hook(lambda *_: passes.append(learner.updates))
-    learner.learn(Feed(plan, data, checkpoint).take(updates))
+    learner.learn(BatchStream(plan, data, checkpoint).take(updates))
     losses = {f"loss/{name}": torch.tensor(mean) for name, mean in learner.train_losses.means().items()}
     return learner.state_dict() | losses, max(passes)
 
@@ -132,7 +132,7 @@ def test_an_update_stays_on_its_device_and_never_reads_a_value(plan):
     data = replace(load_data(plan), device=torch.device("meta"))
     learner = new_learner(plan).to("meta")
     differentiator = Differentiator(learner.losses, list(learner.parameters()), lambda: torch.ones(()).to("meta"))
-    for batch in Feed(plan, data, Checkpoint(manager="", weights={})).take(2):
+    for batch in BatchStream(plan, data, Checkpoint(manager="", weights={})).take(2):
         losses, gradients = differentiator.eager(batch)
         learner.train_losses.add(losses, len(batch.reward))
         assert all(part.is_meta for part in (*batch, *losses.values(), *gradients.values()) if part is not None)

@@ -35,8 +35,8 @@ class Fate(IntEnum):
 
 
 @dataclass(frozen=True)
-class Decisions:
-    """What the join reads of them."""
+class DecisionColumns:
+    """What the join reads of the decisions."""
 
     values: Values
     key: Column
@@ -54,7 +54,7 @@ class OutcomeJoin:
     """Making one changes the decisions' `Table`. No event or decision from `until` on has any effect on it."""
 
     def __init__(
-        self, decisions: Decisions, spec: Outcomes, start: datetime | None = None, end: datetime | None = None
+        self, decisions: DecisionColumns, spec: Outcomes, start: datetime | None = None, end: datetime | None = None
     ) -> None:
         """`start` and `end` are those of a tick's window."""
         self.spec, self._decisions, self._table = spec, decisions, decisions.values.table

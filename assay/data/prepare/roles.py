@@ -18,7 +18,7 @@ from assay.data.items.candidate_rows import CandidateRows
 from assay.data.items.described import find_described
 from assay.data.items.item_table import read_item_table
 from assay.data.items.source import Items
-from assay.data.outcomes.join import Decisions, OutcomeJoin
+from assay.data.outcomes.join import DecisionColumns, OutcomeJoin
 from assay.data.prepare import row_order
 from assay.data.prepare.candidate_rows import Gathered, gather_log
 from assay.data.prepare.request import Window
@@ -316,7 +316,9 @@ class Roles:
                 f"input_table_spec.outcomes are matched by {outcomes.match}. Name its column in {KEY}.{outcomes.match}."
             )
         time = self.seconds("input_table_spec.outcomes")
-        decisions = Decisions(self.values, key, time, self.decision, self.step, self.spec.exact_columns, self.position)
+        decisions = DecisionColumns(
+            self.values, key, time, self.decision, self.step, self.spec.exact_columns, self.position
+        )
         return OutcomeJoin(decisions, outcomes, window.start if window else None, window.end if window else None)
 
     def _is_of_another_table(self, name: str) -> bool:

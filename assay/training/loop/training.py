@@ -12,7 +12,7 @@ from assay.data.batches.module import TrainingData
 from assay.evaluation.selection import Selector
 from assay.model_managers.learners.solved import Assignment, SolvedLearner
 from assay.training.checkpoint import LAST, Checkpoint, Row
-from assay.training.loading import Feed, ready_learner, seed_torch
+from assay.training.loading import BatchStream, ready_learner, seed_torch
 from assay.training.loop.best_epoch import BestEpochSelector
 from assay.training.loop.curves import open_curves
 from assay.training.loop.epoch_evaluator import Diverged, EpochEvaluator, loss_figures, watched_loss
@@ -61,7 +61,7 @@ class Training:
             self.group = stack.enter_context(lead_group(plan, checkpoint, folder)) if is_parallel else None
             self.learner = ready_learner(plan, data, checkpoint, self.group.average if self.group else None)
             self.learner.train_losses.merge(checkpoint.epoch_losses)
-            self.feed = Feed(plan, data, checkpoint)
+            self.feed = BatchStream(plan, data, checkpoint)
             if checkpoint.history:
                 checkpoint.save_best(folder)
             self._write_curves = stack.enter_context(open_curves(folder))

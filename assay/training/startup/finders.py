@@ -12,7 +12,7 @@ import torch
 from assay.core.errors import AssayError
 from assay.data.batches.module import TrainingData
 from assay.training.checkpoint import Checkpoint
-from assay.training.loading import Feed, ready_learner
+from assay.training.loading import BatchStream, ready_learner
 from assay.training.loop.epoch_evaluator import measure_losses, watched_loss
 from assay.training.plan import TrainingPlan
 
@@ -31,7 +31,7 @@ def find_learning_rate(plan: TrainingPlan, data: TrainingData, start: Checkpoint
         trial = replace(start, found_learning_rate=rate)
         learner = ready_learner(plan, data, trial)
         learner.planned_updates = UPDATES_PER_RATE
-        learner.learn(Feed(plan, data, trial).take(UPDATES_PER_RATE))
+        learner.learn(BatchStream(plan, data, trial).take(UPDATES_PER_RATE))
         loss = measure_losses(learner, data).get(watched_loss(data), math.nan)
         if not math.isfinite(loss):
             break
@@ -58,7 +58,7 @@ def find_batch_size(plan: TrainingPlan, data: TrainingData, start: Checkpoint) -
 
 def _rows_per_second(plan: TrainingPlan, data: TrainingData, trial: Checkpoint) -> float:
     """The faster of two rounds: the first pays for loading and for allocations."""
-    learner, feed = ready_learner(plan, data, trial), Feed(plan, data, trial)
+    learner, feed = ready_learner(plan, data, trial), BatchStream(plan, data, trial)
     seconds = []
     for _ in range(2):
         began = perf_counter()

@@ -21,8 +21,8 @@ from assay.model_managers.learners.q_learning.bcq import FilteredPolicy, Filtere
 from assay.model_managers.learners.q_learning.tabular import (
     ROWS_AT_ONCE,
     BellmanRows,
-    CorrectedQ,
     StateTable,
+    TabularQ,
     fit_table,
     repeated_states,
 )
@@ -124,7 +124,7 @@ class DQNLearner(QLearner):
         )
 
     def serving_modules(self, problem: Problem, options: ServingOptions) -> dict[str, ServingModule]:
-        q = self.q if self.table is None else CorrectedQ(self.q, self.table)
+        q = self.q if self.table is None else TabularQ(self.q, self.table)
         scorer = nn.Sequential(q, self.scale.restoring_layer())
         if bcq := self.settings.bcq:
             return {"default_model": FilteredPolicy(FilteredQ(scorer, self.imitator, bcq), problem, options)}

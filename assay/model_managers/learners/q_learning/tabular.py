@@ -52,7 +52,7 @@ class StateTable(nn.Module):
         return found
 
 
-class CorrectedQ(nn.Module):
+class TabularQ(nn.Module):
     def __init__(self, q: nn.Module, table: StateTable) -> None:
         super().__init__()
         self.q, self.table = q, table
