@@ -39,7 +39,7 @@ def _google_chat(document: Document) -> Document:
 
 
 def _teams(document: Document) -> Document:
-    """A workflow posts the Adaptive Card, and may read the other fields. A TextRun, unlike a TextBlock, is no Markdown."""
+    """A workflow posts the Adaptive Card, and may read the other fields. Only a TextBlock would be Markdown."""
     runs = ({"type": "TextRun", "text": line} for line in _lines(document))
     body = [{"type": "RichTextBlock", "spacing": "none", "inlines": [run]} for run in runs]
     card = {"type": "AdaptiveCard", "version": "1.2", "body": body}
