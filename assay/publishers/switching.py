@@ -12,15 +12,15 @@ from assay.registry.mirrors import Switch, leader_among
 from assay.registry.registry import Registry
 
 
-def withdraw(publishers: Sequence[Publisher], version: int, reason: str) -> Switch:
-    """Take `version` out of service: back to the one before it or, where there is none, to no version at all.
+def withdraw(publishers: Sequence[Publisher], version: int, reason: str, *, may_go_back: bool = True) -> Switch:
+    """Take `version` out of service: back to the one before it, if there is one and it may, or to no version at all.
 
     If it is not the live one, nothing is withdrawn, so that one alarm can be acted on twice.
     """
     first = _first(publishers)
     with first.locked():
         before = first.last_live_number()
-        if before == version and first.rollback_target():
+        if before == version and may_go_back and first.rollback_target():
             first.rollback(None, reason, unfinished=_has_followers(publishers))
         elif before == version:
             first.retire(reason, unfinished=_has_followers(publishers))

@@ -13,49 +13,13 @@ from assay.core.console import warn
 from assay.core.errors import DataError
 from assay.core.records import Record
 from assay.core.redaction import redact
-from assay.core.results.evaluation import Interval
 from assay.registry.damage import Damaged, read_record, reading
+from assay.registry.health import Health, Promise
 
 PeriodOutcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
 
 PERIOD_NAMES = f"{'[0-9]' * 8}T{'[0-9]' * 4}Z"
 """The pattern of every `period_name`."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class PromisedLift(Record):
-    baseline: str
-    """As it stands in a sentence."""
-    promised: Interval
-    earned: Interval
-
-
-@dataclass(frozen=True, kw_only=True)
-class HoldbackLift(Record):
-    """The live version's lift over the fallback, on the traffic that was split between them at random."""
-
-    earned: Interval
-    held_back: int
-    """Episodes, or decisions."""
-    promised: Interval | None
-    """The lift that it was published with. That was over its own log's policy, which need not be the fallback."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Promise(Record):
-    """What the live version was published with, and what it has earned in the episodes that it served."""
-
-    version: int
-    promised: Interval
-    earned: Interval
-    episodes: int
-    fell_short: bool
-    """The two intervals of the value, or of the `lift`, don't meet, and what it earned is the lower."""
-    sequential: bool = True
-    """Otherwise each of `episodes` is a single decision."""
-    lift: PromisedLift | None = None
-    """Over the baseline that it was judged against, if that was not the logger."""
-    holdback: HoldbackLift | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +34,8 @@ class PeriodRecord(Record):
     left_out: dict[str, int] = field(default_factory=dict)
     """Rows of the table that the run didn't use, by reason."""
     promise: Promise | None = None
+    health: Health | None = None
+    """Of the version that was live when the period's tick began. Its promise is the one above."""
     warnings: list[str] = field(default_factory=list)
     posted: bool = False
     """Whether the webhook has taken it."""
@@ -112,6 +78,20 @@ class History:
 
     def store(self, record: PeriodRecord) -> None:
         record.save(self._path(datetime.fromisoformat(record.period)))
+
+    def harm(self, version: int) -> Health | None:
+        """The last alarm about that version."""
+        path = self._harm_path(version)
+        with suppress(Damaged):  # it must not stop the next alarm
+            return read_record(Health, path) if path.exists() else None
+        return None
+
+    def store_harm(self, health: Health) -> None:
+        assert health.version is not None
+        health.save(self._harm_path(health.version))
+
+    def _harm_path(self, version: int) -> Path:
+        return self.folder / f"harm-{version}.json"
 
     @contextmanager
     def claim(self) -> Iterator[bool]:

@@ -10,7 +10,8 @@ from assay.core.records import FORMAT_VERSION
 from assay.core.results.evaluation import Interval
 from assay.core.wording import counted, figure, span
 from assay.registry.damage import Damaged
-from assay.registry.history import PeriodRecord, Promise
+from assay.registry.health import Promise
+from assay.registry.history import PeriodRecord
 from assay.registry.journal import Journal
 from assay.registry.lineage import Lineage
 from assay.registry.registry import Registry

@@ -15,8 +15,10 @@ from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
 from assay.core.weights import typical_weight
 from assay.core.wording import percent
+from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
 from assay.features.normalization import STATE, split_vectors
+from assay.registry.version import Version
 from assay.validators.base import LogContext, ValidationContext, Validator
 
 MOST_ROWS = 100_000
@@ -49,17 +51,20 @@ class FeatureDrift(Validator):
         if context.live is None:
             return Check(self.tag, True, "No version is live, so there are no earlier features to compare with.")
         rival = f"live version {context.live.version}"
-        earlier = SetupData.load(context.live.folder / SETUP_FILE).normalization_data_map[STATE].features
         # No reward is looked at, so every split may be used.
-        episodes = context.setup.log.whole.load(MOST_ROWS)
+        drifts, excessive = self.measure(context.live, context.setup.log.whole.load(MOST_ROWS))
+        if not drifts:
+            return Check(self.tag, True, f"No feature has a distribution stored with {rival} to compare with.")
+        return Check(self.tag, not excessive, self._finding(rival, drifts, excessive))
+
+    def measure(self, live: Version, episodes: Episodes) -> tuple[dict[str, float], list[str]]:
+        """Each feature's total variation distance from that version's, and the features that have moved too far."""
+        earlier = SetupData.load(live.folder / SETUP_FILE).normalization_data_map[STATE].features
         states = episodes.states.take(slice(len(episodes)))
         numeric = {name: values for name, values in states.numeric.items() if name not in self.ignore}
         categorical = {name: values for name, values in states.categorical.items() if name not in self.ignore}
         today = split_vectors(numeric) | categorical
         specs = {name: earlier[name] for name in today if name in earlier and earlier[name].shares}
-        if not specs:
-            return Check(self.tag, True, f"No feature has a distribution stored with {rival} to compare with.")
-
         weight = episodes.row_weight
         units = len(np.unique(episodes.unit)) / typical_weight(weight)
         drifts, excessive = {}, []
@@ -69,7 +74,7 @@ class FeatureDrift(Validator):
             drifts[name] = float(np.abs(spec.histogram(today[name], weight) - shares).sum() / 2) if same_type else 1.0
             if drifts[name] > self.max_drift + _drift_by_chance(shares, units, len(specs)):
                 excessive.append(name)
-        return Check(self.tag, not excessive, self._finding(rival, drifts, excessive))
+        return drifts, excessive
 
     def _finding(self, rival: str, drifts: dict[str, float], excessive: list[str]) -> str:
         limit = f"{percent(self.max_drift)} beyond chance"

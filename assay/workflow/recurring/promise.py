@@ -18,7 +18,7 @@ from assay.evaluation.evaluator import Evaluator
 from assay.evaluation.holdback import holdback_arms
 from assay.policy.action_spaces.slates import rankings_of
 from assay.policy.blocks import by_block
-from assay.registry.history import HoldbackLift, Promise, PromisedLift
+from assay.registry.health import HoldbackLift, Promise, PromisedLift
 from assay.registry.version import Version
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.baselines.config import BaselineConfig, baseline_on
