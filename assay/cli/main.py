@@ -43,7 +43,8 @@ def _options(
 ) -> None:
     """Learn a policy from logged decisions, and publish it only when the log shows that it is better.
 
-    Exit status: 0 done, 2 bad config or data, 3 a validator said no, 130 or 143 interrupted, 1 anything else.
+    Exit status: 0 done, 2 bad config or data, 3 a validator said no, 4 the live version does harm, 130 or 143
+    interrupted, 1 anything else.
     """
 
 

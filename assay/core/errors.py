@@ -8,6 +8,8 @@ from assay.core.redaction import redact
 
 REFUSED = 3
 """The exit status when a validator said no, which is no error."""
+HARM = 4
+"""The exit status when the live version does harm."""
 
 
 class AssayError(Exception):

@@ -1,0 +1,1 @@
+"""What a live version earns, and whether it does harm. Nothing here trains, or changes anything."""
