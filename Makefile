@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 install-into = $(BIN)/uv venv --quiet --clear --python $(BIN)/python $(1) && \
-	$(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) --editable '.[spark,mlflow,onnx,serve,dev]'
+	$(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) --editable '.[spark,delta,mlflow,onnx,serve,dev]'
 # The tests' install compiles no module, since few are ever imported. Those that are must be cached.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -51,5 +51,5 @@ $(VENV)/.installed: setup.cfg constraints.txt | $(BIN)/python
 # uv takes minutes less than pip. torch goes through pip, whose settings may lead to a build for this machine.
 $(VENV)/.installed-dev: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) --no-compile torch uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[spark,mlflow,onnx,serve,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[spark,delta,mlflow,onnx,serve,dev]'
 	touch $@ $(VENV)/.installed

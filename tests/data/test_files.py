@@ -153,8 +153,8 @@ def test_a_bad_file_is_refused_with_its_cause(prepared, saved, name):
 def test_what_is_not_there_or_has_no_effect_is_refused(prepared, saved):
     with pytest.raises(DataError, match="There is no table at"):
         prepared("nowhere.csv")
-    with pytest.raises(ConfigError, match="reads this machine's files"):
-        prepared("s3://bucket/log.parquet")
+    with pytest.raises(ConfigError, match="is no path, nor an address in s3://"):
+        prepared("hdfs://bucket/log.parquet")
     with pytest.raises(ConfigError, match="separator is for csv files only"):
         prepared(saved(JSON_LINES, "log.jsonl"), file_options={"separator": ";"})
 

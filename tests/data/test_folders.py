@@ -147,7 +147,10 @@ def test_a_table_with_a_log_of_its_files_is_refused_by_name_however_it_is_reache
     marker.write_text("{}")
     (root / "link").symlink_to("lake/orders/data")
     for name in ("lake", "lake/orders", "lake/**/*.parquet", "lake/orders/data/day=1/a.parquet", "link"):
-        with pytest.raises(DataError, match=f"orders is a table in {kind} format"):
+        is_its_own = (kind, name) == ("Delta", "lake/orders")  # and its log is no real one
+        with pytest.raises(
+            DataError, match="as a Delta table" if is_its_own else f"orders is a table in {kind} format"
+        ):
             prepared(root / name)
     assert prepared(root / "export").summary.rows == 2
 

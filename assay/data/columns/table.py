@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from assay.core.errors import ConfigError, DataError, suggest
 from assay.data.columns.parts import column_key, family, holders, to_pieces, union
-from assay.data.columns.server_log import read_table
+from assay.data.columns.reading import read_source
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Session
 from assay.data.io.files import FileOptions
@@ -65,7 +65,7 @@ class Table:
         """`tables` holds each table's config key and the table, by number. The first says which columns there are."""
         self.session, self.options = session, options
         self.labels = {number: label for number, (label, _) in tables.items()}
-        sources = {number: read_table(session, table, options, in_order) for number, (_, table) in tables.items()}
+        sources = {number: read_source(session, table, options, in_order) for number, (_, table) in tables.items()}
         self.files = [file for source in sources.values() for file in source.files]
         self.repeats = sum(source.repeats for source in sources.values())
         self.left_out = sum((Counter(source.left_out) for source in sources.values()), Counter[str]())

@@ -69,7 +69,9 @@ class DuckDBSession(Session):
         self._scratch = scratch
         self._stamps: dict[Path, object] = {}
 
-    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
+    def read(
+        self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path | str] = ()
+    ) -> Source:
         if not isinstance(table, str):
             options.check_fits(None)
             view = new_view_name()
@@ -80,19 +82,22 @@ class DuckDBSession(Session):
             self._connection.register(view, rows)
             return Source([File("")], [Part(view, range(1))], is_text=False)
         if "://" in table:
-            raise ConfigError(f"DuckDB reads this machine's files, not {table}. Copy it here, or set engine: Spark.")
-        files = list(files) or list_files(table)
-        format = format_of(files, options)
+            raise ConfigError(f"{table} is no path, nor an address in s3://, gs:// or az://. Set engine: Spark.")
+        paths = list(map(Path, files)) or list_files(table)
+        format = format_of(paths, options)
         options.check_fits(format)
-        stamps = {file: stamp(file) for file in files}
+        stamps = {file: stamp(file) for file in paths}
         with _stamped(stamps):
             if format == "parquet":
                 self._stamps |= stamps  # text is read once, and only Parquet anew for each query
                 with self.blaming(f"{table} can't be read as Parquet", "Is each file whole? Export the table again."):
-                    parts = read_parquet_files(self, files)
+                    parts = read_parquet_files(self, paths)
             else:
-                parts = read_text_files(self, files, format, options, self._scratch)
-        return Source(with_partitions(table, list(map(str, files))), parts, is_text=format != "parquet")
+                parts = read_text_files(self, paths, format, options, self._scratch)
+        return Source(with_partitions(table, list(map(str, paths))), parts, is_text=format != "parquet")
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         return self.collect(query).to_pylist()

@@ -68,13 +68,21 @@ class Source:
 class Session(ABC):
     is_local = True
     """Whether all the engine's workers see this machine's disk."""
+    reads_stores = False
+    """Whether it reads an object store by itself."""
 
     @abstractmethod
-    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
+    def read(
+        self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path | str] = ()
+    ) -> Source:
         """Open a path, a catalog's table or a table in memory. `in_order` asks for `ROW` even where that is costly.
 
         `files` are read in place of all those that the path stands for.
         """
+
+    @abstractmethod
+    def new_folder(self) -> Path:
+        """On this machine, its owner's alone, until the session ends."""
 
     @abstractmethod
     def fetch(self, query: str) -> list[dict[str, Any]]:

@@ -29,10 +29,15 @@ def as_uri(location: str) -> str:
 
 
 def read_files(
-    spark: Any, name: str, options: FileOptions, register: Callable[[Any], str], in_order: bool, chosen: Sequence[Path]
+    spark: Any,
+    name: str,
+    options: FileOptions,
+    register: Callable[[Any], str],
+    in_order: bool,
+    chosen: Sequence[Path | str],
 ) -> Source:
     """`register` makes a view of a frame."""
-    files = _list(spark, name) if "://" in name else list(map(str, chosen or list_files(name)))
+    files = list(map(str, chosen or (_list(spark, name) if "://" in name else list_files(name))))
     format = format_of(list(map(PurePosixPath, files)), options)
     options.check_fits(format)
     if options.skip_rows or any(file.lower().endswith(".xz") for file in files):

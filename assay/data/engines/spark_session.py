@@ -1,8 +1,9 @@
 """Spark as the engine. Only small results reach the driver."""
 
 import errno
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,17 @@ BYTES_IN_A_GROUP = 2**23
 
 
 class SparkSQLSession(Session):
+    reads_stores = True
+
     def __init__(self, spark: Any) -> None:
         self._spark = spark
         self._views: list[str] = []
+        self._folders = ExitStack()
         self.is_local = spark.conf.get("spark.master", "").startswith("local")
 
-    def read(self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path] = ()) -> Source:
+    def read(
+        self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path | str] = ()
+    ) -> Source:
         with self.blaming("Spark can't read the table", "Check its name, and input_table_spec.file_options."):
             if isinstance(table, str) and ("://" in table or Path(table).is_absolute()):
                 return read_files(self._spark, table, options, self._register, in_order, files)
@@ -43,6 +49,9 @@ class SparkSQLSession(Session):
             # Dropping a view uncaches its plan, so a frame that the caller may have cached gets a plan of its own.
             view = self._register(frame.selectExpr("*", f"0 AS {FILE}", f"CAST(NULL AS BIGINT) AS {ROW}"))
         return Source([File("")], [Part(view, range(1))], is_text=False)
+
+    def new_folder(self) -> Path:
+        return Path(self._folders.enter_context(tempfile.TemporaryDirectory(prefix="assay-")))
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         return [row.asDict() for row in self._sql(query).collect()]
@@ -88,6 +97,7 @@ class SparkSQLSession(Session):
 
     def close(self) -> None:
         """Leave nothing of ours in a session that may be the caller's."""
+        self._folders.close()
         for view in reversed(self._views):
             self._spark.catalog.dropTempView(view)
 

@@ -14,6 +14,10 @@ from assay.data.io.files import FORMATS, plain_suffix
 
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
 """What marks the folder of a table whose own log says which of its files are current."""
+_EXPORT = (
+    "Export its current rows as Parquet to another folder, or read it in Spark and give the data frame or the "
+    "catalog's name as table_name."
+)
 _NULL_PARTITIONS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 
 
@@ -48,10 +52,10 @@ def refuse_table_formats(files: Iterable[str], holds: Callable[[str, str], bool]
     above = {folder[: end.start()] for folder in folders for end in re.finditer(r"(?<=[^/:])(/|$)", folder)}
     for folder, (kind, log) in itertools.product(sorted(above), _LOGS.items()):
         if holds(folder, log):
+            remedy = "Name that folder itself, and choose rows with row_filter." if kind == "Delta" else _EXPORT
             raise DataError(
-                f"{folder} is a table in {kind} format, which Assay doesn't read: its files also hold rows that were "
-                "deleted or replaced. Export its current rows as Parquet to another folder, or read it in Spark and "
-                "give the data frame or the catalog's name as table_name."
+                f"{folder} is a table in {kind} format, whose files also hold rows that were deleted or replaced. "
+                f"{remedy}"
             )
 
 

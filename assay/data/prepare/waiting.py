@@ -10,6 +10,7 @@ from assay.data.engines.union import Spark
 from assay.data.outcomes.join import OutcomeJoin
 from assay.data.setup import TooFewEpisodes
 from assay.data.spec import TableSpec
+from assay.data.stores.delta import split_version
 
 MOST_OPEN_EPISODES = 0.05
 """Leaving out a larger share would favour the episodes that ended early, such as the customers who left."""
@@ -50,6 +51,6 @@ def _is_empty_folder(table: object, has_catalog: bool) -> bool:
     """A file's name or a glob that matches nothing is more likely mistyped."""
     if not isinstance(table, str) or "://" in table or any(mark in table for mark in "*?["):
         return False
-    if not (path := Path(table)).exists():
+    if not (path := Path(split_version(table)[0])).exists():
         return (path.is_absolute() or not has_catalog) and not path.suffix
     return path.is_dir() and not any(file.is_file() and file.stat().st_size for file in path.rglob("*"))
