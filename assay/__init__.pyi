@@ -1,3 +1,4 @@
+from .commands.own_policy.evaluate import evaluate as evaluate
 from .core.config.resources import ResourceOptions as ResourceOptions
 from .core.errors import AssayError as AssayError
 from .core.errors import ConfigError as ConfigError

@@ -34,12 +34,11 @@ def evaluate(
     from assay.commands import evaluate as evaluations
     from assay.reporting.summary import summarize_judgement
     from assay.validators.baselines.rules import constant_action, sql_rule
-    from assay.workflow.config import load_run_config
 
-    run_config = load_run_config(config, settings or ())
+    run_config, names_model = evaluations.read_config(config, settings or ())
     for_log = partial(constant_action, action) if action else partial(sql_rule, rule or ())
     to_judge = evaluations.GivenPolicy.from_file(policy) if policy else evaluations.GivenPolicy(for_log)
-    judgement = evaluations.evaluate(run_config, to_judge, split)
+    judgement = evaluations.evaluate(run_config, to_judge, split, names_model=names_model)
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result, judgement.audit)
     report(f"\n{summary}", judgement, as_json)
     if not judgement.validation_result.should_publish:

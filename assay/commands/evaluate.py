@@ -1,20 +1,17 @@
 """Judging a policy that this run didn't train: a file from anywhere, a constant action, or a rule."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from assay.core.config.base import dump
+from assay.core.config.yaml_file import read_config_file
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import DEFAULT_MODEL, SETUP_FILE
-from assay.core.records import Record
-from assay.core.results.audit import Finding
-from assay.core.results.evaluation import Evaluation
-from assay.core.results.outcomes import OutcomeCounts
-from assay.core.results.output import PolicyOutput
-from assay.core.results.validation import ValidationResult
+from assay.core.results.output import Judgement, PolicyOutput
 from assay.data.prepare.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
@@ -29,15 +26,20 @@ from assay.validators.beats_live import BeatsLive
 from assay.validators.held_out import out_of_fold, why_seen
 from assay.workflow.budget import with_budget
 from assay.workflow.champion import Contest
-from assay.workflow.config import RunConfig
+from assay.workflow.config import RunConfig, load_run_config, make_run_config
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import Split
 from assay.workflow.stages.evaluate import evaluate as evaluate_policy
+from assay.workflow.stages.explain import explain
 from assay.workflow.stages.foresee import check_validators, foresee
 from assay.workflow.stages.prepare import check_cross_fit, temporary_log
 from assay.workflow.stages.validate import validate
 
 MOST_NAMED = 8
+MAY_HAVE_SEEN = (
+    "Assay can't know which rows this model has seen. The estimates and the verdict hold only if it was neither "
+    "trained nor chosen on any of the {rows:,} rows that judged it, which would make it look better than it is."
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class GivenPolicy:
     actions: tuple[str, ...] = ()
     """Discrete actions that it may take, whether or not the log holds them."""
     loaded: LoadedPolicy | None = None
+    is_opaque: bool = False
+    """It may have been fitted, and nothing says on which rows."""
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
@@ -56,15 +60,29 @@ class GivenPolicy:
         return cls(loaded.for_log, path.resolve(), tuple(loaded.contract.space.labels), loaded)
 
 
-@dataclass(frozen=True)
-class Judgement(Record):
-    evaluation: Evaluation
-    validation_result: ValidationResult
-    audit: list[Finding]
-    outcomes: OutcomeCounts | None = None
+def read_config(
+    config: str | os.PathLike[str] | Mapping[str, Any], settings: Sequence[str] = ()
+) -> tuple[RunConfig, bool]:
+    """With whether it names a model. Nothing is trained here, so single decisions need none."""
+    if not isinstance(config, str | os.PathLike | Mapping):
+        raise ConfigError(
+            f"config is a {type(config).__name__}. Give a config file's path, or a mapping such as "
+            "{'input_table_spec': {'table_name': frame, 'columns': {'state_features': [...]}}}."
+        )
+    keys = dict(config) if isinstance(config, Mapping) else read_config_file(Path(config), settings)
+    if not (model := keys.get("model")):
+        spec = dump(keys.get("input_table_spec"))
+        columns = spec.get("columns") if isinstance(spec, dict) else None
+        is_ranking = isinstance(columns, dict) and (columns.get("position") or columns.get("slate_id"))
+        keys["model"] = "SlateRanker" if is_ranking else "ContextualBandit"
+        settings = [*settings, f"model={keys['model']}"]
+    read = make_run_config(keys) if isinstance(config, Mapping) else load_run_config(Path(config), settings)
+    return read, bool(model)
 
 
-def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Judgement:
+def evaluate(
+    config: RunConfig, given: GivenPolicy, split: Split = "test", *, names_model: bool = True, explains: bool = False
+) -> Judgement:
     """Estimate the policy's value and run the config's validators. Nothing is stored or published."""
     earlier = _log_of_its_run(given)
     if split == "all":
@@ -72,6 +90,11 @@ def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Ju
     elif config.input_table_spec.cross_fit and given.loaded and not given.loaded.description.cross_fit:
         config = _split_as_its_run(config, given.loaded, earlier)
     with limited_threads(config.resource_options.threads), temporary_log(config, given.actions) as log:
+        if log.schema.sequential and not names_model:
+            raise ConfigError(
+                "The log has episodes, so the config must say how much later rewards count. Name a model, as in "
+                "{DiscreteDQN: {trainer_param: {rl: {gamma: 0.9}}}}, or ContextualBandit for each row's reward alone."
+            )
         setup, validators, seed = _setup(config, given, log), config.validator, config.seed
         policy = given.for_log(log.schema)
         if earlier:
@@ -85,11 +108,23 @@ def evaluate(config: RunConfig, given: GivenPolicy, split: Split = "test") -> Ju
         contest = Contest(validators, registry.live() if registry else None)  # this counts as no attempt
         foreseen = foresee(contest, setup, judged, audit, dump(config), gamma)
         evaluator, evaluation = evaluate_policy(policy, setup, audit, contest, gamma, seed, split=split)
-        evaluation = replace(evaluation, warnings=[*_unlogged(given, log), *evaluation.warnings])
+        unknown = [MAY_HAVE_SEEN.format(rows=evaluation.rows)] * given.is_opaque
+        evaluation = replace(evaluation, warnings=[*unknown, *_unlogged(given, log), *evaluation.warnings])
         paths = {DEFAULT_MODEL: str(given.path)} if given.path else {}
         output = PolicyOutput(output_paths=paths, evaluation=evaluation, audit=audit.findings, setup_data=setup)
         verdict = validate(output, policy, setup, evaluator, contest, foreseen)
-        return Judgement(evaluation, verdict, audit.findings, log.summary.outcomes)
+        return Judgement(
+            output_paths=paths,
+            evaluation=evaluation,
+            validation_result=verdict,
+            audit=audit.findings,
+            outcomes=log.summary.outcomes,
+            setup_data=setup,
+            split=split,
+            explanation=explain(policy, evaluator.episodes, setup, validators, None) if explains else None,
+            config=config,
+            given=given,
+        )
 
 
 def _unsplit(config: RunConfig) -> RunConfig:

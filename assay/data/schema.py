@@ -100,6 +100,9 @@ class LogSchema(Record):
     times: list[str] = field(default_factory=list, compare=False)
     feature_paths: dict[str, list[str]] = field(default_factory=dict, compare=False)
     """The table's column and any key within it, for each feature that is not simply named after its column."""
+    integers: list[str] = field(default_factory=list, compare=False)
+    """This and the next are for handing the features back as the table had them."""
+    table_order: list[str] = field(default_factory=list, compare=False)
 
     @property
     def noun(self) -> str:

@@ -15,7 +15,7 @@ class ServingCheck(Validator):
         from assay.serving.parity import check_serving  # a config is read without torch
 
         if context.policy_path is None:
-            return Check(self.tag, True, "The policy is a rule, so there is no file to check.")
+            return Check(self.tag, True, "The policy is no file, so there is none to check.")
         findings = check_serving(context.policy_path, context.episodes.states)
         if findings.faults:
             return Check(self.tag, False, " ".join(findings.faults))

@@ -13,13 +13,14 @@ from assay.core.records import Record
 from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation
 from assay.core.results.evaluation import Evaluation
+from assay.core.results.explanation import Explanation
 from assay.core.results.outcomes import OutcomeCounts
 from assay.core.results.publishing import PublishingResult
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import TuningResult
 from assay.core.results.validation import ValidationResult
 
-_NOT_STORED = config(exclude=lambda _: True)
+_NOT_STORED = config(exclude=lambda _: True, encoder=lambda _: None)  # without an encoder it would be copied first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,33 @@ class PolicyOutput(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Judgement(PolicyOutput):
+    """What `evaluate` found of a policy that no run trained. It keeps the table and the policy, for `compare`."""
+
+    evaluation: Evaluation
+    """The estimates."""
+    validation_result: ValidationResult
+    """The verdict."""
+    split: str = field(default="test", metadata=_NOT_STORED)
+    """The rows that judged: `test` or `all`."""
+    explanation: Explanation | None = field(default=None, metadata=_NOT_STORED)
+    # The `RunConfig` as the table was prepared, and the `GivenPolicy`, of packages that this one can't import.
+    config: Any = field(default=None, metadata=_NOT_STORED, compare=False)
+    given: Any = field(default=None, metadata=_NOT_STORED, compare=False)
+
+    @property
+    def log(self) -> Any:
+        """The `PreparedLog`, whose rows are gone."""
+        return self.setup_data.log
+
+    def to_document(self) -> dict[str, Any]:
+        document = Record.to_document(self)
+        return {
+            key: document[key] for key in ("format_version", "evaluation", "validation_result", "audit", "outcomes")
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
 class RLTrainingOutput(PolicyOutput):
     workflow_id: str
     named_model_ids: dict[str, str]
@@ -61,7 +89,7 @@ class RLTrainingOutput(PolicyOutput):
 
     def to_document(self) -> dict[str, Any]:
         paths = {name: os.path.relpath(path, self.run_folder) for name, path in self.output_paths.items()}
-        return Record.to_document(replace(self, output_paths=paths, setup_data=None))
+        return Record.to_document(replace(self, output_paths=paths))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -37,6 +37,10 @@ class Features:
     def of_kind(self, kind: Kind) -> list[str]:
         return [name for name, value in self.values.items() if value.kind == kind]
 
+    def in_order_of(self, table: Table) -> list[str]:
+        places, values = {column.name: place for place, column in enumerate(table.columns)}, self.values
+        return sorted(values, key=lambda name: places.get(values[name].column.path[0], len(places)))
+
     def stored(self, prefix: str = "") -> dict[str, str]:
         """Their SQL, under the names that `to_states` reads."""
         names = stored_names("numeric", list(self.numeric)) | stored_names("categorical", list(self.categorical))

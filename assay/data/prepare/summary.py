@@ -81,6 +81,8 @@ class Survey:
             flags=rows.features.of_kind("flag"),
             times=rows.features.of_kind("time"),
             feature_paths=rows.features.paths,
+            integers=rows.features.of_kind("integer"),
+            table_order=rows.features.in_order_of(rows.table),
             action_low=self._actions.low,
             action_high=self._actions.high,
         )

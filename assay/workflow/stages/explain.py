@@ -44,10 +44,10 @@ def explain(
     episodes: Episodes,
     setup: SetupData,
     validators: Sequence[Validator],
-    folder: Path,
+    folder: Path | None,
     spending: Spending | None = None,
 ) -> Explanation:
-    """Store the explanation in `folder`. Its segments are the validators', then those of the strongest features."""
+    """It is stored in any `folder`. Its segments are the validators', then those of the strongest features."""
     episodes = _sample(episodes, max(len(setup.log.schema.actions), int(episodes.states.widths.mean()), 1))
     schema, states = setup.log.schema, episodes.states.take(slice(len(episodes)))
     space, changed = schema.action_space, changed_decisions(policy, episodes, schema)
@@ -77,7 +77,8 @@ def explain(
         groups=groups_of(states, chosen, episodes.row_weight, schema, features, strongest),
         spending=spending,
     )
-    explanation.save(folder / EXPLANATION_FILE)
+    if folder:
+        explanation.save(folder / EXPLANATION_FILE)
     return explanation
 
 

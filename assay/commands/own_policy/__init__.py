@@ -1,0 +1,1 @@
+"""`assay.evaluate`: judging a user's own policy from Python."""
