@@ -15,7 +15,7 @@ from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
 from assay.data.io.files import FileOptions
-from assay.data.outcomes.join import Decisions, OutcomeJoin, comparable_ids
+from assay.data.outcomes.join import DecisionColumns, OutcomeJoin, comparable_ids
 from assay.data.spec import Outcomes
 
 _WINDOWS = ("10s", "1m", "10m", "1h", "6h", "24h", "72h", "7d", "14d", "30d", "90d", "365d")
@@ -53,7 +53,7 @@ def with_outcomes(decisions: Profile, name: str, reward: str | None) -> tuple[Pr
     key = table.get(proposed.roles[proposed.spec.match], "The id")
     # Which of a unit's simultaneous rows takes the credit has no say in the roles.
     row = Value(Column("row", ROW, pa.int64(), ()), "integer", ROW)
-    OutcomeJoin(Decisions(values, key, time, row), proposed.spec)
+    OutcomeJoin(DecisionColumns(values, key, time, row), proposed.spec)
     return Profile(decisions.session, table), proposed
 
 
