@@ -1,8 +1,10 @@
 """Numbers as they stand in sentences for a person."""
 
 import math
+from typing import TYPE_CHECKING
 
-from assay.core.results.evaluation import Interval
+if TYPE_CHECKING:
+    from assay.core.results.evaluation import Interval
 
 
 def figure(value: float, within: float = 0.0) -> str:
@@ -28,13 +30,13 @@ def percent(share: float) -> str:
     return f"{figure(round(100 * share, 9), within=100 * (1 - share))}%"
 
 
-def span(interval: Interval) -> str:
+def span(interval: "Interval") -> str:
     """As in `0.66 to 1.1`."""
     width = interval.upper - interval.lower
     return f"{figure(interval.lower, width)} to {figure(interval.upper, width)}"
 
 
-def with_interval(interval: Interval, confidence: float) -> str:
+def with_interval(interval: "Interval", confidence: float) -> str:
     """As in `0.88 (95% interval 0.66 to 1.1)`."""
     value = figure(interval.value, interval.upper - interval.lower)
     return f"{value} ({percent(confidence)} interval {span(interval)})"

@@ -20,7 +20,7 @@ class Horizon:
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Its figures, but for `gaps`, come from the train split alone."""
+    """What a learner is built from. Its figures, but for `gaps`, come from the train split alone."""
 
     schema: LogSchema
     normalization: dict[str, NormalizationData]

@@ -74,7 +74,10 @@ class SlateSchema(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class LogSchema(Record):
+    """What a log holds, whatever its columns were called."""
+
     kind: ActionKind
+    """`discrete`, `continuous`, `parametric`, `items` or `slates`."""
     actions: list[str]
     """Discrete: the actions' names, sorted. Otherwise: the names of an action's numeric features."""
     numeric: list[str]

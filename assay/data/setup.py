@@ -61,11 +61,12 @@ class LogSummary(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedLog(Record):
-    """Of a log with folds, the three splits are those of the first."""
+    """A checked table, in splits. Of a log with folds, the three splits are those of the first."""
 
     schema: LogSchema  # type: ignore[assignment]
+    """What it holds."""
     train: Dataset
-    """May be empty in a tiny log, which can still be checked and evaluated."""
+    """`train.load(rows)` gives a sample as arrays. It may be empty in a tiny log."""
     eval: Dataset | None
     test: Dataset | None
     further_eval: dict[str, Dataset] = field(default_factory=dict)
@@ -118,8 +119,12 @@ class PreparedLog(Record):
 
 @dataclass(frozen=True)
 class SetupData(Record):
+    """A run's prepared log and its features, which `setup.json` stores."""
+
     log: PreparedLog
+    """The splits."""
     normalization_data_map: dict[str, NormalizationData]
+    """The features of the `state` and, for candidates, of the `action`."""
     gaps: list[SupportGap] = field(default_factory=list)
     budget: LogBudget | None = None
 

@@ -16,6 +16,8 @@ ACTION = "action"
 
 @dataclass(frozen=True, kw_only=True)
 class NormalizationData(Record):
+    """How the features of a state, or of an action, are preprocessed."""
+
     features: dict[str, FeatureSpec]
     """By column. The elements of a vector `v` stand as `v[0]`, `v[1]` and so on."""
     vector_sizes: dict[str, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The algorithms, and what another one is written with. Only `learners` imports torch."""
+"""The algorithms, and what another one is written with."""
 
 import lazy_loader
 

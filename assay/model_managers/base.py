@@ -37,13 +37,14 @@ class EvaluationParameters(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelManager(Member):
-    """The one place that knows an algorithm: its settings, the data that it needs, its learner and what it serves.
+    """An algorithm: its settings, the data that it needs, its learner and what it serves.
 
-    A subclass sets `action_kinds` and writes `build_learner` and `build_serving_modules`. The built-in ones import
-    their learners there, so that a config is read without torch.
+    A subclass is a frozen dataclass, whose fields are its config's keys. It writes `build_learner` and
+    `build_serving_modules`, and imports torch only there if its config is to be read without.
     """
 
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("discrete",)
+    """What it learns from: `discrete`, `continuous`, `parametric`, `items` or `slates`."""
     lower_loss_is_better: ClassVar[bool] = True
     """False where an actor's loss also falls when its critic is wrong, so that losses can't compare two trainings."""
 
@@ -53,6 +54,7 @@ class ModelManager(Member):
     """How the features' types are identified."""
 
     def build_learner(self, problem: Problem) -> "Learner":
+        """The networks and losses for this problem."""
         raise NotImplementedError(f"{self.tag} must define `build_learner`.")
 
     def build_serving_modules(
@@ -66,6 +68,7 @@ class ModelManager(Member):
         return ["default_model"]
 
     def get_data_module(self) -> ManagerDataModule | None:
+        """An object whose `prepare(log)` returns the features, in place of the identified ones."""
         return None
 
     @property
@@ -74,14 +77,17 @@ class ModelManager(Member):
 
     @property
     def default_epochs(self) -> int:
+        """Where the config gives no `num_epochs`."""
         return 8
 
     @property
     def default_updates_per_epoch(self) -> int:
+        """Where the config gives none. A large log multiplies them."""
         return 250
 
     @property
     def horizon(self) -> Horizon:
+        """How rows become transitions. By default nothing follows a row."""
         return Horizon(gamma=0.0)
 
     @property
@@ -123,7 +129,7 @@ class ModelManager(Member):
         return [kind for kind in possible if kind in self.action_kinds]
 
     def misfit(self, schema: LogSchema) -> str | None:
-        """Why this manager can't learn from a log with the right kind of action, and the remedy."""
+        """Why this manager can't learn from a log with the right kind of action, and the remedy. None if it can."""
         return None
 
     def check_problem(self, problem: Problem) -> None:

@@ -21,12 +21,15 @@ WeightDecay = Annotated[NonNegative, Tunable()]
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer(Member):
+    """An optimizer's settings. A subclass writes `build`."""
+
     lr: Annotated[Positive, Tunable(loguniform=(2e-3, 1.2e-2))] = 4e-3
     """The learning rate, before the schedules."""
     lr_schedulers: Annotated[tuple[AnySchedule, ...], ONE_OR_MANY] = (CosineDecay(),)
     """One schedule, or a list whose factors multiply. `[]` keeps the rate constant."""
 
     def build(self, parameters: Iterable["nn.Parameter"]) -> "optim.Optimizer":
+        """The torch optimizer that moves these parameters."""
         raise NotImplementedError
 
     def for_rows(self, rows: int) -> Self:

@@ -13,6 +13,8 @@ from assay.core.config.union import OpenUnion
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Member):
+    """A schedule of the learning rate. A subclass writes `factor`."""
+
     def factor(self, progress: float) -> float:
         """What multiplies the learning rate when `progress`, from 0 to 1, of the updates have been made."""
         raise NotImplementedError

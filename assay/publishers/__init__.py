@@ -1,4 +1,7 @@
-"""Publishers take a policy that passed validation to where it is used."""
+"""Publishers take a policy that passed validation to where it is used.
+
+A publisher's field of the type `Location` is a path that starts at the config's folder.
+"""
 
 from assay.core.config.fields import Location as Location
 from assay.core.results.publishing import Publication as Publication

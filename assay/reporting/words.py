@@ -48,7 +48,7 @@ def catalogue_shown(ranking: RankingFigures) -> str:
 class ActionWords:
     """Of actions that are described by numbers."""
 
-    changes_template = "changes_of_means.html"
+    changes_template = "charts/changes_of_means.html"
     distance = "The share of decisions that change"
     """What the action space's `distance` measures."""
 
@@ -73,7 +73,7 @@ class SlateWords(ActionWords):
 
 
 class DiscreteWords(ActionWords):
-    changes_template = "changes_of_shares.html"
+    changes_template = "charts/changes_of_shares.html"
 
     def logged_actions(self, result: CheckResult) -> str:
         counts = {name: result.action_counts.get(name, 0) for name in result.actions}

@@ -76,6 +76,8 @@ class OutcomeRequest(Message):
 
 
 class Decision(Message):
+    """What `Decider.decide` and `POST /decide` answer."""
+
     decision_id: str
     action: Any = Field(None, exclude_if=lambda value: value is None)
     """A name, an item's id, the chosen candidate, or a continuous action's number; several numbers come by name."""

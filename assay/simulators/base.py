@@ -49,6 +49,7 @@ class Simulator(ABC):
     """A decision problem whose truth is known. All episodes advance together, as arrays."""
 
     gamma: ClassVar[float] = 0.0
+    """The discount of its true values."""
     logged_steps: ClassVar[int] = 1
     """The log cuts an episode off after this many rows."""
     model: ClassVar[str]
@@ -58,7 +59,8 @@ class Simulator(ABC):
 
     @property
     @abstractmethod
-    def schema(self) -> LogSchema: ...
+    def schema(self) -> LogSchema:
+        """What its logs hold."""
 
     @abstractmethod
     def start(self, count: int, rng: np.random.Generator) -> World: ...

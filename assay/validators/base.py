@@ -83,9 +83,11 @@ class ValidationContext:
     evaluator: "Evaluator"
     """Estimates on `episodes`."""
     setup: SetupData
+    """The prepared log and its features."""
     live: Version | None = None
     """The registry's live version, where there is one."""
     recurring_period: datetime | None = None
+    """Of a scheduled run."""
     error_share: float = 1.0
     """The part of a validator's chance of a false yes that this attempt may spend."""
     is_last_epoch: bool = False
@@ -93,10 +95,11 @@ class ValidationContext:
 
     @cached_property
     def comparison(self) -> Comparison:
-        """The policy against the logger, with per-episode estimates."""
+        """The policy against the logger. Its `lift(confidence)` is an `Interval`."""
         return self.evaluator.compare(self.policy)
 
     def budgeted(self, confidence: float) -> float:
+        """The confidence that this attempt needs, so that all attempts together have `confidence`."""
         return budgeted(confidence, self.error_share)
 
 
@@ -105,7 +108,8 @@ class Validator(Member, ABC):
     """One condition for publishing. A subclass declares its settings as fields and writes `do_validate`."""
 
     @abstractmethod
-    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check: ...
+    def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
+        """The answer. Its reason is shown to the user, so after a no it should say what to do. To raise is a no."""
 
     def required_columns(self) -> tuple[str, ...]:
         """Columns of the table to keep in `context.episodes.columns`."""

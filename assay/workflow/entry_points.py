@@ -77,9 +77,11 @@ def identify_and_train_network(
     resume: bool = False,
     reset: bool = False,
 ) -> RLTrainingOutput:
-    """Identify the table's features, or have the manager's data module prepare them; then train, judge and publish.
+    """Train, judge and publish, as `assay run` does. A refused policy is no error: read `validation_result`.
 
-    The arguments are a config's top-level keys. A refused policy is no error: read `validation_result`.
+    The arguments are a config's top-level keys, each as its class or as a mapping, and None takes the default. The
+    table may be a data frame. `out` is the run folder, and `resume` and `reset` are the command's flags. The features
+    are identified from the table, unless the manager has a data module.
     """
     return query_and_train(**locals())
 

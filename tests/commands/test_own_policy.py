@@ -56,6 +56,8 @@ def test_a_function_is_judged_as_the_same_rule_is_but_for_the_rows_that_it_may_h
     )
     assert "can't know which rows" in first and "1,000 rows" in first
     assert replace(function.evaluation, warnings=others) == rule.evaluation
+    assert "never saw" in repr(function) and "never saw" in function._repr_html_() and "never saw" not in repr(rule)
+    assert function.to_frame("segments")["policy/right"].round(1).tolist()[:2] == [0.5, 0]
 
 
 def test_an_action_is_judged_from_a_config_file_without_a_model(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from assay import identify_and_train_network
+from assay.core.results.audit import Finding
 from assay.core.results.cross_validation import CrossValidation, FoldEstimate
 from assay.core.results.evaluation import Estimate, Interval
 from assay.core.results.output import RLTrainingOutput
@@ -202,3 +203,57 @@ def test_other_kinds_of_action_are_explained_by_their_means(show, tmp_path, simu
     drawn = page.locator("#features .label").all_inner_texts()
     assert drawn[0] == strongest and ignored not in drawn
     assert [name for name, moved in influence.items() if not moved] == ([ignored] if ignored else [])
+
+
+HOST = """<style>html { font-size: 10px } .cell td, .cell h1 { color: rgb(1, 2, 3) } .label { color: red }</style>
+<section id="own"><h1>A notebook</h1><p class="note row">Text</p><table><tr><td>1</td></tr></table></section>
+<div class="cell"></div>"""
+STYLES = """[document.documentElement, document.body, ...document.querySelectorAll('#own, #own *')].map(each => {
+    const style = getComputedStyle(each);
+    return [...style].filter(name => !/height|block-size|origin/.test(name)).map(name => style.getPropertyValue(name));
+})"""
+
+
+def test_in_a_notebook_no_style_leaks_out_or_in_and_names_stay_text(run, tab):
+    tab.goto("about:blank")
+    tab.set_content(HOST)
+    before = tab.evaluate(STYLES)
+    shown = [run, *run.charts().values()]
+    tab.locator(".cell").evaluate("(cell, html) => cell.innerHTML = html", "".join(x._repr_html_() for x in shown))
+
+    assert tab.evaluate(STYLES) == before
+    assert tab.locator("script, img").count() == 0
+    assert all(text in tab.inner_text(".cell") for text in ("Passed", span(run.evaluation.lift), SCRIPT, IMAGE))
+    colours = tab.locator(".cell :is(td, h1, .label)").evaluate_all("all => all.map(x => getComputedStyle(x).color)")
+    assert not {"rgb(1, 2, 3)", "rgb(255, 0, 0)"} & set(colours)
+    assert tab.locator(".range").first.bounding_box()["height"] == 10
+    assert tab.locator("path.line").first.bounding_box()["width"] > 100
+    assert {"actions", "value", "segments", "lift_by_segment", "features", "loss"} <= run.charts().keys()
+
+
+def test_a_result_and_its_parts_print_in_a_line(run):
+    parts = [run.evaluation, run.validation_result, run.evaluation.lift, *run.evaluation.estimates.values()]
+
+    assert max(len(repr(part)) for part in parts) < 160
+    assert "passed 3 checks" in repr(run) and span(run.evaluation.lift) in repr(run) and len(repr(run)) < 300
+
+
+def test_a_result_gives_its_parts_as_frames(run):
+    estimates, segments = run.to_frame(), run.to_frame("segments")
+    lifts = run.validation_result.checks[-1].figures
+
+    assert estimates.value[estimates.primary].to_dict() == {
+        run.evaluation.primary: run.evaluation.estimates[run.evaluation.primary].value
+    }
+    assert segments.lift.dropna().to_dict() == {name: lift.value for name, lift in lifts.items()}
+    assert segments.filter(like="policy/").sum(axis=1).tolist() == pytest.approx([1] * len(segments))
+    assert run.to_frame("lifts").upper["logged"] == run.evaluation.lift.upper
+    assert run.to_frame("checks").passed.all() and run.to_frame("trials").empty
+    assert replace(run, audit=[Finding("copies", True, "Twice.")]).to_frame("audit").blocks["copies"]
+
+
+def test_a_result_shows_nothing_of_a_later_run_in_its_folder(run):
+    earlier = replace(run, workflow_id="earlier")
+
+    assert "approximation" in run._repr_html_() and "approximation" not in earlier._repr_html_()
+    assert "Passed" in earlier._repr_html_() and "features" not in earlier.charts()

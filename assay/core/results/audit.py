@@ -7,6 +7,8 @@ from assay.core.records import Record
 
 @dataclass(frozen=True)
 class Finding(Record):
+    """One fault that the audit found in the log."""
+
     name: str
     """Its kind and, where it is about one column, that column: `copies`, `late_feature:visits`."""
     blocks: bool

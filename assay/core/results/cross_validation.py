@@ -1,6 +1,6 @@
 """What the folds of a run say, each and together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from assay.core.records import Record
 from assay.core.results.evaluation import Interval, Margin
@@ -26,7 +26,7 @@ class FoldEstimate(Record):
 class CrossValidation(Record):
     """Of nested folds, the pooled figures describe the way of learning rather than any one policy."""
 
-    folds: list[FoldEstimate]
+    folds: list[FoldEstimate] = field(repr=False)
     value: Interval
     logged: Interval
     lift: Interval

@@ -1,8 +1,14 @@
 """What the log says about a policy."""
 
+import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from assay.core.records import Record
+from assay.core.wording import counted, figure, with_interval
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -13,6 +19,14 @@ class Interval(Record):
     lower: float
     upper: float
 
+    def __repr__(self) -> str:
+        # One that wasn't finite is stored as null.
+        ends = {name: math.nan if (end := getattr(self, name)) is None else end for name in ("value", "lower", "upper")}
+        width = ends["upper"] - ends["lower"]
+        shown = [f"{name}={figure(end, width).replace(',', '')}" for name, end in ends.items()]
+        shown += [f"{name}={more!r}" for name, more in vars(self).items() if name not in ends and more]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
 
 @dataclass(frozen=True)
 class Margin(Record):
@@ -22,16 +36,22 @@ class Margin(Record):
     above: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate(Interval):
+    """One estimator's value of the policy."""
+
     flags: list[str] = field(default_factory=list)
     """Reasons to doubt it, such as `impossible` or `estimated_propensities`."""
 
 
 @dataclass(frozen=True)
 class ConstantAction(Record):
+    """The one action for everyone that seems best."""
+
     action: str
+    """Its name."""
     estimate: Interval
+    """Its value."""
     lift: Interval | None = None
     """Over this very action, as if it had been named in advance. None where the log cannot tell."""
     share: float = 1.0
@@ -54,7 +74,9 @@ class BaselineEstimate(Record):
     name: str
     """As it stands in a sentence, such as `always 'control'`."""
     estimate: Interval
+    """Its value."""
     lift_margins: dict[str, Margin]
+    """As for an `Evaluation`, of the lift over it."""
     is_the_policy: bool
     """Exploration aside, the policy decides as the baseline does."""
     share: float = 1.0
@@ -63,11 +85,14 @@ class BaselineEstimate(Record):
 
 @dataclass(frozen=True)
 class PositionLift(Record):
+    """The lift at one place of a slate."""
+
     position: str
     """As the table has it."""
     logged: float
     """What an item there earned."""
     lift: Interval
+    """What an item there should earn beyond that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,28 +106,39 @@ class RankingFigures(Record):
     items: int
     """In the catalogue."""
     items_logged: int
+    """That the logger showed."""
     items_shown: int
     """By the policy, apart from its exploration."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Record):
+    """What the log says about a policy. A value is a decision's expected reward, or an episode's discounted return."""
+
     primary: str
     """The key in `estimates` that the verdict rests on."""
     primary_reason: str
+    """Why that estimator was chosen."""
     confidence: float
+    """Of every interval here, such as 0.95."""
     logged: Interval
+    """The logging policy's value."""
     estimates: dict[str, Estimate]
+    """The policy's value, by estimator."""
     lift: Interval
-    """Over the logger."""
+    """The primary estimate less `logged`, paired on the same rows."""
     effective_sample_size: float | None
+    """How many evenly weighted rows would be as precise. None without importance weights."""
     rows: int
+    """Those that judged."""
     episodes: int
+    """That those make up. For single decisions, as many."""
     rests_on: str | None = None
     """`propensities`, `estimated_propensities` or `model`: what must be right for the primary estimate to be."""
     lifts: dict[str, Interval] = field(default_factory=dict)
     """Paired lifts over `logged`, `best_constant` where there is one, and any `baseline` of the config."""
     baseline: BaselineEstimate | None = None
+    """Where `PolicyImprovement` names one."""
     lift_margins: dict[str, Margin] = field(default_factory=dict)
     """The lift's sampling error, and each term that widens its interval beyond that."""
     exploration_lift: float | None = None
@@ -112,8 +148,29 @@ class Evaluation(Record):
     share_beyond_log: float = 0.0
     """The share of the value that lies past the last row of cut-off episodes."""
     best_constant_action: ConstantAction | None = None
+    """None where there are no constant actions to value."""
     sole_action: SoleAction | None = None
+    """Where the policy is one action for nearly everyone."""
     ranking: RankingFigures | None = None
+    """For slates."""
     warnings: list[str] = field(default_factory=list)
+    """Reasons to read the figures with care."""
     advice: list[str] = field(default_factory=list)
     """What would help, where the log cannot tell."""
+
+    def __repr__(self) -> str:
+        value = with_interval(self.estimates[self.primary], self.confidence)
+        warnings = f"; {counted(len(self.warnings), 'warning')}" * bool(self.warnings)
+        return f"<Evaluation: value {value}; {self.lift_in_short}{warnings}>"
+
+    @property
+    def lift_in_short(self) -> str:
+        rival, lift = (self.baseline.name, self.lifts["baseline"]) if self.baseline else ("the logger", self.lift)
+        return f"lift {with_interval(lift, self.confidence)} over {rival}, on {counted(self.rows, 'row')}"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row an estimator, with its `value`, `lower`, `upper` and `flags`, and whether it is the `primary`."""
+        import pandas
+
+        rows = [vars(each) | {"primary": name == self.primary} for name, each in self.estimates.items()]
+        return pandas.DataFrame(rows, pandas.Index(list(self.estimates), name="estimator"))

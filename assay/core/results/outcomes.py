@@ -12,7 +12,9 @@ class OutcomeCounts(Record):
     until: str
     """The present, as the join took it, in ISO 8601."""
     credited: int
+    """Events that count for a decision."""
     repeated: int
+    """Copies of an event with the same id."""
     late: int
     """They came after their decision's window."""
     early: int

@@ -60,6 +60,8 @@ class Candidate(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Solution(Record):
+    """What a method found that has no epochs: a tree, a rule or a comparison of models."""
+
     rows: int
     """That it was learned from."""
     tree: Tree | None = None

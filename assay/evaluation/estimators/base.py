@@ -14,9 +14,11 @@ class EstimatorInputs:
     """One policy on N judged rows; arrays are [N]. A single decision is an episode of one step."""
 
     sequential: bool
+    """Whether rewards add up over episodes."""
     reward: Floats
-    """r"""
+    """r: as logged."""
     reward_range: tuple[float, float]
+    """The lowest and the highest possible."""
     weight: Floats
     """w: the policy's chance of the logged action over the logger's, multiplied over the episode's steps so far."""
     direct: Floats
@@ -26,10 +28,13 @@ class EstimatorInputs:
     discount: Floats
     """d: the weight of the row's reward in its return; 0 in an episode without a start."""
     episode: Integers
+    """The row's episode, counted from 0."""
     step: Integers
+    """The row's place in it, from 0."""
     is_start: Flags
     """The row begins a return: the first of an episode that the log holds from its beginning; any row of a bandit."""
     terminal: Flags
+    """Nothing follows the row."""
     sample_weight: Floats | float = 1.0
     """s, with a mean of 1. Terms are multiplied by it afterwards, so only an estimator's own sums over rows need it."""
     correction: Floats | None = None
@@ -39,6 +44,8 @@ class EstimatorInputs:
 
 
 class Estimator(ABC):
+    """An off-policy estimator. One from a plug-in is reported, and has no part in the verdict."""
+
     name: ClassVar[str]
     """Its key in `evaluation.estimates`."""
     uses: ClassVar[Uses] = "both"
