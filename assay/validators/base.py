@@ -75,11 +75,11 @@ class ValidationContext:
     """The policy on trial and the evidence."""
 
     policy: Policy
-    """Under `cross_fit`, each row goes to the member that never saw it. So judge by this, and never by the file."""
+    """A function of `episodes.states`. Under `cross_fit` it decides out of fold, so judge by it, not by the file."""
     policy_path: Path | None
     """The file that `policy` was loaded from; None for a rule or a constant action."""
     episodes: Episodes
-    """The test rows: under `cross_fit`, all."""
+    """The test rows as arrays: under `cross_fit`, all. Its `columns` are those of `required_columns()`."""
     evaluator: "Evaluator"
     """Estimates on `episodes`."""
     setup: SetupData
@@ -95,7 +95,7 @@ class ValidationContext:
 
     @cached_property
     def comparison(self) -> Comparison:
-        """The policy against the logger. Its `lift(confidence)` is an `Interval`."""
+        """The policy against the logger: `value(confidence)`, `lift(confidence)`, `doubts`, per-episode estimates."""
         return self.evaluator.compare(self.policy)
 
     def budgeted(self, confidence: float) -> float:

@@ -107,6 +107,7 @@ def query_and_train(
     `setup_data` is already prepared, so nothing is queried. `saved_setup_data` puts an earlier run's features on
     today's rows. `normalization_data_map` gives the features themselves. With none of them, they are identified.
     `saved_setup_data` may join either of the others: it replaces the first's features, and the last replaces its own.
+    Features that contradict the model's `preprocessing_options` are refused.
     With `recurring` among the options, `recurring_period` reads that period's window. A time without a zone is in UTC.
     """
     keys = {"input_table_spec": input_table_spec, "model": model, "num_epochs": num_epochs, "use_gpu": use_gpu}
@@ -168,7 +169,8 @@ def run_validator(
 ) -> RLTrainingOutput:
     """A copy of the output, with its evaluation on the test split and its verdict.
 
-    `validator` adds to the default validators. Where `publisher` has a live version, the policy must also beat that.
+    `validator` adds to the default validators. Where `publisher` has a live version, the policy must also beat that,
+    and only a policy that was compared with it can replace it. An output that has its verdict already is refused.
     """
     validators = parse(Validators, () if validator is None else validator, key="validator")
     publishers = parse(Publishers, publisher or (), key="publisher")
@@ -190,7 +192,7 @@ def run_publisher(
     *,
     recurring_period: datetime | None = None,
 ) -> RLTrainingOutput:
-    """A copy of the output, with what its publishers did. Only an output with a passing verdict is taken."""
+    """A copy of the output, with what its publishers did. It must have a passing verdict, and not be published yet."""
     if training_output.publishing_result is not None:
         raise ConfigError("This output has a publishing_result already. A policy is published once.")
     _require_current(training_output)

@@ -38,15 +38,23 @@ class Margin(Record):
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Interval):
-    """One estimator's value of the policy."""
+    """One estimator's value of the policy. Only the primary one is kept within what the logged rewards make possible."""
 
     flags: list[str] = field(default_factory=list)
-    """Reasons to doubt it, such as `impossible` or `estimated_propensities`."""
+    """Reasons to doubt it. `impossible`: it lies outside the possible range. `clipped`: the primary estimate did, and
+    was moved to the nearest end. `estimated_propensities`: the log has none. `ends_with_the_log`: the estimator has no
+    model, so it leaves out what follows a cut-off episode."""
 
 
 @dataclass(frozen=True)
 class ConstantAction(Record):
-    """The one action for everyone that seems best."""
+    """The one action for everyone that seems best.
+
+    The same rows pick it, so `lifts["best_constant"]` starts at the least of every action's lower end, and its upper
+    end is widened by Bonferroni's rule. An action that the log can't value may earn anything. Amounts of up to three
+    numbers are a grid over the middle 90% of those logged, and the policy's median. On episodes only the four actions
+    that earn most at once are valued, and no amount, unless `best_constant` is the baseline.
+    """
 
     action: str
     """Its name."""
@@ -60,7 +68,7 @@ class ConstantAction(Record):
 
 @dataclass(frozen=True)
 class SoleAction(Record):
-    """The action that a policy takes for all or nearly all, exploration aside."""
+    """The action that a policy takes in 99% of decisions or more, exploration aside."""
 
     action: str
     share: float
@@ -120,7 +128,7 @@ class Evaluation(Record):
     primary_reason: str
     """Why that estimator was chosen."""
     confidence: float
-    """Of every interval here, such as 0.95."""
+    """Of every interval here, such as 0.95. All are two-sided."""
     logged: Interval
     """The logging policy's value."""
     estimates: dict[str, Estimate]
@@ -128,7 +136,7 @@ class Evaluation(Record):
     lift: Interval
     """The primary estimate less `logged`, paired on the same rows."""
     effective_sample_size: float | None
-    """How many evenly weighted rows would be as precise. None without importance weights."""
+    """How many evenly weighted rows would be as precise. For episodes it is that of the correction's weights."""
     rows: int
     """Those that judged."""
     episodes: int
@@ -142,11 +150,12 @@ class Evaluation(Record):
     lift_margins: dict[str, Margin] = field(default_factory=dict)
     """The lift's sampling error, and each term that widens its interval beyond that."""
     exploration_lift: float | None = None
-    """The part of the lift that comes only from exploring less than the logger did."""
+    """What the logger would gain by keeping its favourite actions and exploring only as much as the policy does. It is
+    0 if the policy explores no less or the logger has no favourites, and None where the log cannot judge the policy."""
     exploration_cost: float | None = None
     """What the policy would gain by never exploring. None if it doesn't explore, or the log cannot tell."""
     share_beyond_log: float = 0.0
-    """The share of the value that lies past the last row of cut-off episodes."""
+    """The discounted chance that a logged episode outlasts its rows."""
     best_constant_action: ConstantAction | None = None
     """None where there are no constant actions to value."""
     sole_action: SoleAction | None = None
