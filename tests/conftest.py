@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from assay.cli.main import main
+from tests.s3 import s3, s3_server  # noqa: F401
 from tests.tuning.workers import fork_server, quick_workers  # noqa: F401
 
 # Test processes run side by side, and the networks are too small to gain from threads.

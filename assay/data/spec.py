@@ -217,7 +217,8 @@ class TableSpec(Config):
     """The table of logged decisions, one to a row."""
 
     table_name: TableName
-    """A file, folder or glob; with Spark also a catalog's table; from Python also a data frame or Arrow table."""
+    """A file, folder or glob, on a disk or at `s3://`, `gs://` or `az://`. A Delta table's folder, or `FOLDER@v12` for
+    that version. With Spark also a catalog's table; from Python also a data frame or Arrow table."""
     _: KW_ONLY
     columns: Columns = field(default_factory=Columns)
     """What the columns mean."""

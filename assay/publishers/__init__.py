@@ -9,3 +9,4 @@ from assay.publishers.base import NoPublishing as NoPublishing
 from assay.publishers.base import Publisher as Publisher
 from assay.publishers.file_system import FileSystemPublisher as FileSystemPublisher
 from assay.publishers.mlflow import MLflowPublisher as MLflowPublisher
+from assay.publishers.object_store import ObjectStorePublisher as ObjectStorePublisher

@@ -45,7 +45,7 @@ class FileSystemPublisher(Follower):
 
     def check(self) -> None:
         if "://" in self.path:
-            raise ValueError("path must be a folder, not an address. Mount it, or use MLflowPublisher.")
+            raise ValueError("path must be a folder, not an address. Mount it, or use ObjectStorePublisher.")
 
     @property
     def registry(self) -> Registry:

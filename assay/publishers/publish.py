@@ -15,6 +15,7 @@ from assay.features.personal import is_contact
 from assay.model_managers.base import ModelManager
 from assay.publishers.base import Follower, NoPublishing, Publisher, cause_of
 from assay.publishers.file_system import FileSystemPublisher, first_registry
+from assay.publishers.object_store import ObjectStorePublisher
 from assay.publishers.remote import RemotePublisher, sole_keeper
 from assay.registry.registry import Registry
 from assay.registry.version import check_as_judged, checksum, publication_key
@@ -109,6 +110,8 @@ def _publish(
             publisher.back_up(may_fill=True)
             _follow(publisher, publisher.local.registry)
             outcome = replace(outcome, detail=f"{decided.detail}\n{outcome.detail}")
+        elif isinstance(publisher, ObjectStorePublisher) and leader:
+            outcome = publisher.mirror(leader, output)
         elif isinstance(publisher, FileSystemPublisher) and leader and _holds(leader, output):
             outcome = _mirror(publisher, publish(replace(publisher, require_approval=True)), leader)
         else:

@@ -18,7 +18,7 @@ from assay.publishers.file_system import DEFAULT_PATH, FileSystemPublisher
 from assay.registry.attempts import ATTEMPTS_FILE
 from assay.registry.journal import JOURNAL_FILE, Journal
 from assay.registry.owner import OWNER_FILE
-from assay.registry.registry import VERSIONS
+from assay.registry.registry import VERSIONS, Registry
 
 
 class CopiesDiffer(DataError):
@@ -59,7 +59,7 @@ class RemotePublisher(Follower):
         registry = self.local.registry
         with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
             copy = Path(scratch)
-            if (stored := self._stored_journal(copy)) is None:
+            if (stored := self._stored_journal(registry, copy)) is None:
                 return None if registry.numbers() else self.adopt()
             kept = set(stored.versions("published")) - set(stored.versions("removed"))
             lacking = kept - set(registry.journal().versions("published"))
@@ -68,14 +68,16 @@ class RemotePublisher(Follower):
             return registry.take_over(copy)
 
     def back_up(self, *, may_fill: bool) -> None:
-        """Bring the store's copy up to the local registry. The log goes last, so it names only whole versions."""
-        registry = self.local.registry
-        if not registry.folder.exists():
-            return
-        with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
+        """Bring the store's copy up to the local registry."""
+        if (registry := self.local.registry).folder.exists():
             if registry.journal().last_switch() and not may_fill:
                 self.require_store()
-            stored, journal = self._stored_journal(copy := Path(scratch)), registry.journal()
+            self.copy_registry(registry)
+
+    def copy_registry(self, registry: Registry) -> None:
+        """The log goes last, so it names only whole versions."""
+        with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
+            stored, journal = self._stored_journal(registry, copy := Path(scratch)), registry.journal()
             if stored and not journal.continues(stored):
                 raise DataError("Another machine has changed it in the meantime. Give the command again.")
             for number in sorted(set(registry.numbers()) - set(stored.versions("published") if stored else ())):
@@ -89,10 +91,10 @@ class RemotePublisher(Follower):
                 journal.followed().save(copy / JOURNAL_FILE)
                 self.upload(JOURNAL_FILE, copy)
 
-    def _stored_journal(self, scratch: Path) -> Journal | None:
+    def _stored_journal(self, registry: Registry, scratch: Path) -> Journal | None:
         if not self.download(JOURNAL_FILE, scratch):
             return None
-        registry, stored = self.local.registry, Journal.load(scratch / JOURNAL_FILE)
+        stored = Journal.load(scratch / JOURNAL_FILE)
         if not (stored.continues(own := registry.journal()) or own.continues(stored)):
             raise CopiesDiffer(
                 f"{registry.folder} and its copy in {self.place} have each changed without the other. Move that folder "

@@ -15,9 +15,12 @@ from assay.core.errors import ConfigError
 from assay.publishers.base import NoPublishing, Publisher
 from assay.publishers.file_system import FileSystemPublisher, registries
 from assay.publishers.mlflow import MLflowPublisher
+from assay.publishers.object_store import ObjectStorePublisher
 from assay.publishers.remote import RemotePublisher, check_paths_are_used
 
-PUBLISHERS = OpenUnion(Publisher, (FileSystemPublisher, MLflowPublisher, NoPublishing), "assay.publishers")
+PUBLISHERS = OpenUnion(
+    Publisher, (FileSystemPublisher, MLflowPublisher, ObjectStorePublisher, NoPublishing), "assay.publishers"
+)
 AnyPublisher = Annotated[Publisher, PUBLISHERS]
 Publishers = Annotated[tuple[AnyPublisher, ...], ONE_OR_MANY, AfterValidator(check_paths_are_used)]
 

@@ -140,7 +140,7 @@ def _question(fault: Fault) -> str:
 
 def _seen_from(config: Path, table: str) -> str:
     """A config's paths start at its folder."""
-    if Path(table).is_absolute() and not Path(table).is_relative_to(config.absolute().parent):
+    if "://" in table or (Path(table).is_absolute() and not Path(table).is_relative_to(config.absolute().parent)):
         return table
     return os.path.relpath(Path(table).parent.resolve() / Path(table).name, config.parent.resolve())
 

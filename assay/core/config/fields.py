@@ -1,6 +1,7 @@
 """Types for config fields. They are strict, since a lax number would accept `true`."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +19,9 @@ def _as_name(value: object) -> object:
 
 
 def resolve_location(value: object, info: ValidationInfo) -> object:
-    """Make a path absolute, starting at the config file's folder. A URI stays as it is."""
+    """Make a path absolute, starting at the config file's folder. A URI stays one, also as in `dbfs:/mnt`."""
+    if isinstance(value, str):
+        value = re.sub(r"^([a-z][a-z0-9]+):/(?!/)", r"\1:///", value)
     if not isinstance(value, str | os.PathLike) or "://" in str(value):
         return value
     folder = (info.context or {}).get("folder") or Path.cwd()

@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -61,8 +61,11 @@ class Bucket:
         with self._plain_errors(""):
             self._system = _CLIENTS[address["scheme"]](address["host"])
 
-    def file(self, key: str) -> fs.FileInfo | None:
-        return found if key and (found := self._info(key)).is_file else None
+    def files(self, key: str) -> dict[str, fs.FileInfo]:
+        """By key: the file that `key` names, or else all below it."""
+        if key and (found := self._info(key)).type != fs.FileType.Directory:
+            return {key: found} if found.is_file else {}
+        return {key: entry for key, entry in self.entries(key, recursive=True).items() if entry.is_file}
 
     def is_folder(self, key: str) -> bool:
         return bool(self._info(key).type == fs.FileType.Directory)
@@ -79,7 +82,17 @@ class Bucket:
             if self._system.get_file_info(self._name).type == fs.FileType.NotFound:
                 raise DataError(f"There is no bucket {self.uri}. Check its name, and which account and server are set.")
 
-    def download(self, targets: Mapping[str, Path]) -> None:
+    def places(self, keys: Iterable[str], folder: Path, below: str = "") -> dict[str, Path]:
+        """Where each key's copy goes, if `folder` stands for the folder `below`."""
+        names = {key: key.removeprefix(f"{below}/") for key in keys}
+        for key, name in names.items():
+            if {"", ".", ".."} & set(re.split(r"[/\\]", name)):
+                raise DataError(f"{self.uri}/{key} has a name that no file on a disk can have. Rename it.")
+        return {key: folder / name for key, name in names.items()}
+
+    def download(self, keys: Iterable[str], folder: Path, below: str = "") -> None:
+        targets = self.places(keys, folder, below)
+
         def fetch(key: str) -> None:
             targets[key].parent.mkdir(parents=True, exist_ok=True)
             with targets[key].open("wb") as target:
@@ -132,7 +145,7 @@ class Bucket:
             ) from None
 
 
-def _for_each(transfer: Callable[[str], None], keys: Mapping[str, Path]) -> None:
+def _for_each(transfer: Callable[[str], None], keys: Iterable[str]) -> None:
     """The first failure cancels those that have not begun."""
     with ThreadPoolExecutor(_TRANSFERS_AT_ONCE) as pool:
         list(pool.map(transfer, keys))

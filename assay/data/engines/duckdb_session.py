@@ -121,8 +121,6 @@ class DuckDBSession(Session):
         return str(self.fetch_one(f"SELECT CAST(sum(hash(*COLUMNS(*))) AS VARCHAR) AS total FROM ({query})")["total"])
 
     def write(self, query: str, location: str) -> None:
-        if "://" in location:
-            raise ConfigError(f"DuckDB can't write to {location}. Make staging_path a folder, or set engine: Spark.")
         Path(location).mkdir(parents=True, exist_ok=True)
         target = sql.text(f"{location}/part-0.parquet")
         columns = len(self._connection.sql(query).columns)

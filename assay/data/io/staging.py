@@ -15,6 +15,35 @@ from assay.core.redaction import redact_setting
 from assay.data.io.stored_rows import open_location
 
 _STAGED = re.compile(r".*/assay-[0-9a-f]{32}")
+_KEY = "input_table_spec.staging_path"
+_READ_BY_BOTH = ("file", "s3a", "s3", "gs", "abfss", "abfs", "hdfs", "viewfs")
+"""The schemes that Hadoop writes to, and Arrow reads from."""
+
+
+def check_staging_path(staging_path: str | None, *, on_spark: bool) -> None:
+    """Before any work: the trainer reads without Spark what the engine writes there."""
+    if staging_path is None or "://" not in staging_path:
+        return
+    if re.search("[?#]", staging_path) or redact_setting(staging_path) != staging_path:
+        raise ConfigError(
+            f"{_KEY} must be a plain URI, with no ?query, #fragment or password, which Spark and "
+            "the trainer would read differently. Give credentials in the environment, and in the engine's conf."
+        )
+    if not on_spark:
+        raise ConfigError(f"DuckDB can't write to {staging_path}. Make {_KEY} a folder, or set engine: Spark.")
+    if (scheme := staging_path.partition("://")[0]) not in _READ_BY_BOTH:
+        raise ConfigError(
+            f"{_KEY}: the trainer reads the splits without Spark, and can't read {scheme}:// addresses. Give s3a://, "
+            "gs://, abfss:// or hdfs://, or a folder that every node mounts, as /Volumes/... is on Databricks."
+        )
+    try:
+        system, path = open_location(staging_path)
+        system.get_file_info(path)
+    except (OSError, pa.ArrowException) as error:
+        raise ConfigError(
+            f"{_KEY}: the trainer can't reach {staging_path} ({error}). It doesn't see the engine's conf, so give it "
+            "the server's address and credentials in the environment."
+        ) from None
 
 
 @contextmanager
@@ -26,11 +55,6 @@ def new_rows_folder(folder: Path, staging_path: str | None) -> Iterator[tuple[st
         with atomic(final) as partial, _private(partial):
             yield str(partial), str(final)
         return
-    if "://" in staging_path and (re.search("[?#]", staging_path) or redact_setting(staging_path) != staging_path):
-        raise ConfigError(
-            "input_table_spec.staging_path must be a plain URI, with no ?query, #fragment or password, which Spark and "
-            "the trainer would read differently. Give credentials in the environment, and in the engine's conf."
-        )
     # Runs can share a staging path, and none may replace another's rows.
     location = f"{staging_path.rstrip('/')}/assay-{uuid.uuid4().hex}"
     try:

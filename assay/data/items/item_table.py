@@ -21,6 +21,7 @@ from assay.data.items.source import KEY, Items
 from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import ItemSchema
 from assay.data.spec import ItemTable
+from assay.data.stores.delta import split_version
 
 
 def read_item_table(session: Session, spec: ItemTable, exact: Sequence[str]) -> Items:
@@ -89,7 +90,8 @@ def _read(values: Values, column: Column, features: Features, schema: ItemSchema
     if not len(rows):
         raise DataError("There are no rows. It needs one for each item.")
     _refuse_clashes(rows["id"], column)
-    return Items(schema, KeyedCatalogue.of(rows, schema, values.natural(column).kind == "integer"), origin)
+    keyed, file = KeyedCatalogue.of(rows, schema, values.natural(column).kind == "integer"), table.files[0].name
+    return Items(schema, keyed, origin, None if split_version(file)[1] is None else file)
 
 
 def _refuse_clashes(ids: pa.ChunkedArray, column: Column) -> None:

@@ -29,6 +29,8 @@ class Items:
     keyed: KeyedCatalogue
     origin: str
     """What a message calls the place that they were read from."""
+    version: str | None = None
+    """Of a Delta table, as in `PATH@v3`."""
 
     def ids_in(self, possible: Column) -> str:
         """The SQL of a row's list of ids, without any padding."""

@@ -10,7 +10,8 @@ from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import PARTIAL_PREFIX
 from assay.data.columns.parts import SOURCE
-from assay.data.io.staging import new_rows_folder
+from assay.data.engines.union import Spark
+from assay.data.io.staging import check_staging_path, new_rows_folder
 from assay.data.prepare import row_order
 from assay.data.prepare.request import Request, Window
 from assay.data.prepare.roles import Roles
@@ -25,6 +26,7 @@ from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN, first_fold, spli
 
 def prepare(spec: TableSpec, request: Request, folder: Path) -> PreparedLog:
     """Check the table, and write its splits below `folder`, or below the spec's `staging_path`."""
+    check_staging_path(spec.staging_path, on_spark=isinstance(spec.chosen_engine, Spark))
     folder.mkdir(parents=True, exist_ok=True)
     # Spill beside the splits: the system's temporary folder is often small, or in memory.
     scratch = tempfile.TemporaryDirectory(prefix=f"{PARTIAL_PREFIX}scratch-", dir=folder)

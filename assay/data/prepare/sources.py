@@ -13,7 +13,7 @@ def survey_sources(roles: Roles, window: Window | None) -> tuple[dict[str, int],
     counts, latest = _by_file(roles.table, name, roles.inside(window), roles.time.number if roles.time else None)
     if roles.item_table and (items := roles.spec.item_table):
         named = items.table_name if isinstance(items.table_name, str) else "items in memory"
-        counts[redact_setting(named)] = len(roles.item_table.keyed.catalogue)
+        counts[redact_setting(roles.item_table.version or named)] = len(roles.item_table.keyed.catalogue)
     return counts | (_by_file(roles.join.events_table, "outcomes", "true", None)[0] if roles.join else {}), latest
 
 

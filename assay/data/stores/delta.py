@@ -20,7 +20,6 @@ from assay.core.errors import AssayError, ConfigError, DataError
 from assay.core.files.object_store import Bucket, is_in_store
 from assay.data.io.frames import check_names
 from assay.data.io.listing import File
-from assay.data.stores.download import places
 
 _LOG = "_delta_log"
 _PLAIN_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "deletionVectors", "columnMapping"}
@@ -125,12 +124,10 @@ class DeltaVersion:
         return [name for name in names if re.search(r"(^|/)deletion_vector_[^/]+\.bin$", name)]
 
     def _listed(self, bucket: Bucket, folder: str) -> list[str]:
-        found = bucket.entries(f"{bucket.key}/{folder}".strip("/"), recursive=True)
-        return [key.removeprefix(f"{bucket.key}/") for key, entry in found.items() if entry.is_file]
+        return [key.removeprefix(f"{bucket.key}/") for key in bucket.files(f"{bucket.key}/{folder}".strip("/"))]
 
     def _fetch(self, bucket: Bucket, names: list[str]) -> None:
-        copies = places(bucket, names, self._folder)
-        bucket.download({f"{bucket.key}/{name}".lstrip("/"): copy for name, copy in copies.items()})
+        bucket.download([f"{bucket.key}/{name}".lstrip("/") for name in names], self._folder, below=bucket.key)
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

@@ -27,7 +27,7 @@ def download_table(bucket: Bucket, folder: Path) -> None:
         bucket.require()
         raise DataError(f"There is no table at {bucket.uri}/{bucket.key}. Name a file, a folder or a glob.")
     refuse_table_formats([f"{bucket.uri}/{_fixed_part(bucket.key, listed)}"], partial(_holds, bucket))
-    for key, file in places(bucket, listed, folder).items():
+    for key, file in bucket.places(listed, folder).items():
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("xb") as stand_in:
@@ -36,28 +36,17 @@ def download_table(bucket: Bucket, folder: Path) -> None:
             raise DataError(f"{bucket.uri}/{key} and another key are one name on a disk. Rename one.") from None
     chosen = [file.relative_to(folder).as_posix() for file in list_files(str(folder / bucket.key))]
     chosen += [key for key in listed if key == f"{bucket.key}/{LAYOUT_FILE}".lstrip("/")]
-    bucket.download(places(bucket, chosen, folder))
+    bucket.download(chosen, folder)
     today = _candidates(bucket)
     for key in chosen:
         if today.get(key) != listed[key]:
             raise changed_error(f"{bucket.uri}/{key}")
 
 
-def places(bucket: Bucket, keys: Collection[str], folder: Path) -> dict[str, Path]:
-    """Where each key's copy goes."""
-    for key in keys:
-        if {"", ".", ".."} & set(re.split(r"[/\\]", key)):
-            raise DataError(f"{bucket.uri}/{key} has a name that no file on a disk can have. Rename it.")
-    return {key: folder / key for key in keys}
-
-
 def _candidates(bucket: Bucket) -> dict[str, tuple[int, int | None]]:
     """By key, the size and time of each file that may be the table's. Empty ones mark folders, or hold no rows."""
-    key = bucket.key
-    if file := bucket.file(key):
-        found = {key: file}
-    elif not (found := bucket.entries(key, recursive=True)) and glob.has_magic(key):
-        found = _matches(bucket, "", key.split("/"))
+    if not (found := bucket.files(bucket.key)) and glob.has_magic(bucket.key):
+        found = _matches(bucket, "", bucket.key.split("/"))
     return {key: (file.size, file.mtime_ns) for key, file in found.items() if file.is_file and file.size}
 
 
@@ -67,10 +56,10 @@ def _matches(bucket: Bucket, folder: str, pattern: list[str]) -> dict[str, fs.Fi
     if not glob.has_magic(first):
         return _matches(bucket, f"{folder}/{first}".lstrip("/"), rest)
     if first == "**":
-        return bucket.entries(folder, recursive=True)
+        return bucket.files(folder)
     found = {key: entry for key, entry in bucket.entries(folder).items() if fnmatchcase(entry.base_name, first)}
     for key in [key for key, entry in found.items() if not entry.is_file]:
-        found |= bucket.entries(key, recursive=True)
+        found |= bucket.files(key)
     return found
 
 
