@@ -41,7 +41,7 @@ class Estimate(Interval):
     """One estimator's value of the policy. Only the primary one is kept within what the logged rewards make possible."""
 
     flags: list[str] = field(default_factory=list)
-    """Reasons to doubt it. `impossible`: it lies outside the possible range. `clipped`: the primary estimate did, and
+    """Reasons for doubt. `impossible`: it lies outside the possible range. `clipped`: the primary estimate did, and
     was moved to the nearest end. `estimated_propensities`: the log has none. `ends_with_the_log`: the estimator has no
     model, so it leaves out what follows a cut-off episode."""
 
