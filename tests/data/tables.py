@@ -82,4 +82,5 @@ def next_x(episodes):
 def as_plain(episodes):
     """All that episodes hold but their row numbers, in a form that `np.testing.assert_equal` compares."""
     plain = {field.name: getattr(episodes, field.name) for field in fields(episodes) if field.name != "row_number"}
-    return plain | {"states": vars(episodes.states)}
+    states = {name: getattr(episodes.states, name) for name in ("numeric", "categorical", "allowed", "candidates")}
+    return plain | {"states": states}

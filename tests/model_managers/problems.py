@@ -16,7 +16,7 @@ from assay.data.prepare.identify import identify
 from assay.data.prepare.preparation import prepare
 from assay.data.prepare.request import Request
 from assay.data.problem import Problem
-from assay.data.schema import LogSchema
+from assay.data.schema import LogSchema, SlateSchema
 from assay.data.setup import SetupData
 from assay.data.spec import TableSpec
 from assay.features.normalization import NormalizationData
@@ -140,6 +140,7 @@ def problem_of(kind="discrete", actions=("A", "B"), **figures):
         sequential=True,
         action_low=[0.0] * len(actions) * (kind == "continuous"),
         action_high=[1.0] * len(actions) * (kind == "continuous"),
+        slates=SlateSchema(positions=["1", "2"], has_one_reward=True, mean_length=2.0) if kind == "slates" else None,
     )
     usual = {"rows": 1000, "reward_low": 0.0, "reward_high": 100.0, "reward_mean": 20.0, "reward_mean_absolute": 20.0}
     usual |= {"reward_deviation": 30.0, "terminal_share": 0.1}

@@ -9,6 +9,7 @@ import torch
 from assay.core.config.base import Config, Member, parse
 from assay.model_managers.bandit.method import BanditMethod
 from assay.model_managers.learners.losses import advantage_weights, sparsity_penalty
+from assay.model_managers.learners.slate_ranker import SlateLearner
 from assay.model_managers.union import BUILT_IN, AnyModelManager
 from assay.nets.layers import DuelingHead
 from assay.nets.stepper import StepSettings
@@ -56,7 +57,7 @@ OTHER_VALUES = {
 }
 """By the end of a key's name."""
 FOR_THE_WORKFLOW = {
-    *("eval_parameters", "preprocessing_options", "action_kind", "actions"),
+    *("eval_parameters", "preprocessing_options", "action_kind", "actions", "slate_size"),
     *("multi_steps", "use_seq_num_diff_as_time_diff", "time_diff_unit_length", "tabular_correction"),
 }
 """These act before or beside the updates."""
@@ -94,8 +95,10 @@ def lesson(kind):
     fields = {"state": state, "next_state": next_state, "reward": 100 * draws[3, :, 0]}
     fields["action"] = action if kind == "continuous" else (action[:, 0] > 0).long()
     fields["next_action"] = torch.arange(ROWS) % 2
-    if kind == "parametric":
+    if kind in ("parametric", "slates"):
         fields["candidates"] = fields["next_candidates"] = torch.stack([draws[4], -draws[4]], 1)
+    if kind == "slates":
+        fields["action"] = torch.tensor([[0, 1]] * ROWS)
     problem = problem_of(kind, "A" if kind == "continuous" else "AB", reward_deviation=3.0, terminal_share=0.0)
     return problem, batch_of(ROWS, **fields)
 
@@ -115,6 +118,8 @@ def served_after_training(start, *path):
     learner.losses = lambda batch: marked(batch)  # recording a replay takes longer than these updates
     learner.get_ready(StepSettings(), planned_updates=2 * UPDATES)
     learner.learn([batch] * UPDATES)
+    if isinstance(learner, SlateLearner):  # its file needs a catalogue
+        return learner.q(batch.state, batch.candidates)
     network = manager.build_serving_modules(learner, problem, ServingOptions())["default_model"].network
     return network(batch.state, *([] if batch.candidates is None else [batch.candidates]))
 

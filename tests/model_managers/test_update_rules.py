@@ -166,6 +166,8 @@ def test_no_loss_depends_on_the_unit_of_the_reward(member):
     if kind != "continuous":
         candidates = torch.tensor([[[0.0], [1.0]]] * 16)
         batch = batch._replace(action=torch.arange(16) % 2, candidates=candidates, next_candidates=candidates)
+    if kind == "slates":
+        batch = batch._replace(action=torch.tensor([[0, 1]] * 16), reward=batch.reward.abs())
 
     def losses(unit):
         figures = {name: unit * value for name, value in vars(problem_of()).items() if name.startswith("reward_")}
