@@ -28,6 +28,9 @@ def predict(
     insist: Annotated[
         bool, typer.Option("--insist", help="Decide on the table as it stands, however unlike the log it is.")
     ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the three features that most moved each decision. It is far slower.")
+    ] = False,
     overwrite: Overwrite = False,
     file_settings: FileSettings = None,
 ) -> None:
@@ -48,5 +51,6 @@ def predict(
             seed=seed,
             insist=insist,
             item_table=item_table,
+            explain=explain,
         )
     typer.echo(f"Wrote {rows:,} {'decision' if rows == 1 else 'decisions'} to {out}.")

@@ -27,6 +27,7 @@ def predict(
     seed: int | None,
     insist: bool,
     item_table: str | None = None,
+    explain: bool = False,
 ) -> int:
     """Write the decisions on each of the table's rows, and return their number."""
     check_suffix(out)
@@ -34,6 +35,8 @@ def predict(
     own = policy.description
     if own.must_draw and not sample:
         note("This policy meets its budget by drawing, so the actions are drawn. --seed makes them repeatable.")
+    if explain and not policy.trained_features:
+        note("The file lies apart from its run's folder, so each decision is explained against this table's rows.")
     if (
         file_options.missing_words is None
         and own.missing_words is not None
@@ -47,7 +50,7 @@ def predict(
 
         def pieces() -> Iterator[pa.Table]:
             with progress("Deciding", table.rows) as advance:
-                for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist):
+                for decisions in policy.decide_table(table, possible_actions, kept, sample, seed, insist, explain):
                     advance(len(decisions))
                     yield decisions
 

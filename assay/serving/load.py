@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -19,9 +20,10 @@ from assay.core.files.run_files import SETUP_FILE, VERSION_FILE
 from assay.data.schema import LogSchema
 from assay.data.setup import SetupData
 from assay.data.table_reader import TableReader, open_table
-from assay.features.normalization import STATE
+from assay.features.normalization import STATE, NormalizationData
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
+from assay.serving.attribution import Explainer
 from assay.serving.contracts.base import PolicyContract
 from assay.serving.contracts.union import read_contract
 from assay.serving.description import DESCRIPTION_FILE, Description
@@ -61,11 +63,13 @@ class LoadedPolicy:
         sample: bool = False,
         seed: int | None = None,
         insist: bool = False,
+        explain: bool = False,
     ) -> "pd.DataFrame":
         """The decisions on a data frame or a dict of raw values, in the columns that `assay predict` writes.
 
         A policy for items takes today's from `item_table`, a frame or a path. The default is those that it holds.
         Rows that seem to mean something else than the log's raise a `DataError`, unless you `insist`.
+        `explain` adds the three features that most moved each decision, with their Shapley values.
         """
         given, plain = as_table(rows, self.description), None
         if isinstance(given, pa.Table) and item_table is None and self.description.items is None:
@@ -74,7 +78,7 @@ class LoadedPolicy:
         item_table = os.fspath(item_table) if isinstance(item_table, os.PathLike) else item_table
         with nullcontext(plain) if plain else open_table(given, item_table=item_table) as table:
             ids = self.contract.open_items(table, possible_actions) if isinstance(table, TableReader) else []
-            pieces = self.decide_table(table, possible_actions, ids, sample, seed, insist)
+            pieces = self.decide_table(table, possible_actions, ids, sample, seed, insist, explain)
             frame = pa.concat_tables(pieces).to_pandas()
         return frame.set_index(rows.index) if isinstance(rows, type(frame)) and not ids else frame
 
@@ -96,15 +100,19 @@ class LoadedPolicy:
         return max(min(_VALUES_IN_A_PIECE // width, self.contract.most_rows), 1)
 
     @cached_property
+    def trained_features(self) -> NormalizationData | None:
+        """Where the file lies beside its run's features, as in a run folder or a registry."""
+        with suppress(DataError, LookupError):
+            state = SetupData.load(self.path.with_name(SETUP_FILE)).normalization_data_map[STATE]
+            if state.columns == self.description.columns:
+                return state
+        return None
+
+    @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        """A file that holds none may lie beside its run's features, as in a run folder or a registry."""
-        own = self.description
-        if not own.baselines:
-            with suppress(DataError, LookupError):
-                state = SetupData.load(self.path.with_name(SETUP_FILE)).normalization_data_map[STATE]
-                if state.columns == own.columns:
-                    return {name: Baseline.of_spec(spec) for name, spec in state.features.items() if spec.stddev}
-        return own.baselines
+        if self.description.baselines or not (state := self.trained_features):
+            return self.description.baselines
+        return {name: Baseline.of_spec(spec) for name, spec in state.features.items() if spec.stddev}
 
     def decide_table(
         self,
@@ -114,6 +122,7 @@ class LoadedPolicy:
         sample: bool,
         seed: int | None,
         insist: bool,
+        explain: bool = False,
     ) -> Iterator[pa.Table]:
         """The decisions, a piece at a time, in the table's order. A refusal comes last, so use none before the end."""
         sample = sample or self.description.must_draw
@@ -124,19 +133,38 @@ class LoadedPolicy:
         if not table.rows:
             raise DataError("The table has no rows to decide on.")
         survey = None if insist else SkewSurvey(self.contract, self.baselines, table)
+        explainer = None
         for read, kept in table.states(self.contract.table_schema, mask, keep, self.rows_in_a_piece):
             states = self.description.without_aliases(read)
             if survey:
                 survey.add(states)
-            yield self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng)
+            explainer = explainer or (self.explainer(states) if explain else None)
+            yield self.decide(states, dict(zip(kept.column_names, kept.columns, strict=True)), rng, explainer)
         if survey:
             findings = chain(self.contract.mask_findings(table, mask, possible_actions is not None), survey.findings())
             if causes := list(islice(findings, _MOST_FINDINGS)):
                 raise DataError("\n".join([*causes, _HOW_TO_INSIST]))
 
-    def decide(self, states: States, kept: dict[str, Any], rng: np.random.Generator | None = None) -> pa.Table:
+    def explainer(self, table: States) -> Explainer:
+        """The `table` gives the typical rows, where the file lies apart from its run's features."""
+
+        def policy(states: States) -> Decisions:
+            return self.contract.as_decisions(self.outputs(states))
+
+        return Explainer.of(policy, self.contract.space, self.description, self.trained_features, table)
+
+    def decide(
+        self,
+        states: States,
+        kept: dict[str, Any],
+        rng: np.random.Generator | None = None,
+        explainer: Explainer | None = None,
+    ) -> pa.Table:
         """The decisions, after the `kept` columns. One of those that is named like a decision's gets a prefix."""
+        noise = self.contract.space.noise(deepcopy(rng), len(states)) if rng and explainer else None  # the same draws
         columns = self.contract.decisions(self.outputs, states, rng)
+        if explainer:
+            columns |= explainer.columns(states, noise)
         columns["policy_version"] = pa.repeat(pa.scalar(self.version, pa.string()), len(states))
         taken = {name.lower() for name in columns}
         names = [f"input_{name}" if name.lower() in taken else name for name in kept]

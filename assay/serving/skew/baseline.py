@@ -61,12 +61,15 @@ class Baseline(Record):
         """For a file that holds none: of a column that is made to have the spec's histogram."""
         if not spec.shares:
             return cls()
-        if spec.is_text:
-            values = np.array([*spec.categories, "\0", ""], dtype=object)
-        else:
-            known = spec.possible_values if spec.feature_type == "ENUM" else spec.bin_edges
-            values = np.array([*known, known[-1] if known else np.nan, np.nan])
-        return cls.of(values.repeat(np.ceil(np.multiply(spec.shares, 1000)).astype(int)), spec.categories)
+        return cls.of(bin_values(spec).repeat(np.ceil(np.multiply(spec.shares, 1000)).astype(int)), spec.categories)
+
+
+def bin_values(spec: FeatureSpec) -> NDArray[Any]:
+    """A value for each of the spec's `shares`."""
+    if spec.is_text:
+        return np.array([*spec.categories, "\0", ""], dtype=object)
+    known = spec.possible_values if spec.feature_type == "ENUM" else spec.bin_edges
+    return np.array([*known, known[-1] if known else np.nan, np.nan])
 
 
 def magnitudes_of(sizes: Floats) -> list[float]:
