@@ -1,3 +1,4 @@
+from .commands.compare.command import compare as compare
 from .commands.own_policy.evaluate import evaluate as evaluate
 from .core.config.resources import ResourceOptions as ResourceOptions
 from .core.errors import AssayError as AssayError
@@ -22,5 +23,6 @@ from .workflow.entry_points import query_and_train as query_and_train
 from .workflow.entry_points import run_publisher as run_publisher
 from .workflow.entry_points import run_validator as run_validator
 from .workflow.entry_points import train_workflow as train_workflow
+from .workflow.run import load_run as load_run
 
 __version__: str

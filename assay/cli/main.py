@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli import evaluate, info, models, new_config, predict, recurring, run, serve
+from assay.cli import compare, evaluate, info, models, new_config, predict, recurring, run, serve
 from assay.core import own_process  # noqa: F401
 from assay.core.errors import AssayError, Interrupted
 from assay.core.redaction import redact
@@ -20,6 +20,7 @@ app.command()(new_config.init)
 app.command()(run.check)
 app.command()(run.run)
 app.command()(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(predict.predict)
 app.command()(serve.serve)
 app.command()(info.info)

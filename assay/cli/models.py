@@ -48,6 +48,22 @@ def show(
 
 
 @app.command()
+def diff(
+    config: ConfigFile,
+    a: Annotated[int, typer.Argument(metavar="A", help="A version's number.")],
+    b: Annotated[int, typer.Argument(metavar="B", help="Another. The difference in value is B's less A's.")],
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between two versions and, on the config's table, in their decisions and their value."""
+    from assay.commands.compare import versions
+
+    with _looking_at(config, settings) as registry:
+        found = versions.diff(registry.version(a), registry.version(b), config, settings or [])
+        text_or_json(lambda: found.text, found.to_document, as_json)
+
+
+@app.command()
 def promote(
     config: ConfigFile,
     version: Annotated[int | None, typer.Argument(help="The default is the newest, if it has never been live.")] = None,

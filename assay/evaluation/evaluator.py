@@ -106,7 +106,7 @@ class Evaluator:
         Where the `audit` found copies, those of the rows that the policy has `seen` don't judge. With the `folds` of
         a cross-fitted policy, that goes for the rows of other folds.
         """
-        loaded = dataset.load(_MOST_CELLS // _cells_a_row(dataset, (audit or Audit()).trusted(problem), gamma), seed)
+        loaded = dataset.load(most_rows_to_judge(dataset, (audit or Audit()).trusted(problem), gamma), seed)
         episodes = audit.fit_to_judge(loaded, seen, folds) if audit else loaded
         evaluator = cls(
             episodes,
@@ -407,6 +407,7 @@ def _common_estimator(own: PolicyEstimates, other: PolicyEstimates) -> tuple[str
     return shared, doubts or ["No one estimator is valid for both policies."]
 
 
-def _cells_a_row(dataset: Dataset, problem: Problem, gamma: float) -> int:
+def most_rows_to_judge(dataset: Dataset, problem: Problem, gamma: float) -> int:
     encoded = problem.normalization["state"].shape.width
-    return 20 + dataset.row_values + encoded + _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(problem.schema, gamma)
+    balancing = _CELLS_A_SEQUENTIAL_ROW * needs_balancing_weights(problem.schema, gamma)
+    return _MOST_CELLS // (20 + dataset.row_values + encoded + balancing)

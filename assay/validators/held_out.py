@@ -18,6 +18,8 @@ from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.serving.load import LoadedPolicy
 
+PLACES_ANY_ROW = ("cross_fit", "hash", "time")
+"""The rules that go by a unit alone, whatever else its table holds."""
 _ROWS_IN_A_CHUNK = 100_000
 
 
@@ -32,8 +34,14 @@ def why_seen(earlier: SplitRule, log: PreparedLog) -> str | None:
     if not (rule.is_cross_fit or earlier.is_cross_fit):
         return rule.leak_from(earlier)
     # One fold of a cross-fitted run would judge one of the other side's policies, and not their mixture.
-    if earlier.by not in ("cross_fit", "hash", "time") or rule.by == "fold":
+    if earlier.by not in PLACES_ANY_ROW or rule.by == "fold":
         return rule.leak_from(earlier)
+    return why_unplaced(earlier, log)
+
+
+def why_unplaced(earlier: SplitRule, log: PreparedLog) -> str | None:
+    """Why a rule of `PLACES_ANY_ROW` can't say which of the log's rows it held back, if so."""
+    rule = log.split_rule
     if not earlier.tests:
         return "the earlier run held nothing back"
     if rule.key != earlier.key:
@@ -52,7 +60,7 @@ def out_of_fold(loaded: LoadedPolicy, log: PreparedLog) -> Policy:
         return loaded.for_log(log.schema)
     if leak := why_seen(earlier, log):
         raise DataError(f"{loaded.path} is cross-fitted, and can't be judged out of fold here: {leak}.")
-    return OutOfFold([member.for_log(log.schema) for member in loaded.members], _draws_under(earlier, log))
+    return OutOfFold([member.for_log(log.schema) for member in loaded.members], draws_under(earlier, log))
 
 
 def unseen_episodes(earlier: SplitRule, log: PreparedLog, episodes: Episodes) -> Flags | None:
@@ -62,13 +70,22 @@ def unseen_episodes(earlier: SplitRule, log: PreparedLog, episodes: Episodes) ->
     """
     if earlier.is_cross_fit or not log.split_rule.is_cross_fit:
         return None
+    return held_back(earlier, log, episodes)
+
+
+def held_back(earlier: SplitRule, log: PreparedLog, episodes: Episodes) -> Flags:
+    """[E]: those that the rule's test split would take. `why_unplaced` must have found nothing."""
     if earlier.test_from:
-        time = np.asarray(time_of(episodes, log.summary.role_columns))[episodes.first_row]
-        seconds = time.astype(np.int64) / 1e6 if time.dtype.kind == "M" else time
-        is_early = seconds < datetime.fromisoformat(earlier.test_from).timestamp()
-        return ~np.isin(episodes.unit, episodes.unit[is_early])
-    draw = _draws_under(earlier, log)(episodes.states)[episodes.first_row]
+        return began_from(datetime.fromisoformat(earlier.test_from).timestamp(), log, episodes)
+    draw = draws_under(earlier, log)(episodes.states)[episodes.first_row]
     return (edge(earlier.test_range[0]) <= draw) & (draw < edge(earlier.test_range[1]))
+
+
+def began_from(moment: float, log: PreparedLog, episodes: Episodes) -> Flags:
+    """[E]: those whose unit has no episode before that many seconds since 1970."""
+    time = np.asarray(time_of(episodes, log.summary.role_columns))[episodes.first_row]
+    seconds = time.astype(np.int64) / 1e6 if time.dtype.kind == "M" else time
+    return ~np.isin(episodes.unit, episodes.unit[seconds < moment])
 
 
 def _has_same_draws(earlier: SplitRule, rule: SplitRule) -> bool:
@@ -76,7 +93,7 @@ def _has_same_draws(earlier: SplitRule, rule: SplitRule) -> bool:
     return rule.seed == earlier.seed and rule.by != "tables"
 
 
-def _draws_under(earlier: SplitRule, log: PreparedLog) -> Callable[[States], Integers]:
+def draws_under(earlier: SplitRule, log: PreparedLog) -> Callable[[States], Integers]:
     """From the log's states to the hashes that their units had in the earlier run."""
     if _has_same_draws(earlier, log.split_rule):
         return draws_of

@@ -1,12 +1,13 @@
 """A run, as its stages see it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from assay.core.errors import ConfigError
-from assay.core.files.run_files import SETUP_FILE
+from assay.core.errors import ConfigError, DataError
+from assay.core.files.run_files import EXPORTED_FILE, RESULT_FILE, RUN_FILE, SETUP_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.data.prepare.request import Window
 from assay.data.setup import PreparedLog, SetupData
@@ -58,6 +59,26 @@ class Run:
 
     def has(self, file: str | Path) -> bool:
         return (self.folder / file).exists()
+
+
+def load_run(folder: str | os.PathLike[str]) -> RLTrainingOutput:
+    """The output of the run in a folder, wherever that has been moved. A published version's folder opens too.
+
+    A policy that was exported and never judged has no `evaluation` and no `validation_result`.
+    """
+    path = Path(folder).expanduser().resolve()  # once, since a registry's `live` link can move at any time
+    for name in (RESULT_FILE, EXPORTED_FILE):
+        if (path / name).is_file():
+            return load_output(path / name)
+    if (path / RUN_FILE).is_file():
+        raise DataError(f"The run in {folder} has no policy yet. Finish it with --out {folder} --resume.")
+    if not path.exists():
+        raise DataError(f"There is no folder {folder}.")
+    near = [
+        file.parent for file in (path.parent / RESULT_FILE, *sorted(path.glob(f"*/{RESULT_FILE}"))) if file.exists()
+    ]
+    example = f", such as {near[-1]}" if near else ""
+    raise DataError(f"{folder} is no run's folder. Name one that holds a {RESULT_FILE}{example}.")
 
 
 def load_output(path: Path) -> RLTrainingOutput:

@@ -178,11 +178,11 @@ def _earlier_actions(config: RunConfig) -> tuple[str, ...]:
 
 @contextmanager
 def temporary_log(
-    config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None
+    config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None, like: Path | None = None
 ) -> Iterator[PreparedLog]:
     """A prepared log that is not kept, not even in `staging_path`."""
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        log = prepare_log(config, window, Path(folder), actions)
+        log = prepare_log(config, window, Path(folder), actions, like)
         try:
             yield log
         finally:

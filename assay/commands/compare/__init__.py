@@ -1,0 +1,1 @@
+"""`assay compare` and `assay models diff`"""
