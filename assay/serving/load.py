@@ -44,6 +44,8 @@ _HOW_TO_INSIST = "If the table is meant as it stands, add --insist, or `insist=T
 
 @dataclass(frozen=True)
 class LoadedPolicy:
+    """A policy file, loaded. Call it on a data frame of raw rows."""
+
     path: Path
     contract: PolicyContract
     version: str | None
