@@ -20,7 +20,9 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=YAML", help="Replace the value at a dotted key. May be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
-TableName = Annotated[str, typer.Argument(metavar="TABLE", help="A Parquet, CSV or JSON lines file, folder or glob.")]
+TableName = Annotated[
+    str, typer.Argument(metavar="TABLE", help="A table's file, such as Parquet or CSV, or a folder or glob.")
+]
 FileSettings = Annotated[
     list[str] | None,
     typer.Option(
@@ -67,7 +69,7 @@ def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
         key, equals, text = setting.partition("=")
         if not equals:
             raise ConfigError(f"--file-option takes KEY=VALUE, as in --file-option encoding=cp1252, not '{setting}'.")
-        if key in ("missing_words", "text_columns"):
+        if key in ("missing_words", "text_columns", "optional_columns"):
             lists.setdefault(key, []).append(text)
         else:
             values[key] = int(text) if key == "skip_rows" and text.isdecimal() else text

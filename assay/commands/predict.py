@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from assay.core.console import note, progress
 from assay.core.files.access import mode_for_copy
-from assay.data.io.files import FileOptions, format_of
+from assay.data.io.files import TEXT_FORMATS, FileOptions, format_of
 from assay.data.io.listing import list_files
 from assay.data.io.table_writer import check_suffix, write_table
 from assay.data.table_reader import open_table
@@ -40,7 +40,7 @@ def predict(
     if (
         file_options.missing_words is None
         and own.missing_words is not None
-        and format_of(files, file_options) != "parquet"
+        and format_of(files, file_options) in TEXT_FORMATS
     ):
         file_options = replace(file_options, missing_words=tuple(own.missing_words))
     features = [*own.numeric, *own.categorical]

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from assay.data.from_arrow import to_states
 from assay.data.io import arrays
-from assay.data.io.frames import check_names
+from assay.data.io.frames import flaws_in
+from assay.data.io.names import column_key, distinct_names
 from assay.data.io.stored_rows import stored_names
 from assay.data.schema import LogSchema
 from assay.data.table_reader import TableReader
@@ -28,8 +29,9 @@ class PlainTable:
     @classmethod
     def of(cls, table: pa.Table, schema: LogSchema, mask: str | None) -> Self | None:
         """None where any value has to be interpreted, or refused."""
-        check_names(table.column_names)
-        given = dict(zip(table.column_names, table.columns, strict=True))
+        flawed = {*flaws_in(table.schema), *distinct_names(table.column_names)[1]}
+        columns = zip(table.column_names, table.columns, strict=True)
+        given = {name: values for name, values in columns if column_key(name) not in flawed}
         stored = {"row": pa.nulls(len(table))}
         for name, column in stored_names("numeric", schema.numeric).items():
             if (values := given.get(name)) is None or not _holds_numbers(values, schema.vector_sizes.get(name)):

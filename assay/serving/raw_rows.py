@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.core.errors import DataError
+from assay.data.io.frames import to_arrow
 from assay.serving.description import Description
 
 
@@ -27,10 +28,7 @@ def as_table(rows: Any, description: Description) -> Any:
         return pa.table({"row": range(len(rows) if isinstance(rows, list) else 1)})
     if not columns:
         raise DataError("The policy was given no values. Give it its features by name.")
-    try:
-        return pa.table({str(name): pa.array(values, from_pandas=True) for name, values in columns.items()})
-    except (pa.ArrowException, OverflowError) as error:
-        raise DataError(f"The values make no table ({error}). Give each column one type, and all one length.") from None
+    return to_arrow(columns)
 
 
 def _plain(values: Any) -> Any:

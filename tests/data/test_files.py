@@ -139,7 +139,10 @@ BAD_FILES = {
     "cut.json": (json.dumps(RECORDS, indent=1)[:-20], "Malformed JSON"),
     "fenced.csv": (f"```csv\n{CLEAN}```\n", "header reads '```csv'"),
     "text.parquet": (CLEAN, "can't be read as Parquet"),
-    "book.xlsx": ("PK", "Save the table as"),
+    "book.xlsx": ("PK", "can't be read as Excel"),
+    "cut.orc": ("ORC", "can't be read as ORC"),
+    "cut.arrow": ("ARROW1", "can't be read as Arrow"),
+    "log.sav": (CLEAN, "Save the table as"),
 }
 
 

@@ -108,6 +108,8 @@ def _by_name(column: SampledColumn) -> str | None:
 
 
 def _by_content(column: SampledColumn, profile: Profile) -> str | None:
+    if profile.table.flaw(profile.typed(column).column):
+        return "another column has its name"
     if column.kind in ("list", "map", "other"):
         return "a feature is a number, a time, a text or a list of numbers"
     if column in profile.constant:

@@ -134,9 +134,7 @@ class Profile:
         return [c for c in self.columns if c.is_number and self.values.is_mark_unclear(self._typed[c.name].column)]
 
     def _entries(self, column: Column) -> list[Column]:
-        if column.has_entries and column.name.lower() not in _KEPT_WHOLE:
-            return [column.entry(key) for key in self.table.keys(column)]
-        return [column]
+        return [column] if column.name.lower() in _KEPT_WHOLE else self.table.leaves(column)
 
     def _rows(self, chosen: str) -> list[SampledColumn]:
         rows = f"SELECT * FROM {self.table.view} {chosen}"

@@ -10,11 +10,12 @@ import pyarrow as pa
 from assay.core.errors import DataError
 from assay.core.wording import counted
 from assay.data.columns import spellings
-from assay.data.columns.parts import Piece, column_key, family
+from assay.data.columns.parts import Piece, family
 from assay.data.columns.spellings import Spelling
 from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE
+from assay.data.io.names import column_key
 
 _BY_CHANCE = 1e-6
 _FAMILIES = {

@@ -2,14 +2,16 @@
 
 import fnmatch
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
+from assay.data.io.names import UNNAMED_INDEX
 from assay.data.io.stored_rows import stored_names
 
 KEY = "input_table_spec.columns.state_features"
@@ -97,7 +99,7 @@ def find_features(listed: Sequence[str] | None, values: Values, roles: Collectio
     for name in listed:
         for column in _matching(name, table, roles, key):
             if column.has_entries:
-                columns |= {entry: entry.name for entry in map(column.entry, table.keys(column))}
+                columns |= {entry: entry.name for entry in table.leaves(column)}
             else:
                 columns.setdefault(column, name if table.own(name) else column.name)
     if listed and not 0 < len(columns) <= MOST_FEATURES:
@@ -136,7 +138,7 @@ def find_next_features(pattern: str, features: Features, values: Values) -> Feat
                 f"'{column.name}' holds {column.type}, unlike '{own}'. Give the table of single steps: "
                 "the manager's multi_steps looks further ahead."
             )
-        return column.entry(keys[0]) if keys else column
+        return reduce(Column.entry, keys, column)
 
     numeric, categorical = (
         {name: following(value) for name, value in group.items()} for group in (features.numeric, features.categorical)
@@ -182,11 +184,15 @@ def _bounded(number: str) -> str:
 def _matching(name: str, table: Table, roles: Collection[Column], key: str) -> list[Column]:
     if table.own(name) or not any(wildcard in name for wildcard in "*?"):
         return [table.get(name, key)]
-    matches = [
-        column
-        for column in table.columns
-        if fnmatch.fnmatchcase(column.name.lower(), name.lower()) and column not in roles
-    ]
+
+    def fitting(columns: Iterable[Column]) -> list[Column]:
+        free = [column for column in columns if column not in roles and not column.name.startswith(UNNAMED_INDEX)]
+        return [column for column in free if fnmatch.fnmatchcase(column.name.lower(), name.lower())]
+
+    nested = (column for column in table.columns if name.lower().startswith(f"{column.name.lower()}."))
+    matches = fitting(table.columns) or fitting(leaf for column in nested for leaf in table.leaves(column))
+    for flaw in filter(None, map(table.flaw, matches)):
+        raise DataError(flaw)
     if not matches:
         raise ConfigError(f"{key}: no column without a role matches '{name}'. {table.advice(name)}")
     return matches

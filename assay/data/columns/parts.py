@@ -11,6 +11,7 @@ import pyarrow as pa
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Part, Session, Source
 from assay.data.io.listing import File
+from assay.data.io.names import column_key
 
 SOURCE = "assay_source"
 """The view's column that numbers each row's table."""
@@ -29,10 +30,6 @@ class Piece:
     part: Part
 
 
-def column_key(name: str) -> str:
-    return name.strip().lower()
-
-
 def family(kind: pa.DataType) -> str:
     """What a type holds. Types of one family can share a column."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -44,6 +41,13 @@ def family(kind: pa.DataType) -> str:
         "lists": (pa.types.is_nested,),
     }
     return next((name for name, tests in families.items() if any(test(kind) for test in tests)), str(kind))
+
+
+def in_microseconds(time: str, kind: pa.DataType) -> str:
+    """Few of DuckDB's functions take nanoseconds, and Python's times can't hold them."""
+    if not (pa.types.is_timestamp(kind) and kind.unit == "ns"):
+        return time
+    return f"CAST({time} AS {'TIMESTAMPTZ' if kind.tz else 'TIMESTAMP'})"
 
 
 def to_pieces(session: Session, sources: Mapping[int, Source]) -> list[Piece]:
@@ -97,6 +101,8 @@ def _in_common_type(field: pa.Field, kinds: set[pa.DataType]) -> str:
     column = sql.quote(field.name)
     if len(set(map(family, kinds))) > 1:
         return f"CAST({column} AS VARCHAR)"
+    if len(kinds) > 1 and pa.types.is_timestamp(field.type):
+        return in_microseconds(column, field.type)
     if len(kinds) > 1 and pa.types.is_boolean(field.type):
         return f"CAST({column} AS INTEGER)"
     return f"CAST({column} AS DOUBLE)" if len(kinds) > 1 and pa.types.is_floating(field.type) else column

@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from assay.core.errors import DataError
-from assay.data.columns.parts import column_key
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Part, Session, Source
 from assay.data.io.dsjson import is_dsjson, read_dsjson
 from assay.data.io.files import FileOptions
 from assay.data.io.listing import File, is_bookkeeping, list_files
+from assay.data.io.names import column_key
 from assay.data.io.segments import (
     FORMAT_COLUMN,
     LAYOUT_FILE,
@@ -108,6 +108,7 @@ def _one_after_another(session: Session, sources: Sequence[Source]) -> Source:
         for part in source.parts:
             own = ", ".join(sql.quote(name) for name in session.schema(part.view).names if name not in (FILE, ROW))
             view = session.define(f"SELECT {own}, {numbers} FROM {part.view}")
-            parts.append(Part(view, range(part.files.start + len(files), part.files.stop + len(files))))
+            numbered = range(part.files.start + len(files), part.files.stop + len(files))
+            parts.append(Part(view, numbered, flaws=part.flaws))
         files += source.files
     return Source(files, parts, any(each.is_text for each in sources), sum(each.repeats for each in sources))

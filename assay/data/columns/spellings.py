@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 
+from assay.data.columns.money import MONEY
 from assay.data.engines import sql
 from assay.data.io.files import MISSING_WORDS, FileOptions
 
@@ -65,7 +66,7 @@ def spelling(text: str, options: FileOptions) -> str:
         (f"{matches(text, _ISO_TIME)} AND read_time({text}) IS NOT NULL", Spelling.TIME),
         (matches(text, _LOCAL_TIME), Spelling.LOCAL_TIME),
         (matches(text, _VECTOR), Spelling.VECTOR),
-        (matches(text, _FORMATTED_NUMBER), Spelling.FORMATTED_NUMBER),
+        (matches(text, f"{_FORMATTED_NUMBER}|{MONEY}"), Spelling.FORMATTED_NUMBER),
     ]
     return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in rules)} ELSE {Spelling.WORD} END"
 

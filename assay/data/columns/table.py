@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from assay.core.errors import ConfigError, DataError, suggest
-from assay.data.columns.parts import column_key, family, holders, to_pieces, union
+from assay.data.columns.parts import family, holders, to_pieces, union
 from assay.data.columns.reading import read_source
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Session
 from assay.data.io.files import FileOptions
+from assay.data.io.names import column_key
 
 MOST_COLUMNS = 10_000
 _HEADER_CELLS = 3
@@ -88,6 +89,7 @@ class Table:
         self.by_name = {_plain_name(column.name): column for column in self.columns}
         self.by_name |= {column_key(column.name): column for column in self.columns}
         """By each name, in lower case, under which `own` finds a column."""
+        self._flaws = {key: flaw for piece in self.pieces for key, flaw in piece.part.flaws.items()}
         self._keys: dict[str, list[str]] = {}
         if self.is_text:
             self._leave_out_repeated_headers()
@@ -130,15 +132,28 @@ class Table:
 
     def own(self, name: str) -> Column | None:
         """One of the table's own columns. Like SQL, this ignores case. Failing that, `mdp_id` is `Mdp Id`."""
-        return self.by_name.get(column_key(name)) or self.by_name.get(_plain_name(name))
+        column = self.by_name.get(column_key(name)) or self.by_name.get(_plain_name(name))
+        if column and (flaw := self.flaw(column)):
+            raise DataError(flaw)
+        return column
+
+    def flaw(self, column: Column) -> str | None:
+        """Why it can't be used, as when two columns have its name."""
+        return self._flaws.get(column_key(column.path[0]))
+
+    def leaves(self, column: Column) -> list[Column]:
+        """The column itself, or its entries at any depth."""
+        if not column.has_entries:
+            return [column]
+        return [leaf for key in self.keys(column) for leaf in self.leaves(column.entry(key))]
 
     def find(self, name: str) -> Column | None:
         """A column, or an entry of one."""
         if column := self.own(name):
             return column
-        for parent, key in [name.partition(".")[::2], *((parent, name) for parent in BARE_KEYS)]:
-            if (column := self.own(parent)) and column.has_entries and key in self.keys(column):
-                return column.entry(key)
+        for parent, keys in [*_cuts(name), *((parent, name) for parent in BARE_KEYS)]:
+            if (column := self.own(parent)) and (entry := self._below(column, keys)):
+                return entry
         return None
 
     def get(self, name: str, key: str) -> Column:
@@ -158,13 +173,22 @@ class Table:
                 f"Its header reads '{', '.join(named)[:80]}'. If that is a title above the header, set "
                 "input_table_spec.file_options.skip_rows; if it is the whole header, set file_options.separator."
             )
-        return suggest(name, names)
+        holding = [column for parent, _ in _cuts(name) if (column := self.find(parent)) and column.has_entries]
+        return suggest(name, [leaf.name for leaf in self.leaves(holding[-1])] if holding else names)
 
     def keys(self, column: Column) -> list[str]:
         """The sorted keys of a column of maps or structs, or of lists of them."""
         if column.sql not in self._keys:
             self._keys[column.sql] = sorted(self._find_keys(column))
         return self._keys[column.sql]
+
+    def _below(self, column: Column, dotted_keys: str) -> Column | None:
+        """A key may have dots of its own."""
+        keys = self.keys(column) if column.has_entries else []
+        if dotted_keys in keys:
+            return column.entry(dotted_keys)
+        found = (self._below(column.entry(key), rest) for key, rest in _cuts(dotted_keys) if key in keys)
+        return next(filter(None, found), None)
 
     def _names_in(self, source: int) -> dict[str, str]:
         names: dict[str, str] = {}
@@ -208,6 +232,11 @@ class Table:
         if len(found) > MOST_COLUMNS:
             raise DataError(f"'{column.name}' has more than {MOST_COLUMNS:,} different keys. Export fewer.")
         return [str(row["name"]) for row in found]
+
+
+def _cuts(name: str) -> list[tuple[str, str]]:
+    """What stands before and after each dot."""
+    return [(name[:place], name[place + 1 :]) for place, letter in enumerate(name) if letter == "."]
 
 
 def _plain_name(name: str) -> str:

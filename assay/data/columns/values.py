@@ -10,6 +10,8 @@ import pyarrow as pa
 from assay.core.errors import DataError
 from assay.data.columns import spellings
 from assay.data.columns.agreement import check_spellings_agree, check_types_agree
+from assay.data.columns.money import MONEY
+from assay.data.columns.parts import in_microseconds
 from assay.data.columns.row_rules import RowRule, refuse
 from assay.data.columns.spellings import Spelling
 from assay.data.columns.table import Column, Table
@@ -24,6 +26,8 @@ _NUMBERS = {Spelling.INTEGER, Spelling.DECIMAL, Spelling.GROUPED}
 _WHOLE = {Spelling.INTEGER, Spelling.PADDED}
 _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
 _BY_CHANCE = 1e-6
+_MOST_TIERS, _ROWS_TO_TELL = 20, 2_000
+_IF_TEXT = " If it is text, list it in input_table_spec.file_options.text_columns."
 MOSTLY = 0.9
 """Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 
@@ -70,7 +74,7 @@ def by_type(column: Column) -> Value:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
         return _number(column, f"CAST({raw} AS DOUBLE)")
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return Value(column, "time", raw)
+        return Value(column, "time", in_microseconds(raw, kind))
     if column.is_list and (item := by_type(column.item("item"))).is_number:
         return Value(column, "vector", f"list_transform({raw}, lambda item: {item.number})")
     return Value(column, "list" if column.is_list else "map" if column.has_entries else "other", raw)
@@ -92,6 +96,15 @@ def _mostly(counts: dict[Spelling, int], like: set[Spelling]) -> bool:
     return sum(counts.get(spelling, 0) for spelling in like) >= MOSTLY * sum(counts.values())
 
 
+def _cells(columns: Sequence[Column], rows: str) -> str:
+    """`place` and `trimmed`: one cell to a row, so that patterns are compiled once rather than for each column."""
+    cells = ", ".join(f"{{'place': {i}, 'raw': CAST({column.sql} AS VARCHAR)}}" for i, column in enumerate(columns))
+    return (
+        "SELECT struct_extract(cell, 'place') AS place, trim(struct_extract(cell, 'raw')) AS trimmed "
+        f"FROM (SELECT unnest([{cells}]) AS cell FROM {rows}) AS c"
+    )
+
+
 class Values:
     """Text is typed by what the whole column holds, whatever the order of the rows."""
 
@@ -107,12 +120,7 @@ class Values:
         unseen = [column for column in dict.fromkeys(columns) if column.is_text and column not in self._counts]
         if not unseen:
             return
-        # One cell to a row, so that the patterns are compiled once rather than for each column.
-        cells = ", ".join(f"{{'place': {i}, 'raw': CAST({column.sql} AS VARCHAR)}}" for i, column in enumerate(unseen))
-        trimmed = (
-            "SELECT struct_extract(cell, 'place') AS place, trim(struct_extract(cell, 'raw')) AS trimmed "
-            f"FROM (SELECT unnest([{cells}]) AS cell FROM {self.table.view}) AS c"
-        )
+        trimmed = _cells(unseen, self.table.view)
         texts = f"SELECT place, {spellings.unless_missing('trimmed', self._options)} AS written FROM ({trimmed}) AS r"
         spelled = f"SELECT place, {spellings.spelling('written', self._options)} AS spelling FROM ({texts}) AS t"
         self._counts |= {column: {} for column in unseen}
@@ -138,9 +146,11 @@ class Values:
             strays = counts.keys() - _NUMBERS - {Spelling.PADDED}
             for like in (_NUMBERS | {Spelling.FORMATTED_NUMBER}, _TIMES):
                 if strays and counts.keys() & like and (_mostly(counts, like) or _mostly(self._variety(column), like)):
-                    self._refuse_text(column, " If it is text, list it in file_options.text_columns.")
+                    self._refuse_text(column, _IF_TEXT)
             if counts.keys() - {Spelling.WORD}:
                 check_spellings_agree(self.table, column)
+        elif value.kind == "text" and column not in self._stay_text and column in self._money_columns:
+            self._refuse_text(column, _IF_TEXT)
         return value
 
     def numeric(self, column: Column, purpose: str) -> Value:
@@ -225,6 +235,17 @@ class Values:
             )
             rule = RowRule(column, grouped, "has a point that may mark thousands", remedy)
             refuse(self.table, {rule: self._counts[column][Spelling.GROUPED]})
+
+    @cached_property
+    def _money_columns(self) -> set[Column]:
+        """Of a typed file's text, by its first rows. A few amounts, such as a plan's tiers, serve as categories."""
+        texts = [column for column in self.table.columns if column.is_text]
+        cells = _cells(texts, f"(SELECT * FROM {self.table.view} LIMIT {_ROWS_TO_TELL}) AS f")
+        different = f"SELECT DISTINCT place, trimmed FROM ({cells}) AS r WHERE matches(trimmed, '[0-9]')"
+        amounts = sql.count_where(spellings.matches("trimmed", MONEY))
+        query = f"SELECT place, count(*) AS n, {amounts} AS amounts FROM ({different}) AS d GROUP BY place"
+        found = self.table.session.fetch(query) if texts else []
+        return {texts[row["place"]] for row in found if row["amounts"] > max(_MOST_TIERS, MOSTLY * row["n"])}
 
     def _text(self, column: Column) -> str:
         return spellings.as_text(column.sql, self._options)

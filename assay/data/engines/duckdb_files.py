@@ -4,27 +4,57 @@ import itertools
 import json
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from assay.core.errors import DataError
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Part, Session, new_view_name, runs_of
-from assay.data.io.files import FileOptions, Format, copy_as_plain_text
-from assay.data.io.frames import check_names
+from assay.data.io.copies import copy_as_csv, copy_as_parquet, is_misread, parquet_schema
+from assay.data.io.files import NAMES, TEXT_FORMATS, FileOptions, Format, copy_as_plain_text
+from assay.data.io.frames import flaws_in
 from assay.data.io.headers import rows_above_header
+from assay.data.io.names import column_key, distinct_names
 
 _REMEDIES = {
     "csv": "Every row must have the header's fields, with double quotes around one that holds the separator. Mend the "
     "file, or set input_table_spec.file_options: separator, or skip_rows for lines above the header.",
     "json": "Each line must be one JSON object.",
+    "excel": "If the header is not the sheet's first row, set input_table_spec.file_options.skip_rows.",
 }
+_CSV_ROW_BYTES, _JSON_ROW_BYTES = 2_000_000, 2**24
+"""DuckDB's own limits, by which it sizes its buffers. They are raised only for files that need it."""
+_MOST_KEYS = 10_000
 _HIDDEN_COLUMNS = {"rowid", "file_index", "file_row_number"}
 """With these DuckDB numbers files and rows in a parallel scan. A table's own column of such a name hides one."""
 
 
-def read_parquet_files(session: Session, files: list[Path]) -> list[Part]:
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str | None
+    skip_rows: int | None
+    row_bytes: int
+    """No row is longer."""
+
+
+def read_files(session: Session, files: list[Path], format: Format, options: FileOptions, scratch: Path) -> list[Part]:
+    if format in TEXT_FORMATS:
+        return _read_text(session, files, format, options, scratch)
+    copies = files if format == "parquet" else [copy_as_parquet(file, format, scratch) for file in files]
+    with session.blaming(f"{_name(files)} can't be read as Parquet", "Is each file whole? Export the table again."):
+        runs = _parquet_runs(session, copies)
+    schemas = [parquet_schema(copies[run.start]) for run, _ in runs]
+    if unfit := {i for (run, _), schema in zip(runs, schemas, strict=True) if is_misread(schema) for i in run}:
+        copies = [copy_as_parquet(file, "parquet", scratch) if i in unfit else file for i, file in enumerate(copies)]
+        runs = _parquet_runs(session, copies)
+        schemas = [parquet_schema(copies[run.start]) for run, _ in runs]
+    return [Part(view, run, flaws=flaws_in(schema)) for (run, view), schema in zip(runs, schemas, strict=True)]
+
+
+def _parquet_runs(session: Session, files: list[Path]) -> list[tuple[range, str]]:
+    """The stretches of files with one schema, each with its view."""
     fields = "list(concat_ws(' ', name, type, num_children, converted_type, logical_type) ORDER BY column_id)"
     names = f"bool_or(lower(name) IN ({sql.texts(_HIDDEN_COLUMNS)}))"
     query = f"SELECT file_name, {fields} AS fields, {names} AS hides FROM parquet_schema({_paths(files)}) GROUP BY ALL"
@@ -32,7 +62,7 @@ def read_parquet_files(session: Session, files: list[Path]) -> list[Part]:
     found = session.fetch(f"SELECT file_name, num_rows FROM parquet_file_metadata({_paths(files)})")
     sizes = {Path(row["file_name"]): row["num_rows"] for row in found}
     firsts = list(itertools.accumulate((sizes[file] for file in files), initial=1))
-    parts = []
+    runs = []
     for run in runs_of([file if schemas[file]["hides"] else tuple(schemas[file]["fields"]) for file in files]):
         index, position = "CAST(file_index AS BIGINT)", "file_row_number"
         if schemas[files[run.start]]["hides"]:
@@ -40,28 +70,38 @@ def read_parquet_files(session: Session, files: list[Path]) -> list[Part]:
         numbers = {FILE: f"{run.start} + {index}", ROW: f"{firsts[run.start : run.stop]}[{index} + 1] + {position}"}
         # A file's statistics leave out NaN, and DuckDB would otherwise settle comparisons by them alone.
         scan = f"read_parquet({_arguments(files[run.start : run.stop])}, can_have_nan = true)"
-        parts.append(Part(session.define(f"SELECT *, {sql.select(numbers)} FROM {scan}"), run))
-    return parts
+        runs.append((run, session.define(f"SELECT *, {sql.select(numbers)} FROM {scan}")))
+    return runs
 
 
-def read_text_files(
-    session: Session, files: list[Path], format: Format, options: FileOptions, scratch: Path
-) -> list[Part]:
+def _read_text(session: Session, files: list[Path], format: Format, options: FileOptions, scratch: Path) -> list[Part]:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        copies = [Path(folder, f"{number}.txt") for number in range(len(files))]
-        for file, copy in zip(files, copies, strict=True):
-            copy_as_plain_text(file, options.encoding, copy)
+        copies, texts = [Path(folder, f"{number}.txt") for number in range(len(files))], files
+        if format == "excel":
+            texts, options = (
+                [copy_as_csv(file, options, Path(folder)) for file in files],
+                replace(options, separator=","),
+            )
+        form: Format = "json" if format == "json" else "csv"
+        longest = max(
+            copy_as_plain_text(text, options.encoding, to, form) for text, to in zip(texts, copies, strict=True)
+        )
         try:
             with session.plain_errors():
+                if format == "json":
+                    return list(_read_json(session, copies, longest))
                 return list(
-                    _read_csv(session, copies, options, scratch) if format == "csv" else _read_json(session, copies)
+                    _read_csv(session, copies, _Dialect(options.separator, options.skip_rows, longest), scratch)
                 )
         except DataError as error:
             cause = (format == "json" and _line_that_is_no_json(copies)) or str(error)
             for file, copy in zip(files, copies, strict=True):
                 cause = cause.replace(str(copy), str(file))
-            name = files[0] if len(files) == 1 else "The files"
-            raise DataError(f"{name} can't be read as {format.upper()}. {cause}\n{_REMEDIES[format]}") from None
+            raise DataError(f"{_name(files)} can't be read as {NAMES[format]}. {cause}\n{_REMEDIES[format]}") from None
+
+
+def _name(files: Sequence[Path]) -> str:
+    return "The files" if files[1:] else str(files[0])
 
 
 def _paths(files: Sequence[Path]) -> str:
@@ -97,28 +137,29 @@ def _line_that_is_no_json(files: list[Path]) -> str | None:
             for number, line in enumerate(map(str.strip, lines), 1):
                 if line.startswith("["):
                     break
-                try:
-                    json.loads(line or "{}")
-                except (ValueError, RecursionError):
-                    return f"Line {number} of {file} is {line[:80]!r}."
+                with suppress(ValueError, RecursionError):
+                    if isinstance(json.loads(line or "{}"), dict | None):
+                        continue
+                return f"Line {number} of {file} is {line[:80]!r}."
     return None
 
 
-def _read_json(session: Session, files: list[Path]) -> Iterator[Part]:
+def _read_json(session: Session, files: list[Path], row_bytes: int) -> Iterator[Part]:
     """Objects and lists take their form from all the files, since one may show only a part of it."""
-    together = _json_types(session, files)
+    limit = f"maximum_object_size = {max(row_bytes, _JSON_ROW_BYTES)}"
+    together = _json_types(session, files, limit)
     nested = {name: kind for name, kind in together.items() if kind.endswith((")", "]"))}
     types = [together]
     if files[1:]:
-        own = [_json_types(session, [file]) if _has_records(file) else together for file in files]
+        own = [_json_types(session, [file], limit) if _has_records(file) else together for file in files]
         types = [{name: nested.get(name, kinds[name]) for name in sorted(kinds)} for kinds in own]
     keys = [file if _hides(list(kinds)) else tuple(kinds.items()) for file, kinds in zip(files, types, strict=True)]
     rows = 0
     for run in runs_of(keys):
         columns = ", ".join(f"{sql.text(name)}: {sql.text(kind)}" for name, kind in types[run.start].items())
-        scan = f"read_json({_arguments(files[run.start : run.stop])}, records = true, columns = {{{columns}}})"
+        scan = f"read_json({_arguments(files[run.start : run.stop])}, {limit}, records = true, columns = {{{columns}}})"
         view, rows = _stored(session, scan, run, rows)
-        yield Part(view, run, leaves_out_nulls=True)
+        yield Part(view, run, leaves_out_nulls=True, flaws=_keys_in_two_cases(session, view, types[run.start]))
 
 
 def _has_records(file: Path) -> bool:
@@ -126,23 +167,54 @@ def _has_records(file: Path) -> bool:
         return any(line.strip("[] \n") for line in lines)
 
 
-def _json_types(session: Session, files: list[Path]) -> dict[str, str]:
-    arguments = f"{_arguments(files)}, union_by_name = {len(files) > 1}, records = true, sample_size = -1"
-    detected = session.fetch(f"DESCRIBE SELECT * FROM read_json({arguments})")
-    guesses = r"^(JSON|UUID|DATE|TIME[A-Z_ ]*)(?=(\[\])?$)"
-    return {column["column_name"]: re.sub(guesses, "VARCHAR", column["column_type"]) for column in detected}
+def _json_types(session: Session, files: list[Path], limit: str) -> dict[str, str]:
+    types = _detected_types(session, files, limit)
+    # Text is typed later, by our own rules. A quoted word is a key.
+    guesses = r"""("[^"]*")|(?<![^ ])(?:JSON|UUID|DATE|TIME[A-Z_ ]*)(?=[\[,)]|$)"""
+    return {
+        name: "VARCHAR" if kind.count(",") > _MOST_KEYS else re.sub(guesses, lambda found: found[1] or "VARCHAR", kind)
+        for name, kind in types.items()
+    }
 
 
-def _read_csv(session: Session, files: list[Path], options: FileOptions, scratch: Path) -> Iterator[Part]:
+def _detected_types(session: Session, files: list[Path], limit: str) -> dict[str, str]:
+    """DuckDB takes objects with many keys, with rare ones or with an empty one for maps, and a map for no row."""
+    arguments = f"{_arguments(files)}, union_by_name = {len(files) > 1}, {limit}, records = true, sample_size = -1"
+    for more in ("", ", map_inference_threshold = -1, field_appearance_threshold = 0, ignore_errors = true"):
+        with suppress(DataError), session.plain_errors():
+            detected = session.fetch(f"DESCRIBE SELECT * FROM read_json({arguments}{more})")
+            return {column["column_name"]: column["column_type"] for column in detected}
+    keys = f"SELECT unnest(json_keys(json)) AS key FROM read_json_objects({_arguments(files)}, {limit})"
+    if not (found := session.fetch(f"SELECT DISTINCT key FROM ({keys}) WHERE key <> '' ORDER BY key")):
+        raise DataError("It has no object with a key.")
+    return {row["key"]: "VARCHAR" for row in found}
+
+
+def _keys_in_two_cases(session: Session, view: str, names: Collection[str]) -> dict[str, str]:
+    """Of `id` and `ID`, DuckDB calls the second `ID_1`, and under that name finds no value."""
+    by_key, flaws = {column_key(name): name for name in names}, {}
+    for name in names:
+        stem = re.sub(r"_\d+$", "", name)
+        if (first := by_key.get(column_key(stem), stem)) != stem and not session.count(
+            f"{view} WHERE {sql.quote(name)} IS NOT NULL"
+        ):
+            flaws |= dict.fromkeys(map(column_key, [first, name]), distinct_names([first, stem])[1][column_key(stem)])
+    return flaws
+
+
+def _read_csv(session: Session, files: list[Path], given: _Dialect, scratch: Path) -> Iterator[Part]:
     """The cells wait on disk: as text in memory, a number takes over four times its own size."""
-    forms = [_form(session, file, options) for file in files]
+    forms = [_form(session, file, given) for file in files]
     keys: list[Hashable] = [file if _hides(form[1]) else form for file, form in zip(files, forms, strict=True)]
     rows = 0
     for run in runs_of(keys):
-        dialect = forms[run.start][0]
-        view, rows = _stored(session, _csv(files[run.start : run.stop], dialect, "header = true"), run, rows, scratch)
+        dialect, header = forms[run.start]
+        names, flaws = distinct_names(header)
+        scan = _csv(files[run.start : run.stop], dialect, "header = true")
+        scan += f" AS t({', '.join(map(sql.quote, names))})" if flaws else ""
+        view, rows = _stored(session, scan, run, rows, scratch)
         _refuse_swallowed_rows(session, view, files, dialect.separator or ",")
-        yield Part(view, run, separator=dialect.separator)
+        yield Part(view, run, separator=dialect.separator, flaws=flaws)
 
 
 def _refuse_swallowed_rows(session: Session, view: str, files: list[Path], separator: str) -> None:
@@ -167,8 +239,8 @@ def _refuse_swallowed_rows(session: Session, view: str, files: list[Path], separ
             )
 
 
-def _form(session: Session, file: Path, given: FileOptions) -> tuple[FileOptions, tuple[str, ...]]:
-    """DuckDB renames a repeated column, and takes a file with one uneven row for a single column, both in silence."""
+def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tuple[str, ...]]:
+    """With the header as it is written. DuckDB takes a file with one uneven row for a single column, in silence."""
     try:
         with session.plain_errors():
             found = session.fetch_one(
@@ -185,27 +257,28 @@ def _form(session: Session, file: Path, given: FileOptions) -> tuple[FileOptions
     names = [name or "" for row in header for name in row.values()]
     if len(names) == 1:
         _refuse_uneven_row(session, file, given, f"The header reads {names[0][:80]!r}. ")
-    check_names(names)
     return dialect, tuple(names)
 
 
-def _refuse_uneven_row(session: Session, file: Path, dialect: FileOptions, header: str = "") -> None:
+def _refuse_uneven_row(session: Session, file: Path, dialect: _Dialect, header: str = "") -> None:
     session.fetch(f"SELECT count(COLUMNS(*)) FROM {_csv([file], dialect, 'header = true, store_rejects = true')}")
     for row in session.fetch("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line LIMIT 1"):
         line = row["csv_line"].strip()[:80]
         raise DataError(f"{header}Line {row['line']} of {file} is {line!r}. {row['error_message']}")
 
 
-def _csv(files: list[Path], dialect: FileOptions, more: str) -> str:
+def _csv(files: list[Path], dialect: _Dialect, more: str) -> str:
     # By name, so that each file's way to escape a quote is detected.
     return f"read_csv({_arguments(files)}, union_by_name = {len(files) > 1}, {_csv_options(dialect)}, {more})"
 
 
-def _csv_options(dialect: FileOptions) -> str:
+def _csv_options(dialect: _Dialect) -> str:
     # Left to guess, DuckDB takes an apostrophe for a quote and # for a comment.
     options = """all_varchar = true, quote = '"', comment = ''"""
     if dialect.separator:
         options += f", delim = {sql.text(dialect.separator)}"
     if dialect.skip_rows is not None:
         options += f", skip = {dialect.skip_rows}"
+    if dialect.row_bytes > _CSV_ROW_BYTES:
+        options += f", max_line_size = {dialect.row_bytes}, buffer_size = {dialect.row_bytes + _CSV_ROW_BYTES}"
     return options

@@ -16,10 +16,10 @@ from assay.core.config.resources import ResourceOptions
 from assay.core.errors import AssayError, ConfigError, DataError
 from assay.core.redaction import redact
 from assay.data.engines import sql
-from assay.data.engines.duckdb_files import read_parquet_files, read_text_files
+from assay.data.engines.duckdb_files import read_files
 from assay.data.engines.session import FILE, ROW, Part, Session, Source, changed_error, new_view_name
-from assay.data.io.files import FileOptions, format_of
-from assay.data.io.frames import to_arrow
+from assay.data.io.files import TEXT_FORMATS, FileOptions, format_of
+from assay.data.io.frames import flaws_in, to_arrow
 from assay.data.io.listing import File, list_files, stamp, with_partitions
 from assay.data.io.stored_rows import ROWS_IN_A_GROUP
 
@@ -80,7 +80,7 @@ class DuckDBSession(Session):
             for name, values in numbers.items():
                 rows = rows.append_column(name, pa.array(values))
             self._connection.register(view, rows)
-            return Source([File("")], [Part(view, range(1))], is_text=False)
+            return Source([File("")], [Part(view, range(1), flaws=flaws_in(rows.schema))], is_text=False)
         if "://" in table:
             raise ConfigError(f"{table} is no path, nor an address in s3://, gs:// or az://. Set engine: Spark.")
         paths = list(map(Path, files)) or list_files(table)
@@ -89,12 +89,9 @@ class DuckDBSession(Session):
         stamps = {file: stamp(file) for file in paths}
         with _stamped(stamps):
             if format == "parquet":
-                self._stamps |= stamps  # text is read once, and only Parquet anew for each query
-                with self.blaming(f"{table} can't be read as Parquet", "Is each file whole? Export the table again."):
-                    parts = read_parquet_files(self, paths)
-            else:
-                parts = read_text_files(self, paths, format, options, self._scratch)
-        return Source(with_partitions(table, list(map(str, paths))), parts, is_text=format != "parquet")
+                self._stamps |= stamps  # the others are read once, and only Parquet anew for each query
+            parts = read_files(self, paths, format, options, self._scratch)
+        return Source(with_partitions(table, list(map(str, paths))), parts, is_text=format in TEXT_FORMATS)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -162,7 +159,7 @@ def _plain_errors() -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\nTry ", redact(str(error)))[0].strip()[:600]
+        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\n ?Try ", redact(str(error)))[0].strip()[:600]
         if re.search("No space left|quota exceeded|File too large|max_temp_directory_size", cause):
             raise OSError(errno.ENOSPC, "No space left on device") from None
         if isinstance(error, duckdb.OutOfMemoryException):

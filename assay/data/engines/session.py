@@ -47,6 +47,8 @@ class Part:
     leaves_out_nulls: bool = False
     """As in JSON, a file need not name a column that it has no value of."""
     separator: str | None = None
+    flaws: Mapping[str, str] = field(default_factory=dict)
+    """By `column_key`, why a column can't be used. It stops only a run that asks for it."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Source:
     files: list[File]
     parts: list[Part]
     is_text: bool
-    """From CSV or JSON, whose text may stand for numbers, booleans or times."""
+    """From CSV, JSON or Excel, whose text may stand for numbers, booleans or times."""
     repeats: int = 0
     """Rows of a server's folder that were left out, since they repeat an id."""
     left_out: Mapping[str, int] = field(default_factory=dict)

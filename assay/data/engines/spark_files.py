@@ -15,9 +15,11 @@ from pyspark.sql import Window, functions
 
 from assay.core.errors import ConfigError, DataError
 from assay.data.engines.session import FILE, ROW, Part, Source, runs_of
-from assay.data.io.files import FileOptions, Format, format_of, plain_suffix
+from assay.data.io.copies import columns_with_units, parquet_schema
+from assay.data.io.files import NAMES, TEXT_FORMATS, FileOptions, Format, format_of, plain_suffix
 from assay.data.io.frames import check_names
 from assay.data.io.listing import list_files, refuse_table_formats, with_partitions
+from assay.data.io.names import column_key
 
 _SCHEME = r"^[^/]*:/+"
 _PATH, _PLACE, _ROWS_BEFORE = "assay_path", "assay_place", "assay_rows_before"
@@ -42,6 +44,10 @@ def read_files(
     options.check_fits(format)
     if options.skip_rows or any(file.lower().endswith(".xz") for file in files):
         raise ConfigError("Spark reads neither .xz files nor lines above a header. Use the DuckDB engine.")
+    if format in ("excel", "arrow"):
+        raise ConfigError(
+            f"Spark doesn't read {NAMES[format]} files. Use the DuckDB engine, or save {name} as Parquet."
+        )
     separator = options.separator or ("\t" if plain_suffix(PurePosixPath(files[0])) == ".tsv" else ",")
     load = partial(_load, spark, format, options.encoding, separator)
     schema_of = cache(lambda file: load([file]).schema)
@@ -54,7 +60,8 @@ def read_files(
         if format != "parquet":
             numbered.count()  # a header that differs shows only now
         names_in = None if format == "csv" else lambda file: list(schema_of(file).names)
-        return Part(view, run, names_in, leaves_out_nulls=format == "json", separator=separator)
+        flaws = _unitless(files[run.start]) if format == "parquet" else {}
+        return Part(view, run, names_in, leaves_out_nulls=format == "json", separator=separator, flaws=flaws)
 
     try:
         parts = [part(range(len(files)))]
@@ -63,7 +70,16 @@ def read_files(
         if len(runs := runs_of([schema_of(file).json() for file in files])) == 1:
             raise
         parts = list(map(part, runs))
-    return Source(with_partitions(name, files), parts, is_text=format != "parquet")
+    return Source(with_partitions(name, files), parts, is_text=format in TEXT_FORMATS)
+
+
+def _unitless(file: str) -> dict[str, str]:
+    """Only this machine's files are looked at: the credentials for others may be in Spark's settings alone."""
+    return {
+        column_key(name): f"'{name}' holds durations or periods, which Spark reads without their unit. Save it as "
+        "seconds or as times, or use the DuckDB engine."
+        for name in ([] if "://" in file else columns_with_units(parquet_schema(Path(file))))
+    }
 
 
 def _list(spark: Any, name: str) -> list[str]:

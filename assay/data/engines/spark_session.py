@@ -18,7 +18,7 @@ from assay.data.engines.session import FILE, ROW, Part, Session, Source, changed
 from assay.data.engines.spark_dialect import to_spark
 from assay.data.engines.spark_files import as_uri, read_files
 from assay.data.io.files import FileOptions
-from assay.data.io.frames import check_names, is_spark_frame, to_arrow
+from assay.data.io.frames import check_names, flaws_in, is_spark_frame, to_arrow
 from assay.data.io.listing import File
 
 BYTES_IN_A_GROUP = 2**23
@@ -40,15 +40,16 @@ class SparkSQLSession(Session):
         with self.blaming("Spark can't read the table", "Check its name, and input_table_spec.file_options."):
             if isinstance(table, str) and ("://" in table or Path(table).is_absolute()):
                 return read_files(self._spark, table, options, self._register, in_order, files)
-            if isinstance(table, str):
-                frame = self._spark.read.table(table)
-            else:
-                frame = table if is_spark_frame(table) else self._spark.createDataFrame(to_arrow(table))
+            frame: Any = self._spark.read.table(table) if isinstance(table, str) else table
+            flaws = {}
+            if not (isinstance(table, str) or is_spark_frame(table)):
+                rows = to_arrow(table)
+                frame, flaws = self._spark.createDataFrame(rows), flaws_in(rows.schema)
             options.check_fits(None)
             check_names(frame.columns)
             # Dropping a view uncaches its plan, so a frame that the caller may have cached gets a plan of its own.
             view = self._register(frame.selectExpr("*", f"0 AS {FILE}", f"CAST(NULL AS BIGINT) AS {ROW}"))
-        return Source([File("")], [Part(view, range(1))], is_text=False)
+        return Source([File("")], [Part(view, range(1), flaws=flaws)], is_text=False)
 
     def new_folder(self) -> Path:
         return Path(self._folders.enter_context(tempfile.TemporaryDirectory(prefix="assay-")))

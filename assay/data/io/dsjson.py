@@ -7,7 +7,7 @@ the chosen candidate and its chance lead `a` and `p`. One of several slots has t
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.core.errors import DataError
-from assay.data.io.files import FORMATS, FileOptions, open_text, plain_suffix
+from assay.data.io.files import FORMATS, FileOptions, plain_suffix, read_lines
 from assay.data.io.frames import check_names
 
 CANDIDATES, ITEM_ID = "candidates", "item"
@@ -84,7 +84,7 @@ def is_dsjson(files: Sequence[Path], options: FileOptions) -> bool:
     """By the first lines of the first file. `format: json` reads them as any other JSON."""
     if options.format or FORMATS.get(plain_suffix(files[0])) != "json":
         return False
-    with suppress(DataError, ValueError, RecursionError), open_text(files[0], options.encoding) as lines:
+    with suppress(DataError, ValueError, RecursionError), closing(read_lines(files[0], options.encoding)) as lines:
         for event in map(json.loads, filter(str.strip, islice(lines, _LINES_TO_TELL))):
             if isinstance(event, dict) and isinstance(context := event.get("c"), dict) and "_multi" in context:
                 return bool(event.keys() & {"a", "_label_cost", "_outcomes"})
@@ -98,7 +98,7 @@ def read_dsjson(files: Sequence[Path], options: FileOptions) -> tuple[pa.Table, 
             raise DataError(f"file_options.{key} has no effect on decision-service JSON. Remove it.")
     events = _EventRows()
     for place, file in enumerate(files):
-        with open_text(file, options.encoding) as lines:
+        with closing(read_lines(file, options.encoding)) as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if line.strip():

@@ -3,7 +3,8 @@
 import codecs
 import io
 import lzma
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -16,8 +17,18 @@ from assay.core.config.base import Config
 from assay.core.config.fields import Name, Whole
 from assay.core.errors import ConfigError, DataError
 
-Format = Literal["parquet", "csv", "json"]
+Format = Literal["parquet", "csv", "json", "excel", "arrow", "orc"]
 
+NAMES: dict[Format, str] = {
+    "parquet": "Parquet",
+    "csv": "CSV",
+    "json": "JSON",
+    "excel": "Excel",
+    "arrow": "Arrow",
+    "orc": "ORC",
+}
+TEXT_FORMATS: tuple[Format, ...] = ("csv", "json", "excel")
+"""Their columns have no type of their own."""
 FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -28,10 +39,16 @@ FORMATS: dict[str, Format] = {
     ".ndjson": "json",
     ".json": "json",
     ".dsjson": "json",
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "arrow"),
+    ".orc": "orc",
 }
 _ARROW_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 COMPRESSIONS = (*_ARROW_CODECS, ".xz")
 MISSING_WORDS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "None", "null", "nil", "\\N")
+LONGEST_LINE = 2**26
+"""In characters. A small compressed file can hold a line that no memory does."""
+_BLOCK = 2**17
 
 
 def _known_encoding(name: str) -> str:
@@ -55,30 +72,32 @@ class FileOptions(Config):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     """The encoding of text files, such as `cp1252` or `utf-16`. The default is UTF-8."""
     skip_rows: Whole | None = None
-    """Lines above a CSV's header."""
+    """Lines above the header of a CSV file or a sheet."""
+    sheet: Name | None = None
+    """The sheet of an Excel file. Required where several hold a table."""
     missing_words: tuple[Name, ...] | None = None
     """Words that mean missing in every column. By default `NA`, `None`, `null` and the like do, except among text."""
     timestamp_format: str | None = None
     """The format of times that are not written year first, such as `%d/%m/%Y %H:%M`."""
     text_columns: tuple[Name, ...] = ()
-    """Columns of a text file that stay text although they look like numbers or times."""
+    """Columns that stay text although they look like numbers, amounts of money or times."""
     optional_columns: tuple[Name, ...] = ()
     """Columns that any of a folder's files may lack. Others may only start in later files."""
 
     def check_fits(self, format: Format | None) -> None:
         """Refuse what has no effect on this format. None is a table in memory or in a catalog."""
         needs: dict[str, tuple[Format, ...]] = {
-            "format": ("parquet", "csv", "json"),
-            "optional_columns": ("parquet", "csv", "json"),
+            "format": tuple(NAMES),
+            "optional_columns": tuple(NAMES),
             "separator": ("csv",),
-            "skip_rows": ("csv",),
+            "sheet": ("excel",),
+            "skip_rows": ("csv", "excel"),
             "encoding": ("csv", "json"),
-            "missing_words": ("csv", "json"),
-            "text_columns": ("csv", "json"),
+            "missing_words": TEXT_FORMATS,
         }
         for option, formats in needs.items():
             if format not in formats and getattr(self, option) != getattr(FileOptions, option):
-                raise ConfigError(f"file_options.{option} is for {' and '.join(formats)} files only. Remove it.")
+                raise ConfigError(f"file_options.{option} is for {', '.join(formats)} files only. Remove it.")
 
 
 def format_of(files: Sequence[PurePath], options: FileOptions) -> Format:
@@ -88,7 +107,7 @@ def format_of(files: Sequence[PurePath], options: FileOptions) -> Format:
     if None in examples:
         raise DataError(
             f"The name of {examples[None]} shows no format that Assay reads. "
-            "Save the table as .parquet, .csv, .tsv or .jsonl, or set file_options.format."
+            "Save the table as .parquet, .csv, .jsonl, .xlsx, .arrow or .orc, or set file_options.format."
         )
     first, *others = (found for found in examples if found)
     if others:
@@ -104,10 +123,37 @@ def plain_suffix(file: PurePath) -> str:
     return (file.with_suffix("") if file.suffix.lower() in COMPRESSIONS else file).suffix.lower()
 
 
-def copy_as_plain_text(file: Path, encoding: str | None, copy: Path) -> None:
-    """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone."""
-    with open_text(file, encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
-        target.writelines(line if line.strip(" \n") else "\n" for line in source)
+def copy_as_plain_text(file: Path, encoding: str | None, copy: Path, format: Format) -> int:
+    """Unpacked, in UTF-8, with one kind of line end and no lines of spaces alone. Gives a bound on a row's bytes."""
+    end, unended, quotes, stretch, longest = "", 0, 0, 0, 0
+    with open_text(file, encoding) as source, copy.open("wb") as target:
+        while block := source.read(_BLOCK) + source.readline(_BLOCK):
+            end = end or ("}" if format == "json" and block.lstrip().startswith("[") else "\n")  # an array is one line
+            unended = len(block) - block.rfind(end) if end in block else unended + len(block)
+            if unended > LONGEST_LINE:
+                raise _too_long(file)
+            is_spaced = " \n" in block or block.endswith(" ")
+            stretch += target.write((re.sub(r"(?m)^ +$", "", block) if is_spaced else block).encode())
+            longest = max(longest, stretch)
+            quotes += block.count('"') if format == "csv" else 0
+            if block.endswith("\n") and quotes % 2 == 0:  # a quoted cell may span lines
+                stretch = 0
+    return min(longest, 2 * LONGEST_LINE)
+
+
+def read_lines(file: Path, encoding: str | None) -> Generator[str, None, None]:
+    with open_text(file, encoding) as source:
+        while line := source.readline(LONGEST_LINE + 1):
+            if len(line) > LONGEST_LINE:
+                raise _too_long(file)
+            yield line
+
+
+def _too_long(file: Path) -> DataError:
+    return DataError(
+        f"{file} has a line of more than {LONGEST_LINE:,} characters. A table has a line for each row. "
+        "If one cell is that long, export the table without its column."
+    )
 
 
 @contextmanager

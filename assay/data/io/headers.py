@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from assay.core.errors import DataError
@@ -17,12 +18,13 @@ _SEPARATORS = ",;\t|"
 def rows_above_header(file: Path, separator: str, narrower: int) -> int:
     """`narrower` rows at the top have fewer fields than the rest. A spreadsheet pads its title to the full width."""
     with file.open(encoding="utf-8", newline="") as text:
-        # A field may be longer than the csv module allows, and a line's start shows enough.
+        # A field may be longer than the csv module allows. A line's start shows enough, as do the rows before it.
         reader = csv.reader((line[: csv.field_size_limit() // 2] for line in text), delimiter=separator[0])
         rows, lines = [], [1]
-        for row in itertools.islice(reader, min(narrower, MOST_TITLE_ROWS) + MOST_TITLE_ROWS):
-            rows.append([cell.strip() for cell in row])
-            lines.append(reader.line_num + 1)
+        with suppress(csv.Error):
+            for row in itertools.islice(reader, min(narrower, MOST_TITLE_ROWS) + MOST_TITLE_ROWS):
+                rows.append([cell.strip() for cell in row])
+                lines.append(reader.line_num + 1)
     above, below = rows[:narrower], rows[narrower : narrower + 1]
     # An export with another separator reads as a title of one cell to a line.
     readings = [above, *([row[0].split(other) for row in above if row] for other in _SEPARATORS)]
