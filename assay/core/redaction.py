@@ -16,7 +16,19 @@ _SECRET_WORD = re.compile(
     r"(?:pass(?:word|wd|phrase|code)|secret|token|credential|webhook|(?:api|access|account|secret|private)key)s?$"
     r"|^(?:pass|pwd?|pat|key|auth|authorization|bearer|cookie|sas|sig|signature|dsn|jaas)$"
 )
-_ABOUT_A_SECRET = {"provider", "type", "class", "enabled", "algorithm", "file", "path", "dir", "env", "column"}
+_ABOUT_A_SECRET = {
+    "provider",
+    "type",
+    "format",
+    "class",
+    "enabled",
+    "algorithm",
+    "file",
+    "path",
+    "dir",
+    "env",
+    "column",
+}
 _NO_SECRET_KEY = {"sort", "partition", "primary", "join", "cache", "group", "map", "public"}
 _VARIABLE = re.compile(r"\$[A-Z_][A-Z0-9_]*|\$\{(env:)?\w+\}")
 
