@@ -27,6 +27,7 @@ from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.atomic import remove
 from assay.core.overrides import environment
+from assay.core.system.pickling import pickled
 from assay.nets.means import RowMeans
 from assay.training.checkpoint import Checkpoint
 from assay.training.hardware import Hardware
@@ -49,8 +50,8 @@ class ProcessGroup:
         self._in_step = False
 
     def broadcast(self, job: tuple[TrainingPlan, Checkpoint] | None = None) -> tuple[TrainingPlan, Checkpoint]:
-        """The leader's job. cloudpickle also carries a manager that the user's script defines."""
-        message = [cloudpickle.dumps(job)]
+        """The leader's job."""
+        message = [pickled(job)]
         with _collective():
             dist.broadcast_object_list(message)
         return cloudpickle.loads(message[0])

@@ -22,6 +22,7 @@ from assay.core.files.layout import own_files
 from assay.core.files.locations import below
 from assay.core.overrides import environment
 from assay.core.redaction import redact
+from assay.core.system.pickling import pickled
 from assay.evaluation.selection import Selector
 from assay.training.loop.signals import HeldSignals
 from assay.training.plan import TrainingPlan
@@ -113,7 +114,7 @@ def run_experiment(
     embedded = session.start(options, lambda: TrialResources.of_machine(plan, options, proposer.total))
     resources = embedded or TrialResources.of_cluster(plan, options, proposer.total, ray.cluster_resources())
     spec = TrialSpec(resources.confine(plan), space, make_selector(), objective, replays=not options.uses_pbt)
-    payload = TrialPayload(cloudpickle.dumps(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
+    payload = TrialPayload(pickled(spec), {} if embedded else put_inputs(plan), _earlier_attempts(state))
     note(f"Sweeping {', '.join(space.dimensions)} in up to {proposer.total} trials, {resources.workers} at a time.")
     scheduler = build_scheduler(options, space, objective, plan.epochs)
     storage_path, name = fresh_storage(options, state)

@@ -12,6 +12,8 @@ from assay.core.config.json_schema import json_schema
 from assay.core.config.union import ONE_OR_MANY, OpenUnion
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError
+from assay.model_managers import DiscreteDQN
+from assay.model_managers.union import AnyModelManager
 
 
 @dataclass(frozen=True)
@@ -133,3 +135,16 @@ def test_a_value_in_place_of_a_mapping_is_shown_some_keys():
 
 def test_a_frames_columns_are_a_list():
     assert parse(Train, {"name": "a", "engines": pd.Index(["Steam", "Diesel"])}).engines == (Steam(), Diesel())
+
+
+def test_a_users_subclass_takes_mappings_as_its_parent_does_and_keeps_its_own_objects():
+    @dataclass(frozen=True, kw_only=True)
+    class Mine(DiscreteDQN):
+        seen: list[int]
+
+    given, seen = {"trainer_param": {"optimizer": {"Adam": {"lr": 0.5}}}}, []
+    mine = parse(AnyModelManager, Mine(seen=seen, **given))
+    assert (type(mine), mine.trainer_param) == (Mine, parse(AnyModelManager, DiscreteDQN(**given)).trainer_param)
+    assert mine.seen is seen and parse(AnyModelManager, mine) is mine
+    with pytest.raises(ConfigError, match=r"model.Mine.trainer_param.optimiser: unknown key"):
+        parse(AnyModelManager, Mine(seen=seen, trainer_param={"optimiser": "Adam"}), key="model")

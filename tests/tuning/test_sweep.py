@@ -3,7 +3,9 @@
 import itertools
 import json
 import signal
+import sys
 from dataclasses import replace
+from types import ModuleType
 
 import pyarrow.parquet as pq
 import pytest
@@ -214,3 +216,35 @@ def test_rays_own_objects_are_used_until_the_time_is_up(plan, tmp_path, capfd):
     assert (trial.status, trial.epochs) == ("stopped", 1)
     assert round(trial.params["level"], 6) in (0.5, 0.6, 0.7, 0.8, 0.9)
     assert "trial_001 stopped" not in capfd.readouterr().err
+
+
+SCRIPT = """
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from assay.model_managers import Tunable
+from assay.nets import AdamW
+from assay.nets.optimizers import AnyOptimizer
+from tests.tuning.scripted import Scripted
+
+@dataclass(frozen=True, kw_only=True)
+class Scaled(Scripted):
+    scale: Annotated[float, Tunable(uniform=(0.5, 1.0))]
+    optimizer: AnyOptimizer = AdamW()
+
+    def build_learner(self, problem):
+        return Scripted(level=self.level * self.scale).build_learner(problem)
+"""
+
+
+def test_a_manager_of_the_running_script_is_swept(plan, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", main := ModuleType("__main__"))
+    exec(SCRIPT, vars(main))
+    plan = replace(plan, manager=main.Scaled(level=0.8, scale=1.0))
+    outcome = run_sweep(
+        plan, tmp_path, search_space={"scale": {"grid": [0.5, 0.75]}}, num_samples=2, points_to_evaluate=[]
+    )
+    assert (type(outcome.plan.manager), outcome.plan.manager.scale) == (main.Scaled, 0.75)
+    assert kept_score(outcome, tmp_path) == pytest.approx(0.6)

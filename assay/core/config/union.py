@@ -1,9 +1,10 @@
 """Open tagged unions: `{Tag: {fields}}` or a bare `Tag`, from built-in members and entry points."""
 
+import copy
 import functools
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -64,19 +65,17 @@ class OpenUnion:
     def _validate(self, value: object, info: ValidationInfo) -> object:
         if isinstance(value, self.base):
             if type(value) is not self._find(value.tag):
-                return value  # a user's own subclass works from Python as it is
-            tag, fields = value.tag, value
+                return _own_subclass(value, info)
+            tag, given = value.tag, value
         elif isinstance(value, str):
-            tag, fields = value, None
+            tag, given = value, None
         elif isinstance(value, Mapping) and len(value) == 1:
-            [(tag, fields)] = value.items()
+            [(tag, given)] = value.items()
         else:
             raise ValueError(f"should be one tag, as `Tag` or `{{Tag: {{fields}}}}`. {suggest('', self.members)}")
         if (member := self._find(tag)) is None:
             raise ValueError(f"unknown tag '{tag}'. {suggest(tag, self.members)}")
-        # Going through a mapping puts the tag into the path of each mistake.
-        tagged = adapter(dict[str, member])  # type: ignore[valid-type]
-        return tagged.validate_python({tag: fields}, context=info.context)[tag]
+        return _checked(member, tag, given, info)
 
     def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
         """A member's own schema is built when a config names it. Building them all takes most of a second."""
@@ -85,9 +84,28 @@ class OpenUnion:
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         spellings: list[Any] = [core_schema.literal_schema(list(self.members))]
         for tag, member in self.members.items():
-            fields = core_schema.typed_dict_field(core_schema.nullable_schema(adapter(member).core_schema))
-            spellings.append(core_schema.typed_dict_schema({tag: fields}, extra_behavior="forbid"))
+            keys = core_schema.typed_dict_field(core_schema.nullable_schema(adapter(member).core_schema))
+            spellings.append(core_schema.typed_dict_schema({tag: keys}, extra_behavior="forbid"))
         return handler(core_schema.union_schema(spellings))
+
+
+def _checked(member: Any, tag: str, given: object, info: ValidationInfo) -> Any:
+    """Going through a mapping puts the tag into the path of each mistake."""
+    return adapter(dict[str, member]).validate_python({tag: given}, context=info.context)[tag]
+
+
+def _own_subclass(value: Member, info: ValidationInfo) -> Member:
+    """The fields that it inherits are checked and converted as its parent's are. Its own may hold live objects."""
+    parent = next(each for each in type(value).__mro__ if each.__module__.startswith("assay."))
+    declared = {field.name: field.type for field in fields(parent)}
+    inherited = [field.name for field in fields(value) if declared.get(field.name) == field.type]
+    given = {name: getattr(value, name) for name in inherited}
+    checked = _checked(parent, value.tag, given, info)
+    if any(getattr(checked, name) != given[name] for name in given):
+        value = copy.copy(value)
+        vars(value).update({name: getattr(checked, name) for name in given})
+    value.check()
+    return value
 
 
 @functools.cache
