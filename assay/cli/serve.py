@@ -7,6 +7,7 @@ import typer
 
 from assay.cli.common import ConfigFile, Settings
 from assay.core.errors import ConfigError, Interrupted
+from assay.core.system.support import refuse_on_windows
 
 
 def serve(
@@ -17,6 +18,7 @@ def serve(
     settings: Settings = None,
 ) -> None:
     """Decide over HTTP by the live version, and log each decision and outcome."""
+    refuse_on_windows("assay serve")
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
         raise ConfigError("assay serve needs Assay's extra `serve`. Install it.")
     from assay.server import workers as processes

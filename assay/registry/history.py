@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self
 
-from filelock import FileLock, Timeout
-
 from assay.core.console import warn
 from assay.core.errors import DataError
+from assay.core.files.locks import FolderLock
 from assay.core.records import Record
 from assay.core.redaction import redact
 from assay.registry.damage import Damaged, read_record, reading
@@ -95,15 +94,10 @@ class History:
 
     @contextmanager
     def claim(self) -> Iterator[bool]:
-        """Yield whether this is the only process at work on the job. The system frees the claim of one that dies."""
+        """Yield whether this is the only process at work on the job. The claim of one that dies ends by itself."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / ".lock", blocking=False)
-        with suppress(Timeout):
-            lock.acquire()
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+        with FolderLock(self.folder, always_leased=True).held(wait=False) as is_ours:
+            yield is_ours
 
     def _path(self, period: datetime) -> Path:
         return self.folder / f"{period_name(period)}.json"

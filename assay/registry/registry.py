@@ -6,11 +6,13 @@ Only the log tells a link that was retired from one that is lost, so a retiremen
 Where the link is lost, nothing is judged or published until a person has said which version is live.
 """
 
+import errno
 import os
 import re
 import secrets
 import shutil
 import socket
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -19,13 +21,14 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import FileLock
 
 from assay.core.console import note
 from assay.core.errors import ConfigError
 from assay.core.files.atomic import PARTIAL_PREFIX, atomic, remove
+from assay.core.files.locks import LOCK_FILE, FolderLock
 from assay.core.files.run_files import DEFAULT_MODEL, VERSION_FILE
 from assay.core.results.output import RLTrainingOutput
+from assay.core.system.support import refuse_on_windows
 from assay.registry.attempts import merge_attempts
 from assay.registry.clock import now
 from assay.registry.damage import Damaged
@@ -56,7 +59,7 @@ class Registry:
         self.live_path = self.folder / "live"
         self._versions = self.folder / VERSIONS
         self._journal_path = self.folder / JOURNAL_FILE
-        self._lock = FileLock(self.folder / ".lock")
+        self._lock = FolderLock(self.folder)
 
     def numbers(self) -> list[int]:
         names = os.listdir(self._versions) if self._versions.is_dir() else []
@@ -150,20 +153,26 @@ class Registry:
         return self._journal(self.linked_number())
 
     def check_writable(self) -> None:
+        refuse_on_windows("Publishing to a registry, whose live version is a symbolic link,")
         nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
-        for path in filter(Path.exists, (nearest, self._versions, Path(self._lock.lock_file))):
+        for path in filter(Path.exists, (nearest, self._versions, self.folder / LOCK_FILE)):
             if not os.access(path, os.W_OK):
                 raise ConfigError(
                     f"Nothing could be published to {self.folder}, since {path} is read-only for this user. "
                     "Change its permissions or its mount, or give the publisher another path."
                 )
+        if not self.live_path.is_symlink() and not _takes_links(nearest):
+            raise ConfigError(
+                f"Nothing could be published to {self.folder}, since its mount has no symbolic links, and the live "
+                "version is one. Give the publisher a path on another."
+            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other writers out. The system lets go of the lock if this process dies."""
+        """Keep other writers out."""
         self.check_writable()
         self._versions.mkdir(parents=True, exist_ok=True)
-        with self._lock:
+        with self._lock.held():
             for path in [*self.folder.iterdir(), *self._versions.iterdir()]:
                 if _LEFTOVER.fullmatch(path.name):
                     remove(path)
@@ -369,6 +378,15 @@ def _change(action: Action, number: int, reason: str, **details: Any) -> Change:
 def _listed(numbers: list[int]) -> str:
     texts = list(map(str, numbers))
     return ", ".join([texts[0], "...", *texts[-_MOST_LISTED:]] if len(texts) > _MOST_LISTED + 2 else texts) or "none"
+
+
+def _takes_links(folder: Path) -> bool:
+    try:
+        with tempfile.TemporaryDirectory(prefix=".links-", dir=folder, ignore_cleanup_errors=True) as probe:
+            Path(probe, "link").symlink_to(".")
+    except OSError as error:
+        return error.errno not in (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
+    return True
 
 
 def _set_aside(path: Path) -> None:

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from assay.core.errors import AssayError, ConfigError, DataError
 from assay.core.records import FORMAT_VERSION
+from assay.core.system.support import refuse_on_windows
 from assay.data.io.segments import FORMAT_COLUMN, ColumnType
 from assay.server.actions.base import Draw, Options
 from assay.server.columns import LogColumns, log_folder
@@ -66,6 +67,7 @@ class Decider:
     def __init__(
         self, config: str | os.PathLike[str], settings: Iterable[str] = (), *, clock: Callable[[], datetime] = _now
     ) -> None:
+        refuse_on_windows("Decider")
         path = Path(config).absolute()
         run = load_run_config(path, settings)
         self.options, self._columns, spec = run.serve or ServeOptions(), LogColumns(run), run.input_table_spec

@@ -1,6 +1,5 @@
 """One writer's part of a log's folder. `data/io/segments.py` describes the files."""
 
-import fcntl
 import logging
 import os
 import secrets
@@ -13,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
-from filelock import FileLock
+from filelock import FileLock, lock_descriptor
 from pydantic_core import to_json
 
-from assay.core.errors import DataError
+from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import PARTIAL_PREFIX, atomic
+from assay.core.files.locks import LOCK_FILE, NO_FLOCK
 from assay.data.io.segments import LAYOUT_FILE, SEGMENT, ColumnType, FolderLayout, read_segment
 from assay.server.messages import Unavailable
 
@@ -39,7 +39,14 @@ class LogWriter:
         self._segment: _Segment | None = None
         self._failed_bytes, self._next_search = 0, 0.0
         self._unfinished: list[Path] = []
-        self._enter({})
+        try:
+            self._enter({})
+        except OSError as error:
+            if error.errno not in NO_FLOCK:
+                raise
+            raise ConfigError(
+                f"The mount of {folder} has no file locks, which keep writers apart. Log to a folder on another."
+            ) from None
         for name, kind in layout.columns.items():
             if kind is not None and self.types[name] != kind:
                 raise DataError(
@@ -95,7 +102,7 @@ class LogWriter:
 
     def _enter(self, types: Mapping[str, ColumnType]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".lock"):
+        with FileLock(self.folder / LOCK_FILE, fallback_to_soft=False):
             path = self.folder / LAYOUT_FILE
             stored = FolderLayout.load(path) if path.exists() else None
             columns = dict(stored.columns) if stored else {}
@@ -145,7 +152,7 @@ class _Segment:
         """It may end in a part of a line, so nothing may follow."""
         with atomic(self.path) as partial:
             self._file = partial.open("xb", buffering=0)
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+            lock_descriptor(self._file.fileno())
 
     @property
     def is_due(self) -> bool:
@@ -191,8 +198,9 @@ class _Segment:
 def compact(path: Path) -> bool:
     """Turn a segment into Parquet, unless its writer or another compaction holds it."""
     target = path.with_suffix(".parquet")
-    with suppress(FileNotFoundError, BlockingIOError), path.open("rb+") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with suppress(FileNotFoundError), path.open("rb+") as file:
+        if not lock_descriptor(file.fileno(), blocking=False):
+            return False
         if not target.exists():
             for leftover in path.parent.glob(f"{PARTIAL_PREFIX}*-{target.name}"):
                 leftover.unlink()

@@ -7,6 +7,7 @@ from assay.core.config.base import dump, dump_redacted
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, suggest
 from assay.core.redaction import redact
+from assay.core.system.support import refuse_on_windows
 from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
 from assay.training.hardware import check_hardware, choose_hardware
@@ -28,6 +29,7 @@ def check_sweep(
     warm_start: bool,
 ) -> SearchSpace:
     """Returns the space that the sweep will search."""
+    refuse_on_windows("A sweep (`tuning`)")
     _check_run(options, base)
     if options.gpu_per_trial == 0 and (use_gpu or resource_options.gpu or base.trainer_options.accelerator == "gpu"):
         raise ConfigError("The config asks for a GPU, and tuning.gpu_per_trial is 0. Remove one of the two.")

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from assay.core.errors import ConfigError, DataError
+from assay.core.system.support import refuse_on_windows
 from assay.core.wording import counted
 from assay.data.prepare.preparation import count_sources, fingerprint
 from assay.data.prepare.request import Window
@@ -53,6 +54,7 @@ def _moved(sources: dict[str, int], stored_table: str, table: str) -> dict[str, 
 def _narrowed(spec: TableSpec, files: dict[str, int], links: Path) -> Iterator[TableSpec]:
     """The table as it is, and then without the files that came later, which may hold late rows."""
     yield spec
+    refuse_on_windows("Retraining from a table that has grown")
     for file in filter(os.path.isfile, filter(os.path.isabs, files)):
         link = Path(f"{links}{file}")  # under the same folders, whose names may be columns
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,8 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from assay.core.system.support import is_windows
+
 OWNER_ONLY = 0o600
 _ACCESS_LIST = "system.posix_acl_access"
 
@@ -13,7 +15,7 @@ def mode_for_copy(sources: Sequence[Path], folder: Path) -> int:
     """Lets nobody read a new file in `folder` who can't read all of `sources`. The umask may narrow it."""
     files = {source.resolve() for source in sources}
     folders = {parent for file in files for parent in file.parents}
-    if not files or any(map(_has_access_list, files | folders)):  # a list hides the group's own rights
+    if not files or is_windows() or any(map(_has_access_list, files | folders)):  # a list hides the group's own rights
         return OWNER_ONLY
     nearest = next(parent for parent in (folder.resolve(), *folder.resolve().parents) if parent.exists()).stat()
     group = nearest.st_gid if nearest.st_mode & stat.S_ISGID else os.getegid()

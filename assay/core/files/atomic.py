@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from assay.core.files.locks import confirm_leases
+
 PARTIAL_PREFIX = ".partial-"
 
 
@@ -20,6 +22,7 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_file():
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
+        confirm_leases()
         partial.replace(path)
     finally:
         remove(partial)
@@ -32,6 +35,8 @@ def write_text(path: Path, text: str) -> None:
 
 def remove(path: Path) -> None:
     """Remove a file, a link or a folder, if it is there."""
+    if not path.name.startswith(PARTIAL_PREFIX):
+        confirm_leases()
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -15,6 +15,7 @@ from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
 from assay.core.overrides import environment, silenced
 from assay.core.redaction import redact, redact_setting
+from assay.core.system.support import refuse_on_windows
 from assay.data.engines.session import Session
 
 _INSTALL_JAVA = "Spark needs Java 17 or newer: install one, such as openjdk-17-jre-headless, or set JAVA_HOME to it."
@@ -40,6 +41,7 @@ LEAST_DRIVER_MEGABYTES = 512
 
 @contextmanager
 def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOptions) -> Iterator[Session]:
+    refuse_on_windows("The Spark engine")
     if importlib.util.find_spec("pyspark") is None:
         raise ConfigError("The Spark engine needs PySpark: in a clone of Assay, run pip install '.[spark]'.")
     from pyspark.logger import PySparkLogger

@@ -9,11 +9,10 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.atomic import PARTIAL_PREFIX, remove
 from assay.core.files.layout import Layout, layout_of, obstacles, own_files, remove_own
+from assay.core.files.locks import LEASE_FILE, LOCK_FILE, FolderLock
 from assay.core.files.run_files import (
     CONFIG_FILE,
     EXPLANATION_FILE,
@@ -30,7 +29,6 @@ from assay.training.layout import TRAINING
 from assay.tuning.layout import SWEEP_STATE, sweep_layout
 from assay.workflow.run_folder.run_record import RunRecord
 
-LOCK_FILE = ".lock"
 REPLACED = ".replaced-run"
 """Holds the run that `--reset` replaces, until the new one is known to be valid."""
 MOVING = f"{REPLACED}.moving"
@@ -60,28 +58,24 @@ def new_name(label: str = "") -> Path:
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    """Keep other processes out of the folder. The system lets go of the lock if this one dies."""
+    """Keep other processes out of the folder."""
     if folder.exists() and not folder.is_dir():
         raise ConfigError(f"{folder} is a file. Give --out a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / LOCK_FILE
     if path.is_symlink() or path.is_dir() or (path.exists() and path.stat().st_size):  # locking empties the file
         raise _in_the_way([path], folder)
-    lock = FileLock(path, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ConfigError(f"Another process is running in {folder}. Wait for it, or give another --out.") from None
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise AssayError(
-            f"The disk is full ({error.strerror}). Make room, then go on with --out {folder} --resume."
-        ) from None
-    finally:
-        lock.release()
+    with FolderLock(folder).held(wait=False) as is_ours:
+        if not is_ours:
+            raise ConfigError(f"Another process is running in {folder}. Wait for it, or give another --out.")
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise AssayError(
+                f"The disk is full ({error.strerror}). Make room, then go on with --out {folder} --resume."
+            ) from None
 
 
 def run_layout(record: RunRecord) -> Layout:
@@ -166,7 +160,7 @@ def discard(folder: Path) -> None:
 
 
 def is_unused(folder: Path) -> bool:
-    return folder.is_dir() and all(path.name == LOCK_FILE for path in folder.iterdir())
+    return folder.is_dir() and all(path.name in (LOCK_FILE, LEASE_FILE) for path in folder.iterdir())
 
 
 def _policy_layout(record: RunRecord) -> Layout:
