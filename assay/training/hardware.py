@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError
+from assay.core.system.support import refuse_on_windows
 from assay.training.options import TrainerOptions
 
 
@@ -40,6 +41,8 @@ def check_hardware(use_gpu: bool | None, resources: ResourceOptions, options: Tr
             f"{devices} processes need a thread each, and resource_options.cpu is {resources.cpu}. "
             "Raise it, or lower trainer_options.devices."
         )
+    if count_processes(resources, options) > 1:
+        refuse_on_windows("Training in several processes")
     if options.strategy == "ddp" and count_processes(resources, options) == 1:
         raise ConfigError("trainer_options.strategy ddp needs several processes. Set trainer_options.devices too.")
     if options.precision == "16-mixed" and (against or not _gpus()):
@@ -71,16 +74,17 @@ def _devices(resources: ResourceOptions, options: TrainerOptions) -> int:
 
 
 def _gpus() -> int:
-    import torch
+    from assay.nets.gpus import usable_gpus
 
-    return torch.cuda.device_count()
+    return usable_gpus()
 
 
 def _require_gpus(count: int, key: str) -> None:
     import torch
 
     if count > (present := _gpus()):
+        unfit = " The machine has more: install a build of PyTorch that fits them and their driver."
         raise ConfigError(
             f"{key} asks for {count} GPU(s), and PyTorch {torch.__version__} finds {present}. "
-            "Ask for fewer, or remove it."
+            f"Ask for fewer, or remove it.{unfit if torch.cuda.device_count() > present else ''}"
         )

@@ -31,7 +31,13 @@ def load_data(plan: TrainingPlan, rank: int = 0, device_index: int = 0) -> Train
         device=torch.device("cuda", device_index) if hardware.on_gpu else torch.device("cpu"),
         dtype=torch.float64 if plan.trainer_options.precision == "64-true" else torch.float32,
         shard=Shard(rank, hardware.processes),
+        gpu_bytes=int(_gpu_memory(device_index) * plan.gpu_share) if hardware.on_gpu else None,
     )
+
+
+def _gpu_memory(index: int) -> int:
+    """All of it. What is free changes from run to run, and the order of the batches would change with it."""
+    return int(torch.cuda.get_device_properties(index).total_memory)
 
 
 def new_learner(plan: TrainingPlan) -> Learner:

@@ -36,6 +36,8 @@ class TrainingPlan:
     serving_options: ServingOptions = field(default_factory=ServingOptions)
     resource_options: ResourceOptions = field(default_factory=ResourceOptions)
     use_gpu: bool | None = None
+    gpu_share: float = 1.0
+    """Of its GPU's memory, where a sweep's trials share one."""
     warm_start: Path | None = None
     """An earlier run's folder, with its setup.json and training/best.pt."""
 

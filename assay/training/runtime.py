@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
+from assay.core.errors import AssayError
 from assay.nets.threads import limited_threads
 from assay.training.loading import new_learner
 from assay.training.plan import TrainingPlan
@@ -27,7 +28,13 @@ def training_runtime(plan: TrainingPlan, device: torch.device) -> Iterator[None]
         if plan.trainer_options.deterministic:
             stack.callback(torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled())
             torch.use_deterministic_algorithms(True)
-        yield
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise AssayError(
+                "The GPU's memory ran out. Lower reader_options.minibatch_size, or resource_options.memory so that "
+                "fewer rows stay on it, or set use_gpu to false."
+            ) from None
 
 
 def work_of_update(plan: TrainingPlan) -> int:

@@ -17,6 +17,7 @@ from assay.core.system.limits import usable_cores, usable_memory
 from assay.evaluation.metrics import METRICS
 from assay.model_managers.base import ModelManager
 from assay.model_managers.union import MODEL_MANAGERS, AnyModelManager
+from assay.nets.gpus import usable_gpus
 from assay.tuning.search.tunables import MODEL, Setting, TrialConfig
 
 
@@ -72,7 +73,7 @@ def info(model: ModelManager | str | dict[str, Any] | None = None) -> Info:
         metrics=[MetricInfo(name=name, direction=way, meaning=meaning) for name, (way, meaning) in METRICS.items()],
         cores=usable_cores(),
         memory_bytes=usable_memory(),
-        gpus=[torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
+        gpus=[torch.cuda.get_device_name(index) for index in range(usable_gpus())],
     )
 
 

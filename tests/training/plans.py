@@ -90,3 +90,15 @@ def same_weights(first, second):
 def metrics(folder):
     with (folder / "metrics.csv").open(newline="") as file:
         return [{name: float(value) for name, value in row.items() if value} for row in csv.DictReader(file)]
+
+
+def pretend_gpus(monkeypatch, count, **answers):
+    usual = {
+        "device_count": lambda: count,
+        "is_available": lambda: count > 0,
+        "init": lambda: None,
+        "get_device_capability": lambda _: (8, 6),
+        "get_arch_list": lambda: ["sm_75", "sm_80", "sm_90", "compute_90"],
+    }
+    for name, answer in (usual | answers).items():
+        monkeypatch.setattr(torch.cuda, name, answer)

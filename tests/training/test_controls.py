@@ -11,7 +11,7 @@ from assay.training.hardware import Hardware, choose_hardware
 from assay.training.loading import BatchStream, load_data, new_learner, ready_learner
 from assay.training.options import TrainerOptions
 from assay.training.startup import finders
-from tests.training.plans import TD3, ScriptedSelector, last_weights, metrics, plan_for, with_hook
+from tests.training.plans import TD3, ScriptedSelector, last_weights, metrics, plan_for, pretend_gpus, with_hook
 
 LINUCB = {"ContextualBandit": {"trainer_param": {"method": "LinUCB"}}}
 PLAIN_SGD = {"ContextualBandit": {"trainer_param": {"optimizer": {"SGD": {"lr": 1.0, "lr_schedulers": []}}}}}
@@ -158,7 +158,7 @@ def test_the_rate_finder_is_refused_where_a_lower_loss_is_not_better(continuous,
 
 
 def hardware(monkeypatch, gpus, use_gpu=None, resources=None, **options):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    pretend_gpus(monkeypatch, gpus)
     return choose_hardware(use_gpu, parse(ResourceOptions, resources), parse(TrainerOptions, options))
 
 

@@ -13,7 +13,7 @@ from assay.workflow.config import make_run_config
 from assay.workflow.plan import training_plan
 from assay.workflow.stages.prepare import prepare_log, prepare_setup
 from tests.logs import bandit_log, spec_for
-from tests.training.plans import last_weights, metrics, same_weights
+from tests.training.plans import last_weights, metrics, pretend_gpus, same_weights
 
 TIMED = {"gamma": 0.5, "use_seq_num_diff_as_time_diff": True, "time_diff_unit_length": 10}
 TABLE = spec_for(bandit_log(300), ["x"])
@@ -76,7 +76,7 @@ def test_the_seed_reaches_training_and_epochs_are_estimated_unless_that_is_turne
 
 @pytest.mark.parametrize("use_gpu", [False, True])
 def test_use_gpu_decides_where_there_is_one(setup, monkeypatch, use_gpu):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    pretend_gpus(monkeypatch, 1)
     assert training_plan(config_of(use_gpu=use_gpu), setup).hardware.on_gpu == use_gpu
 
 

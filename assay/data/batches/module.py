@@ -44,6 +44,8 @@ class TrainingData:
     device: torch.device
     dtype: torch.dtype
     shard: Shard
+    gpu_bytes: int | None = None
+    """Of the GPU that is the device. Half is left to the networks."""
 
     @cached_property
     def monitored(self) -> dict[str, Transitions]:
@@ -113,9 +115,12 @@ class TrainingData:
     def _most_rows(self) -> int:
         """Two chunks are alive while one follows the other, and reading one takes about three raw copies."""
         raw_bytes = self.setup.log.train.row_bytes
-        encoded_bytes = next(iter(self.monitored.values())).state_bytes
+        sample = next(iter(self.monitored.values()))
         bookkeeping_bytes = 200 + 3 * 8 * len(self.setup.log.train.group_columns)
-        return max(1, int(self.memory_bytes / 2 / (3 * raw_bytes + 2 * encoded_bytes + bookkeeping_bytes)))
+        rows = self.memory_bytes / 2 / (3 * raw_bytes + 2 * sample.state_bytes + bookkeeping_bytes)
+        if self.gpu_bytes is not None:
+            rows = min(rows, self.gpu_bytes / 2 / (2 * sample.device_bytes))
+        return max(1, int(rows))
 
     def _transitions(self, episodes: Episodes) -> Transitions:
         return Transitions.of(episodes, self.setup.problem(), self.horizon).to(self.device, self.dtype)

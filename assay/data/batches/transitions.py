@@ -117,6 +117,11 @@ class Transitions:
         held = (self.states, self.allowed, self.candidates, self.item_rows)
         return sum(part.nbytes for part in held if part is not None) // len(self.states)
 
+    @property
+    def device_bytes(self) -> float:
+        """Of one state on average, with its transition."""
+        return sum(part.nbytes for part in vars(self).values() if isinstance(part, Tensor)) / len(self.states)
+
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         moved: dict[str, Any] = {
             name: tensor.to(device, dtype if tensor.is_floating_point() else None)

@@ -61,7 +61,8 @@ class ResourceMonitor:
                 self._children = self._own.children(recursive=True)
             self._memory_samples.append(self._usage()[1])
             if self._device.type == "cuda":
-                self._gpu_samples.append(torch.cuda.utilization(self._device))
+                with suppress(Exception):  # NVML's own errors among them: MIG and WSL have no such figure
+                    self._gpu_samples.append(torch.cuda.utilization(self._device))
 
     def _usage(self) -> tuple[dict[int, float], int]:
         """CPU seconds by process, and resident bytes in all."""

@@ -67,4 +67,4 @@ class TrialResources:
         limits = plan.resource_options
         memory = limits.memory_bytes // self.workers if self.embedded else limits.memory
         one_trial = ResourceOptions(cpu=self.cpu, memory=memory)  # type: ignore[arg-type]
-        return replace(plan, resource_options=one_trial, use_gpu=self.gpu > 0)
+        return replace(plan, resource_options=one_trial, use_gpu=self.gpu > 0, gpu_share=self.gpu)

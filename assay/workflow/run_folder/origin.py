@@ -11,6 +11,7 @@ import torch
 
 from assay.core.errors import DataError
 from assay.core.files.run_files import BEST_WEIGHTS_FILE, RUN_FILE, SETUP_FILE
+from assay.nets.gpus import usable_gpus
 from assay.publishers.file_system import first_registry, registry_publishers
 from assay.registry.lineage import Origin
 from assay.registry.version import checksum
@@ -41,7 +42,7 @@ def machine(config: RunConfig) -> dict[str, str]:
         "system": f"{platform.system()} {platform.machine()}",
         "instruction set": torch.backends.cpu.get_cpu_capability(),
         "threads": str(config.resource_options.threads),
-        "GPUs": str(torch.cuda.device_count()),
+        "GPUs": str(usable_gpus()),
         "memory for data": f"{config.resource_options.memory_bytes / 2**30:.1f} GiB",
     }
 
