@@ -38,7 +38,7 @@ class Margin(Record):
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Interval):
-    """One estimator's value of the policy. Only the primary one is kept within what the logged rewards make possible."""
+    """One estimator's value of the policy. Only the primary one is kept within the possible range."""
 
     flags: list[str] = field(default_factory=list)
     """Reasons for doubt. `impossible`: it lies outside the possible range. `clipped`: the primary estimate did, and
