@@ -59,7 +59,10 @@ def connect(resources: ResourceOptions, scratch: Path | None) -> Iterator["DuckD
             "temp_directory": f"{folder}/spill",
         }
         with duckdb.connect(config=settings) as connection, _plain_errors():
-            connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {_FUNCTIONS}")
+            connection.execute(f"SET TimeZone = 'UTC'; {_FUNCTIONS}")
+            # In a notebook that lacks ipywidgets it is off already, and setting it is an error.
+            if connection.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
+                connection.execute("SET enable_progress_bar = false")
             yield DuckDBSession(connection, Path(folder))
 
 
