@@ -61,7 +61,7 @@ def connect(resources: ResourceOptions, scratch: Path | None) -> Iterator["DuckD
         with duckdb.connect(config=settings) as connection, _plain_errors():
             connection.execute(f"SET TimeZone = 'UTC'; {_FUNCTIONS}")
             # In a notebook that lacks ipywidgets it is off already, and setting it is an error.
-            if connection.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
+            if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
                 connection.execute("SET enable_progress_bar = false")
             yield DuckDBSession(connection, Path(folder))
 
