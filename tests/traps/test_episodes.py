@@ -89,16 +89,25 @@ def test_a_logger_that_saw_a_passing_mood_makes_no_useless_action_pass():
     assert holds(judgement.evaluation.lift, world.true_lift("nudge"))
 
 
-def test_capping_the_weights_of_a_few_short_episodes_does_not_bring_the_mood_back():
-    lifts = []
-    for rng in map(np.random.default_rng, range(4)):
-        mood = rng.choice([-1.0, 1.0], 1200)
-        chance = np.where(mood > 0, 0.7, 0.2)
-        action = (rng.random(1200) < chance).astype(int)
-        reward, propensity = mood + 0.3 * rng.normal(size=1200), np.where(action, chance, 1 - chance)
-        episodes = episodes_of(reward, action, propensity, rng.normal(size=1200), length=4)
-        lifts.append(evaluator_of(episodes, GAMMA).compare(takes_b(1.0)).lift(0.95))
+def useless_action(seed, chances, count, length, mood_lasts=1):
+    """Always taking it, where the logger's `chances` of it went by a hidden mood that is the reward."""
+    rng, rows = np.random.default_rng(seed), count * length
+    mood = np.repeat(rng.choice([-1.0, 1.0], rows // mood_lasts), mood_lasts)
+    chance = np.where(mood > 0, *chances)
+    action = (rng.random(rows) < chance).astype(int)
+    reward, propensity = mood + 0.3 * rng.normal(size=rows), np.where(action, chance, 1 - chance)
+    episodes = episodes_of(reward, action, propensity, rng.normal(size=rows), length=length)
+    return evaluator_of(episodes, GAMMA).compare(takes_b(1.0))
+
+
+def test_neither_capping_nor_balancing_the_weights_of_short_episodes_brings_the_mood_back():
+    lifts = [useless_action(seed, (0.5, 0.05), 600, 4).lift(0.95) for seed in range(6, 12)]
     assert all(holds(lift, 0) for lift in lifts)
+    assert abs(np.mean([lift.value for lift in lifts])) < 0.3
+
+
+def test_a_mild_selection_on_a_mood_that_lasts_adds_up_and_is_refused():
+    assert "saw something that lasts" in " ".join(useless_action(0, (0.6, 0.4), 400, 10, mood_lasts=10).doubts)
 
 
 def test_under_that_logger_a_useful_action_passes_and_the_summary_says_what_that_rests_on():

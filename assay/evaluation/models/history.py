@@ -11,6 +11,7 @@ from assay.core.arrays import Flags, Floats, Integers
 from assay.core.weights import typical_weight
 from assay.evaluation.models.ensemble import gather
 from assay.evaluation.models.reward import RewardModel
+from assay.evaluation.samples.encoding import fading_average, shortened
 from assay.evaluation.samples.sample import Sample
 
 _ROWS_AT_THE_EDGE = 10
@@ -31,6 +32,8 @@ class HistorySupport:
     high: Floats
     matters: Flags
     """The average predicts the reward or the end beyond the features and the action: they hide part of the state."""
+    selection_matters: bool
+    """So does the part of past actions' chances that the features don't explain."""
     edge_means: Floats
     """[2M, 2]: the mean residuals of the reward and the end, in standard deviations, in the rows where an average is
     lowest; then in those where it is highest."""
@@ -38,7 +41,8 @@ class HistorySupport:
     """[2]: their standard errors, if history has no effect."""
 
     @classmethod
-    def fit(cls, sample: Sample, seed: int) -> Self:
+    def fit(cls, sample: Sample, seed: int, stabilized: Floats) -> Self:
+        """The `stabilized` weights are those of the sample's first rows."""
         assert sample.memory is not None
         episodes, width = sample.episodes, sample.memory.blank(sample.codes[:1]).shape[1]
         averages = sample.past[: len(episodes), :width].numpy()
@@ -62,7 +66,8 @@ class HistorySupport:
         # Every episode starts from 0, so that is never new. Nor is what an average lacks of its limit when they stop.
         filled = 1 - np.repeat(sample.memory.decays, width // 2) ** max(episodes.step.max(), 1)
         low, high = np.minimum(ordered[edge], 0) / filled, np.maximum(ordered[-1 - edge], 0) / filled
-        return cls(low, high, np.array(matters), edge_means, residuals.std(0) / np.sqrt(count))
+        selects = _selection_matters(sample, stabilized, residuals, unit)
+        return cls(low, high, np.array(matters), selects, edge_means, residuals.std(0) / np.sqrt(count))
 
     def is_unseen(self, averages: Floats) -> Flags:
         """[S, 2M]: below all but a few of the logged rows; then above."""
@@ -88,16 +93,28 @@ def _without_history(sample: Sample, outcomes: Floats, width: int, seed: int) ->
     return sample.cross_fitted(lambda rows: model.outcomes(gather(inputs, rows)))
 
 
+def _selection_matters(sample: Sample, stabilized: Floats, residuals: Floats, unit: Integers) -> bool:
+    """Whether the `residuals` [N, T] after some action would move if its stabilized weight were carried on to them."""
+    assert sample.memory is not None
+    rows, codes, decay = slice(len(stabilized)), shortened(sample.codes).numpy(), sample.memory.decays[1]
+    excess = np.pad(stabilized - 1, (0, len(codes) - len(stabilized)))[:, None]
+    past, size = (fading_average(sample.episodes, each, decay)[rows] for each in (excess * codes, np.abs(codes)))
+    shifts = (past / size.mean(0).clip(min=1e-9)).T[:, :, None] * residuals[rows]
+    least_score = -ndtri(_FALSE_ALARM / (2 * residuals.shape[1] * len(shifts)))
+    return any(_mean_score(shift, unit[rows], least_variance=0) > least_score for shift in shifts)
+
+
 def _tails(values: Floats, ordered: Floats) -> list[Flags]:
     edges = [int(share * len(values)) for share in _TAILS]
     return [*(values < ordered[edge] for edge in edges), *(values > ordered[-1 - edge] for edge in edges)]
 
 
-def _mean_score(residuals: Floats, unit: Integers) -> float:
+def _mean_score(residuals: Floats, unit: Integers, least_variance: float = 1.0) -> float:
     """Of the mean's distance from 0, less the least effect, with errors by unit. A rare outcome may be absent."""
     if len(residuals) < _ROWS_AT_THE_EDGE:
         return 0.0
-    variance = [max(np.square(np.bincount(unit, column - column.mean())).sum(), len(unit)) for column in residuals.T]
+    least = max(least_variance * len(unit), 1)
+    variance = [max(np.square(np.bincount(unit, column - column.mean())).sum(), least) for column in residuals.T]
     return float(((np.abs(residuals.sum(0)) - _LEAST_EFFECT * len(unit)) / np.sqrt(variance)).max())
 
 

@@ -26,6 +26,8 @@ _SCALING_ROWS = 2048
 _MOST_ROWS_FOR_Q, _ROWS_FOR_A_ROUGH_Q = 15_000, 3000
 """For each member. The correction makes up for Q's errors, so a large log needn't give it every row."""
 _ROWS_A_BLOCK = 768
+_MOST_LEVERAGE = 0.9
+"""The equations aren't symmetric, so nothing else keeps a leverage below 1."""
 
 
 class Basis:
@@ -92,8 +94,13 @@ class LSTDQ:
         return np.stack([self._solve(member, np.flatnonzero(~held_out[member])[:most]) for member in range(MEMBERS)])
 
     @one_thread
-    def residuals(self, q: Floats, importance: Floats) -> TDResiduals:
-        """Judge `q` on held-out rows. The balancing weights start from `importance` [N] and add what that misses."""
+    def residuals(self, q: Floats, importance: Floats, stabilized: Floats | None = None) -> TDResiduals:
+        """Judge `q` on held-out rows. The balancing weights start from `importance` [N] and add what that misses.
+
+        `stabilized` [N] is the factor, of that and of the row weights, which undoes what only the logger saw. Balancing
+        shrinks a heavy row by its leverage, which would bring the selection back. So each row is balanced as if its
+        own factor were 1, by Sherman and Morrison's formula, as in a jackknife (Angrist, Imbens and Krueger, 1999).
+        """
         sample = self._sample
         sums, by_member = np.zeros((4, len(sample.episodes))), np.zeros(MEMBERS)
         starts, counted = np.flatnonzero(sample.is_start), sample.weight
@@ -103,15 +110,18 @@ class LSTDQ:
             by_member[member] = counted[starts] @ values / (sample.starts or 1)
             sums[0, starts[own]] += values[own]
             matrix, missing = np.zeros((q.shape[1],) * 2), counted[starts[own]] @ start_features[own]
-            weighted, residuals = [], []
+            blocks, residuals = [], []
             for block, features, differences in self._blocks(member, rows):
                 matrix += _product(differences, features)
                 missing -= (counted[block] * importance[block]).astype(np.float32) @ differences
-                weighted.append(features)
+                blocks.append((features, differences))
                 residuals.append(self._residuals(member, block, differences @ q[member].astype(np.float32)))
             dual = _ridge_solve(matrix, missing, self._basis.ridge[member]).astype(np.float32)
             residual = np.concatenate(residuals)
-            weight = importance[rows] + np.concatenate([features @ dual for features in weighted]) / counted[rows]
+            weight = importance[rows] + np.concatenate([features @ dual for features, _ in blocks]) / counted[rows]
+            if stabilized is not None:
+                leverage = _leverages(blocks, matrix + np.diag(self._basis.ridge[member]))
+                weight /= 1 - leverage * (1 - 1 / stabilized[rows])
             sums[1:, rows] += residual, weight, weight * residual
         direct, residual, weight, correction = sums / (MEMBERS // 2)
         return TDResiduals(direct, residual, weight, correction, by_member)
@@ -154,6 +164,13 @@ class LSTDQ:
 def _product(left: Floats, right: Floats) -> Floats:
     """left' right, by torch, since numpy's threads can't be limited."""
     return (torch.from_numpy(left).T @ torch.from_numpy(right)).double().numpy()
+
+
+def _leverages(blocks: list[tuple[Floats, Floats]], matrix: Floats) -> Floats:
+    """[B] for all blocks of features and differences: the share of its own weight that balancing takes from a row."""
+    inverse = torch.linalg.inv(torch.from_numpy(matrix)).float()
+    found = [((torch.from_numpy(left) @ inverse).numpy() * right).sum(1) for left, right in blocks]
+    return np.concatenate(found).clip(0, _MOST_LEVERAGE)
 
 
 def _ridge_solve(matrix: Floats, target: Floats, ridge: Floats) -> Floats:

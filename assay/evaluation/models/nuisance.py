@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from assay.core.arrays import Floats
 from assay.data.episodes import Episodes
 from assay.data.problem import Problem
 from assay.evaluation.action_kinds import EVALUATION_PARTS, behaviour_model
@@ -17,6 +18,7 @@ from assay.evaluation.samples.encoding import Memory
 from assay.evaluation.samples.nested import NestedSamples, joined
 from assay.evaluation.samples.sample import Sample
 
+_MOST_FITTING_WEIGHT = 10.0
 _MISFIT_OF_A_LOGGER = 0.05
 """The variance of stabilized weights that a smooth fit to a logger with sharp edges may leave."""
 
@@ -52,27 +54,30 @@ class NuisanceModels:
         tried = SupportModel(everything, problem, has_deficit)
         self.behaviour = behaviour_model(problem.schema)(self.samples, tried, seed)
 
+    @property
+    def fitting_weights(self) -> Floats:
+        """[N] for `unseen`: the stabilized weights, capped so that no row takes over a network's batch."""
+        return self.behaviour.stabilized_weights.clip(max=_MOST_FITTING_WEIGHT)
+
     @cached_property
     def dynamics(self) -> Dynamics | None:
         if not (self.sequential and self._parts.has_dynamics):
             return None
-        return fit_dynamics(self.samples.unseen, self.seed, self.behaviour.stabilized_weights)
+        return fit_dynamics(self.samples.unseen, self.seed, self.fitting_weights)
 
     @cached_property
     def history(self) -> HistorySupport:
-        return HistorySupport.fit(self.samples.everything, self.seed)
+        return HistorySupport.fit(self.samples.everything, self.seed, self.fitting_weights)
 
     @cached_property
     def logger_saw_more(self) -> bool:
         """Than the features."""
-        return bool(
-            self.samples.unseen.episodes.mean(np.square(self.behaviour.stabilized_weights - 1)) > _MISFIT_OF_A_LOGGER
-        )
+        return bool(self.samples.unseen.episodes.mean(np.square(self.fitting_weights - 1)) > _MISFIT_OF_A_LOGGER)
 
     @property
     def has_lasting_confounder(self) -> bool:
         """The logger saw more than the features, and its past actions still predict outcomes: they betray what it saw.
 
-        Weighting single steps doesn't undo that.
+        Weighting single steps doesn't undo that, and a selection too mild to tell from a misfit adds up over the steps.
         """
-        return self.logger_saw_more and bool(self.history.matters.any())
+        return bool(self.history.matters.any()) and (self.logger_saw_more or self.history.selection_matters)

@@ -112,7 +112,7 @@ class MarginalizedCorrection:
         weight = self._models.behaviour.importance_weights(ratio[: len(judged.episodes)])
         # Products of ratios need no model, but are noisy. The larger the log, the larger those that it can afford.
         capped = self._clipped(weight, 0, max(1.0, _CAP_SHARE * math.sqrt(judged.starts)))
-        found = own.residuals(q, judged.discount * capped)
+        found = own.residuals(q, judged.discount * capped, self._models.behaviour.stabilized_weights)
         inputs = judged.estimator_inputs(self._returns.rewards, weight, found.direct, found.residual)
         return replace(inputs, correction=found.correction), found
 
@@ -142,7 +142,7 @@ class MarginalizedCorrection:
 
     def _clipped(self, weight: Floats, low: float, high: float) -> Floats:
         """Balancing makes up for a clip only in what the features show, so the factor that they don't is left whole."""
-        hidden = self._models.behaviour.stabilized_weights[: len(weight)] if self._models.logger_saw_more else 1.0
+        hidden = self._models.behaviour.stabilized_weights[: len(weight)]
         return weight.clip(low * hidden, high * hidden)
 
     def _logger_equations(self, sample: Sample) -> LSTDQ:

@@ -34,7 +34,7 @@ class SequentialOPE(OPE):
         self._models, self._behaviour = models, models.behaviour
         self._judged, self.sample = samples.judged, samples.unseen
         can_end = bool(self.sample.terminal.any() or models.problem.terminal_share)
-        weight = self._behaviour.stabilized_weights[: len(self.sample.episodes)]
+        weight = models.fitting_weights[: len(self.sample.episodes)]
         self._returns = ReturnModel(self.sample, rewards, can_end, models.seed, weight)
         self._correction = MarginalizedCorrection(models, self._judged, self._returns)
         self.possible = self._returns.possible

@@ -20,7 +20,6 @@ from assay.evaluation.samples.scans import cumulative_weights
 from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
-MOST_STABILIZED_WEIGHT = 10.0
 _PROBE_ROWS = 1000
 
 
@@ -110,7 +109,7 @@ class BehaviourModel(ABC):
         """
         if (logged := self._space.logged_probability(self._unseen.episodes.propensity)) is None:
             return np.ones(len(self._unseen.episodes))
-        return (self._unseen_propensities / logged).clip(max=MOST_STABILIZED_WEIGHT)
+        return self._unseen_propensities / logged
 
     def with_exploration_of(self, policy: Policy) -> Policy | None:
         """The logger's favourite actions, if it has any, with as much exploration as `policy` has, if that is less."""

@@ -17,7 +17,6 @@ from assay.audit.residuals import Scan, bins_of, least_score
 from assay.core.arrays import Flags, Floats, Integers, Rows
 from assay.evaluation.diagnostics.overlap import Overlap
 from assay.evaluation.estimators.base import Uses
-from assay.evaluation.models.behaviour.base import MOST_STABILIZED_WEIGHT
 from assay.evaluation.models.behaviour.gaussian import GaussianBehaviour
 from assay.evaluation.models.behaviour.kernel import Kernel
 from assay.evaluation.models.support import SupportModel
@@ -90,7 +89,7 @@ class DensityBehaviour(GaussianBehaviour):
         inverse = 1 / (self._densities[rows] * spread.prod(1))
         ring, read = bins_of(np.square(noise).sum(1), _RADIUS_BINS), inverse > 0
         usual = np.bincount(ring, inverse) / np.bincount(ring, read).clip(min=1)
-        return np.divide(inverse, usual[ring], out=np.ones_like(inverse), where=read).clip(max=MOST_STABILIZED_WEIGHT)
+        return np.asarray(np.divide(inverse, usual[ring], out=np.ones_like(inverse), where=read))
 
     def _ratios(self, policy: Policy, rows: Rows, widening: float = 1.0) -> tuple[Floats, Floats]:
         """For some `rows` of the whole log: the ratios, and the policy's chance of an action beyond the support."""
