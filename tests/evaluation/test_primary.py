@@ -55,11 +55,12 @@ def test_estimators_contradict_each_other_beyond_their_paired_error_alone():
     assert "shifted says" in found
 
 
-@pytest.mark.parametrize(("rival", "contradicts"), [(30, True), (60, False), (120, True)])
-def test_a_shrunken_estimate_contradicts_only_beyond_either_end(rival, contradicts):
+@pytest.mark.parametrize(("rival", "contradicts"), [(30, True), (40.15, True), (60, False), (120, True)])
+def test_a_shrunken_estimate_contradicts_unless_it_is_clearly_on_the_way(rival, contradicts):
     noise, values = np.random.default_rng(0).normal(size=400), {"main": 100, "rival": rival}
     estimates = {name: PerEpisodeEstimate(noise + each, np.ones(400), np.arange(400)) for name, each in values.items()}
-    assert bool(contradictions(estimates, "main", ["rival"], shrunk_toward=40)) == contradicts
+    logged = PerEpisodeEstimate(40 - noise, np.ones(400), np.arange(400))
+    assert bool(contradictions(estimates, "main", ["rival"], shrunk_toward=logged)) == contradicts
 
 
 def test_a_contradiction_passes_nothing():

@@ -49,7 +49,7 @@ class PolicyEstimates:
         overlap: Overlap,
         inputs: EstimatorInputs,
         aggregators: Aggregators,
-        shrunk_toward: float | None = None,
+        shrunk_toward: PerEpisodeEstimate | None = None,
     ) -> Self:
         primary, warnings = choose_primary(known), list[str]()
         doubts = [*overlap.doubts(rests_on_weights=primary.name != "rollouts"), *primary.doubts]

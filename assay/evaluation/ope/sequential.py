@@ -71,7 +71,7 @@ class SequentialOPE(OPE):
         smoothed = (built_in_estimates(each, aggregators) for each in self._correction.smoothed(policy, quick))
         by_name = with_smoothing_error(by_name, smoothed)
         # Without usable weights the other estimators are FQE, whose features and ridge keep it near the logger's value.
-        shrunk_toward = None if known.weights_are_usable else self.logged.value
+        shrunk_toward = None if known.weights_are_usable else self.logged
         found = PolicyEstimates.of(by_name, known, q.overlap, q.inputs, aggregators, shrunk_toward)
         return replace(found, warnings=warnings + found.warnings)
 
