@@ -238,12 +238,14 @@ class Evaluator:
         comparison = Comparison.of(candidate, baseline, ope.possible, doubts, among)
         return replace(comparison, assumption=own.assumptions.get(name))
 
-    def compare_mean(self, policy: Policy, values: Floats, possible: Bounds | None = None) -> Comparison:
-        """The mean of `values` [N] a decision, against the logger's. Later decisions are discounted as rewards are."""
-        total = self.compare(policy, reward=values, possible=possible)
+    def compare_mean(
+        self, policy: Policy, values: Floats, possible: Bounds | None = None, baseline_policy: Policy | None = None
+    ) -> Comparison:
+        """As `compare`, of the mean of `values` [N] a decision. Later decisions are discounted as rewards are."""
+        total = self.compare(policy, baseline_policy, reward=values, possible=possible)
         if not self._models.sequential:
             return total
-        count = self.compare(policy, reward=np.ones_like(values))
+        count = self.compare(policy, baseline_policy, reward=np.ones_like(values))
         return Comparison(
             candidate=total.possible.moved_inside(total.candidate) / count.possible.moved_inside(count.candidate),
             baseline=total.possible.moved_inside(total.baseline) / count.possible.moved_inside(count.baseline),

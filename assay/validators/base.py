@@ -20,6 +20,7 @@ from assay.core.results.validation import Check
 from assay.data.dataset import Dataset
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog, SetupData
+from assay.evaluation.baselines import LOGGER, BaselinePolicy
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.diagnostics.overlap import least_units, too_few_units
 from assay.policy.policy import Policy
@@ -92,6 +93,8 @@ class ValidationContext:
     """The part of a validator's chance of a false yes that this attempt may spend."""
     is_last_epoch: bool = False
     """No estimate chose among the epochs, so the policy is the last one, which is the least cautious."""
+    baseline: BaselinePolicy = LOGGER
+    """What would run without the policy: the first action or rule that `PolicyImprovement` names, or the logger."""
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from assay.evaluation.standing import Standing
 
 _MOST_NAMED = 5
+_CONFIDENCE_OF_A_CHANGE = 0.99
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class BudgetCheck(Validator):
     """Added wherever there is a `budget`, and never named in a config.
 
     A policy that is tuned to the bound is measured on either side of it. So the spend's interval must reach down to
-    the bound, and lie wholly under the bound plus its tolerance.
+    the bound, and lie wholly under the bound plus its tolerance. The latest rows must not show more than that.
     """
 
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
@@ -50,6 +51,8 @@ class BudgetCheck(Validator):
                 f"{figure(budget.tolerated)}. Log more decisions, or raise budget.tolerance."
             )
             return Check(self.tag, False, reason, figures)
+        if change := _latest_overspend(context):
+            return Check(self.tag, False, f"{found} over the whole log. {change}", figures)
         keeps = "is within chance of" if _exceeds(spend.value, budget.at_most) else "keeps"
         return Check(self.tag, True, f"{found}, which {keeps} {bound}.{_free_actions(budget, context)}", figures)
 
@@ -139,6 +142,19 @@ def _spend(policy: Policy, context: ValidationContext) -> tuple[Interval, list[s
     if rows and has_more and not _exceeds(spend.lower, budget.at_most):
         spend = spend_on(rows.load(rows_to_check(rows)), policy, budget).interval(CONFIDENCE)
     return spend, doubts
+
+
+def _latest_overspend(context: ValidationContext) -> str | None:
+    """A price keeps the budget only for the mix of states, and the costs, that it was found on."""
+    evaluator = _evaluator(context)
+    for since, spend in evaluator.latest_spends(context.policy):
+        late, budget = spend.interval(_CONFIDENCE_OF_A_CHANGE), evaluator.budget
+        if _exceeds(late.lower, budget.at_most) and _exceeds(late.value, budget.tolerated):
+            return (
+                f"But the world has changed: since {since} it costs {figure(late.value)}, which breaks the budget of "
+                f"{figure(budget.at_most)}. Train on the recent rows alone, with row_filter or a shorter window."
+            )
+    return None
 
 
 def _exceeds(spend: float, bound: float) -> bool:

@@ -22,7 +22,7 @@ from assay.validators.base import ROWS_TO_CHECK, Confidence, LogContext, Validat
 
 @dataclass(frozen=True, kw_only=True)
 class Guardrail(Validator):
-    """Passes where the log shows that another metric stays within a bound, or within a margin of the logger's."""
+    """Passes where the log shows that another metric stays within a bound, or within a margin of the baseline's."""
 
     metric: Name
     """A column of numbers or booleans, with a value in every row."""
@@ -31,7 +31,8 @@ class Guardrail(Validator):
     bound: Number | None = None
     """An absolute limit on the metric."""
     margin: NonNegative | None = None
-    """How much worse than under the logging policy the metric may be, in its own units."""
+    """How much worse the metric may be, in its own units, than under the action or rule that
+    `PolicyImprovement.baseline` names, or else the logging policy."""
     per: Literal["decision", "episode"] = "decision"
     """Judge the metric's mean per decision, or its discounted sum per episode."""
     confidence: Confidence = 0.95
@@ -39,7 +40,7 @@ class Guardrail(Validator):
 
     def check(self) -> None:
         if self.bound is None and self.margin is None:
-            raise ValueError("has no limit. Give an absolute bound, a margin around the logger's figure, or both.")
+            raise ValueError("has no limit. Give an absolute bound, a margin around the baseline's figure, or both.")
 
     def required_columns(self) -> tuple[str, ...]:
         return (self.metric,)
@@ -64,10 +65,11 @@ class Guardrail(Validator):
     def do_validate(self, output: PolicyOutput, context: ValidationContext) -> Check:
         values, confidence = self._values(context.episodes), context.budgeted(self.confidence)
         possible = self._possible(context.setup.log)
+        baseline = None if self.margin is None else context.baseline.policy
         if self.per == "decision":
-            comparison = context.evaluator.compare_mean(context.policy, values, possible)
+            comparison = context.evaluator.compare_mean(context.policy, values, possible, baseline)
         else:
-            comparison = context.evaluator.compare(context.policy, reward=values, possible=possible)
+            comparison = context.evaluator.compare(context.policy, baseline, reward=values, possible=possible)
         subject = f"'{self.metric}' per {self.per}"
         if comparison.doubts:
             return Check(
@@ -85,7 +87,8 @@ class Guardrail(Validator):
             )
         if self.margin is not None:
             limit = self.margin if self.direction == "at_most" else -self.margin
-            findings.append(self._finding(f"The change in {subject}", change, claim(limit=limit), context))
+            against = f", against {context.baseline.name}," if baseline else ""
+            findings.append(self._finding(f"The change in {subject}{against}", change, claim(limit=limit), context))
         passed, sentences = zip(*findings, strict=True)
         return Check(self.tag, all(passed), " ".join(sentences), {"value": level, "change": change})
 
@@ -95,7 +98,7 @@ class Guardrail(Validator):
         found = f"{subject} is {with_interval(interval, confidence)}"
         rule = f"the limit of {self.direction.replace('_', ' ')} {figure(limit)}"
         if all(ends_within):
-            drift = context.evaluator.drift(claim, context.policy)
+            drift = context.evaluator.drift(claim, context.policy, None if claim.of_level else context.baseline.policy)
             return not drift, f"{found}, which keeps {rule}." + (f" {drift}" if drift else "")
         if any(ends_within):
             remedy = f"More {context.setup.log.schema.noun}s would narrow that."

@@ -1,6 +1,8 @@
 """The main gate: the log must show a lift."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -11,7 +13,7 @@ from assay.audit.log import Kind
 from assay.core.config.base import parse
 from assay.core.config.fields import Flag, Number
 from assay.core.config.union import ONE_OR_MANY
-from assay.core.errors import ConfigError, suggest
+from assay.core.errors import AssayError, ConfigError, suggest
 from assay.core.results.evaluation import Interval
 from assay.core.results.output import PolicyOutput
 from assay.core.results.validation import Check
@@ -162,6 +164,15 @@ class PolicyImprovement(Validator):
             f"Rewards go from {figure(rewards.low)} to {figure(rewards.high)}, so no policy can be better by "
             f"{figure(self.min_lift)}. Lower min_lift, which is in the reward's units."
         )
+
+
+def named_baseline(validators: Sequence[Validator], schema: LogSchema) -> BaselinePolicy:
+    """The logger, where they name none. `best_constant` is a bar to clear, and no policy that anybody runs."""
+    for validator in validators:
+        with suppress(AssayError):  # its own answer says what is wrong with the baseline
+            if isinstance(validator, PolicyImprovement) and (baseline := validator.baseline_on(schema)).policy:
+                return baseline
+    return LOGGER
 
 
 def _over(baseline: BaselinePolicy) -> str:

@@ -1,6 +1,7 @@
 """A lift on the whole must not hide harm to a group."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,10 @@ MOST_LISTED = 6
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentCheck(Validator):
-    """Refuses where the log shows that the policy harms a segment. An episode counts by its first row."""
+    """Refuses where the log shows that the policy harms a segment. An episode counts by its first row.
+
+    Harm is measured against the action or rule that `PolicyImprovement.baseline` names, or else the logging policy.
+    """
 
     columns: Names = ()
     """Each value of these columns is a segment. A column of many numbers is cut into quarters."""
@@ -78,10 +82,12 @@ class SegmentCheck(Validator):
             return Check(self.tag, False, reason)
 
         confidence = 1 - (1 - self.confidence) / len(members)
-        comparisons = {name: context.evaluator.compare(context.policy, among=among) for name, among in members.items()}
+        compare = partial(context.evaluator.compare, context.policy, context.baseline.policy)
+        comparisons = {name: compare(among=among) for name, among in members.items()}
         lifts = {name: found.lift(confidence) for name, found in comparisons.items()}
         harmed = [name for name, lift in lifts.items() if lift.upper < -self.margin]
-        found = f"The log shows harm of more than {figure(self.margin)}" if self.margin else "The log shows harm"
+        found = f"Against {context.baseline.name}, the log" if context.baseline.policy else "The log"
+        found += f" shows harm of more than {figure(self.margin)}" if self.margin else " shows harm"
         if harmed:
             harms = "; ".join(f"in '{name}' the lift is {with_interval(lifts[name], confidence)}" for name in harmed)
             return Check(self.tag, False, f"{found} to {len(harmed)} of {len(lifts)} segments: {harms}.", lifts)

@@ -90,6 +90,19 @@ def test_the_latest_rows_must_bear_out_the_lift_over_the_baseline(ask, baseline)
     assert check.figures["lift"].lower > 0 and not check.passed and "world has changed" in check.reason
 
 
+def test_guardrails_and_segments_compare_with_the_named_baseline_and_not_with_the_coin():
+    """The coin mails a third and calls a third, so almost anything opens fewer mails and does less harm than it."""
+    validators = [
+        {"PolicyImprovement": {"baseline": {"action": "control"}}},
+        {"Guardrail": {"metric": "opened", "direction": "at_most", "margin": 0.1}},
+        {"SegmentCheck": {"segments": {"lukewarm": "x BETWEEN -0.3 AND 0.2"}}},
+    ]
+    rule = GivenPolicy(partial(sql_rule, ["if(x > 0.5 OR x BETWEEN -0.1 AND 0, 'mail', 'control')"]))
+    checks = evaluate(config_of("logged", validator=validators), rule, "all").validation_result.checks
+    assert [check.passed for check in checks[-3:]] == [True, False, False]
+    assert all("always 'control'" in check.reason for check in checks[-3:])
+
+
 def test_a_policy_that_is_the_baseline_is_told_so_first():
     judgement = evaluate(config_of({"action": "control"}), GivenPolicy(partial(sql_rule, ["'control'"])))
     summary = summarize_judgement(judgement.evaluation, judgement.validation_result)

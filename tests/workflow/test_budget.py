@@ -5,7 +5,7 @@ import pytest
 from assay import AssayError, identify_and_train_network, load_policy
 from assay.commands.evaluate import GivenPolicy, evaluate
 from assay.core.results.explanation import Explanation
-from assay.validators.baselines.rules import constant_action
+from assay.validators.baselines.rules import constant_action, sql_rule
 from assay.workflow.config import make_run_config
 from assay.workflow.stages.prepare import prepare_setup
 from tests.logs import spec_for
@@ -129,6 +129,15 @@ def test_an_overspender_is_refused():
     always = GivenPolicy(lambda schema: constant_action(("small",), schema, "action"))
     check = check_of(evaluate(make_run_config(keys(at_most=0.95, table=offers(1000))), always), "BudgetCheck")
     assert not check.passed and check.figures["spend"].value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("costs", [BY_ACTION, "spent"])
+def test_a_spend_that_has_lately_risen_above_the_budget_is_refused(costs):
+    table = offers(2000).assign(timestamp=lambda own: own.x + 0.1 * np.sin(own.index))
+    config = make_run_config(keys(costs=costs, at_most=0.55, table=table))
+    rule = GivenPolicy(lambda schema: sql_rule(["if(x > 0.7, 'small', 'none')"], schema))
+    check = check_of(evaluate(config, rule, "all"), "BudgetCheck")
+    assert check.figures["spend"].upper < 0.55 and not check.passed and "world has changed" in check.reason
 
 
 @pytest.mark.parametrize(

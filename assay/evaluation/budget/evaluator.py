@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from assay.audit.log import time_of
+from assay.audit.log import time_of, written_time
 from assay.core.arrays import Flags, Floats
 from assay.core.results.evaluation import Evaluation
 from assay.data.budget import LogBudget, action_means
@@ -30,6 +30,8 @@ from assay.policy.policy import Decisions, Policy
 from assay.policy.states import States
 
 _SELDOM = 0.01
+_LATEST_SHARES = (1 / 2, 1 / 4)
+"""A budget bounds a mean, so shorter stretches, such as one weekend, may exceed it."""
 
 
 class BudgetEvaluator(Evaluator):
@@ -60,6 +62,20 @@ class BudgetEvaluator(Evaluator):
             return spend_on(self.episodes, policy, self.budget), []
         found = self.compare(policy, reward=costs)
         return found.possible.moved_inside(found.candidate), found.doubts
+
+    def latest_spends(self, policy: Policy) -> Iterator[tuple[str, Uncertain]]:
+        """Where the log has times: since when each of its latest parts runs, and the mean cost of a decision there."""
+        episodes = self.episodes
+        if (time := time_of(episodes, self.audit.role_columns)) is None:
+            return
+        began = time[episodes.first_row]
+        ordered = np.sort(began[~np.isnan(began)])
+        for share in _LATEST_SHARES if len(ordered) else ():
+            among = began >= (since := ordered[int((1 - share) * len(ordered))])
+            if not self.budget.column:
+                yield written_time(since), spend_on(episodes.select(among), policy, self.budget)
+            elif not (found := self.compare(policy, reward=self.budget.logged(episodes), among=among)).doubts:
+                yield written_time(since), found.candidate
 
     def affordable(self, baseline: BaselinePolicy) -> BaselinePolicy:
         """The baseline itself, if it keeps the budget."""
@@ -100,10 +116,10 @@ class BudgetEvaluator(Evaluator):
         return super().is_baseline(policy, standing) and not self._draws(policy)
 
     def drift(self, claim: Claim, policy: Policy, *baselines: Policy | None) -> str | None:
-        """The logger, if it is among the `baselines`, is cut down."""
+        """The logger, if it is among the `baselines` of a claim on the reward, is cut down."""
         sample, share = self._models.samples.everything, self.affordable(LOGGER).share
         time = time_of(sample.episodes, self.audit.role_columns)
-        if time is None or share == 1 or None not in baselines:
+        if time is None or share == 1 or None not in baselines or claim.metric:
             return super().drift(claim, policy, *baselines)
         own, cheapest = (self._models.behaviour.ratios(each, sample)[0] for each in (policy, self._cheapest_policy))
         return find_drift(sample, time, own - share - (1 - share) * cheapest, claim)

@@ -10,6 +10,7 @@ from assay.policy.policy import Policy
 from assay.validators.base import ValidationContext, Validator
 from assay.validators.budget_check import BudgetCheck
 from assay.validators.no_validation import NOTHING_CHECKED, NoValidation
+from assay.validators.policy_improvement import named_baseline
 from assay.validators.verdict import reach_verdict
 from assay.workflow.champion import Contest
 
@@ -37,6 +38,7 @@ def validate(
         recurring_period=contest.period,
         error_share=contest.error_share,
         is_last_epoch=is_last_epoch,
+        baseline=named_baseline(contest.validators, setup.log.schema),
     )
     validators = contest.validators
     if setup.budget and not any(isinstance(validator, NoValidation) for validator in validators):
