@@ -115,6 +115,11 @@ class ModelManager(Member):
         return False
 
     @property
+    def has_updates(self) -> bool:
+        """False where it is solved without any network, so that no setting of epochs, batches or devices applies."""
+        return True
+
+    @property
     def has_sql(self) -> bool:
         """Whether its policy is a rule, which is also exported as SQL."""
         return False

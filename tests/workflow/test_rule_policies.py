@@ -58,3 +58,9 @@ def test_a_rule_is_judged_on_every_row_and_knows_a_text_that_the_log_lacks(tmp_p
     assert "'staff'" in output.training_report.warnings[0]
     with pytest.raises(ConfigError, match="'New' and 'new'"):
         run({"SqlRule": {"rule": rule.replace("new", "New")}}, tmp_path / "misspelt")
+
+
+@pytest.mark.parametrize("setting", [{"num_epochs": 20}, {"reader_options": {"minibatch_size": 64}}])
+def test_a_tree_refuses_a_networks_settings(tmp_path, setting):
+    with pytest.raises(ConfigError, match=f"can't use {next(iter(setting))}"):
+        run("PolicyTree", tmp_path, **setting)

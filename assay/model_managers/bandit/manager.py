@@ -69,6 +69,10 @@ class ContextualBandit(ModelManager):
         return self.trainer_param.method.is_solved
 
     @property
+    def has_updates(self) -> bool:
+        return self.trainer_param.method.trains_network or not self.is_solved
+
+    @property
     def has_sql(self) -> bool:
         return self.trainer_param.method.has_sql
 

@@ -14,6 +14,7 @@ from assay.core.files.run_files import BEST_CONFIG_FILE, FOLDS, RESULT_FILE
 from assay.core.results.output import RLTrainingOutput
 from assay.core.results.training import TrainingReport
 from assay.core.results.tuning import SWEEP_RESULT_FILE, TuningResult
+from assay.data.batches.options import ReaderOptions
 from assay.data.dataset import Dataset
 from assay.data.setup import SetupData
 from assay.evaluation.selection import Selector
@@ -132,6 +133,8 @@ def _stored_sweep(folder: Path) -> TuningResult | None:
 
 
 def _config_of_winner(config: RunConfig, plan: TrainingPlan) -> RunConfig:
+    if not plan.manager.has_updates:  # those settings were for the other methods that the sweep tried
+        plan = replace(plan, num_epochs=None, reader_options=ReaderOptions())
     return replace(
         config,
         model=plan.manager,
