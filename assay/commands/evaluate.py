@@ -27,6 +27,7 @@ from assay.validators.held_out import out_of_fold, why_seen
 from assay.workflow.budget import with_budget
 from assay.workflow.champion import Contest
 from assay.workflow.config import RunConfig, load_run_config, make_run_config
+from assay.workflow.leakage import why_not_new, why_split_anew
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import Split
 from assay.workflow.stages.evaluate import evaluate as evaluate_policy
@@ -184,9 +185,10 @@ def _log_of_its_run(given: GivenPolicy) -> PreparedLog | None:
 
 def _refuse_seen_rows(earlier: PreparedLog, log: PreparedLog, split: Split) -> None:
     same_log = earlier.fingerprint == log.fingerprint
-    if split == "all" and same_log:
-        raise ConfigError("The policy learned from this very log, and --split all holds none back. Use --split test.")
-    if split == "test" and (leak := why_seen(earlier.split_rule, log)):
+    if split == "all" and (seen := why_not_new(log, earlier)):
+        later = "" if same_log else ", or keep the new rows alone with input_table_spec.row_filter"
+        raise ConfigError(f"{seen}, and --split all holds none back. Use --split test{later}.")
+    if split == "test" and (leak := why_seen(earlier.split_rule, log) or why_split_anew(log, earlier)):
         other_log = "" if same_log else " or, if it never saw this log, use --split all"
         raise ConfigError(f"The policy may have learned from the test split: {leak}. Split as its run did{other_log}.")
 

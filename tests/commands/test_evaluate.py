@@ -108,6 +108,11 @@ def test_a_runs_own_file_gets_the_runs_estimates_and_is_not_judged_on_all_rows(a
     assert assay(*arguments).json["evaluation"] == run.json["evaluation"]
     refused = assay(*arguments, "--split", "all")
     assert refused.status == 2 and "--split test" in refused.err
+    project(pa.concat_tables([bandit_log(300), bandit_log(100, seed=1)]))
+    refused = assay(*arguments, "--split", "all")
+    assert refused.status == 2 and "of this log's rows" in refused.err
+    project(bandit_log(100, seed=1))
+    assert assay(*arguments, "--split", "all").json["evaluation"]["rows"] == 100
 
 
 def test_four_rows_give_the_textbook_figures_and_cannot_tell(assay, project, policy_file):
