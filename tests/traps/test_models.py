@@ -9,23 +9,23 @@ from tests.evaluation.cases import episodes_of, evaluator_of, takes_b
 GAMMA, LENGTH, EPISODES = 0.9, 10, 500
 
 
-def seldom_b():
-    """The second action earns 1 more, and is taken 3 times in 20: too seldom for weights to follow it far."""
+def seldom_b(chance=0.15):
+    """The second action earns 1 more, and is taken too seldom for weights to follow it far."""
     rng, rows = np.random.default_rng(0), LENGTH * EPISODES
-    action = rng.random(rows) < 0.15
+    action = rng.random(rows) < chance
     return {
         "mdp_id": np.arange(rows) // LENGTH,
         "sequence_number": np.arange(rows) % LENGTH,
         "x": np.arange(rows) % LENGTH,
         "action": action.astype(int),
-        "action_probability": np.where(action, 0.15, 0.85),
+        "action_probability": np.where(action, chance, 1 - chance),
         "reward": 1 + action + 0.3 * rng.normal(size=rows),
         "terminal": np.arange(rows) % LENGTH == LENGTH - 1,
     }
 
 
 def test_two_policies_are_compared_by_one_estimator():
-    log = seldom_b()
+    log = seldom_b(0.1)
     episodes = episodes_of(log["reward"], log["action"], log["action_probability"], log["x"], LENGTH)
     evaluator, bold, timid = evaluator_of(episodes, GAMMA), takes_b(1), takes_b(0.2)
     alone = evaluator.evaluate(bold), evaluator.evaluate(timid)
