@@ -1,5 +1,6 @@
 """The `assay` command: its subcommands and exit statuses."""
 
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -13,6 +14,12 @@ from assay.core.errors import AssayError, Interrupted
 from assay.core.redaction import redact
 from assay.core.release import VERSION
 from assay.core.signals import interruptible
+
+_NO_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory")  # torch's words, on CPUs and GPUs
+_OUT_OF_MEMORY = (
+    "Error: Memory ran out. Lower the network's sizes, num_atoms or reader_options.minibatch_size; for a large table, "
+    "lower resource_options.memory, and more of it stays on disk.\n"
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.demo)
@@ -62,7 +69,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (AssayError, OSError) as error:
         print(f"Error: {redact(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, AssayError) else 1
-    except Exception:
-        print(redact(traceback.format_exc()), end="", file=sys.stderr)
+    except Exception as error:
+        is_full = isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error)))
+        print(_OUT_OF_MEMORY if is_full else redact(traceback.format_exc()), end="", file=sys.stderr)
         return 1
     return 0

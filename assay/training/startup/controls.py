@@ -4,6 +4,7 @@ from assay.core.errors import ConfigError
 from assay.training.hardware import count_processes
 from assay.training.options import TrainerOptions
 from assay.training.plan import TrainingPlan
+from assay.training.startup.network_size import refuse_oversized_networks
 
 _NEED_GRADIENTS = (
     "updates_per_epoch",
@@ -18,6 +19,7 @@ _NEED_EPOCHS = ("early_stopping", "find_learning_rate", "find_batch_size", "prof
 def refuse_unusable_controls(plan: TrainingPlan) -> None:
     options, manager, problem = plan.trainer_options, plan.manager, plan.setup.problem()
     manager.check_problem(problem)
+    refuse_oversized_networks(plan)
     if not manager.uses_gradients(problem):
         unusable = [key for key in _NEED_GRADIENTS if getattr(options, key) != getattr(TrainerOptions, key)]
         unusable += ["precision"] if options.precision.endswith("mixed") else []
