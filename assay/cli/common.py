@@ -1,7 +1,8 @@
 """The arguments and the output that commands share."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,18 +56,22 @@ def text_or_json(text: Callable[[], str], document: Callable[[], object], as_jso
 
 
 @contextmanager
-def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
+def file_options(settings: list[str] | None, table: str = "", others: Sequence[str] = ()) -> Iterator["FileOptions"]:
     """Within it, advice to set one of a config's `file_options` also says how to here.
 
     Values are taken as typed, since `,` and `|` are no YAML. A key that takes a list may be repeated.
+    The settings of a second `table` start with its key and a dot. Those of the `others` are left to them.
     """
     from assay.core.config.base import parse
     from assay.data.io.files import FileOptions
 
     values: dict[str, object] = {}
     lists: dict[str, list[str]] = {}
+    prefix = table and f"{table}."
     for setting in settings or ():
-        key, equals, text = setting.partition("=")
+        if not setting.startswith(prefix) or setting.partition(".")[0] in others:
+            continue
+        key, equals, text = setting.removeprefix(prefix).partition("=")
         if not equals:
             raise ConfigError(f"--file-option takes KEY=VALUE, as in --file-option encoding=cp1252, not '{setting}'.")
         if key in ("missing_words", "text_columns", "optional_columns"):
@@ -77,6 +82,6 @@ def file_options(settings: list[str] | None) -> Iterator["FileOptions"]:
     try:
         yield options
     except (ConfigError, DataError) as error:
-        if "file_options" not in str(error):
+        if f"{prefix}file_options" not in str(error) or re.search("--file-option|takes no file_options", str(error)):
             raise
-        raise type(error)(f"{error}\nThis command takes those as --file-option KEY=VALUE.") from None
+        raise type(error)(f"{error}\nThis command takes those as --file-option {prefix}KEY=VALUE.") from None

@@ -1,6 +1,7 @@
 """`assay init` and `assay convert`, which write a config."""
 
 import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -37,8 +38,11 @@ def init(
         from assay.commands.init import command
 
     refuse_to_replace(out, overwrite, table, *filter(None, [outcomes, item_table]))
-    with file_options(file_settings) as options:
-        proposal = command.init(table, out, options, action or (), reward, better, outcomes, item_table)
+    others = [key for key, given in {"outcomes": outcomes, "item_table": item_table}.items() if given]
+    with ExitStack() as stack:
+        options = stack.enter_context(file_options(file_settings, others=others))
+        of_others = {key: stack.enter_context(file_options(file_settings, key)) for key in others}
+        proposal = command.init(table, out, options, action or (), reward, better, outcomes, item_table, of_others)
     typer.echo("\n".join(command.describe(proposal)))
     typer.echo(f"\nWrote {out}. Read it, then run: assay check {shlex.quote(str(out))}")
 

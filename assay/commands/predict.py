@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.core.console import note, progress
+from assay.core.console import note, progress, warn
 from assay.core.files.access import mode_for_copy
 from assay.data.io.files import TEXT_FORMATS, FileOptions, format_of
 from assay.data.io.listing import list_files
@@ -45,6 +45,8 @@ def predict(
         file_options = replace(file_options, missing_words=tuple(own.missing_words))
     features = [*own.numeric, *own.categorical]
     with open_table(table_name, file_options, features, item_table) as table:
+        for text in table.warnings:
+            warn(text)
         ids = policy.contract.open_items(table, possible_actions)
         kept = table.columns if "*" in keep else list(dict.fromkeys([*ids, *keep]))
 

@@ -52,6 +52,7 @@ class TableReader:
     def __init__(self, session: DuckDBSession, table: Table, item_table: object = None) -> None:
         self._session, self._table, self._values = session, table, Values(table)
         self.columns, self.names = [column.name for column in table.columns], list(table.by_name)
+        self.warnings = table.warnings
         self.item_table = item_table
         """A table of items, in place of those that a policy holds."""
         self.items: Items | None = None
@@ -79,7 +80,7 @@ class TableReader:
         possible = table.get(possible_actions, "The possible actions") if possible_actions else None
         is_described = possible and lists_descriptions(possible) and {*schema.features} <= {*table.keys(possible)}
         if self.item_table is not None:
-            self.items = read_items_as(self._session, self.item_table, FileOptions(), schema)
+            self.items = read_items_as(self._session, self.item_table, None, schema)
             remedy = "Give each a row there."
         elif possible and is_described:
             self.items = read_described(table, [possible], schema)

@@ -1,8 +1,7 @@
 """Writes the proposed config, and says what it proposed."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,14 +13,17 @@ from assay.commands.init.features import propose_features
 from assay.commands.init.items import gather_long_form, propose_items
 from assay.commands.init.mending import Mender
 from assay.commands.init.outcomes import with_outcomes
-from assay.commands.init.profile import Profile, profile
+from assay.commands.init.profile import Profile
 from assay.commands.init.roles import ProposedRoles, RoleSearch, time_in_days
 from assay.commands.init.slates import propose_slates
 from assay.commands.job_name import job_name
+from assay.core.config.resources import ResourceOptions
 from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import write_text
-from assay.data.io.files import FileOptions
+from assay.data.columns.table import Table
+from assay.data.engines.duckdb_session import DuckDBSession, connect
+from assay.data.io.files import FileOptions, retold_for
 
 _MOST_LISTED = 12
 _OPTIONAL_ROLES = ("mdp_id", "unit_id", "sequence_number", "timestamp", "action_probability", "terminal")
@@ -37,15 +39,23 @@ def init(
     better: str | None,
     events: str | None = None,
     item_table: str | None = None,
+    of_others: Mapping[str, FileOptions] | None = None,
 ) -> Proposal:
-    with _profile(table, options) as rows:
+    """`of_others` holds the file options of `outcomes` and `item_table`."""
+    with connect(ResourceOptions(), None) as session:
+        rows = _profile(session, table, options)
+        others = {
+            key: _other_profile(session, name, key, (of_others or {}).get(key, FileOptions()))
+            for key, name in {"outcomes": events, "item_table": item_table}.items()
+            if name
+        }
         decisions, long_form = gather_long_form(rows, action)
         action = [long_form.candidate.name] if long_form else action
-        found, outcomes = with_outcomes(decisions, events, reward) if events else (decisions, None)
+        found, outcomes = with_outcomes(decisions, others["outcomes"], events, reward) if events else (decisions, None)
         roles = RoleSearch(found).run(action, outcomes.reward if outcomes else reward)
         if outcomes:
             outcomes.settle(roles, found)
-        items = propose_items(found, roles, long_form, item_table)
+        items = propose_items(found, roles, long_form, others.get("item_table"))
         propose_slates(found, roles)
         proposal = Proposal(
             table_name=_seen_from(out, table),
@@ -62,7 +72,7 @@ def init(
             items=items,
         )
         mender = Mender(proposal, found, table)
-    for text in (*_guesses(roles, action, reward), *proposal.features.warnings):
+    for text in (*found.table.warnings, *_guesses(roles, action, reward), *proposal.features.warnings):
         warn(text)
     try:
         findings = mender.run()
@@ -106,16 +116,18 @@ def describe(proposal: Proposal) -> Iterator[str]:
         yield from (f"- {question}" for question in proposal.questions)
 
 
-@contextmanager
-def _profile(table: str, options: FileOptions) -> Iterator[Profile]:
-    with profile(table, options) as found:
-        if not found.rows:
-            raise DataError(f"{table} has no rows. It needs one for each logged decision.")
-        if not (mark := needed_mark(found)):
-            yield found
-            return
-    with profile(table, replace(options, decimal_mark=mark)) as found:
-        yield found
+def _profile(session: DuckDBSession, table: str, options: FileOptions, row: str = "logged decision") -> Profile:
+    found = Profile(session, Table(session, {0: (table, table)}, options))
+    if not found.rows:
+        raise DataError(f"{table} has no rows. It needs one for each {row}.")
+    return _profile(session, table, replace(options, decimal_mark=mark)) if (mark := needed_mark(found)) else found
+
+
+def _other_profile(session: DuckDBSession, table: str, key: str, options: FileOptions) -> Profile:
+    try:
+        return _profile(session, table, options, "event" if key == "outcomes" else "item")
+    except (ConfigError, DataError) as error:
+        raise type(error)(retold_for(f"input_table_spec.{key}", str(error))) from None
 
 
 def _guesses(roles: ProposedRoles, action: Sequence[str], reward: str | None) -> Iterator[str]:

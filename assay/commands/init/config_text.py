@@ -120,6 +120,7 @@ def _outcomes(outcomes: Outcomes | None) -> Iterator[str]:
         for key, meaning in _OF_OUTCOMES.items():
             if value := getattr(outcomes, key):
                 yield f"    {f'{key}: {_scalar(value)}':<40}  # {meaning}"
+        yield from (f"  {line}" for line in _file_options(outcomes.file_options))
         values = ", ".join(f"{_scalar(name)}: {how}" for name, how in outcomes.values.items())
         yield f"    {f'values: {{{values}}}':<40}  # sum, max, first or count; 0 where none came"
 
@@ -129,6 +130,7 @@ def _item_table(items: ProposedItems | None) -> Iterator[str]:
         yield "  item_table:"
         if items.table_name:
             yield f"    table_name: {_scalar(items.table_name)}"
+        yield from (f"  {line}" for line in _file_options(items.file_options))
         yield f"    id: {_scalar(items.id)}"
         yield "    # What the policy sees of an item. Keep only what was known before the decisions were made."
         yield "    features:" + ("" if items.features else " []")

@@ -77,6 +77,8 @@ def propose_features(profile: Profile, roles: ProposedRoles) -> ProposedFeatures
 def unfit_for_items(column: SampledColumn, profile: Profile) -> str | None:
     """Why a column that describes an item is better left out, if it is."""
     is_unique = column.kind == "text" and column.distinct == len(column.values) > _FEW_VALUES
+    if column.kind == "text" and profile.misreading(column):
+        return "its numbers or times can't be read as they are written"
     return _by_name(column) or _by_content(column, profile) or ("each item has its own" if is_unique else None)
 
 

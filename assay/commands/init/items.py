@@ -28,6 +28,7 @@ _MOST_OFFERS = 100_000
 class ProposedItems:
     id: str
     table_name: str | None = None
+    file_options: FileOptions = field(default_factory=FileOptions)
     features: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each."""
@@ -78,7 +79,7 @@ def gather_long_form(profile: Profile, action: Sequence[str]) -> tuple[Profile, 
 
 
 def propose_items(
-    profile: Profile, roles: ProposedRoles, form: LongForm | None, item_table: str | None
+    profile: Profile, roles: ProposedRoles, form: LongForm | None, item_table: Profile | None
 ) -> ProposedItems | None:
     """Changes the `roles` to fit."""
     if item_table:
@@ -93,9 +94,9 @@ def propose_items(
     return items
 
 
-def _of_table(log: Profile, action: SampledColumn, name: str) -> ProposedItems:
+def _of_table(log: Profile, action: SampledColumn, items: Profile) -> ProposedItems:
     """The id is the column that holds most of the logged actions."""
-    items = Profile(log.session, Table(log.session, {0: ("--item-table", name)}, FileOptions()))
+    name = items.table.labels[0]
     logged = f"SELECT {log.values.name(log.typed(action).column, 'the action').sql} FROM {log.table.view}"
 
     def held(column: SampledColumn) -> int:
@@ -107,7 +108,7 @@ def _of_table(log: Profile, action: SampledColumn, name: str) -> ProposedItems:
     if key is None or not counts[key]:
         columns = suggest("", [column.name for column in items.columns])
         raise DataError(f"No column of {name} holds the ids in '{action.name}'. Is that the --action? {columns}")
-    proposed = ProposedItems(key.name, name)
+    proposed = ProposedItems(key.name, name, items.table.options)
     proposed.sort([column for column in items.columns if column is not key], items)
     return proposed
 

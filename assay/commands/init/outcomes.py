@@ -10,11 +10,11 @@ from assay.commands.init.roles import ProposedRoles
 from assay.core.config.durations import duration
 from assay.core.errors import DataError, suggest
 from assay.core.wording import percent
-from assay.data.columns.table import Column, Table
+from assay.data.columns.table import Column
 from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
-from assay.data.io.files import FileOptions
+from assay.data.io.files import retold_for
 from assay.data.outcomes.join import DecisionColumns, OutcomeJoin, comparable_ids
 from assay.data.spec import Outcomes
 
@@ -42,11 +42,10 @@ class ProposedOutcomes:
         roles.questions.append(self.question)
 
 
-def with_outcomes(decisions: Profile, name: str, reward: str | None) -> tuple[Profile, ProposedOutcomes]:
+def with_outcomes(
+    decisions: Profile, events: Profile, name: str, reward: str | None
+) -> tuple[Profile, ProposedOutcomes]:
     """The decisions with the events of the table `name` joined. `reward` is the user's word for one of its columns."""
-    events = Profile(decisions.session, Table(decisions.session, {0: ("--outcomes", name)}, FileOptions()))
-    if not events.rows:
-        raise DataError(f"{name} has no rows. It needs one for each event.")
     proposed = _propose(decisions, events, name, reward)
     table, values = decisions.table, decisions.values
     time = values.numeric(table.get(proposed.roles["timestamp"], "The time"), "a time").number
@@ -67,6 +66,7 @@ def _propose(decisions: Profile, events: Profile, table: str, reward: str | None
     window, covered = _find_window(decisions, events, (own, key), (made, happened))
     spec = Outcomes(
         table_name=table,
+        file_options=events.table.options,
         match="decision_id" if is_unique else "unit_id",
         key=key.name,
         id=event_id.name if event_id else None,
@@ -85,6 +85,9 @@ def _time(table: Profile, noun: str) -> SampledColumn:
     times = [c for c in table.columns if c.kind == "time" or (c.is_number and _in_seconds(c))]
     for column in (*names.TIME.matches(times), *(c for c in times if c.kind == "time")):
         return column
+    for column in names.TIME.matches(table.columns):
+        if cause := table.misreading(column):
+            raise DataError(cause if noun == "decisions" else retold_for("input_table_spec.outcomes", cause))
     raise DataError(f"No column of the {noun} holds times, which the join needs. Add one, named timestamp.")
 
 

@@ -1,7 +1,6 @@
 """A look at a table of which nothing is known yet: its columns, typed as in training, and a sample of their values."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,15 +10,13 @@ from numpy.typing import NDArray
 
 from assay.audit.log import codes
 from assay.core.arrays import Flags, Integers
-from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError
 from assay.data.actions.candidates import has_candidates
 from assay.data.columns.table import BARE_KEYS, Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
-from assay.data.engines.duckdb_session import DuckDBSession, connect
+from assay.data.engines.duckdb_session import DuckDBSession
 from assay.data.engines.session import ROW
-from assay.data.io.files import FileOptions
 
 _MOST_ROWS = 50_000
 _MOST_VALUES = 2**22
@@ -63,12 +60,6 @@ class SampledColumn:
     @cached_property
     def is_whole(self) -> bool:
         return self.is_number and bool((self.present == np.round(self.present)).all())
-
-
-@contextmanager
-def profile(table: str, options: FileOptions) -> Iterator["Profile"]:
-    with connect(ResourceOptions(), None) as session:
-        yield Profile(session, Table(session, {0: ("the table", table)}, options))
 
 
 class Profile:

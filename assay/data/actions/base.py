@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.core.arrays import Flags
 from assay.core.errors import ConfigError
-from assay.data.columns.row_rules import RowRule
+from assay.data.columns.row_rules import OR_FILTER, RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Values
 from assay.data.io.stored_rows import ArrowRows
@@ -153,7 +153,6 @@ def must_be_listed(is_listed: str, action: Column, possible: Column) -> RowRule:
         f"NOT ({is_listed})",
         "lacks the logged action",
         "It must list every action that was allowed, as in [a, b], spelled exactly alike, also in how Unicode writes "
-        "an accent. Mend it, join two spellings in input_table_spec.action_aliases, or leave the rows out with "
-        "row_filter.",
+        f"an accent. Mend it, join two spellings in input_table_spec.action_aliases{OR_FILTER}.",
         shown=f"concat_ws(' is not in ', CAST({action.sql} AS VARCHAR), {options})",
     )

@@ -15,7 +15,7 @@ from assay.core.wording import counted
 from assay.data.actions.base import MOST_ACTIONS, ActionColumns, ActionSummary, must_be_listed
 from assay.data.actions.names import BOOLEANS, EMPTY, SEPARATOR
 from assay.data.columns import spellings
-from assay.data.columns.row_rules import FILL_IN, RowRule
+from assay.data.columns.row_rules import RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import name_by_type
 from assay.data.engines import sql
@@ -124,9 +124,12 @@ class DiscreteColumns(ActionColumns):
         return self.action
 
     def _not_empty(self, column: Column, name: str) -> RowRule:
-        in_text = " If that word is an action, list the column in file_options.text_columns."
-        remedy = f"{FILL_IN} If empty is an action, such as a control arm, name it: set {_NAME_IT}."
-        return RowRule(column, f"{name} IS NULL", "is missing", remedy + in_text * self.values.table.is_text)
+        table = self.values.table
+        remedy = f"If those rows are an arm, such as the control, name it: set {_NAME_IT}."
+        if table.is_text and not table.options.missing_words:
+            remedy += " If that word is an action, list the column in input_table_spec.file_options.text_columns."
+        lost = "Only if their actions were lost, fill them in, or filter those rows with row_filter."
+        return RowRule(column, f"{name} IS NULL", "is missing", f"{remedy} {lost}")
 
     def _meant(self, name: str) -> str:
         renamed = self._renamed(name, self._is_boolean)

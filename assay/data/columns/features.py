@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from assay.core.errors import ConfigError, DataError
-from assay.data.columns.row_rules import RowRule
+from assay.data.columns.row_rules import OR_FILTER, RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Kind, Value, Values
 from assay.data.engines import sql
@@ -55,7 +55,7 @@ class Features:
         return sql.combine("OR", [f"{value.sql} IS NOT NULL" for value in self.values.values()])
 
     def rules(self) -> Iterator[RowRule]:
-        remedy = "Leave such values empty, or leave the rows out with row_filter."
+        remedy = f"Leave such values empty{OR_FILTER}."
         for name, value in self.numeric.items():
             if value.kind == "number":
                 yield RowRule(value.column, f"isinf({value.number_or_nan})", "is infinite", remedy)

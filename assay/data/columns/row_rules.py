@@ -1,7 +1,7 @@
 """Rules that each row must keep, and the error that shows the rows which break them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from assay.core.errors import DataError
@@ -12,7 +12,9 @@ from assay.data.engines.session import FILE, ROW
 
 EXAMPLES = 3
 MOST_REPORTED = 10
-FILL_IN = "Fill it in, or leave the rows out with row_filter."
+OR_FILTER = ", or leave the rows out with row_filter"
+FILL_IN = f"Fill it in{OR_FILTER}."
+_LEAST_ROWS_OF_AN_ARM = 10
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,19 @@ class RowRule:
     """SQL of what examples show in place of the column's value."""
 
 
-def check_rows(table: Table, rules: Sequence[RowRule], among: str = "true", episode: str | None = None) -> None:
-    """Report all at once the rules that rows break where `among` holds. Finding none is quicker than counting each."""
+def check_rows(
+    table: Table, rules: Sequence[RowRule], among: str = "true", episode: str | None = None, action: str | None = None
+) -> None:
+    """Report all at once the rules that rows break where `among` holds. Finding none is quicker than counting each.
+
+    With the SQL of the `action`, no remedy is a filter that would take a whole arm away.
+    """
     if table.has_row(f"{among} AND {sql.combine('OR', [rule.broken for rule in rules])}"):
         counts = sql.select({f"n{i}": sql.count_where(rule.broken) for i, rule in enumerate(rules)})
         found = table.session.fetch_one(f"SELECT {counts} FROM {table.view} WHERE {among}").values()
-        refuse(table, {rule: rows for rule, rows in zip(rules, found, strict=True) if rows}, among, episode)
+        broken = [(rule, rows) for rule, rows in zip(rules, found, strict=True) if rows][:MOST_REPORTED]
+        spared = {_sparing_arms(table, rule, among, action) if action else rule: rows for rule, rows in broken}
+        refuse(table, spared, among, episode)
 
 
 def refuse(table: Table, broken: Mapping[RowRule, int], among: str = "true", episode: str | None = None) -> NoReturn:
@@ -42,6 +51,17 @@ def refuse(table: Table, broken: Mapping[RowRule, int], among: str = "true", epi
         for rule, rows in list(broken.items())[:MOST_REPORTED]
     ]
     raise DataError("\n".join(lines))
+
+
+def _sparing_arms(table: Table, rule: RowRule, among: str, action: str) -> RowRule:
+    """A control arm is often logged with no propensity, no price or no list of offers."""
+    rows = f"SELECT {action} AS arm, {rule.broken} AS broken FROM {table.view} WHERE {among}"
+    whole = f"count(*) >= {_LEAST_ROWS_OF_AN_ARM} AND {sql.count_where('broken')} = count(*)"
+    query = f"SELECT arm FROM ({rows}) AS r GROUP BY arm HAVING {whole} ORDER BY arm LIMIT {EXAMPLES}"
+    if OR_FILTER not in rule.remedy or not (arms := [repr(row["arm"]) for row in table.session.fetch(query)]):
+        return rule
+    warning = f"Every row of the action {', '.join(arms)} is like that: without those rows nothing shows what it earns."
+    return replace(rule, remedy=f"{rule.remedy.replace(OR_FILTER, '')} {warning}")
 
 
 def _examples(table: Table, rule: RowRule, among: str, episode: str | None) -> list[str]:

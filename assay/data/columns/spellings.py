@@ -15,6 +15,7 @@ _LOCAL_TIME = (
 )
 _DIGITS = r"(\d{1,3}([,.'\x{2019}\pZ]\d{3})+|\d*)([.,]\d+([eE][-+]?\d+)?)?"
 _FORMATTED_NUMBER = rf"^([-+(\p{{Sm}}\p{{Sc}}\pZ]*{_DIGITS}[-%)\p{{Sc}}\pZ]*|#[A-Z/0]+[!?])$"
+DIGITS_AND_MARKS = r"^[-+]?[\d,.'\x{2019}\pZ]+([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _VECTOR = r"^\[(?i:[-+0-9.e,\s]|nan|null|none)*\]$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from assay.core.errors import ConfigError, DataError, suggest
+from assay.core.wording import counted
 from assay.data.columns.parts import family, holders, to_pieces, union
 from assay.data.columns.reading import read_source
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Session
 from assay.data.io.files import FileOptions
+from assay.data.io.listing import skipped_files
 from assay.data.io.names import column_key
 
 MOST_COLUMNS = 10_000
@@ -68,6 +70,12 @@ class Table:
         self.labels = {number: label for number, (label, _) in tables.items()}
         sources = {number: read_source(session, table, options, in_order) for number, (_, table) in tables.items()}
         self.files = [file for source in sources.values() for file in source.files]
+        self._skipped = [
+            file
+            for number, (_, table) in tables.items()
+            if isinstance(table, str)
+            for file in skipped_files(table, sources[number].files)
+        ]
         self.repeats = sum(source.repeats for source in sources.values())
         self.left_out = sum((Counter(source.left_out) for source in sources.values()), Counter[str]())
         self.states_roles = all(source.states_roles for source in sources.values())
@@ -93,6 +101,15 @@ class Table:
         self._keys: dict[str, list[str]] = {}
         if self.is_text:
             self._leave_out_repeated_headers()
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self._skipped:
+            return []
+        return [
+            f"Left out: {counted(len(self._skipped), 'file')} with a name or a folder that starts with _ or a dot, "
+            f"such as {self._skipped[0]}. If those hold rows of the table, rename them."
+        ]
 
     def has_row(self, condition: str) -> bool:
         return bool(self.session.fetch(f"SELECT 1 FROM {self.view} WHERE {condition} LIMIT 1"))

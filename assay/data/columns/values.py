@@ -306,6 +306,22 @@ class Values:
             return None
         return Value(column, "time", spellings.as_local_time(spaced, sorted({row[fitting[0]] for row in found})))
 
+    def _mark_advice(self, column: Column) -> str:
+        """Only where a stated mark would make a number of some cell."""
+        text = self._text(column)
+        is_stray = f"{spellings.spelling(text, self._options)} = {Spelling.FORMATTED_NUMBER}"
+        if not self.table.has_row(f"{spellings.matches(text, spellings.DIGITS_AND_MARKS)} AND {is_stray}"):
+            return ""
+        return " For a decimal comma or thousands marks, set input_table_spec.file_options.decimal_mark."
+
+    def _missing_advice(self) -> str:
+        if not self.table.is_text:
+            return " Where a word means missing, make it null."
+        return (
+            " A word that means missing goes in input_table_spec.file_options.missing_words. That list holds for "
+            "every column and replaces the usual words, so add any NA or null that the table has."
+        )
+
     def _refuse_text(self, column: Column, more: str) -> NoReturn:
         counts = self._spellings(column)
         if sum(counts.get(time, 0) for time in _TIMES) > sum(counts.get(number, 0) for number in _NUMBERS):
@@ -313,16 +329,15 @@ class Values:
             problem = "no time in a clear format"
             remedy = (
                 "Write ISO 8601, or say whether the day or the month is first: set timestamp_format, as in "
-                "'%d/%m/%Y %H:%M', in input_table_spec.file_options. A word for missing goes in its missing_words."
+                "'%d/%m/%Y %H:%M', in input_table_spec.file_options."
             )
         else:
             sound = _NUMBERS | {Spelling.PADDED} if counts.keys() & _NUMBERS else {Spelling.FLAG}
             problem = "no plain number or boolean"
-            remedy = (
-                "Write numbers as in -1234.5, with plain digits and a plain minus, without units, and 30% as 0.3. "
-                "For a decimal comma or thousands marks set decimal_mark in input_table_spec.file_options, and for a "
-                "word that means missing, its missing_words."
-            )
+            remedy = "Write numbers as in -1234.5, with plain digits and a plain minus, without units, and 30% as 0.3."
+            remedy += self._mark_advice(column)
+        if Spelling.WORD in counts:
+            remedy += self._missing_advice()
         stray = f"{spellings.spelling(self._text(column), self._options)} NOT IN ({', '.join(map(str, sound))})"
         rows = sum(count for spelling, count in counts.items() if spelling not in sound)
         refuse(self.table, {RowRule(column, stray, f"is {problem}", remedy + more): rows})

@@ -100,6 +100,11 @@ class FileOptions(Config):
                 raise ConfigError(f"file_options.{option} is for {', '.join(formats)} files only. Remove it.")
 
 
+def retold_for(key: str, message: str) -> str:
+    """The readers' messages name the log's `file_options`. Those of the table at `key` are the ones that help."""
+    return re.sub(r"(?<![\w.])(input_table_spec\.)?file_options", f"{key}.file_options", message)
+
+
 def format_of(files: Sequence[PurePath], options: FileOptions) -> Format:
     if options.format:
         return options.format

@@ -18,6 +18,7 @@ _EXPORT = (
     "Export its current rows as Parquet to another folder, or read it in Spark and give the data frame or the "
     "catalog's name as table_name."
 )
+_OF_WRITERS = ("_temporary", "_delta_log", "_change_data")
 _NULL_PARTITIONS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 
 
@@ -33,7 +34,7 @@ def list_files(name: str) -> list[Path]:
     matches = [Path(name)] if Path(name).exists() else list(_matching(name))
     found = [file for match in matches for file in (_below(match, set()) if match.is_dir() else [match])]
     if not found:
-        raise DataError(f"There is no table at {name}. Name a Parquet, CSV or JSON lines file, a folder or a glob.")
+        raise DataError(f"There is no table at {name}. Name a file, such as Parquet or CSV, a folder or a glob.")
     targets = {file: Path(os.path.realpath(file)) for file in found}
     for file, target in targets.items():
         if not target.exists():
@@ -44,6 +45,19 @@ def list_files(name: str) -> list[Path]:
     if filled := sorted(file for file in {targets[file]: file for file in ranked}.values() if file.stat().st_size):
         return filled
     raise DataError(f"{name} is empty. A table needs named columns and a row for each decision.")
+
+
+def skipped_files(name: str, read: Sequence[File]) -> list[Path]:
+    """Those below a folder that were left out for their names, and have the format of those that were `read`."""
+    formats = {FORMATS.get(plain_suffix(Path(file.name))) for file in read} - {None}
+    found = []
+    for folder, below, names in os.walk(name):
+        below[:] = [each for each in below if not (each.startswith(".") or each in _OF_WRITERS)]
+        for file in (Path(folder, each) for each in names if not each.startswith(("._", "~$"))):
+            is_skipped = any(map(is_bookkeeping, file.relative_to(name).parts))
+            if is_skipped and FORMATS.get(plain_suffix(file)) in formats and file.is_file() and file.stat().st_size:
+                found.append(file)
+    return sorted(found)
 
 
 def refuse_table_formats(files: Iterable[str], holds: Callable[[str, str], bool]) -> None:
@@ -107,8 +121,8 @@ def _below(folder: Path, outer: set[Path]) -> Iterator[Path]:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Such as `_SUCCESS`. A partition's name can start alike."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+    """Such as `_SUCCESS`, or Excel's lock. A partition's name can start alike."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
 def _is_direct(file: Path, name: str) -> bool:

@@ -6,22 +6,24 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.core.errors import DataError
+from assay.core.errors import ConfigError, DataError
 from assay.core.wording import counted
 from assay.data.columns.agreement import check_files_agree
 from assay.data.columns.features import Features, find_features, settled_features
 from assay.data.columns.lost_digits import check_digits
-from assay.data.columns.row_rules import EXAMPLES, RowRule, check_rows
+from assay.data.columns.row_rules import EXAMPLES, OR_FILTER, RowRule, check_rows
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
-from assay.data.io.files import FileOptions
+from assay.data.io.files import FileOptions, retold_for
 from assay.data.items.source import KEY, Items
 from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import ItemSchema
 from assay.data.spec import ItemTable
 from assay.data.stores.delta import split_version
+
+_SAVE_PLAINLY = "Save it as Parquet, or as CSV in UTF-8 with decimal points."
 
 
 def read_item_table(session: Session, spec: ItemTable, exact: Sequence[str]) -> Items:
@@ -36,7 +38,7 @@ def read_item_table(session: Session, spec: ItemTable, exact: Sequence[str]) -> 
         return _read(values, column, features, schema_of(spec.id, features), origin)
 
 
-def read_items_as(session: Session, table: object, options: FileOptions, schema: ItemSchema) -> Items:
+def read_items_as(session: Session, table: object, options: FileOptions | None, schema: ItemSchema) -> Items:
     """For a policy, whose `schema` has settled the features' kinds."""
     origin = _called(table, "the item table")
     with _opened(session, table, options, origin) as values:
@@ -68,17 +70,20 @@ def _called(table: object, name: str) -> str:
 
 
 @contextmanager
-def _opened(session: Session, table: object, options: FileOptions, origin: str) -> Iterator[Values]:
+def _opened(session: Session, table: object, options: FileOptions | None, origin: str) -> Iterator[Values]:
     """Messages about a table's files and cells are worded for the log, so they are told apart here."""
     try:
         with session.plain_errors():
-            opened = Table(session, {0: (origin, table)}, options)
+            opened = Table(session, {0: (origin, table)}, options or FileOptions())
             opened.leave_out_blank_rows()
             yield Values(opened)
-    except DataError as error:
-        cause = str(error).replace("input_table_spec.file_options", f"{KEY}.file_options")
-        cause = cause.replace(", or leave the rows out with row_filter", "")
-        raise DataError(f"In {origin}: {cause}") from None
+    except (ConfigError, DataError) as error:
+        if isinstance(error, ConfigError) and "file_options" not in str(error):
+            raise
+        cause = retold_for(KEY, str(error)).replace(OR_FILTER, "")
+        if options is None and "file_options" in cause:
+            cause += f"\nA table that is given here takes no file_options. {_SAVE_PLAINLY}"
+        raise type(error)(f"In {origin}: {cause}") from None
 
 
 def _read(values: Values, column: Column, features: Features, schema: ItemSchema, origin: str) -> Items:

@@ -8,6 +8,7 @@ from assay.data.columns.table import Column, Table
 from assay.data.columns.values import LATEST_SECOND, Value, Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
+from assay.data.io.files import retold_for
 from assay.data.spec import Outcomes
 
 KEY = "input_table_spec.outcomes"
@@ -87,5 +88,4 @@ class Events:
 
 def of_the_events(error: ConfigError | DataError) -> ConfigError | DataError:
     """The readers' messages speak of the table of decisions, and of its keys."""
-    message = str(error).replace("input_table_spec.file_options", f"{KEY}.file_options")
-    return type(error)(f"In the table of outcomes: {message}")
+    return type(error)(f"In the table of outcomes: {retold_for(KEY, str(error))}")

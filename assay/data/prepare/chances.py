@@ -82,7 +82,9 @@ def _check_names(shares: Shares, counts: dict[str, int], is_masked: bool) -> Non
             near = f" It has {', '.join(map(repr, unlogged[:10]))}, which no row took." if unlogged else ""
             raise DataError(
                 f"{KEY} gives no share to {name!r}, the action of {counted(counts[name], 'row')}.{near} Write each "
-                "action as the table does, with its share, or leave those rows out with row_filter."
+                "action as the table does, with its share: a control arm too."
+                + " If those rows were no part of the experiment, leave them out with row_filter."
+                * (not unlogged)
             )
     rows = sum(counts.values())
     for name in () if is_masked else unlogged:

@@ -8,7 +8,7 @@ from typing import Literal, NoReturn
 from assay.core.errors import ConfigError, DataError
 from assay.data.actions.base import ActionColumns
 from assay.data.columns.day_numbers import day_numbers
-from assay.data.columns.row_rules import FILL_IN, RowRule
+from assay.data.columns.row_rules import FILL_IN, OR_FILTER, RowRule
 from assay.data.columns.table import Column, Table
 from assay.data.columns.values import LATEST_SECOND, Value, Values
 from assay.data.engines import sql
@@ -273,12 +273,16 @@ class Roles:
             yield RowRule(time.column, too_late, "is too large", "Give times, or seconds since 1970.")
 
     def outcome_rules(self, reward: Value, actions: ActionColumns) -> Iterator[RowRule]:
+        # Around a whole sum, coalesce would also zero its other terms.
+        zeroed = (
+            f"coalesce({sql.quote(reward.column.name)}, 0)" if reward.column.path else "SQL with coalesce(COLUMN, 0)"
+        )
         yield RowRule(
             reward.column,
             f"NOT coalesce(abs({reward.number}) <= {LARGEST_REWARD}, false)",
             f"is a reward that is missing, infinite or beyond {LARGEST_REWARD:g}",
-            "Mend those rows, or leave them out with row_filter. "
-            "Where empty means 0, say so with a custom_reward_expression, as in coalesce(reward, 0).",
+            f"Where empty means 0, set reward_options.custom_reward_expression to {zeroed}. "
+            f"Only where the value was lost, mend it{OR_FILTER}.",
         )
         if self.propensity:
             most, meaning, hint = actions.propensity_limit
@@ -286,8 +290,8 @@ class Roles:
                 self.propensity.column,
                 f"NOT coalesce({self.propensity.number} > 0 AND {self.propensity.number} <= {most}, false)",
                 f"is missing or not {meaning}",
-                f"It is the chance that the logging policy gave the logged action{hint}. Mend those rows, or leave "
-                f'them out with row_filter. If it was not logged, set {KEY}.action_probability to "", and for '
+                f"It is the chance that the logging policy gave the logged action{hint}. Mend it{OR_FILTER}. "
+                f'If it was not logged, set {KEY}.action_probability to "", and for '
                 "an experiment give input_table_spec.traffic_split.",
             )
         if chance := self.at_place:

@@ -80,13 +80,14 @@ class Rows:
             rules.append(self.actions.not_empty)
         rules += [*self.actions.rules, *self._feature_rules()]
         episode = roles.episode.sql if roles.episode else None
+        arm = self.actions.action if self.actions.kind == "discrete" else None
         if key_rules := list(roles.key_rules(needs_time=needs_time)):
-            check_rows(self.table, key_rules, roles.passes_filter, episode)
+            check_rows(self.table, key_rules, roles.passes_filter, episode, arm)
         ids = [value.column for value in (roles.decision, roles.slate, roles.episode_id, roles.unit) if value]
         for column in (*ids, *self.actions.id_columns):
             if column not in roles.exact:
                 check_digits(self.table, column, f"{self.fate} = {KEPT}")
-        check_rows(self.table, rules, f"{self.fate} = {KEPT}", episode)
+        check_rows(self.table, rules, f"{self.fate} = {KEPT}", episode, arm)
 
     @cached_property
     def fate(self) -> str:

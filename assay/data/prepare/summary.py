@@ -102,6 +102,8 @@ class Survey:
             dropped=self._dropped,
             warnings=[
                 *(f"Left out: {counted(count, 'row')} {reason}." for reason, count in self._dropped.items()),
+                *self._rows.table.warnings,
+                *(join.events_table.warnings if join else ()),
                 *self._timeline_warnings(),
                 *filter(None, [self._rows.roles.time_in_days]),
                 *self._actions.warnings,

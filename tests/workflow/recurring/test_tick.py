@@ -207,3 +207,10 @@ def test_a_mistake_exits_2_with_its_cause(new_job, assay, arguments, message):
     finished = assay("tick", new_job.config, *arguments)
     assert finished.status == 2
     assert message in finished.out + finished.err
+
+
+def test_times_with_digits_below_a_microsecond(new_job):
+    day = day_of_log(1)
+    nanoseconds = (np.array(day["timestamp"]) * 1e9).astype(np.int64) + 123
+    new_job.log(1, timestamp=pa.array(nanoseconds, pa.timestamp("ns", "UTC")))
+    assert new_job.tick(1)["outcome"] == "published"
