@@ -75,6 +75,8 @@ class MLflowPublisher(RemotePublisher):
     def check(self) -> None:
         if self.experiment == "Default" and not self._is_served:
             raise ValueError("experiment: without a server, 'Default' keeps its files in ./mlruns. Name another.")
+        if self.tracking_uri.startswith("databricks") and not self.experiment.startswith("/"):
+            raise ValueError("experiment: Databricks needs a path in the workspace, such as /Shared/assay.")
         if find_spec("mlflow") is None:
             raise ValueError("MLflow is not installed. Install Assay with its extra `mlflow`.")
 

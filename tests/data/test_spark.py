@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,12 +17,16 @@ import pytest
 
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
+from assay.data.columns.table import Table
+from assay.data.engines.spark_session import SparkSQLSession
 from assay.data.engines.spark_start import own_session
+from assay.data.io.files import FileOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
 from assay.simulators import Pages
 from assay.simulators.feeds import Feed
+from tests.data.stores.lakes import CURRENT, changed_table
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 from tests.items.shop import by_candidate, shop_log
 
@@ -117,6 +122,17 @@ def test_the_engines_give_the_same_transitions_splits_and_features(spark, prepar
             table = pa.concat_tables([table, table[:20]])
         pq.write_table(shuffled(table, seed), path := tmp_path / f"log[{seed}].parquet")
         assert_engines_agree(prepared, path, features, split_seed=seed, **options)
+
+
+def test_spark_reads_a_delta_table_s_current_rows_from_a_copy_or_in_place(spark, s3, tmp_path):
+    table = changed_table(tmp_path / "table")
+    for name, is_local in ((s3.put("table", table), True), (str(table), False)):
+        with closing(SparkSQLSession(spark)) as session:
+            session.is_local = is_local
+            opened = Table(session, {0: ("table_name", name)}, FileOptions())
+            rows = session.fetch(f"SELECT x, reward, region FROM {opened.view} ORDER BY x")
+        assert {row["x"]: row["reward"] for row in rows} == CURRENT
+        assert (rows[1]["region"], {file.name for file in opened.files}) == ("far: south", {f"{name}@v2"})
 
 
 def test_the_engines_join_outcomes_alike(spark, prepared, tmp_path):

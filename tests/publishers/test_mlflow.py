@@ -127,6 +127,43 @@ def test_the_model_has_a_signature_and_an_environment(published):
     assert "assay/publishers/mlflow_model.py" in zipfile.ZipFile(folder / wheel).namelist()
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"tracking_uri": "sqlite:///mlflow.db", "experiment": "Default"}, r"keeps its files in \./mlruns"),
+        ({"tracking_uri": "databricks"}, "a path in the workspace"),
+    ],
+)
+def test_an_experiment_that_would_go_wrong_after_training_is_refused_before(settings, cause):
+    with pytest.raises(ConfigError, match=cause):
+        parse(AnyPublisher, {"MLflowPublisher": settings})
+
+
+def test_mlflow_s_server_answers_a_request(published):
+    from mlflow.pyfunc import load_model, scoring_server
+
+    model = load_model(published.client.get_model_version_download_uri("offers", "1"))
+    rows = [{"x": 1, "colour": "red"}, {"x": None, "colour": "blue"}]
+    body, schema = json.dumps({"dataframe_records": rows}), model.metadata.get_input_schema()
+    answer = json.loads(scoring_server.invocations(body, "application/json", model, schema).response)
+    policy = load_policy(published.output.policy_path)
+    assert [row["action"] for row in answer["predictions"]] == [policy(row)["action"][0] for row in rows]
+
+
+def test_it_searches_by_one_condition_and_leaves_the_retries_to_mlflow(published, monkeypatch):
+    from mlflow import MlflowClient
+
+    filters, search = [], MlflowClient.search_model_versions
+    monkeypatch.delenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", raising=False)
+    monkeypatch.setattr(
+        MlflowClient,
+        "search_model_versions",
+        lambda own, text, **more: filters.append(text) or search(own, text, **more),
+    )
+    assert publish(MLflowPublisher(tracking_uri=published.uri, name="offers"), published.output).version == 1
+    assert (filters, os.environ.get("MLFLOW_HTTP_REQUEST_MAX_RETRIES")) == (["name = 'offers'"], None)
+
+
 @dataclass
 class Store:
     """A job with a model and an experiment of its own in the shared store."""

@@ -65,16 +65,12 @@ class Bucket:
         """By key: the file that `key` names, or else all below it."""
         if key and (found := self._info(key)).type != fs.FileType.Directory:
             return {key: found} if found.is_file else {}
-        return {key: entry for key, entry in self.entries(key, recursive=True).items() if entry.is_file}
+        with self._plain_errors(key):
+            below = self._system.get_file_info(fs.FileSelector(self._path(key), allow_not_found=True, recursive=True))
+        return {entry.path.removeprefix(f"{self._name}/"): entry for entry in below if entry.is_file}
 
     def is_folder(self, key: str) -> bool:
         return bool(self._info(key).type == fs.FileType.Directory)
-
-    def entries(self, folder: str, *, recursive: bool = False) -> dict[str, fs.FileInfo]:
-        """By key. A folder that isn't there has none."""
-        with self._plain_errors(folder):
-            found = self._system.get_file_info(fs.FileSelector(self._path(folder), True, recursive))
-        return {entry.path.removeprefix(f"{self._name}/"): entry for entry in found}
 
     def require(self) -> None:
         """A store answers alike for a missing key and a missing bucket."""

@@ -36,7 +36,7 @@ def is_delta(name: str) -> bool:
     folder = split_version(name)[0]
     if is_in_store(folder):
         bucket = Bucket(folder)
-        return bucket.is_folder(f"{bucket.key}/{_LOG}".lstrip("/"))
+        return bucket.is_folder(bucket.key) and bucket.is_folder(f"{bucket.key}/{_LOG}".lstrip("/"))
     return os.path.isdir(os.path.join(folder.removeprefix("file://"), _LOG))
 
 
