@@ -7,6 +7,7 @@ import typer
 
 from assay.cli.common import FileSettings, TableName, file_options
 from assay.cli.out_file import Overwrite, refuse_to_replace
+from assay.core.errors import ConfigError
 
 
 def predict(
@@ -38,11 +39,15 @@ def predict(
     refuse_to_replace(out, overwrite, table, policy, *filter(None, [item_table]))
 
     from assay.commands import predict as predictions
+    from assay.data.stores.delta import is_delta
+    from assay.data.stores.local_copy import on_disk
 
-    with file_options(file_settings) as options:
+    if not keep and is_delta(table):
+        raise ConfigError(f"{table} is a Delta table, whose rows have no order. Name their id with --keep COLUMN.")
+    with file_options(file_settings) as options, on_disk(table) as files:
         rows = predictions.predict(
             policy,
-            table,
+            files,
             out,
             options,
             possible_actions=possible_actions,

@@ -14,7 +14,7 @@ from assay.publishers.switching import catch_up, promote, retire, roll_back
 from assay.publishers.union import AnyPublisher
 from tests.registry.outputs import finished_run, publish
 from tests.s3 import KEY_ID, SECRET
-from tests.workflow.recurring.jobs import CONFIG, DailyJob
+from tests.workflow.recurring.jobs import CONFIG, DailyJob, day_of_log
 
 
 def served(s3):
@@ -61,6 +61,9 @@ def test_a_tick_reads_from_s3_and_mirrors_there_and_the_next_finishes_what_an_ou
 
     stored = b"".join(path.read_bytes() for path in job.folder.rglob("*") if path.is_file())
     assert not any(secret.encode() in stored for secret in (KEY_ID, SECRET))
+    job.log("late", day_of_log(2).slice(0, 50))
+    s3.put("log/late.parquet", job.folder / "log/late.parquet")
+    assert assay("models", "retrain", job.config, "--out", tmp_path / "again", "--json").json["same_weights"]
     for folder in ("registry", "runs"):  # as on a new machine
         shutil.rmtree(job.folder / folder)
     assert (assay("models", "rollback", job.config).status, served(s3)) == (0, first)

@@ -7,12 +7,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from assay.commands.retrain.delta_versions import as_it_was
 from assay.core.errors import ConfigError, DataError
+from assay.core.files.object_store import Bucket, is_in_store
 from assay.core.system.support import refuse_on_windows
 from assay.core.wording import counted
+from assay.data.engines.union import DuckDB
 from assay.data.prepare.preparation import count_sources, fingerprint
 from assay.data.prepare.request import Window
 from assay.data.spec import TableSpec
+from assay.data.stores.delta import split_version
 from assay.registry.lineage import Lineage
 from assay.workflow.config import RunConfig
 
@@ -22,7 +26,11 @@ _MOST_NAMED = 8
 def find_rows(
     configs: Sequence[RunConfig], stored_table: str, lineage: Lineage, window: Window | None, scratch: Path
 ) -> tuple[RunConfig, Window | None]:
-    """The first config and window that give the lineage's fingerprint. The configs differ in where the table is."""
+    """The first config and window that give the lineage's fingerprint. The last has its tables where they were."""
+    stored = configs[-1].input_table_spec
+    configs = [replace(c, input_table_spec=as_it_was(c.input_table_spec, stored, lineage.sources)) for c in configs]
+    if _is_pinned(pinned := configs[-1].input_table_spec.table_name):
+        stored_table = pinned
     for number, config in enumerate(configs):
         spec = config.input_table_spec
         files = _moved(lineage.sources, stored_table, spec.table_name)
@@ -60,11 +68,22 @@ def _narrowed(spec: TableSpec, files: dict[str, int], links: Path) -> Iterator[T
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(file)
 
+    fetches = isinstance(spec.chosen_engine, DuckDB)
+    for file in [file for file in files if fetches and is_in_store(file) and not _is_pinned(file)]:
+        with suppress(ConfigError, DataError):  # the caller names what is missing
+            bucket = Bucket(file)
+            bucket.download([bucket.key], links / bucket.uri)
+
     def linked(table: str) -> str:
-        return f"{links}{table}" if os.path.isabs(table) else table
+        is_copied = os.path.isabs(table) or (fetches and is_in_store(table))
+        return str(Path(f"{links}/{table}")) if is_copied and not _is_pinned(table) else table
 
     outcomes = spec.outcomes and replace(spec.outcomes, table_name=linked(spec.outcomes.table_name))
     yield replace(spec, table_name=linked(spec.table_name), outcomes=outcomes)
+
+
+def _is_pinned(table: str) -> bool:
+    return split_version(table)[1] is not None
 
 
 def _windows(window: Window | None, lineage: Lineage) -> Iterator[Window | None]:

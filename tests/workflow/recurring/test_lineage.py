@@ -8,6 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from assay.commands.retrain import command
 from assay.tuning.runtime.session import embedded_ray
@@ -84,3 +85,18 @@ def test_each_fold_sweeps_on_from_its_own_winner_and_is_repeated(new_job, retrai
         assert winner == first["best_params"]
         assert new not in [trial["params"] for trial in first["trials"]]
     assert retrain(new_job, "--json").json["same_weights"]
+
+
+def test_a_delta_table_is_read_again_at_the_version_that_the_lineage_names(new_job, retrain, assay, s3, tmp_path):
+    for half in (slice(0, 1500), slice(1500, None)):
+        write_deltalake(table := new_job.folder / "log", day_of_log(1)[half], mode="append")
+    new_job.tick(1, "validator=NoValidation")
+    assert new_job.registry.live().lineage().sources == {f"{table}@v1": ROWS_A_DAY}
+    DeltaTable(table).delete("colour = 'red'")
+    moved = s3.put("lake/offers", table)
+    shutil.rmtree(table)
+    assert retrain(new_job, "--json", f"--set=input_table_spec.table_name={moved}").json["same_weights"]
+
+    predict = ["predict", new_job.registry.live().policy_path, f"{moved}@v0", "--out", tmp_path / "decisions.csv"]
+    assert "rows have no order" in assay(*predict).err
+    assert "Wrote 1,500 decisions" in assay(*predict, "--keep", "x").out
