@@ -13,32 +13,16 @@ from collections import Counter
 import pytest
 
 import assay
-from assay.core.results.check import CheckResult
-from assay.core.results.evaluation import Evaluation
-from assay.data.io.files import FileOptions
-from assay.evaluation import EstimatorInputs
-from assay.model_managers import Batch, ModelManager
-from assay.nets import Learner
+import assay.validators
 from assay.serving.description import Description
-from assay.validators import ValidationContext
 from tests.test_docs import PAGES, ROOT
 
 SHOWN = {path: path.read_text() for path in (*PAGES, *sorted((ROOT / "examples").rglob("*.py")))}
 PACKAGES = ["assay", *(found.name for found in pkgutil.walk_packages(assay.__path__, "assay.") if found.ispkg)]
 OWNERS_BY_HEADING = {
-    "Function": [assay],
     "Validator": [assay.validators],
-    "`context.`": [ValidationContext],
-    "Override on the manager": [ModelManager],
-    "Call": [Learner, assay.nets],
-    "`Batch` field": [Batch],
-    "`EstimatorInputs` field": [EstimatorInputs],
-    "Field of `evaluation`": [Evaluation],
-    "`--json` field": [CheckResult],
+    "Role": [assay.Columns],
     "In `policy.json`": [Description],
-    "Key of `trainer_options`": [assay.TrainerOptions],
-    "Key | Default": [FileOptions],
-    "Key | Holds": [assay.Columns],
 }
 
 
