@@ -1,7 +1,7 @@
 """Runs the tutorials, prints what they print and draws their pictures: `python -m scripts.tutorials [PAGE ...]`.
 
-A tutorial's blocks run in their order, in an empty folder. A YAML block that begins with `# NAME.yaml` is that file, and
-a command must exit 0 unless its comment says `exits N`. A text block shows lines of what the block before it printed.
+A tutorial's blocks run in their order, in an empty folder. A YAML block that begins with `# NAME.yaml` is that file.
+A command must exit 0 unless its comment says `exits N`. A text block shows lines of what the block before it printed.
 """
 
 import contextlib
@@ -69,7 +69,9 @@ def draw(pictures: dict[str, tuple[str, str]]) -> None:
         for name, (run, part) in pictures.items():
             tab.goto(min(Path.cwd().glob(f"{run}/report.html")).as_uri())
             picture = Image.open(io.BytesIO(tab.locator(part).screenshot(timeout=120_000)))
-            picture.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(DOCS / "tutorials" / name, optimize=True)
+            picture.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
+                DOCS / "tutorials" / name, optimize=True
+            )
 
 
 def main() -> None:
