@@ -1,6 +1,6 @@
 """`assay.evaluate`, on functions and estimators."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from assay.commands.own_policy.answers import Answers
 from assay.commands.own_policy.function import estimator_policy, function_policy
 from assay.data.schema import LogSchema
 from assay.policy.states import States
+from assay.validators import Check, Validator
 from assay.workflow.stages.prepare import temporary_log
 from tests.logs import bandit_log, spec_for, two_step_log
 
@@ -74,6 +75,15 @@ def test_the_audit_blocks_a_function_that_reads_the_reward():
     result = assay.evaluate(config, lambda frame: np.where((frame.x > 0) & (frame.reward > 0), "right", "left"))
 
     assert any(finding.blocks for finding in result.audit) and not result.validation_result.should_publish
+
+
+def test_a_validator_of_the_users_own_takes_part():
+    @dataclass(frozen=True, kw_only=True)
+    class Never(Validator):
+        def do_validate(self, output, context):
+            return Check(self.tag, False, "No.")
+
+    assert "refused by Never" in repr(assay.evaluate(CONFIG | {"validator": Never()}, best))
 
 
 def test_episodes_need_a_model_for_their_discount():

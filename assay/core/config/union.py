@@ -100,7 +100,7 @@ def _own_subclass(value: Member, info: ValidationInfo) -> Member:
     declared = {field.name: field.type for field in fields(parent)}
     inherited = [field.name for field in fields(value) if declared.get(field.name) == field.type]
     given = {name: getattr(value, name) for name in inherited}
-    checked = _checked(parent, value.tag, given, info)
+    checked = _checked(parent, value.tag, given, info) if given else value  # an abstract parent can't be made
     if any(getattr(checked, name) != given[name] for name in given):
         value = copy.copy(value)
         vars(value).update({name: getattr(checked, name) for name in given})
