@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from assay.core.redaction import redact
 
+# In a notebook, rich draws a bar with ipywidgets, and without that only warns.
+_JUPYTER = None if find_spec("ipywidgets") else False
 # Markup is off because messages quote users' column and action names.
-console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, force_jupyter=_JUPYTER)
 
 
 def note(text: str) -> None:

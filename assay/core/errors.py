@@ -1,6 +1,7 @@
 """The one family of errors. Each carries the exit status of the command that meets it."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
 from assay.core.names import words_of
@@ -19,6 +20,11 @@ class AssayError(Exception):
 
     def __str__(self) -> str:
         return redact(super().__str__())
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of Assay's own frames. A cause, as in a user's function, keeps its frames."""
+        cause = ["".join(traceback.format_exception(self.__cause__))] if self.__cause__ else []
+        return [*map(redact, cause), f"{type(self).__name__}: {self}"]
 
 
 class ConfigError(AssayError, ValueError):
