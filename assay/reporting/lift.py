@@ -58,10 +58,16 @@ class RewardWords:
     def total(self, lift: Interval) -> tuple[str, str]:
         """A lift in the `unit` and for the `monthly_volume`, as far as those are given: its value, and its span."""
         scaled = _times(lift, self.options.reward_worth * (self.options.monthly_volume or 1))
-        value, lower, upper = (self._amount(each, scaled.upper - scaled.lower) for each in vars(scaled).values())
+        value, lower, upper = (self.amount(each, scaled.upper - scaled.lower) for each in vars(scaled).values())
         return f"{'+' * (scaled.value > 0)}{value}", f"{lower} to {upper}"
 
-    def _amount(self, value: float, width: float) -> str:
+    def in_units(self, interval: Interval, evaluation: Evaluation, *, is_lift: bool) -> tuple[Interval, str]:
+        """A rate reads best in percent, and its lift in percentage points."""
+        if not self.is_rate or is_sequential(evaluation):
+            return interval, ""
+        return _times(interval, 100), " points" if is_lift else "%"
+
+    def amount(self, value: float, width: float = 0.0) -> str:
         """Rounded to the digits that its interval leaves any meaning."""
         if 0 < width < math.inf:
             value = round(value, 1 - math.floor(math.log10(width)))

@@ -127,7 +127,8 @@ def _estimates(evaluation: Evaluation) -> Iterator[str]:
         to_whom = f" for {recipients(constant)}" * (constant.share < 1)
         yield _row("The best constant action", f"{shown(constant.estimate)}: '{constant.action}'{to_whom}")
         if "best_constant" in lifts:
-            yield _row("  the lift over it", shown(lifts["best_constant"]))
+            is_wider = constant.lift not in (None, lifts["best_constant"])
+            yield _row("  the lift over it", shown(lifts["best_constant"]) + ", allowing for its choice" * is_wider)
     if ranking:
         yield from (
             _row(f"Lift at position {each.position}", shown(each.lift)) for each in ranking.positions[:MOST_LINES]

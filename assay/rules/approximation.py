@@ -57,9 +57,11 @@ def groups_of(
     if tree.split is None:  # one action is the likeliest in every group, so show where the others are least rare
         offset = shares[common]
         tree = grow(chances - offset, max_depth=2)
+    flags = [name for name, values in states.numeric.items() if np.isin(values, (0, 1)).all()]
+    plainer = {f"{name} {test} 0": f"{name} is {value}" for name in flags for value, test in enumerate(("<=", ">"))}
     groups = [
         Group(
-            conditions,
+            [plainer.get(condition, condition) for condition in conditions],
             leaf.share,
             dict(sorted(zip(actions, (leaf.scores + offset).tolist(), strict=True), key=lambda item: -item[1])),
         )

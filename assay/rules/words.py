@@ -51,8 +51,12 @@ def _paths(tree: Tree, path: Path) -> Iterator[tuple[Path, Tree]]:
 def _conditions(path: Path) -> list[str]:
     """Of several bounds on one side of a feature the last is the tightest, and stands for them all."""
     given = {split.feature for split, passes in path if passes}
+    missing = {split.feature for split, passes in path if split.test == "given" and not passes}
+    bounded = {split.feature for split, _ in path if split.test in ("<=", ">")}
     conditions: dict[object, str] = {}
     for place, (split, passes) in enumerate(path):
+        if split.feature in (bounded - missing if split.test == "given" else missing):
+            continue  # a bound says that the value is given, and says nothing of a missing one
         side = (split.feature, (split.test == "<=") == passes) if split.test in ("<=", ">") else place
         if split.test == "in" and passes:  # it lists only values that the tests above let through
             for above, (other, _) in enumerate(path[:place]):

@@ -101,7 +101,9 @@ def test_the_policy_comes_first_then_its_lift_and_the_rest_is_folded(run, show):
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
     assert sections[:4] == ["outcome", "policy", "lift", "verdict"]
     assert page.locator("details section").count() == len(sections) - 4
-    assert page.inner_text("h1").startswith("Passed") and span(run.evaluation.lift) in page.inner_text("#lift")
+    assert page.inner_text("h1").startswith(
+        "Passed"
+    ) and f"+{100 * run.evaluation.lift.value:.1f} points" in page.inner_text("#lift")
     assert all(check.reason in page.inner_text("#verdict") for check in run.validation_result.checks)
     assert page.locator("#training path.line").count() >= 4
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from assay.core.errors import ConfigError
-from assay.core.results.solution import Tree
+from assay.core.results.solution import Split, Tree
 from assay.rules.parsing import parse_rule
 from assay.rules.rule import Rule
 from assay.rules.search import best_tree
@@ -138,3 +138,17 @@ def test_one_split_is_the_best_of_all_by_weight(setup, states):
         for edge, low, high in itertools.product([0, 0.2, 0.6], range(3), range(3))
     )
     assert sum(leaf.share * max(leaf.scores) for leaf in tree.leaves()) >= best - 1e-12
+
+
+def test_a_rule_says_once_whether_a_value_is_missing():
+    def node(action, split=None, *branches):
+        return Tree(action=action, scores=[], rows=1, share=0.5, split=split, branches=list(branches))
+
+    low = Split(feature="days", kind="number", test="<=", numbers=[45], saw_missing=True)
+    tree = node("a", low, node("a"), node("b", replace(low, test="given"), node("b"), node("c")))
+
+    assert [text.split(":")[0] for text in rules_in_words(tree)] == [
+        "If days <= 45",
+        "If days > 45",
+        "If days is missing",
+    ]
