@@ -35,6 +35,7 @@ app.command()(info.schema)
 app.command()(new_config.convert)
 app.command()(recurring.tick)
 app.command()(recurring.schedule)
+app.command()(recurring.monitor)
 app.command()(recurring.history)
 app.add_typer(models.app, name="models")
 

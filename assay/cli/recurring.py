@@ -1,4 +1,4 @@
-"""`assay tick`, `assay schedule` and `assay history`"""
+"""`assay tick`, `assay schedule`, `assay monitor` and `assay history`"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.common import AsJson, ConfigFile, Settings, report, text_or_json
-from assay.core.errors import Interrupted
+from assay.core.errors import HARM, Interrupted
 from assay.core.signals import interruptible
 
 
@@ -24,10 +24,11 @@ def tick(
     from assay.reporting.versions import period_text
     from assay.workflow.recurring import tick as ticks
     from assay.workflow.recurring.job import RecurringJob
+    from assay.workflow.recurring.timetable import read_time
 
     job = RecurringJob.load(config, settings or ())
     with _stoppable():
-        record = ticks.tick(job, None if at is None else job.timetable.read_time(at))
+        record = ticks.tick(job, None if at is None else read_time(at, job.options.timezone))
     report(period_text(record), record, as_json, is_error=record.outcome == "failed")
     raise typer.Exit(record.exit_status)
 
@@ -40,6 +41,30 @@ def schedule(config: ConfigFile, settings: Settings = None) -> None:
     arguments = [str(config.absolute()), *(f"--set={setting}" for setting in settings or ())]
     with _stoppable():
         keep_ticking(RecurringJob.load(config, settings or ()), arguments)
+
+
+def monitor(
+    config: ConfigFile,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Act as at this time, in the schedule's zone or else in UTC."),
+    ] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether the live version is healthy. Harm exits 4, and recurring.on_harm says what else follows."""
+    from assay.registry.clock import now
+    from assay.reporting.health import health_text
+    from assay.workflow.config import load_run_config
+    from assay.workflow.recurring.job import RecurringJob
+    from assay.workflow.recurring.timetable import read_time
+    from assay.workflow.recurring.watch import watch
+
+    loaded = load_run_config(config, settings or ())
+    job = RecurringJob.load(config, settings or ()) if loaded.recurring else None
+    health = watch(loaded, job, now() if at is None else read_time(at, job.options.timezone if job else "UTC"))
+    report(health_text(health), health, as_json)
+    raise typer.Exit(HARM if health.harm else 0)
 
 
 def history(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:

@@ -49,46 +49,51 @@ class Alarm:
 
     def shortfall(self, returns: Returns) -> Shortfall | None:
         """The surest stretch of harm that reaches to the last of `returns`, if there is any."""
-        if not len(times := returns.time[returns.arm == SERVED]):
+        arms = self._arms(returns)
+        if not len(times := arms[0].time):
             return None
         first, last, origin = (int(time // DAY) for time in (times[0], times[-1], self.origin))
-        # Leaving out starts costs no validity, and a long stretch gains little from a day more or less.
-        days = (day for day in range(first, last + 1) if day == first or last - day < 8 or (day - origin) % 7 == 0)
-        found = (self._since(returns, day * DAY, _error_share(abs(day - origin))) for day in days)
+        found = []
+        for day in range(first, last + 1):
+            # Leaving out starts costs no validity, and a long stretch gains little from a day more or less.
+            if day == first or last - day <= 7 or (day - origin) % 7 == 0:
+                recent = [arm.since(day * DAY) for arm in arms]
+                found.append(self._shortfall(recent, returns, ERROR * _error_share(abs(day - origin))))
         return min(filter(None, found), key=lambda each: each.lift.upper, default=None)
 
-    def lift(self, returns: Returns, since: float) -> Uncertain | None:
+    def lift(self, returns: Returns) -> Uncertain | None:
         """Over the holdback or the logger's estimate. None where an arm has too few units."""
-        arms = self._arms(returns, since)
+        return self._lift(self._arms(returns))
+
+    def _arms(self, returns: Returns) -> list[Returns]:
+        if self.logger:
+            return [returns.of(SERVED)]
+        is_split = (returns.share > 0) & (returns.share < 1)
+        return [returns[is_split & (returns.arm == arm)] for arm in (SERVED, HELD_BACK)]
+
+    def _lift(self, arms: list[Returns]) -> Uncertain | None:
         if any(arm.units < LEAST_UNITS for arm in arms):
             return None
         units = max(arm.unit.max() for arm in arms) + 1
         served, *held_back = (arm.mean(self.known, units) for arm in arms)
         return replace(served, value=served.value - self.logger.value) if self.logger else served - held_back[0]
 
-    def _arms(self, returns: Returns, since: float) -> list[Returns]:
-        recent = returns.since(since)
-        if self.logger:
-            return [recent.of(SERVED)]
-        is_split = (recent.share > 0) & (recent.share < 1)
-        return [recent[is_split & (recent.arm == arm)] for arm in (SERVED, HELD_BACK)]
-
-    def _since(self, returns: Returns, start: float, error_share: float) -> Shortfall | None:
-        arms = self._arms(returns, start)
+    def _shortfall(self, arms: list[Returns], whole: Returns, error: float) -> Shortfall | None:
+        served = arms[0]
         if not all(map(len, arms)):
             return None
         bar = self.logger.lower if self.logger else arms[1].average(arms[1].value)
-        if arms[0].average(arms[0].value) >= bar or (lift := self.lift(returns, start)) is None:
-            return None
+        least_error = self.known.deviation / math.sqrt(min(map(len, arms)))
+        if served.average(served.value) >= bar - 3 * least_error or (lift := self._lift(arms)) is None:
+            return None  # no boundary is that near
         information = (_EFFECT * self.known.deviation / lift.standard_error) ** 2 if lift.standard_error else 0
-        boundary = _boundary(information or len(arms[0]), ERROR * error_share)
-        if boundary > _FARTHEST:
+        if (boundary := _boundary(information or len(served), error)) > _FARTHEST:
             return None
         interval = lift.interval(2 * float(ndtr(boundary)) - 1)
         if self.logger:
-            reach = self.logger.value - self.logger.lower - min(_season(returns, arms[0], start), 0)
+            reach = self.logger.value - self.logger.lower - min(_season(whole, served), 0)
             interval = Interval(interval.value, interval.lower - reach, interval.upper + reach)
-        return Shortfall(max(start, arms[0].time[0]), interval, len(arms[0])) if interval.upper < 0 else None
+        return Shortfall(served.time[0], interval, len(served)) if interval.upper < 0 else None
 
 
 def _error_share(day: int) -> float:
@@ -102,9 +107,9 @@ def _boundary(information: float, error: float) -> float:
     return math.sqrt(squared)
 
 
-def _season(returns: Returns, served: Returns, start: float) -> float:
+def _season(returns: Returns, served: Returns) -> float:
     """How far above their mean the earlier returns lay at these hours of the week. A weekend is no collapse."""
-    earlier = returns[returns.time < start]
+    earlier = returns[returns.time < served.time[0]]
     if not len(earlier):
         return 0.0
     hour, own_hour = ((each.time % WEEK // HOUR).astype(int) for each in (earlier, served))

@@ -22,7 +22,7 @@ _MOST_CENSORING_WEIGHT = 10
 
 
 @dataclass(frozen=True)
-class Assignment:
+class Allocation:
     """[N] each: when a decision was made, in seconds, by which arm, and with what chance of being held back."""
 
     time: Floats
@@ -32,7 +32,7 @@ class Assignment:
 
 @dataclass(frozen=True, kw_only=True)
 class Returns:
-    """[E] each: single decisions or, under a discount, episodes, in the order in which they began."""
+    """[E] each: single decisions or, under a discount, episodes. `joined` puts them in the order of time."""
 
     time: Floats
     arm: Integers
@@ -50,7 +50,8 @@ class Returns:
         return len(self.time)
 
     def __getitem__(self, rows: Rows | Flags) -> Self:
-        return replace(self, **{name: values[rows] for name, values in vars(self).items()})
+        at = np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows  # which is quicker
+        return type(self)(**{name: values[at] for name, values in vars(self).items()})
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -92,13 +93,13 @@ class Returns:
         return Uncertain(value, errors, terms)
 
 
-def of_decisions(episodes: Episodes, assigned: Assignment) -> Returns:
+def of_decisions(episodes: Episodes, assigned: Allocation) -> Returns:
     count, rows = len(episodes), np.arange(len(episodes))
     return _of_rows(episodes, assigned, rows, episodes.reward, np.ones(count), np.zeros(count))
 
 
 def of_episodes(
-    episodes: Episodes, assigned: Assignment, gamma: float, present: float, *, ends_are_logged: bool
+    episodes: Episodes, assigned: Allocation, gamma: float, present: float, *, ends_are_logged: bool
 ) -> tuple[Returns, float]:
     """The episodes that are old enough to count, by the arm of their first decision, and how long most take.
 
@@ -148,12 +149,12 @@ def _censoring_weights(step: Integers, goes_on: Flags, is_cut: Flags) -> tuple[F
 
 
 def _of_rows(
-    episodes: Episodes, assigned: Assignment, rows: Integers, value: Floats, steps: Floats, unseen: Floats
+    episodes: Episodes, assigned: Allocation, rows: Integers, value: Floats, steps: Floats, unseen: Floats
 ) -> Returns:
     arm, share, episode = assigned.arm[rows], assigned.share[rows], episodes.episode[rows]
     chance = np.where(arm == HELD_BACK, share, 1 - share)
     weight = 1.0 if episodes.sample_weight is None else episodes.sample_weight[episode]
-    returns = Returns(
+    return Returns(
         time=assigned.time[rows],
         arm=arm,
         share=share,
@@ -163,4 +164,3 @@ def _of_rows(
         steps=steps,
         unseen=unseen,
     )
-    return Returns.joined([returns])

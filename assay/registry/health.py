@@ -74,7 +74,7 @@ class Withdrawal(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Health(Record):
+class VersionHealth(Record):
     status: Literal["healthy", "too_early", "harm"]
     reason: str
     at: str

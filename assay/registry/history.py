@@ -13,7 +13,7 @@ from assay.core.files.locks import FolderLock
 from assay.core.records import Record
 from assay.core.redaction import redact
 from assay.registry.damage import Damaged, read_record, reading
-from assay.registry.health import Health, Promise
+from assay.registry.health import Promise, VersionHealth
 
 PeriodOutcome = Literal["published", "refused", "skipped", "failed", "unfinished"]
 
@@ -33,7 +33,7 @@ class PeriodRecord(Record):
     left_out: dict[str, int] = field(default_factory=dict)
     """Rows of the table that the run didn't use, by reason."""
     promise: Promise | None = None
-    health: Health | None = None
+    health: VersionHealth | None = None
     """Of the version that was live when the period's tick began. Its promise is the one above."""
     warnings: list[str] = field(default_factory=list)
     posted: bool = False
@@ -78,14 +78,14 @@ class History:
     def store(self, record: PeriodRecord) -> None:
         record.save(self._path(datetime.fromisoformat(record.period)))
 
-    def harm(self, version: int) -> Health | None:
+    def harm(self, version: int) -> VersionHealth | None:
         """The last alarm about that version."""
         path = self._harm_path(version)
         with suppress(Damaged):  # it must not stop the next alarm
-            return read_record(Health, path) if path.exists() else None
+            return read_record(VersionHealth, path) if path.exists() else None
         return None
 
-    def store_harm(self, health: Health) -> None:
+    def store_harm(self, health: VersionHealth) -> None:
         assert health.version is not None
         health.save(self._harm_path(health.version))
 

@@ -7,16 +7,15 @@ from datetime import datetime
 from typing import Any
 
 from assay.core.records import FORMAT_VERSION
-from assay.core.results.evaluation import Interval
-from assay.core.wording import counted, figure, span
+from assay.core.wording import counted
 from assay.registry.damage import Damaged
-from assay.registry.health import Promise
 from assay.registry.history import PeriodRecord
 from assay.registry.journal import Journal
 from assay.registry.lineage import Lineage
 from assay.registry.registry import Registry
 from assay.registry.version import Version
 from assay.reporting.columns import aligned
+from assay.reporting.health import interval_text, promise_text, status_lines
 
 _MOST_SOURCES = 4
 
@@ -43,8 +42,8 @@ def list_text(registry: Registry) -> str:
             _words(journal.status(version.version)),
             time_text(version.created),
             time_text(version.period) if version.period else "-",
-            _interval(version.value),
-            _interval(version.lift),
+            interval_text(version.value),
+            interval_text(version.lift),
         )
         for version in entries.values()
     ]
@@ -78,8 +77,8 @@ def version_text(registry: Registry, number: int) -> str:
         ("Folder", str(version.folder)),
         ("Files", ", ".join(sorted(version.checksums))),
         ("Checksums", f"FAIL for {', '.join(damaged)}" if damaged else "all hold"),
-        ("Value", _interval(version.value)),
-        ("Lift over its log", _interval(version.lift)),
+        ("Value", interval_text(version.value)),
+        ("Lift over its log", interval_text(version.lift)),
         ("Parent", f"version {version.parent}" if version.parent else "-"),
         ("Period", _time(version.period)),
         ("Run", version.workflow_id),
@@ -138,39 +137,16 @@ def period_text(record: PeriodRecord) -> str:
     if record.rows is not None:
         left_out = ", ".join(f"{count:,} {reason}" for reason, count in record.left_out.items())
         details.append(f"It read {record.rows:,} rows" + (f", and left out {left_out}." if left_out else "."))
+    if record.health and record.health.harm:
+        details += status_lines(record.health)
     if record.promise:
-        details.append(_promise_text(record.promise))
+        details.append(promise_text(record.promise))
     details += [f"Warning: {warning}" for warning in record.warnings]
     return f"Period {_time(record.period)}: {record.outcome}" + "".join(f"\n  {line}" for line in details)
 
 
-def _promise_text(promise: Promise) -> str:
-    served = counted(promise.episodes, "episode" if promise.sequential else "decision")
-    comparison = (
-        f"earned {_interval(promise.earned)} in the {served} that it served, "
-        f"and was published with {_interval(promise.promised)}."
-    )
-    if lift := promise.lift:
-        comparison += (
-            f" Its lift there over {lift.baseline} was {_interval(lift.earned)}, "
-            f"and it was published with {_interval(lift.promised)}."
-        )
-    if holdback := promise.holdback:
-        comparison += (
-            f" Its lift over the {holdback.held_back:,} that were held back was {_interval(holdback.earned)}, "
-            f"and it was published with {_interval(holdback.promised)} over its log's policy."
-        )
-    if promise.fell_short:
-        return f"Warning: version {promise.version} fell short. It {comparison}"
-    return f"Version {promise.version} {comparison}"
-
-
 def time_text(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M %Z}"
-
-
-def _interval(interval: Interval | None) -> str:
-    return f"{figure(interval.value, interval.upper - interval.lower)} ({span(interval)})" if interval else "-"
 
 
 def _time(stored: str | None) -> str:

@@ -108,6 +108,12 @@ class RunConfig(Config):
                 'action look worse. Give the longest that a reward takes to arrive, such as 24h, or "0" if every row '
                 "comes with its reward."
             )
+        has_holdback = (self.serve and self.serve.holdback) or self.input_table_spec.columns.holdback_share
+        if self.recurring and self.recurring.on_harm == "rollback" and not has_holdback:
+            raise ValueError(
+                "recurring.on_harm: rollback needs a holdback, since without one a bad week looks like a bad version. "
+                "Set serve.holdback or, for a server of your own, name input_table_spec.columns.holdback_share."
+            )
         if self.budget and not isinstance(self.model, ContextualBandit):
             raise ValueError(
                 f"budget is for ContextualBandit, and {self.model.tag} can't keep one. Use that model, or take the "

@@ -47,11 +47,17 @@ class RecurringJob:
             raise ConfigError(
                 "recurring.warm_start starts from the live version, so it needs a FileSystemPublisher or MLflow."
             )
+        if options.on_harm == "rollback" and registry is None:
+            raise ConfigError("recurring.on_harm: rollback withdraws a version, so it needs a registry to publish to.")
         if options.window and config.input_table_spec.split_by_time:
             raise ConfigError(
                 "input_table_spec.split_by_time has fixed dates, which recurring.window would slide past. Remove one."
             )
         return cls(config, options, _runs_folder(path, options.path), registry, Path(os.path.abspath(path)))
+
+    @property
+    def name(self) -> str:
+        return self.registry.name if self.registry else self.runs.name
 
     @property
     def timetable(self) -> Timetable:

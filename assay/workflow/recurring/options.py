@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -54,8 +54,13 @@ class RecurringOptions(Config):
     """A period with fewer episodes in its window is skipped."""
     warm_start: Flag = False
     """Start from the live version's preprocessing and weights."""
+    on_harm: Literal["alert", "rollback"] = "alert"
+    """When `assay monitor` or a tick finds that the live version does harm, it exits 4 and posts to `webhook`.
+    `rollback` also withdraws the version, and needs a holdback. The one before it takes over if the same rows show that
+    it beats the holdback. Otherwise the fallback does."""
     webhook: str | None = None
-    """An http(s) address that each period's outcome is posted to, as JSON. `$NAME` is read from the environment."""
+    """An http(s) address that each period's outcome, and any harm, is posted to, as JSON.
+    `$NAME` is read from the environment."""
     webhook_format: WebhookFormat = "auto"
     """The form of a post. `auto` knows Slack, Google Chat and Teams by their hosts, and sends others `json`."""
     path: Location | None = None

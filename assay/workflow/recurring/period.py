@@ -23,7 +23,6 @@ from assay.workflow.leakage import folds_differ
 from assay.workflow.pipeline import publish_if_passed, run_pipeline
 from assay.workflow.recurring.delay import unripe_rewards
 from assay.workflow.recurring.job import RecurringJob
-from assay.workflow.recurring.promise import check_promise
 from assay.workflow.run import RunInputs, load_output
 from assay.workflow.run_folder.folder import hold
 from assay.workflow.run_folder.resume import CannotResume
@@ -63,7 +62,7 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
     note(f"Period {time_text(period)} reads the rows {_span(inputs.window)}.")
     if resume and folder.exists():
         try:
-            return _record(job, period, run_pipeline(config, inputs, out=folder, resume=True), incumbent)
+            return _record(job, period, run_pipeline(config, inputs, out=folder, resume=True))
         except CannotResume:
             note("The config or the window's rows have changed since this period began, so it can't resume.")
     # A period publishes one policy at most, even where the run that made it is lost.
@@ -73,10 +72,10 @@ def run_period(job: RecurringJob, period: datetime, *, resume: bool) -> PeriodRe
         with hold(folder):  # its verdict stands, whatever has become of the table since
             redact_stored(folder, as_it_ran)
             output = publish_if_passed(load_output(folder / RESULT_FILE), as_it_ran)
-        return _record(job, period, output, incumbent)
+        return _record(job, period, output)
     if job.registry and stored:
         return _lost_run(job.registry, stored, period)
-    return _record(job, period, run_pipeline(config, inputs, out=folder, reset=True), incumbent)
+    return _record(job, period, run_pipeline(config, inputs, out=folder, reset=True))
 
 
 def _began_publishing(folder: Path, stored: Version | None) -> bool:
@@ -98,26 +97,15 @@ def _lost_run(registry: Registry, stored: Version, period: datetime) -> PeriodRe
     return replace(record, outcome="failed", reason=f"{reason} {remedy}", exit_status=1)
 
 
-def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput, incumbent: Version | None) -> PeriodRecord:
+def _record(job: RecurringJob, period: datetime, output: RLTrainingOutput) -> PeriodRecord:
     note(f"\n{summarize_judgement(output.evaluation, output.validation_result)}\n")
     summary = output.setup_data.log.summary
-    record = replace(
+    return replace(
         _outcome(output, period, job.registry),
         run_folder=str(output.run_folder),
         rows=summary.rows,
         left_out=summary.dropped,
     )
-    if incumbent is None or incumbent.value is None or "policy_version" not in summary.role_columns:
-        return record
-    promise, window = check_promise(incumbent, output), job.window_of(period)
-    could_serve = datetime.fromisoformat(incumbent.period or incumbent.created) < (window.end if window else period)
-    if promise is None and could_serve:
-        unserved = (
-            f"Live version {incumbent.version} served hardly any {output.setup_data.log.schema.noun} in the window. "
-            "Check that the servers load it, and log its policy_version."
-        )
-        return replace(record, warnings=[unserved])
-    return replace(record, promise=promise)
 
 
 def _outcome(output: RLTrainingOutput, period: datetime, registry: Registry | None) -> PeriodRecord:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from assay.core.console import note, warn
-from assay.core.errors import AssayError, DataError
+from assay.core.errors import HARM, AssayError, DataError
 from assay.data.setup import TooFewEpisodes
 from assay.publishers.switching import catch_up
 from assay.registry.clock import now
 from assay.registry.damage import Damaged
+from assay.registry.health import VersionHealth
 from assay.registry.history import PeriodRecord
 from assay.reporting.versions import period_text, time_text
 from assay.workflow.recurring import webhook
@@ -31,7 +32,9 @@ def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
         if earlier and earlier.settled:
             _announce(job, earlier, address)
             return replace(_skipped(period, f"It is done already: its policy was {earlier.outcome}."), warnings=behind)
-        record, quotes_log = _attempt(job, period, earlier)
+        health = _health(job, period, earlier)  # first, so that a candidate meets what is live after a withdrawal
+        record, quotes_log = _attempt(job, period, earlier, health)
+        record = _with_health(record, health)
         if record.outcome != "published":  # otherwise every publisher has followed since
             record = replace(record, warnings=[*behind, *record.warnings])
         # A job that is ticked every minute would otherwise report one failure every minute.
@@ -42,7 +45,41 @@ def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
         return _announce(job, record, address, quotes_log=quotes_log)
 
 
-def _attempt(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -> tuple[PeriodRecord, bool]:
+def _health(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -> VersionHealth | None:
+    """Of the live version, if that is older than the period. A withdrawal by an earlier try stays on the record."""
+    from assay.workflow.monitor import UnattributedRows
+    from assay.workflow.recurring.watch import watch
+
+    known = replace(earlier.health, promise=earlier.promise) if earlier and earlier.health else None
+    if job.registry is None or (known and known.withdrawal):
+        return known
+    try:
+        live = job.registry.live()
+        if live is None or (live.period and datetime.fromisoformat(live.period) >= period):
+            return known
+        return watch(job.config, job, period, in_detail=False)
+    except UnattributedRows:
+        return known
+    except Exception:  # the period must still have its run
+        failed = "The live version could not be monitored. `assay monitor` says why."
+        return VersionHealth(status="too_early", reason=failed, at=period.isoformat(), version=None, warnings=[failed])
+
+
+def _with_health(record: PeriodRecord, health: VersionHealth | None) -> PeriodRecord:
+    if health is None:
+        return record
+    return replace(
+        record,
+        promise=health.promise,
+        health=replace(health, promise=None, audit=[], actions={}, warnings=[]),
+        warnings=[*record.warnings, *health.warnings],
+        exit_status=HARM if health.harm else record.exit_status,
+    )
+
+
+def _attempt(
+    job: RecurringJob, period: datetime, earlier: PeriodRecord | None, health: VersionHealth | None
+) -> tuple[PeriodRecord, bool]:
     """The record, and whether its reason is an error that may quote the log's cells."""
     from assay.workflow.recurring.period import reason_to_skip, run_period  # a tick with nothing due needs no torch
 
@@ -58,7 +95,7 @@ def _attempt(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) 
             record = replace(unfinished, outcome="skipped", reason=reason)
         else:
             unfinished = replace(unfinished, run_folder=str(job.run_folder(period)))
-            job.history.store(unfinished)
+            job.history.store(_with_health(unfinished, health))
             record = run_period(job, period, resume=begun)
     except TooFewEpisodes as error:
         record = replace(unfinished, outcome="skipped", reason=str(error))
@@ -89,11 +126,10 @@ def _announce(
 ) -> PeriodRecord:
     if address is None or record.posted:
         return record
-    name = job.registry.name if job.registry else job.runs.name
     record = replace(record, posted=True)
     shown = replace(record, reason=webhook.without_cells(record.reason, job.config) if quotes_log else record.reason)
     shown = replace(shown, reason=webhook.without_contacts(shown.reason))
-    document = {**shown.to_document(), "name": name, "text": f"{name}: {period_text(shown)}"}
+    document = {**shown.to_document(), "name": job.name, "text": f"{job.name}: {period_text(shown)}"}
     if not webhook.post(address, document, job.options.webhook_format):
         return replace(record, posted=False)
     job.history.store(record)

@@ -33,18 +33,6 @@ class Timetable:
     def next_after(self, time: datetime) -> datetime:
         return next(period for period in self._periods_around(time) if period > time.astimezone(UTC))
 
-    def read_time(self, text: str) -> datetime:
-        """A time in ISO 8601. One without an offset is in the schedule's zone."""
-        try:
-            time = datetime.fromisoformat(text.strip())
-            if time.year not in _YEARS:
-                raise ValueError
-        except ValueError:
-            raise ConfigError(
-                f"--at takes a time such as 2026-03-29T03:00 or 2026-03-29T01:00Z, not '{text}'."
-            ) from None
-        return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(self.timezone))
-
     def _periods_around(self, time: datetime) -> Iterator[datetime]:
         """Ascending, from one before `time`. Going only forward settles each clock change one way."""
         earlier = (time.astimezone(UTC) - _BEYOND_ANY_CLOCK_CHANGE).astimezone(ZoneInfo(self.timezone))
@@ -59,6 +47,17 @@ class Timetable:
         if hour == "*":
             return self.schedule
         return " ".join([re.sub(r"^\*", "0-59", minute), re.sub(r"^\*", "0-23", hour), *days])
+
+
+def read_time(text: str, zone: str) -> datetime:
+    """A time in ISO 8601. One without an offset is in `zone`."""
+    try:
+        time = datetime.fromisoformat(text.strip())
+        if time.year not in _YEARS:
+            raise ValueError
+    except ValueError:
+        raise ConfigError(f"--at takes a time such as 2026-03-29T03:00 or 2026-03-29T01:00Z, not '{text}'.") from None
+    return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(zone))
 
 
 def _with_fixed_offset(time: datetime) -> datetime:

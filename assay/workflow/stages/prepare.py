@@ -136,9 +136,17 @@ def with_gaps(config: RunConfig, setup: SetupData) -> SetupData:
 
 
 def prepare_log(
-    config: RunConfig, window: Window | None, folder: Path, actions: tuple[str, ...] = (), like: Path | None = None
+    config: RunConfig,
+    window: Window | None,
+    folder: Path,
+    actions: tuple[str, ...] = (),
+    like: Path | None = None,
+    keep: tuple[str, ...] = (),
 ) -> PreparedLog:
-    """`actions` are names to include although the log may lack them. The version `like` stands for the live one."""
+    """`actions` are names to include although the log may lack them, and `keep` further columns.
+
+    The version `like` stands for the live one.
+    """
     manager, spec = config.model, config.input_table_spec
     known = SetupData.load(like / SETUP_FILE).log if like else None
     request = Request(
@@ -148,7 +156,7 @@ def prepare_log(
         resources=config.resource_options,
         discount_by_time=manager.discount_by_time,
         time_unit=manager.time_unit,
-        keep=(*required_columns(config.validator), *filter(None, [config.budget.column if config.budget else None])),
+        keep=(*required_columns(config.validator), *filter(None, [config.budget and config.budget.column]), *keep),
         actions=(*manager.named_actions, *actions),
         most_places=manager.most_places,
         window=window,
@@ -178,11 +186,15 @@ def _earlier_actions(config: RunConfig) -> tuple[str, ...]:
 
 @contextmanager
 def temporary_log(
-    config: RunConfig, actions: tuple[str, ...] = (), window: Window | None = None, like: Path | None = None
+    config: RunConfig,
+    actions: tuple[str, ...] = (),
+    window: Window | None = None,
+    like: Path | None = None,
+    keep: tuple[str, ...] = (),
 ) -> Iterator[PreparedLog]:
     """A prepared log that is not kept, not even in `staging_path`."""
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        log = prepare_log(config, window, Path(folder), actions, like)
+        log = prepare_log(config, window, Path(folder), actions, like, keep)
         try:
             yield log
         finally:

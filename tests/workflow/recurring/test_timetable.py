@@ -6,7 +6,7 @@ import pytest
 from assay.core.config.base import parse
 from assay.core.errors import ConfigError
 from assay.workflow.recurring.options import RecurringOptions, duration
-from assay.workflow.recurring.timetable import Timetable
+from assay.workflow.recurring.timetable import Timetable, read_time
 
 # Each zone's two changes of 2025. Santiago's are at midnight, and Lord Howe's are of half an hour.
 CLOCK_CHANGES = [
@@ -54,13 +54,15 @@ def test_every_other_hour_is_twelve_periods_on_the_day_of_a_change(day):
 
 def test_a_period_is_due_from_its_very_second():
     timetable = Timetable("0 3 * * MON", "Europe/Berlin")
-    assert timetable.latest(timetable.read_time("2025-07-07 03:00")).isoformat() == "2025-07-07T03:00:00+02:00"
-    assert timetable.latest(timetable.read_time("2025-07-07T00:59:59Z")).isoformat() == "2025-06-30T03:00:00+02:00"
+    assert (
+        timetable.latest(read_time("2025-07-07 03:00", timetable.timezone)).isoformat() == "2025-07-07T03:00:00+02:00"
+    )
+    assert timetable.latest(read_time("2025-07-07T00:59:59Z", "UTC")).isoformat() == "2025-06-30T03:00:00+02:00"
 
 
 def test_a_time_that_cannot_be_read_is_refused_with_an_example():
     with pytest.raises(ConfigError, match="such as 2026-03-29T03:00"):
-        Timetable("0 3 * * *", "UTC").read_time("yesterday")
+        read_time("yesterday", "UTC")
 
 
 @pytest.mark.parametrize(("text", "hours"), [("0", 0), ("90m", 1.5), ("1d12h", 36), ("1.5 d", 36), ("2w", 336)])
