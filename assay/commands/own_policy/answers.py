@@ -97,12 +97,8 @@ class Answers:
         raise ConfigError(f"{self.who} gives '{name}', which is none of the log's actions. {advice}")
 
     def _find(self, label: Any) -> int | None:
-        actions, name = self.schema.actions, _name(label)
-        for spelling in (name, _SAME_LABEL.get(name, name)):
-            spelling = self.aliases.get("" if spelling == EMPTY else spelling, spelling)
-            if (spelling := spelled_as_in(actions, spelling)) in actions:
-                return actions.index(spelling)
-        return None
+        name = action_named(label, self.schema.actions, self.aliases)
+        return None if name is None else self.schema.actions.index(name)
 
     def _probabilities(self, table: pd.DataFrame, is_named: bool) -> Floats:
         actions = self.schema.actions
@@ -136,6 +132,12 @@ class Answers:
             if np.isfinite(numbers := table.to_numpy(float)).all():
                 return np.asarray(numbers)
         raise ConfigError(f"{self.who} gives {meaning} with text, or a missing or infinite value. Give finite numbers.")
+
+
+def action_named(label: Any, actions: list[str], aliases: Mapping[str, str]) -> str | None:
+    name = _name(label)
+    spellings = (aliases.get("" if each == EMPTY else each, each) for each in (name, _SAME_LABEL.get(name, name)))
+    return next((found for each in spellings if (found := spelled_as_in(actions, each)) in actions), None)
 
 
 def _name(label: Any) -> str:

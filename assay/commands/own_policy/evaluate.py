@@ -10,6 +10,7 @@ import numpy as np
 
 from assay.commands import evaluate as command
 from assay.commands.evaluate import GivenPolicy
+from assay.commands.own_policy.answers import action_named
 from assay.commands.own_policy.function import estimator_policy, function_policy
 from assay.core.config.base import parse
 from assay.core.config.fields import Name
@@ -49,9 +50,10 @@ def evaluate(config: str | os.PathLike[str] | Mapping[str, Any], policy: Any, *,
     match actions by name, where `1`, `1.0` and `True` are one.
 
     `split="test"` judges on the config's test split or, under `cross_fit`, on every row. `"all"` takes every row.
-    **Assay can't know which rows a function or an estimator has seen**, and those make it look better than it is.
+    **Assay can't know which rows a function or an estimator has seen**, and those make it look better than it is. One
+    that follows or avoids the judged rows' logged actions is refused, but many that have seen them leave no such trace.
     So fit it on other rows, and use `"all"`. Or give the rows that it learned from as `table_name` and the others as
-    `test_table`, with which a run of that config can be compared with it too.
+    `test_table`, so that a run of that config can be compared with it too.
     """
     if split not in get_args(Split):
         raise ConfigError(f"split is 'test' or 'all', not {split!r}.")
@@ -76,7 +78,7 @@ def _given(policy: Any, spec: TableSpec) -> GivenPolicy:
     parts = list(policy) if isinstance(policy, list | tuple) else [policy]
     if parts and all(isinstance(part, str | int | float | np.generic) for part in parts):
         texts = [parse(Name, part.item() if isinstance(part, np.generic) else part, key=KEY) for part in parts]
-        return GivenPolicy(partial(_action_or_rule, [spec.action_aliases.get(text, text) for text in texts]))
+        return GivenPolicy(partial(_action_or_rule, texts, spec))
     raise ConfigError(
         f"{KEY} is a {type(policy).__name__}. Give a policy file's path, an action, a SQL rule, a fitted estimator or "
         "a function of a data frame. Decisions that are worked out already go in the table, as a feature for a rule."
@@ -92,8 +94,9 @@ def _from_file(path: Path) -> GivenPolicy:
         raise ConfigError(f"{KEY}: {path} can't be read as UTF-8 text ({error}).") from None
 
 
-def _action_or_rule(texts: list[str], schema: LogSchema) -> Policy:
+def _action_or_rule(texts: list[str], spec: TableSpec, schema: LogSchema) -> Policy:
     """A word that is no feature is taken for an action, so that a misspelt one is called that."""
+    texts = [action_named(text, list(schema.action_space.labels), spec.action_aliases) or text for text in texts]
     features = {name.lower() for name in (*schema.numeric, *schema.categorical)}
     is_action = all(text in schema.actions or (text.isidentifier() and text.lower() not in features) for text in texts)
     return constant_action(texts, schema, KEY) if is_action or schema.slates else sql_rule(texts, schema, KEY)
