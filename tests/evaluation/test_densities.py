@@ -8,6 +8,8 @@ from scipy.stats import norm
 
 from assay.evaluation.baselines import BEST_CONSTANT
 from assay.evaluation.models.behaviour.kernel import Kernel
+from assay.evaluation.uncertainty.error_terms import ErrorTerms
+from assay.evaluation.uncertainty.intervals import Uncertain
 from tests.evaluation.amounts import doses, gives, schema_of
 from tests.evaluation.cases import evaluator_of, holds, primary, shows_lift
 
@@ -49,6 +51,14 @@ def test_a_better_dose_passes_on_its_density_with_or_without_noise(gaussian):
     # The reward has a kink just there, which both the kernel and the model blur.
     assert primary(sharp).value < -0.1 and holds(primary(sharp), 0) and holds(sharp.estimates["ips"], 0)
     assert sharp.lift_margins["smoothing"].above > 0.1
+
+
+def test_an_extrapolation_that_lies_higher_does_not_lower_the_interval_by_its_noise():
+    errors = np.resize([0.01, -0.01], 10_000)
+    plain, smoothed = (Uncertain(0, errors, ErrorTerms(smoothing=np.array([[0, 0], end]))) for end in ([0, 0], [3, 3]))
+    assert smoothed.interval(0.95).lower == plain.interval(0.95).lower
+    assert smoothed.interval(0.95).upper == pytest.approx(3 + 2 * 1.96, abs=0.01)
+    assert (Uncertain(0, 0 * errors) - smoothed).interval(0.95).lower == -smoothed.interval(0.95).upper
 
 
 def test_a_policy_in_a_narrow_trough_gets_no_credit_for_the_amounts_around_it():

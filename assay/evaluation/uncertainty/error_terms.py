@@ -19,7 +19,6 @@ Bias = Literal[
     "model_bias",
     "log_faults",
     "carry_over",
-    "smoothing",
     "interference",
 ]
 
@@ -42,6 +41,9 @@ class ErrorTerms:
     """Where the log says nothing, the worst and the best case (Manski, 1990). More such data doesn't shrink them."""
     fold_overlap: float = 0.0
     """The share of the sampling variance that is added where the judged rows trained other folds' policies."""
+    smoothing: Floats = field(default_factory=lambda: np.zeros((1, 2)))
+    """[M, 2]: the shift and the added variance of each estimate that a kernel leaves open, this one first.
+    The interval is the union of theirs."""
 
     @property
     def bias_bound(self) -> Floats:
@@ -50,6 +52,9 @@ class ErrorTerms:
     @property
     def model_variance(self) -> float:
         return float(np.square(self.members).mean() + self.model_error**2)
+
+    def scaled_smoothing(self, factor: float) -> Floats:
+        return self.smoothing * np.array([factor, factor**2])
 
     def with_bias_bounds(self, bounds: Mapping[Bias, Floats]) -> "ErrorTerms":
         added = {name: self.bias_bounds.get(name, 0) + bound for name, bound in bounds.items()}
@@ -64,6 +69,7 @@ class ErrorTerms:
             rare_event=share * self.rare_event + (1 - share) * other.rare_event,
             bias_bounds=own,
             fold_overlap=max(self.fold_overlap, other.fold_overlap),
+            smoothing=_combined(self.scaled_smoothing(share), other.scaled_smoothing(1 - share)),
         ).with_bias_bounds({name: (1 - share) * bound for name, bound in other.bias_bounds.items()})
 
     def __sub__(self, other: "ErrorTerms") -> "ErrorTerms":
@@ -74,8 +80,14 @@ class ErrorTerms:
             rare_event=np.hypot(self.rare_event, other.rare_event[::-1]),
             bias_bounds=self.bias_bounds,
             fold_overlap=max(self.fold_overlap, other.fold_overlap),
+            smoothing=_combined(self.smoothing, other.scaled_smoothing(-1)),
         )
         return terms.with_bias_bounds({name: bound[::-1] for name, bound in other.bias_bounds.items()})
+
+
+def _combined(first: Floats, second: Floats) -> Floats:
+    """The `smoothing` of a sum: each of one term's with each of the other's."""
+    return np.asarray(first[:, None] + second).reshape(-1, 2)
 
 
 def rare_deviations(rewards: Floats, judged: int) -> Floats:

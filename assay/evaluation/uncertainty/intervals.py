@@ -25,7 +25,7 @@ class Uncertain:
         return Uncertain(self.value - other.value, self.errors - other.errors, self.terms - other.terms)
 
     def __truediv__(self, other: "Uncertain") -> "Uncertain":
-        """By the delta method. The ratio keeps the numerator's rare events and bias bounds."""
+        """By the delta method. The ratio keeps the numerator's rare events, bias bounds and smoothing."""
         ratio, above, below, size = self.value / other.value, self.terms, other.terms, abs(other.value)
         terms = ErrorTerms(
             members=(above.members - ratio * below.members) / other.value,
@@ -33,6 +33,7 @@ class Uncertain:
             rare_event=above.rare_event / size,
             bias_bounds={name: bound / size for name, bound in above.bias_bounds.items()},
             fold_overlap=above.fold_overlap,
+            smoothing=above.scaled_smoothing(1 / other.value),
         )
         return Uncertain(ratio, (self.errors - ratio * other.errors) / other.value, terms)
 
@@ -52,21 +53,28 @@ class Uncertain:
 
     def interval(self, confidence: float) -> Interval:
         t = self._quantile(confidence)
-        # With no event seen, the second term leaves room for t squared of them, as Wilson's interval does.
-        below, above = np.hypot(t * self.standard_error, t**2 * self.terms.rare_event) + self.terms.bias_bound
+        below, above = self._reaches(t).max(0) + self.terms.bias_bound
         return Interval(self.value, float(self.value - below), float(self.value + above))
 
     def margins(self, confidence: float) -> dict[str, Margin]:
-        """What makes up the interval. The first four add in squares, and the bias bounds are added to that."""
+        """What makes up the interval. The first four add in squares, and the others are added to that."""
         t, terms = self._quantile(confidence), self.terms
         parts: dict[str, Floats] = {
             "sampling": np.full(2, t * self.sampling_error),
             "fold_overlap": np.full(2, t * self.sampling_error * math.sqrt(terms.fold_overlap)),
             "rare_events": t**2 * terms.rare_event,
             "model": np.full(2, t * math.sqrt(terms.model_variance)),
+            "smoothing": self._reaches(t).max(0) - self._reaches(t)[0],
             **{str(name): bound for name, bound in terms.bias_bounds.items()},
         }
         return {name: Margin(*part.tolist()) for name, part in parts.items() if name == "sampling" or part.any()}
+
+    def _reaches(self, t: float) -> Floats:
+        """[M, 2]: how far down and up from the value each of the intervals of `terms.smoothing` goes."""
+        shift, added = self.terms.smoothing.T[:, :, None]
+        # With no event seen, the second term leaves room for t squared of them, as Wilson's interval does.
+        radius = np.hypot(t * np.sqrt(self.standard_error**2 + added), t**2 * self.terms.rare_event)
+        return np.asarray(radius + shift * np.array([-1, 1]))
 
     def _quantile(self, confidence: float) -> float:
         return float(stdtrit(self._degrees_of_freedom(), (1 + confidence) / 2))

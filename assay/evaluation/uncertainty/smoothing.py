@@ -2,14 +2,13 @@
 
 The log values a policy with added noise of the bandwidth h without any model. That value is off by about c h^k: k is 2
 where the reward is smooth in the action, and 1 at a kink or a bound. For any k of 1 or more, the unsmoothed value lies
-between it and its Richardson extrapolation from 2 h. So the interval reaches both, with the extrapolation's larger
-variance, as in the robust bias correction of Calonico, Cattaneo and Titiunik (2014). That law holds only for a small h,
-so while the log can tell the two values apart, h is halved (Lepski, 1991).
+between it and its Richardson extrapolation from 2 h. So the interval is the union of their two, of which the second is
+the robust bias correction of Calonico, Cattaneo and Titiunik (2014). That law holds only for a small h, so while the
+log can tell the two values apart, h is halved (Lepski, 1991).
 
 To extrapolate only the reward model's errors would not do: a model blurs a kink as the kernel does, and hides it.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
@@ -40,7 +39,6 @@ def _widened(estimate: PerEpisodeEstimate, near: PerEpisodeEstimate, far: PerEpi
     if np.array_equal(near.totals, far.totals):
         return estimate
     extrapolated = replace(near, totals=2 * near.totals - far.totals)
-    added = max(extrapolated.mean().sampling_error ** 2 - estimate.mean().sampling_error ** 2, 0)
-    terms = replace(estimate.terms, model_error=math.sqrt(estimate.terms.model_error**2 + added))
-    shifts = np.array([0, near.value - estimate.value, extrapolated.value - estimate.value])
-    return replace(estimate, terms=terms).with_bias_bounds({"smoothing": np.abs([shifts.min(), shifts.max()])})
+    own, ends = estimate.mean(), (each.mean() for each in (estimate, near, extrapolated))
+    smoothing = [[end.value - own.value, max(end.sampling_error**2 - own.sampling_error**2, 0)] for end in ends]
+    return replace(estimate, terms=replace(estimate.terms, smoothing=np.array(smoothing)))
