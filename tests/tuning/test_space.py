@@ -221,3 +221,10 @@ def test_old_points_come_again_once_there_are_no_new_ones_and_only_within_todays
     points = propose(Scripted(), tmp_path / "a", memory=SweepMemory(seed=1, winner=tried[1], tried=tried), **keys)
     assert [point["level"] for point in points] == [0.3, 0.4, 0.2]
     assert tried[2] not in propose(Scripted(), tmp_path / "b", memory=SweepMemory(seed=1, winner=tried[2]), **keys)
+
+
+def test_periods_that_try_part_of_a_grid_reach_all_of_it(tmp_path):
+    levels = [0.1, 0.2, 0.3, 0.4, 0.5]
+    keys = {"search_space": {"level": {"grid": levels}}, "points_to_evaluate": [], "num_samples": 2}
+    periods = [propose(Scripted(), tmp_path / str(seed), memory=SweepMemory(seed=seed), **keys) for seed in range(5)]
+    assert sorted({point["level"] for points in periods for point in points}) == levels

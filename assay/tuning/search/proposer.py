@@ -39,9 +39,11 @@ class Proposer(Searcher):
         points = self._first_points(options)
         self._earlier = deque(state.entries.values())
         self._points = deque(points[len(self._earlier) :])
+        # Periods that try only part of a grid would otherwise all try its first cells.
+        first_cell = seed % space.grid_size if state.memory and self.total < space.grid_size else 0
         # A resumed sweep draws the same again, and passes over what it has tried.
-        self._draws = space.draws(max(self.total - len(points), 1), seed)
-        self._second_draws = space.draws(max(self.total - len(points), 1), seed)
+        self._draws = space.draws(max(self.total - len(points), 1), seed, first_cell)
+        self._second_draws = space.draws(max(self.total - len(points), 1), seed, first_cell)
         self._tried = {space.identity(entry.params) for entry in self._earlier}
         self._identities: dict[str, str] = {}
         self._names: dict[str, str] = {}

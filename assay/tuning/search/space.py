@@ -93,11 +93,11 @@ class SearchSpace:
         points = len(self.first_points(options.points_to_evaluate))
         return max(DEFAULT_SAMPLES, points + self.grid_size if self.grids else points)
 
-    def draws(self, round_size: int, seed: int) -> Iterator[Params]:
+    def draws(self, round_size: int, seed: int, first_cell: int = 0) -> Iterator[Params]:
         """Endless. Grids are gone through in order; the rest is a Latin hypercube in each round of draws."""
         rng = np.random.default_rng(seed)
         grids = self.grids
-        cells = itertools.cycle(itertools.product(*grids.values()))
+        cells = itertools.islice(itertools.cycle(itertools.product(*grids.values())), first_cell, None)
         while True:
             drawn = {path: dimension.stratified(round_size, rng) for path, dimension in self.dimensions.items()}
             for row in range(round_size):
