@@ -135,9 +135,9 @@ def _in_any(candidates: Sequence[Registry], change: Callable[[Registry], object]
             change(registry)
             return registry, before
         except (AssayError, OSError) as error:
-            errors.append(error)
             if isinstance(error, ConfigError) and registry.numbers():  # it is sound, and the change makes no sense
-                break
+                raise
+            errors.append(error)
     raise errors[0]
 
 

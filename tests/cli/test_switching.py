@@ -62,6 +62,13 @@ def test_a_mirror_that_is_gone_does_not_stop_a_further_rollback_that_names_its_v
     assert served(registries[1]) == "a"
 
 
+def test_with_the_first_registry_away_a_refusal_is_the_mirrors(registries, assay, tmp_path):
+    assay("models", "retire", tmp_path / "config.json")
+    assay("models", "promote", tmp_path / "config.json", 3)
+    shutil.rmtree(tmp_path / "first")
+    assert "No version that was live before version 4" in assay("models", "rollback", tmp_path / "config.json").err
+
+
 def test_a_damaged_live_version_can_be_rolled_back_in_every_registry(registries, assay, tmp_path):
     for registry in registries:
         (registry.live_path / "version.json").unlink()
