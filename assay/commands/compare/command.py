@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from assay.commands.compare.contenders import Compared, Contender
+from assay.commands.compare.contenders import Compared, Contender, gates_in
 from assay.commands.compare.decisions import decision_changes
 from assay.commands.compare.result import DecisionChanges, PairedDifference
 from assay.commands.compare.unseen import unseen_by
 from assay.commands.evaluate import MAY_HAVE_SEEN, read_config
-from assay.core.config.base import dump, parse
+from assay.core.config.base import dump
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
 from assay.core.wording import counted, figure
@@ -31,7 +31,6 @@ from assay.features.options import PreprocessingOptions
 from assay.nets.threads import limited_threads
 from assay.policy.policy import Policy
 from assay.registry.clock import now
-from assay.validators.policy_improvement import PolicyImprovement
 from assay.workflow.config import RunConfig
 from assay.workflow.stages.audit import audit_log
 from assay.workflow.stages.evaluate import SAMPLE_ROWS
@@ -127,11 +126,7 @@ class Pairing:
 
 def paired_difference(pairing: Pairing) -> PairedDifference:
     arena, (first, second) = pairing.arena, pairing.policies
-    gates = [
-        parse(PolicyImprovement, each[PolicyImprovement.__name__])
-        for each in arena.settings.get("validator", ())
-        if PolicyImprovement.__name__ in each
-    ]
+    gates = gates_in(arena.settings)
     with limited_threads(ResourceOptions().threads):
         audit = audit_log(arena.setup, gates, arena.settings, 0)
         episodes, problem = audit.fit_to_judge(pairing.episodes, ()), arena.setup.problem()
@@ -163,17 +158,25 @@ def paired_difference(pairing: Pairing) -> PairedDifference:
 @contextmanager
 def table_of(config: RunConfig, a: Contender, b: Contender) -> Iterator[Arena]:
     """The config's table as it is today, with the features and the actions of both."""
-    spec, window = config.input_table_spec, None
+    spec, window = config.input_table_spec, _window(config, a, b)
     if (listed := spec.columns.state_features) is not None:
         features = tuple(dict.fromkeys([*listed, *a.features, *b.features]))
         spec = replace(spec, columns=replace(spec.columns, state_features=features))
     if not spec.split_by_time:  # rows without ids can be placed only under the seed that split them
         spec = replace(spec, split_seed=b.log.split_rule.seed)
-    if config.recurring and config.recurring.delay:  # younger rows may lack their rewards
-        window = Window(None, now() - config.recurring.delay)
     actions = (*a.given.actions, *b.given.actions)
     with temporary_log(replace(config, input_table_spec=spec), actions, window, b.folder or a.folder) as log:
         yield Arena.of(log, dump(config), config.model.horizon.gamma, a, b)
+
+
+def _window(config: RunConfig, a: Contender, b: Contender) -> Window | None:
+    """From where the later one's began, up to the rows that may still lack their rewards."""
+    recurring, outcomes = config.recurring, config.input_table_spec.outcomes
+    if recurring is None or (latest := recurring.window_of(now(), outcomes)) is None:
+        return None
+    periods = [each.period for each in (a, b) if each.period]
+    then = recurring.window_of(max(periods), outcomes) if periods else None
+    return Window(then and then.start, latest.end)
 
 
 def _on_own_rows(a: Contender, b: Contender) -> PairedDifference:
@@ -200,7 +203,10 @@ def _on_own_rows(a: Contender, b: Contender) -> PairedDifference:
         again = filter(None, (paired(partial(prepared, each)) for each in (b, a)))
         if best := max(found, key=lambda pairing: pairing.episodes.count, default=None) or next(again, None):
             return paired_difference(best)
-    raise DataError("\n".join(dict.fromkeys(map(str, causes[:2]))))
+    told = list(dict.fromkeys(map(str, causes[:2])))
+    if not (a.has_rows or b.has_rows or a.judged_with or b.judged_with):
+        told.insert(0, f"Neither keeps its rows, and their own tables can't compare them: {_GIVE_A_CONFIG}.")
+    raise DataError("\n".join(told))
 
 
 def _require_fit(contender: Contender, log: PreparedLog) -> None:

@@ -1,14 +1,15 @@
 """The two policies of a comparison, each with what is known of the rows that it learned from."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from assay.commands.evaluate import GivenPolicy
-from assay.core.config.base import dump
+from assay.core.config.base import dump, parse
 from assay.core.config.yaml_file import read_config_file
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import CONFIG_FILE, DEFAULT_MODEL, RUN_FILE, SETUP_FILE
@@ -17,6 +18,7 @@ from assay.data.dataset import Dataset
 from assay.data.io.stored_rows import StoredRows
 from assay.data.setup import PreparedLog, SetupData
 from assay.registry.version import checksum
+from assay.validators.policy_improvement import PolicyImprovement
 from assay.workflow.config import RunConfig, make_run_config
 from assay.workflow.run import load_run
 from assay.workflow.run_folder.run_record import RunRecord
@@ -24,7 +26,8 @@ from assay.workflow.stages.prepare import temporary_log
 
 Compared: TypeAlias = RLTrainingOutput | Judgement | str | os.PathLike[str]
 
-_OF_THE_LOG = ("input_table_spec", "model", "reward_options", "resource_options", "seed")
+_OF_THE_LOG = ("input_table_spec", "model", "reward_options", "resource_options")
+_OF_THE_WINDOW = ("schedule", "timezone", "window", "reward_delay")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,8 @@ class Contender:
     judged_with: RunConfig | None = None
     """For a result of `evaluate`."""
     split: str = "test"
+    period: datetime | None = None
+    """Of a recurring run."""
 
     @classmethod
     def of(cls, compared: Compared, name: str) -> Self:
@@ -51,7 +56,8 @@ class Contender:
             )
         output = compared if isinstance(compared, RLTrainingOutput) else load_run(compared)
         _require_own_policy(output, name)
-        return cls._of_folder(output.run_folder, GivenPolicy.from_file(output.policy_path), name)
+        given = GivenPolicy.from_file(output.policy_path)
+        return replace(cls._of_folder(output.run_folder, given, name), period=output.period)
 
     @classmethod
     def _of_folder(cls, folder: Path, given: GivenPolicy, name: str) -> Self:
@@ -115,7 +121,18 @@ class Contender:
     @property
     def config(self) -> RunConfig:
         """What prepares its table again."""
-        return self.judged_with or make_run_config({key: self.settings.get(key) for key in _OF_THE_LOG})
+        if self.judged_with:
+            return self.judged_with
+        keys = {key: self.settings.get(key) for key in _OF_THE_LOG}
+        if recurring := self.settings.get("recurring"):
+            keys["recurring"] = {key: recurring[key] for key in _OF_THE_WINDOW}
+        return make_run_config(keys | {"validator": gates_in(self.settings)})
+
+
+def gates_in(settings: Mapping[str, Any]) -> list[PolicyImprovement]:
+    """They say which of the audit's findings are harmless, and whether a log may go without propensities."""
+    tag = PolicyImprovement.__name__
+    return [parse(PolicyImprovement, each[tag]) for each in settings["validator"] if tag in each]
 
 
 def _require_own_policy(output: RLTrainingOutput, name: str) -> None:
