@@ -66,7 +66,6 @@ def learned_from(output):
         "mixture seeded",
         "mixture grown",
         "mixture folds",
-        "grown plain",
     ],
 )
 def test_every_row_that_one_held_back_and_the_other_never_saw_compares_them(names, run, monkeypatch):

@@ -176,7 +176,7 @@ def _window(config: RunConfig, a: Contender, b: Contender) -> Window | None:
         return None
     periods = [each.period for each in (a, b) if each.period]
     then = recurring.window_of(max(periods), outcomes) if periods else None
-    return Window(then and then.start, latest.end)
+    return Window(then.start if then else None, latest.end)
 
 
 def _on_own_rows(a: Contender, b: Contender) -> PairedDifference:

@@ -33,7 +33,7 @@ def decision_changes(a: Policy, b: Policy, episodes: Episodes, setup: SetupData)
     pairs, code = np.unique(np.transpose(kind).astype(int), axis=0, return_inverse=True)
     shares = np.bincount(code, chance) / len(chance)
     common = [each for each in np.argsort(-shares)[:_MOST_KINDS] if shares[each]]
-    names = [_name(*pairs[each], space) for each in common]
+    names = [_name(pairs[each, 0], pairs[each, 1], space) for each in common]
     by_kind = chance[:, None] * (code[:, None] == np.array(common, int))  # [S, kinds]
     classes = np.c_[1 - chance, by_kind, chance - by_kind.sum(1)]
     named = replace(schema, actions=[_SAME, *names, _OTHERS])

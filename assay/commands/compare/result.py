@@ -49,6 +49,7 @@ class PairedDifference(Record):
     difference: Interval
     """The value of `b` less that of `a`. Noise that both share on a row cancels."""
     confidence: float
+    """Of the intervals."""
     better: Literal["a", "b"] | None
     """None where the interval holds 0, or there are `doubts`."""
     episodes: int
@@ -56,10 +57,13 @@ class PairedDifference(Record):
     noun: str
     """What those are: decisions, episodes or slates."""
     decisions: DecisionChanges
+    """Whose decisions differ."""
     doubts: list[str]
     """Why the log cannot tell, whatever the interval."""
     warnings: list[str]
+    """What the figures assume, or leave out."""
     audit: list[Finding]
+    """What the audit of the log found."""
 
     @property
     def text(self) -> str:

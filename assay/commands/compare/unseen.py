@@ -6,6 +6,7 @@ Its stored rows say so exactly. Where those are gone or can't be recognised, its
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from assay.policy.out_of_fold import OutOfFold, draws_of
 from assay.policy.policy import Policy
 from assay.policy.states import States
 from assay.validators.held_out import PLACES_ANY_ROW, began_from, draws_under, held_back, why_seen, why_unplaced
+
+Draws: TypeAlias = Callable[[States], Integers]
+"""From a log's states to the hashes that dealt them to a policy's folds."""
 
 _ROWS_IN_A_CHUNK = 100_000
 _MOST_ALIKE = 0.05
@@ -43,6 +47,7 @@ def unseen_by(contender: Contender, log: PreparedLog, episodes: Episodes) -> Uns
             f"{contender.name} was split by {own or 'row'}, and the other by {theirs or 'row'}, so one has learned "
             "from rows that belong with those that the other held back. Name the same ids for both."
         )
+    draws: Draws
     if log is contender.log:
         among, draws = np.ones(episodes.count, bool), draws_of  # only its judged rows are given
     elif contender.has_rows and (found := _by_stored_rows(contender, log, episodes)):
@@ -61,9 +66,7 @@ def _unit_of(log: PreparedLog) -> str | None:
     return roles.get("unit_id") or roles.get("mdp_id")
 
 
-def _by_stored_rows(
-    contender: Contender, log: PreparedLog, episodes: Episodes
-) -> tuple[Flags, Callable[[States], Integers]] | None:
+def _by_stored_rows(contender: Contender, log: PreparedLog, episodes: Episodes) -> tuple[Flags, Draws] | None:
     """Episodes are recognised by an id, by their place in the table or by their features. None where none does."""
     own = contender.log
     name = _unit_of(own) or own.summary.role_columns.get("decision_id")
@@ -127,9 +130,10 @@ def _rows_are_in_place(stored: pd.DataFrame, today: pd.DataFrame) -> bool:
     return len(both) >= _FEWEST_ALIGNED and bool((both["outcome_x"] == both["outcome_y"]).all())
 
 
-def _by_rule(contender: Contender, log: PreparedLog, episodes: Episodes) -> tuple[Flags, Callable[[States], Integers]]:
+def _by_rule(contender: Contender, log: PreparedLog, episodes: Episodes) -> tuple[Flags, Draws]:
     own, rule = contender.log, contender.log.split_rule
-    among, draws = np.zeros(episodes.count, bool), draws_of
+    among = np.zeros(episodes.count, bool)
+    draws: Draws = draws_of
     if not contender.folder:
         leak: str | None = "it was judged on a table whose rows can't be recognised in this one"
     elif rule.by not in PLACES_ANY_ROW:

@@ -80,7 +80,7 @@ def diff(a: Version, b: Version, config_file: Path, settings: list[str]) -> Vers
         versions=[a.version, b.version],
         config=list(_edits(_settings(a), _settings(b))),
         features=list(_feature_edits(*setups)),
-        data=list(_edits(*map(_data, (a, b), setups))),
+        data=list(_edits(_data(a, setups[0]), _data(b, setups[1]))),
         environment=list(_edits(_environment(a), _environment(b))),
     )
     first, second = (Contender.of(version.folder, f"version {version.version}") for version in (a, b))
@@ -97,7 +97,7 @@ def diff(a: Version, b: Version, config_file: Path, settings: list[str]) -> Vers
 
 def _edits(a: Any, b: Any, name: str = "") -> Iterator[Edit]:
     if isinstance(a, Mapping) and isinstance(b, Mapping):
-        if len(a) == len(b) == 1 and a.keys() != b.keys() and isinstance(*a.values(), Mapping):  # another tag
+        if len(a) == len(b) == 1 and a.keys() != b.keys() and all(isinstance(x, Mapping) for x in a.values()):  # tags
             yield Edit(name, *a, *b)
         else:
             for key in {**a, **b}:
