@@ -12,8 +12,6 @@ from assay.core.console import warn
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.run_files import DEFAULT_MODEL, SETUP_FILE
 from assay.core.results.output import Judgement, PolicyOutput
-from assay.core.results.validation import ValidationResult
-from assay.data.episodes import Episodes
 from assay.data.prepare.identify import identify
 from assay.data.schema import LogSchema
 from assay.data.setup import PreparedLog, SetupData
@@ -26,7 +24,7 @@ from assay.publishers.file_system import first_registry
 from assay.serving.load import LoadedPolicy, load_policy
 from assay.validators.beats_live import BeatsLive
 from assay.validators.held_out import out_of_fold, why_seen
-from assay.validators.seen_rows import sign_of_seen_rows
+from assay.validators.seen_rows import SeenRows
 from assay.workflow.budget import with_budget
 from assay.workflow.champion import Contest
 from assay.workflow.config import RunConfig, load_run_config, make_run_config
@@ -117,8 +115,11 @@ def evaluate(
         paths = {DEFAULT_MODEL: str(given.path)} if given.path else {}
         output = PolicyOutput(output_paths=paths, evaluation=evaluation, audit=audit.findings, setup_data=setup)
         verdict = validate(output, policy, setup, evaluator, contest, foreseen)
-        if given.is_opaque and not audit.faults:  # wrong propensities leave the same trace
-            verdict = _unless_seen(verdict, policy, evaluator.episodes, log.schema)
+        # Wrong propensities leave the same traces, and the audit has its own words for those.
+        if given.is_opaque and log.schema.action_space.labels and log.schema.has_propensities and not audit.faults:
+            signs, is_vouched = SeenRows(policy, evaluator.episodes, log.schema), log.split_rule.by == "tables"
+            if seen := signs.by_mean_weight() or (split == "test" and not is_vouched and signs.by_jitter(evaluation)):
+                verdict = replace(verdict, should_publish=False, checks=[seen, *verdict.checks])
         return Judgement(
             output_paths=paths,
             evaluation=evaluation,
@@ -131,11 +132,6 @@ def evaluate(
             config=config,
             given=given,
         )
-
-
-def _unless_seen(verdict: ValidationResult, policy: Policy, episodes: Episodes, schema: LogSchema) -> ValidationResult:
-    refusal = sign_of_seen_rows(policy, episodes, schema.action_space)
-    return replace(verdict, should_publish=False, checks=[refusal, *verdict.checks]) if refusal else verdict
 
 
 def _unsplit(config: RunConfig) -> RunConfig:

@@ -21,7 +21,7 @@ from assay.data.schema import LogSchema
 from assay.policy.states import States
 from assay.simulators import Offers
 from assay.validators import Check, Validator
-from assay.validators.seen_rows import sign_of_seen_rows
+from assay.validators.seen_rows import SeenRows
 from assay.workflow.stages.prepare import temporary_log
 from tests.logs import bandit_log, spec_for, two_step_log
 
@@ -79,22 +79,22 @@ def test_the_audit_blocks_a_function_that_reads_the_reward():
     assert any(finding.blocks for finding in result.audit) and not result.validation_result.should_publish
 
 
-def test_a_model_that_learned_the_judged_rows_by_heart_is_refused():
-    noise = bandit_log(1000, noise_only=True).to_pandas()
-    noise["reward"] *= noise.colour == "red"
+@pytest.mark.parametrize(("rate", "words"), [(0.2, "as often as"), (0.5, "by heart")])
+def test_a_model_that_was_fitted_on_the_judged_noise_is_refused(rate, words):
+    noise = LOG.assign(reward=np.random.default_rng(1).random(len(LOG)) < rate)
     other = noise.action.map({"left": "right", "right": "left"})
-    model = DecisionTreeClassifier().fit(noise[["x"]], noise.action.where(noise.reward > 0, other))
-    verdict = assay.evaluate({"input_table_spec": spec_for(noise, ["x"])}, model, split="all").validation_result
+    model = DecisionTreeClassifier().fit(noise[["x"]], noise.action.where(noise.reward, other))
+    result = assay.evaluate({"input_table_spec": spec_for(noise, ["x"], cross_fit={})}, model)
 
-    assert not verdict.should_publish and verdict.checks[0].name == "SeenRows"
+    assert not result.validation_result.should_publish and words in result.to_frame("checks").reason["SeenRows"]
 
 
 def test_actions_that_the_logger_never_took_are_no_sign_of_seen_rows():
-    offers, space = Offers(), Offers().schema.action_space
+    offers = Offers()
     for exploration in (0, 0.02, 0.5):
         for seed in range(5):
             episodes = offers.episodes(2000, seed, offers.policy(0.4, exploration))
-            assert sign_of_seen_rows(offers.policy(1), episodes, space) is None
+            assert SeenRows(offers.policy(1), episodes, offers.schema).by_mean_weight() is None
 
 
 def test_a_validator_of_the_users_own_takes_part():

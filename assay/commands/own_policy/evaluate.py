@@ -51,7 +51,7 @@ def evaluate(config: str | os.PathLike[str] | Mapping[str, Any], policy: Any, *,
 
     `split="test"` judges on the config's test split or, under `cross_fit`, on every row. `"all"` takes every row.
     **Assay can't know which rows a function or an estimator has seen**, and those make it look better than it is. One
-    that follows or avoids the judged rows' logged actions is refused, but many that have seen them leave no such trace.
+    that shows signs of it is refused by the check `SeenRows`, but a simple model, or a rare reward, leaves none.
     So fit it on other rows, and use `"all"`. Or give the rows that it learned from as `table_name` and the others as
     `test_table`, so that a run of that config can be compared with it too.
     """
