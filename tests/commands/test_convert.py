@@ -8,7 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
+from assay.commands.convert.carrying import Notes
+from assay.commands.convert.command import _reward_options
 from assay.core.config.yaml_file import read_config_file
+from assay.data.columns.expressions import evaluate_expression
 from assay.serving import jit
 
 DQN = """
@@ -217,3 +220,9 @@ def test_an_actor_critics_own_keys_are_translated(convert):
 def test_what_can_not_be_converted_is_refused(convert, text, cause):
     finished = convert(text)
     assert (finished.status, finished.out, cause in finished.err) == (2, "", True), finished.err
+
+
+def test_a_reward_keeps_sparks_casts_and_logarithms():
+    given = {"custom_reward_expression": "CAST(x AS INT) + coalesce(ln(x) * 0, 10) + coalesce(log10(x) * 0, 100)"}
+    [expression] = _reward_options(given, {}, Notes()).values()
+    assert evaluate_expression(expression, {"x": np.array([2.7, -2.7, 0])}, "reward").tolist() == [2, 108, 110]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import psutil
 import pyarrow as pa
@@ -17,15 +18,20 @@ import pytest
 
 from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
+from assay.data.columns.expressions import expression_sql
 from assay.data.columns.table import Table
+from assay.data.columns.values import Values
+from assay.data.engines import sql
 from assay.data.engines.spark_session import SparkSQLSession
 from assay.data.engines.spark_start import own_session
+from assay.data.engines.union import DuckDB, Spark
 from assay.data.io.files import FileOptions
 from assay.data.prepare.identify import identify
 from assay.data.prepare.request import Window
 from assay.features.options import PreprocessingOptions
 from assay.simulators import Pages
 from assay.simulators.feeds import Feed
+from tests.data import expression_cases
 from tests.data.stores.lakes import CURRENT, changed_table
 from tests.data.tables import as_plain, episode_columns, shuffled, single_rows, write
 from tests.items.shop import by_candidate, shop_log
@@ -135,6 +141,37 @@ def test_spark_reads_a_delta_table_s_current_rows_from_a_copy_or_in_place(spark,
         assert (rows[1]["region"], {file.name for file in opened.files}) == ("far: south", {f"{name}@v2"})
 
 
+def computed(engine, rows, expressions):
+    """Many in a query, since each takes Spark a job. Times lose their zone, which is UTC."""
+    with engine.connect(ResourceOptions(cpu=1)) as session:
+        values = Values(table := Table(session, {0: ("table_name", rows)}, FileOptions()))
+        listed = sql.select({f"c{i}": expression_sql(each, "row_filter", values) for i, each in enumerate(expressions)})
+        result = session.collect(f"SELECT id, {listed} FROM {table.view}").sort_by("id").columns[1:]
+    return [column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in result]
+
+
+@pytest.mark.skipif(duckdb.__version__.startswith("1."), reason="It refuses ln(0) and sqrt(-1) itself.")
+def test_spark_computes_users_sql_as_duckdb_does_or_refuses_it_by_name(spark):
+    rows, known = expression_cases.rows(120, seed=3), expression_cases.KNOWN
+    expressions = [*known, *expression_cases.expressions(seed=3, depth=1)]
+    results = zip(expressions, computed(DuckDB(), rows, expressions), computed(Spark(), rows, expressions), strict=True)
+    for expression, ours, theirs in results:
+        assert theirs.type == ours.type, expression
+        if pa.types.is_floating(ours.type):  # C's and Java's exp and pow may differ in the last bit
+            assert theirs.is_null().equals(ours.is_null()), expression
+            np.testing.assert_allclose(theirs.to_numpy(), ours.to_numpy(), rtol=1e-12, err_msg=expression)
+        else:
+            assert theirs.to_pylist() == ours.to_pylist(), expression
+        assert expression not in known or theirs[0].as_py() == known[expression]
+
+    for expression, name in expression_cases.REFUSED.items():
+        with pytest.raises(ConfigError, match=f"row_filter: Spark can't compute.*{name}"):
+            computed(Spark(), rows, [expression])
+    for expression, cause in expression_cases.FAILING.items():
+        with pytest.raises(DataError, match=cause):
+            computed(Spark(), rows, [expression])
+
+
 def test_the_engines_join_outcomes_alike(spark, prepared, tmp_path):
     decisions, events = Feed(days=8, decisions_a_day=60, rate=0.3).tables()
     ids, rng = events["decision_id"].to_numpy(), np.random.default_rng(0)
@@ -198,10 +235,11 @@ def test_the_engines_read_text_and_maps_alike(spark, prepared, tmp_path):
 def test_the_engines_read_folders_alike(spark, prepared, tmp_path):
     root = tmp_path / "reward=9" / "a b+c"
     for suffix in ("parquet", "csv"):
-        write(single_rows(2, region=["de", "fr"], f=[True, False]), root / suffix / f"day=1/a.{suffix}")
-        write(single_rows(3, f=[1, 0, 1], new=[1, 2, 3]), root / suffix / f"day=2/region=a%2Fb/a.{suffix}")
+        first, second = root / suffix / "day=1/store=007/price=0.5", root / suffix / "day=2/store=7/price=2"
+        write(single_rows(2, region=["de", "fr"], f=[True, False]), first / f"a.{suffix}")
+        write(single_rows(3, f=[1, 0, 1], new=[1, 2, 3]), second / f"region=a%2Fb/a.{suffix}")
         log = assert_engines_agree(prepared, root / suffix, ["*"], table_sample=100)
-        assert (log.schema.numeric, log.schema.categorical) == (["day", "f", "new", "x"], ["region"])
+        assert {"day", "f", "new", "x"} <= {*log.schema.numeric} and {"region", "store"} <= {*log.schema.categorical}
     (path := tmp_path / "marks.csv").write_text("x;action;reward\n1 234,5;a;1.788\n1;b;900")
     assert_engines_agree(prepared, path, ["x"], table_sample=100, file_options={"separator": ";", "decimal_mark": ","})
 

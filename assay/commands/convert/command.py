@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlglot
+from sqlglot import exp
 
 from assay.commands.convert.carrying import Notes, carry, checked, mapping_at, tagged_at, without_empty
 from assay.commands.convert.model import convert_model
@@ -110,7 +111,7 @@ def _reward_options(given: object, boost: dict[str, float], notes: Notes) -> dic
     expression = carry(given, RewardOptions(), "reward_options", notes).get("custom_reward_expression")
     if expression is not None:
         try:
-            expression = f"coalesce({sqlglot.transpile(expression, read='spark', write='duckdb')[0]}, 0)"
+            expression = f"coalesce({_from_spark(expression)}, 0)"
             columns_in(expression, key)
         except (sqlglot.errors.SqlglotError, ConfigError, RecursionError) as error:
             # Dropping it would train on another reward.
@@ -120,6 +121,19 @@ def _reward_options(given: object, boost: dict[str, float], notes: Notes) -> dic
         cases = " ".join(f"WHEN {sql.text(action)} THEN {amount!r}" for action, amount in boost.items())
         expression = f"{expression or 'reward'} + CASE CAST(action AS VARCHAR) {cases} ELSE 0 END"
     return {} if expression is None else {"custom_reward_expression": expression}
+
+
+def _from_spark(expression: str) -> str:
+    """sqlglot leaves two differences: Spark's cast cuts a fraction off, and its logarithm of 0 or less is null."""
+    tree = sqlglot.parse_one(expression, read="spark")
+    for node in list(tree.find_all(exp.Cast, exp.Ln, exp.Log))[::-1]:
+        if not isinstance(node, exp.Cast):
+            value = node.args.get("expression") or node.this
+            value.replace(exp.func("nullif", exp.func("greatest", value.copy(), 0), 0))
+        elif node.to.is_type(*exp.DataType.INTEGER_TYPES):
+            number = exp.cast(node.this, "DOUBLE")
+            node.set("this", exp.func("sign", number) * exp.func("floor", exp.func("abs", number)))
+    return tree.sql("duckdb")
 
 
 def _publisher(given: object, notes: Notes) -> dict[str, Any]:

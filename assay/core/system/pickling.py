@@ -15,7 +15,7 @@ def pickled(value: object) -> bytes:
     return file.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):
     """cloudpickle copies such a class, and a dataclass's copy would be unfit to read the fields of."""
 
     def reducer_override(self, value: object) -> Any:

@@ -25,12 +25,14 @@ MOST_CHARACTERS = 10_000
 MOST_DEPTH = 200
 _CHECK_TYPES = "Check the types of its columns, and cast where they differ."
 
+_SQL_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "flag": "BOOLEAN", "text": "VARCHAR", "vector": "DOUBLE[]"}
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Pow)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between)
 _CONDITIONS = (*_COMPARISONS, exp.And, exp.Or, exp.Not, exp.Is, exp.Like, exp.ILike)
 _SYNTAX = (
     *(exp.Column, exp.Identifier, exp.Bracket, exp.Literal, exp.Boolean, exp.Null, exp.Paren, exp.DPipe),
     *(exp.Case, exp.If, exp.Cast, exp.DataType, exp.DataTypeParam, exp.Var, exp.Interval),
+    exp.DayOfWeek,  # as which extract(dow FROM ...) is read
 )
 _FUNCTIONS: dict[str, type[exp.Func]] = {
     "abs": exp.Abs,
@@ -66,7 +68,20 @@ def columns_in(expression: str, key: str) -> set[str]:
 def compile_expression(
     expression: str, key: str, values: Values, wanted: Literal["number", "flag"] | None = None
 ) -> Value:
-    """Check the expression that the config has at `key`, and write it over the table's typed columns."""
+    """Check the expression that the config has at `key`, and compute it once for every row."""
+    table, bound = values.table, expression_sql(expression, key, values)
+    with table.session.blaming(f"{key} can't be computed", _CHECK_TYPES):
+        view = table.session.define(f"SELECT {sql.select({'result': bound})} FROM {table.view}")
+        value = by_type(Column(expression, bound, table.session.schema(view).field(0).type, ()))
+        table.session.fetch(f"SELECT count(result) FROM {view}")
+    if (wanted == "flag" and value.kind != "flag") or (wanted == "number" and not value.is_number):
+        example = "be true or false, as in spend > 0" if wanted == "flag" else "be a number"
+        raise ConfigError(f"{key} gives {value.column.type}, and must {example}.")
+    return value
+
+
+def expression_sql(expression: str, key: str, values: Values) -> str:
+    """Over the table's typed columns, for its engine."""
     table = values.table
 
     def bind(node: Any) -> Any:
@@ -75,7 +90,10 @@ def compile_expression(
         column = _column(node, table, key)
         if column.has_entries or column.is_list:
             raise ConfigError(f"{key}: '{column.name}' holds several values. Pick one, as in {column.name}['key'].")
-        return exp.Var(this=f"({values.feature(column).sql})")
+        value = values.feature(column)
+        bound = exp.Var(this=f"({value.sql})")
+        bound.meta["type"] = _sql_type(value)
+        return bound
 
     tree = exp.Paren(this=parse_expression(expression, key))
     for cast in list(tree.find_all(exp.Cast))[::-1]:  # what can't be cast is null, which the checks show by row
@@ -84,7 +102,9 @@ def compile_expression(
         for operand in list(operation.iter_expressions()):
             if _is_flag(operand.unnest(), values, key):  # `click - 5 * unsubscribe` on boolean columns
                 operand.replace(exp.cast(operand.copy(), "DOUBLE"))
-    return _typed(tree.transform(bind).sql("duckdb", comments=False), expression, key, table, wanted)
+    tree = tree.transform(bind)
+    with table.session.blaming(f"{key} can't be computed", _CHECK_TYPES):
+        return table.session.expression(tree, key)
 
 
 def evaluate_expression(expression: str, columns: Mapping[str, NDArray[Any]], key: str) -> NDArray[Any]:
@@ -194,12 +214,9 @@ def _is_flag(node: Any, values: Values, key: str) -> bool:
     return isinstance(node, (*_CONDITIONS, exp.Boolean))
 
 
-def _typed(bound: str, expression: str, key: str, table: Table, wanted: str | None) -> Value:
-    with table.session.blaming(f"{key} can't be computed", _CHECK_TYPES):
-        view = table.session.define(f"SELECT {sql.select({'result': bound})} FROM {table.view}")
-        value = by_type(Column(expression, bound, table.session.schema(view).field(0).type, ()))
-        table.session.fetch(f"SELECT count(result) FROM {view}")
-    if (wanted == "flag" and value.kind != "flag") or (wanted == "number" and not value.is_number):
-        example = "be true or false, as in spend > 0" if wanted == "flag" else "be a number"
-        raise ConfigError(f"{key} gives {value.column.type}, and must {example}.")
-    return value
+def _sql_type(value: Value) -> str:
+    held = value.column.type
+    if value.kind == "time":
+        is_local = pa.types.is_timestamp(held) and held.tz is None
+        return "DATE" if pa.types.is_date(held) else "TIMESTAMP" if is_local else "TIMESTAMP WITH TIME ZONE"
+    return _SQL_TYPES.get(value.kind, "BLOB")

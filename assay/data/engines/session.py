@@ -126,6 +126,13 @@ class Session(ABC):
         except DataError as error:
             raise DataError(f"{lead}. {error}\n{remedy}") from None
 
+    def expression(self, tree: Any, key: str) -> str:
+        """The SQL that gives DuckDB's result for a user's expression, which the config has at `key`.
+
+        In sqlglot's `tree` each column is a `Var` of its SQL, with DuckDB's name for its type in `meta["type"]`.
+        """
+        return str(tree.sql("duckdb", comments=False))
+
     def fetch_one(self, query: str) -> dict[str, Any]:
         return self.fetch(query)[0]
 

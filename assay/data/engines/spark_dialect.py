@@ -7,7 +7,9 @@ import sqlglot
 from sqlglot import exp
 
 from assay.core.errors import ConfigError
+from assay.data.engines.sql import text
 
+_AS_IT_IS = "spark_sql"
 _FUNCTIONS = {
     "hash60": "CAST(conv(substr(md5({0}), 1, 15), 16, 10) AS BIGINT)",
     "seconds": "(unix_micros(CAST({0} AS TIMESTAMP)) / 1e6)",
@@ -42,6 +44,11 @@ def to_spark(query: str) -> str:
     return _render(sqlglot.parse_one(query, read="duckdb"))
 
 
+def as_it_is(spark_sql: str) -> str:
+    """Spark's own SQL, as a part of a query that `to_spark` is to translate."""
+    return f"{_AS_IT_IS}({text(spark_sql)})"
+
+
 def _render(tree: Any) -> str:
     return str(tree.transform(_respell).sql("spark"))
 
@@ -49,6 +56,8 @@ def _render(tree: Any) -> str:
 def _respell(node: Any) -> Any:
     if isinstance(node, exp.IsInf):
         return exp.Var(this=f"(abs({_render(node.this)}) = CAST('inf' AS DOUBLE))")
+    if isinstance(node, exp.Anonymous) and node.name.lower() == _AS_IT_IS:
+        return exp.Var(this=f"({node.expressions[0].name})")
     if not isinstance(node, exp.Anonymous) or node.name.lower() not in _FUNCTIONS:
         return node
     name, arguments = node.name.lower(), list(node.expressions)

@@ -15,7 +15,8 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from assay.core.errors import DataError
 from assay.core.redaction import redact
 from assay.data.engines.session import FILE, ROW, Part, Session, Source, changed_error, new_view_name
-from assay.data.engines.spark_dialect import to_spark
+from assay.data.engines.spark_dialect import as_it_is, to_spark
+from assay.data.engines.spark_expressions.translator import translate
 from assay.data.engines.spark_files import as_uri, read_files
 from assay.data.io.files import FileOptions
 from assay.data.io.frames import check_names, flaws_in, is_spark_frame, to_arrow
@@ -53,6 +54,9 @@ class SparkSQLSession(Session):
 
     def new_folder(self) -> Path:
         return Path(self._folders.enter_context(tempfile.TemporaryDirectory(prefix="assay-")))
+
+    def expression(self, tree: Any, key: str) -> str:
+        return as_it_is(translate(tree, key))
 
     def fetch(self, query: str) -> list[dict[str, Any]]:
         return [row.asDict() for row in self._sql(query).collect()]
