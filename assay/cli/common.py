@@ -22,7 +22,7 @@ Settings = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 TableName = Annotated[
-    str, typer.Argument(metavar="TABLE", help="A table's file, such as Parquet or CSV, or a folder or glob.")
+    str, typer.Argument(metavar="TABLE", help="A file, folder, glob or Delta table, on a disk or in an object store.")
 ]
 FileSettings = Annotated[
     list[str] | None,

@@ -9,12 +9,14 @@ from typing import Annotated
 import typer
 
 from assay.core.errors import ConfigError
+from assay.core.files.locations import refuse_address
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")]
 
 
 def refuse_to_replace(out: Path, overwrite: bool, *inputs: str | Path) -> None:
     """An input is never replaced or added to, whether it is named as a file, by its folder or by a glob."""
+    refuse_address(out)
     if not out.exists():
         for name in inputs:
             if _would_join(out, Path(name)):

@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from assay.core.config.fields import Name
 from assay.core.errors import DataError
-from assay.core.files.object_store import Bucket, check_address
+from assay.core.files.locations import store_address
 from assay.core.files.run_files import VERSION_FILE
 from assay.core.records import Record
 from assay.core.results.output import RLTrainingOutput
@@ -26,6 +26,7 @@ from assay.registry.registry import VERSIONS, Registry
 from assay.registry.version import Version, checksum, publication_key
 
 if TYPE_CHECKING:
+    from assay.core.files.object_store import Bucket
     from assay.data.setup import SetupData
     from assay.model_managers.base import ModelManager
 
@@ -47,7 +48,7 @@ class Pointer(Record):
 class ObjectStorePublisher(RemotePublisher):
     """Copies each version to `URI/NAME/versions/N`. `URI/NAME/live.json` names the live one, and is written last."""
 
-    uri: Annotated[str, AfterValidator(check_address)]
+    uri: Annotated[str, AfterValidator(lambda uri: store_address(uri).string)]
     """A folder in a bucket that exists: `s3://`, `gs://` or `az://`. Credentials come from the environment."""
     name: ModelName = DEFAULT_NAME
     """The model's name, which belongs to one job."""
@@ -99,7 +100,7 @@ class ObjectStorePublisher(RemotePublisher):
         return pointer != before
 
     def download(self, name: str, folder: Path) -> bool:
-        bucket = Bucket(self.place)
+        bucket = self._connect()
         if not (keys := list(bucket.files(f"{bucket.key}/{name}"))):
             bucket.require()
         bucket.download(keys, folder, below=bucket.key)
@@ -108,14 +109,19 @@ class ObjectStorePublisher(RemotePublisher):
     def upload(self, name: str, folder: Path) -> None:
         if not (folder / name).is_file():
             return self._upload_version(folder / name, name)
-        bucket = Bucket(self.place)
+        bucket = self._connect()
         return bucket.replace(f"{bucket.key}/{name}", folder / name)
+
+    def _connect(self) -> "Bucket":
+        from assay.core.files.object_store import Bucket  # `assay models` shouldn't wait for Arrow
+
+        return Bucket(self.place)
 
     def _upload_version(self, folder: Path, name: str) -> None:
         files = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
         with suppress(Damaged):  # without what somebody else has put there
             files = sorted(set(files) - set(Version.load(folder / VERSION_FILE).foreign_files()))
-        bucket = Bucket(self.place)
+        bucket = self._connect()
         bucket.upload({f"{bucket.key}/{name}/{file}": folder / file for file in files})
 
     def _copy(self, leader: Registry) -> Journal:
@@ -130,7 +136,7 @@ class ObjectStorePublisher(RemotePublisher):
         if not (last and last.withdraws and stored.publication_keys() & leader.journal().publication_keys()):
             raise DataError(
                 f"It holds a copy of another registry than {leader.folder}. Give this job a `name` of its own or, "
-                "to go on from that copy, remove the FileSystemPublisher and move its folder away."
+                "to go on from that copy, move that folder away and list no FileSystemPublisher."
             )
         return stored
 

@@ -33,3 +33,8 @@ def test_a_new_file_may_not_join_the_table(table, out):
 )
 def test_a_new_file_may_lie_beside_it(table, out):
     assert refuse_to_replace(Path(out), False, table) is None
+
+
+def test_an_address_is_not_taken_for_a_folder():
+    with pytest.raises(ConfigError, match="must be on a disk, not at s3://"):
+        refuse_to_replace(Path("s3://bucket/out.csv"), True, "logs")

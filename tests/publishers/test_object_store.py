@@ -10,6 +10,7 @@ import pytest
 from assay.core.config.base import parse
 from assay.core.errors import ConfigError, DataError
 from assay.publishers import FileSystemPublisher, ObjectStorePublisher
+from assay.publishers.publish import publish_all
 from assay.publishers.switching import catch_up, promote, retire, roll_back
 from assay.publishers.union import AnyPublisher
 from tests.registry.outputs import finished_run, publish
@@ -33,8 +34,9 @@ def pair(s3, tmp_path):
     first = FileSystemPublisher(path=str(tmp_path / "registry"), name="offers")
     store = ObjectStorePublisher(uri=s3.uri("models"), name="offers")
     for name in "ab":
-        publish(first, output := finished_run(tmp_path, name))
-        assert "is live in s3://" in store.mirror(first.registry, output).detail
+        assert (
+            "is live in s3://" in publish_all([store, first], None, finished_run(tmp_path, name)).publications[0].detail
+        )
     return first, store
 
 
@@ -84,6 +86,16 @@ def test_what_the_store_has_lost_is_put_back_before_the_pointer_names_it(s3, pai
     s3.write("models/offers/live.json", b"{")
     assert "live.json is damaged" in catch_up(pair)[0]
     assert (roll_back(pair, None, "").missed, served(s3)) == ({}, (1, b"a"))
+
+
+def test_it_follows_a_mirror_that_rolls_back_while_the_first_registry_is_away(s3, tmp_path):
+    first, second = (FileSystemPublisher(path=str(tmp_path / name), name="offers") for name in ("first", "second"))
+    publishers = [first, second, ObjectStorePublisher(uri=s3.uri("models"), name="offers")]
+    for name, listed in {"a": publishers[::2], "b": publishers, "c": publishers}.items():  # so their numbers differ
+        assert publish_all(listed, None, finished_run(tmp_path, name)).success
+    (tmp_path / "first").rename(tmp_path / "away")
+    roll_back(publishers, None, "")
+    assert served(s3) == (2, b"b")
 
 
 def test_it_can_wait_for_approval_alone(s3, pair, tmp_path):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from assay.commands.retrain.delta_versions import as_it_was
 from assay.core.errors import ConfigError, DataError
-from assay.core.files.object_store import Bucket, is_in_store
+from assay.core.files.locations import is_in_store
+from assay.core.files.object_store import Bucket
 from assay.core.system.support import refuse_on_windows
 from assay.core.wording import counted
 from assay.data.engines.union import DuckDB

@@ -20,10 +20,10 @@ import pyarrow as pa
 from pyarrow import fs
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.redaction import is_secret_name, redact_setting, remember_secret
+from assay.core.files.locations import STORES, store_address
+from assay.core.redaction import is_secret_name, remember_secret
 
 INSTANCE_SWITCH = "ASSAY_INSTANCE_CREDENTIALS"
-_ADDRESS = re.compile(r"(?P<root>(?P<scheme>\w+)://(?P<bucket>[^/@]+)(?:@(?P<host>[^/]+))?)/?(?P<key>.*)", re.DOTALL)
 _AWS_SOURCES = (
     *("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE"),
     *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
@@ -34,32 +34,22 @@ _TRANSFERS_AT_ONCE, _BYTES_IN_A_REQUEST = 8, 2**24
 _environment_lock = threading.Lock()
 
 
-def is_in_store(location: object) -> bool:
-    return isinstance(location, str) and "://" in location and location.partition("://")[0] in _CLIENTS
-
-
-def check_address(uri: str) -> str:
-    if not (is_in_store(uri) and _ADDRESS.fullmatch(uri)):
-        raise ConfigError(f"{uri} is no address in an object store. Write s3://, gs:// or az://, and BUCKET/FOLDER.")
-    if redact_setting(uri) != uri:
-        raise ConfigError(f"{uri} holds a secret. Write the address alone, and give credentials in the environment.")
-    return uri
-
-
 class Bucket:
     """The bucket of an address. Its methods take keys, which begin below it."""
 
     def __init__(self, uri: str) -> None:
-        address = _ADDRESS.fullmatch(check_address(uri))
-        assert address is not None
+        address = store_address(uri)
         self.uri, self._name = address["root"], address["bucket"]
         self.key = address["key"].rstrip("/")
         """What the address names in it."""
         for name, value in os.environ.items():
             if name.startswith(("AWS_", "AZURE_")) and is_secret_name(name):
                 remember_secret(value)
-        with self._plain_errors(""):
-            self._system = _CLIENTS[address["scheme"]](address["host"])
+        try:
+            with self._plain_errors(""):
+                self._system = _CLIENTS[STORES[address["scheme"]]](address["host"])
+        except ImportError as error:
+            raise ConfigError(f"{self.uri} can't be reached. {error}. Install another build of PyArrow.") from None
 
     def files(self, key: str) -> dict[str, fs.FileInfo]:
         """By key: the file that `key` names, or else all below it."""
@@ -240,4 +230,4 @@ def _variable(*names: str) -> str | None:
     return next(filter(None, map(os.environ.get, names)), None)
 
 
-_CLIENTS = {"s3": _s3, "s3a": _s3, "gs": _gcs, "az": _azure, "abfs": _azure, "abfss": _azure}
+_CLIENTS = {"s3": _s3, "gs": _gcs, "az": _azure}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from assay.core.errors import AssayError, ConfigError, DataError
-from assay.core.files.object_store import is_in_store
+from assay.core.files.locations import is_in_store
 from assay.data.columns.server_log import read_table
 from assay.data.engines.session import Session, Source
 from assay.data.io.files import FileOptions

@@ -17,7 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay.core.errors import AssayError, ConfigError, DataError
-from assay.core.files.object_store import Bucket, is_in_store
+from assay.core.files.locations import is_in_store
+from assay.core.files.object_store import Bucket
 from assay.data.io.frames import check_names
 from assay.data.io.listing import File
 
@@ -80,7 +81,8 @@ class DeltaVersion:
             check_names(schema.names)
             query = QueryBuilder({"datafusion.execution.target_partitions": "1"}).register("t", self._table)
             batches = pa.RecordBatchReader.from_stream(query.execute("SELECT * FROM t"))
-            with pq.ParquetWriter(file, schema, store_schema=False) as writer:
+            texts = [field.name for field in schema if pa.types.is_string(field.type)]
+            with pq.ParquetWriter(file, schema, use_dictionary=texts, store_schema=False) as writer:
                 for rows in _gathered(batches):
                     writer.write_table(rows.cast(schema))
 

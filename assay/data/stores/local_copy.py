@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.core.errors import ConfigError, DataError
-from assay.core.files.object_store import Bucket, is_in_store
+from assay.core.files.locations import is_in_store
+from assay.core.files.object_store import Bucket
 from assay.data.stores.delta import DeltaVersion, is_delta
 from assay.data.stores.download import download_table
 

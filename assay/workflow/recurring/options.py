@@ -71,6 +71,8 @@ class RecurringOptions(Config):
     def check(self) -> None:
         if self.window is not None and not duration(self.window):
             raise ValueError("window must be longer than 0. Leave it out to read the whole log.")
+        if self.path and "://" in self.path:
+            raise ValueError("path must be a folder on a disk. ObjectStorePublisher takes versions to a store.")
         if self.webhook is None and self.webhook_format != "auto":
             raise ValueError("webhook_format needs a webhook to post to. Add one, or remove it.")
 

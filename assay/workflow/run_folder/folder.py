@@ -12,6 +12,7 @@ from pathlib import Path
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.atomic import PARTIAL_PREFIX, remove
 from assay.core.files.layout import Layout, layout_of, obstacles, own_files, remove_own
+from assay.core.files.locations import refuse_address
 from assay.core.files.locks import LEASE_FILE, LOCK_FILE, FolderLock
 from assay.core.files.run_files import (
     CONFIG_FILE,
@@ -48,6 +49,7 @@ Folder = str | os.PathLike[str] | None
 def choose(out: Folder, resume: bool) -> Path:
     if out is None and resume:
         raise ConfigError("--resume needs --out, the folder of the run to go on with.")
+    refuse_address(Path(out or ""))
     return new_name() if out is None else Path(out).expanduser().absolute()
 
 

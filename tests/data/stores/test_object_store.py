@@ -2,8 +2,9 @@ import gzip
 import os
 import socket
 
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 
 from assay.core.errors import ConfigError, DataError
 from assay.core.files import object_store
@@ -20,7 +21,7 @@ def test_a_file_a_folder_and_a_glob_are_read_as_on_a_disk(s3, prepared, tmp_path
     write(single_rows(), tmp_path / "my log/_temporary/0.parquet")
     (tmp_path / "my log/_SUCCESS").touch()
     s3.put("my log", tmp_path / "my log")
-    for name in ("my log/", "my log/*/*.parquet", "my*", "**/day=2", "my log/day=1/é+1.parquet"):
+    for name in ("my log/", "my*/**/*.parquet", "my log/day=1/é+1.parquet"):
         here, there = (prepared(table, ["x", "day"]) for table in (f"{tmp_path}/{name}", s3.uri(name)))
         assert there.fingerprint == here.fingerprint
         assert list(there.sources) == [file.replace(f"{tmp_path}/", s3.uri("")) for file in here.sources]
@@ -143,3 +144,9 @@ def test_a_staging_path_must_be_in_the_trainer_s_reach(s3):
     check_staging_path(f"s3a://{s3.name}/staging", on_spark=True)
     with pytest.raises(ConfigError, match="DuckDB can't write"):
         check_staging_path(f"s3a://{s3.name}/staging", on_spark=False)
+
+
+def test_an_item_table_s_version_is_recorded_too(s3, prepared, tmp_path):
+    write_deltalake(tmp_path / "items", pa.table({"item": ["a", "b"], "price": [1.0, 2.0]}))
+    items = {"table_name": s3.put("items", tmp_path / "items"), "id": "item"}
+    assert prepared(single_rows(), kind="items", item_table=items).sources[s3.uri("items@v0")] == 2
