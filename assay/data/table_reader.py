@@ -14,6 +14,7 @@ from assay.data.columns.agreement import check_files_agree
 from assay.data.columns.features import settled_features
 from assay.data.columns.row_rules import check_rows
 from assay.data.columns.table import Table
+from assay.data.columns.totals import total_row
 from assay.data.columns.values import Values
 from assay.data.engines import sql
 from assay.data.engines.duckdb_session import DuckDBSession, connect
@@ -28,8 +29,6 @@ from assay.data.items.source import Items
 from assay.data.items.stored import KeyedCatalogue
 from assay.data.schema import ItemSchema, LogSchema
 from assay.policy.states import States
-
-_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @contextmanager
@@ -131,11 +130,8 @@ class TableReader:
 
     def doubts(self) -> Iterator[str]:
         """What was read, and may have been meant otherwise. A log's own checks refuse a row of totals."""
-        first, view = self._table.columns[0], self._table.view
-        if self._table.is_text and first.is_text:
-            totals = f"lower(trim({first.sql})) IN ({sql.texts(_TOTALS)})"
-            if len(self._session.fetch(f"SELECT 1 FROM {view} WHERE {totals} LIMIT 2")) == 1:
-                yield f"One row's '{first.name}' reads like a total, which is no state to decide on. Remove the row."
+        if total_row(self._table):
+            yield f"One row's '{self.columns[0]}' reads like a total, which is no state to decide on. Remove the row."
 
     def _allowed(self, schema: LogSchema, name: str | None) -> str | None:
         column = None if name is None else self._table.get(name, "The possible actions")

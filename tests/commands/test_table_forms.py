@@ -67,3 +67,14 @@ def test_memory_that_runs_out_later_shows_no_traceback(assay, monkeypatch):
     monkeypatch.setattr("assay.commands.init.command.init", lambda *_: torch.empty(2**58))
     finished = assay("init", "log.csv")
     assert (finished.status, finished.err[:22]) == (1, "Error: Memory ran out.")
+
+
+def test_events_are_not_counted_in_place_of_amounts_that_cannot_be_read(assay, tmp_path):
+    decisions().to_csv("log.csv", index=False)
+    events = decisions()[["decision_id", "timestamp"]][::3]
+    events.assign(revenue="5.00 CHF").to_csv("events.csv", index=False)
+    assert "outcomes: 'revenue' is no plain number" in assay("init", "log.csv", "--outcomes", "events.csv").err
+    events.assign(revenue=["1,200.50", "7.25"] * 20).to_csv("events.csv", index=False)
+    assert assay("init", "log.csv", "--outcomes", "events.csv").status == 0
+    outcomes = read_config_file(tmp_path / "assay.yaml")["input_table_spec"]["outcomes"]
+    assert (outcomes["values"], outcomes["file_options"]) == ({"revenue": "sum"}, {"decimal_mark": "."})

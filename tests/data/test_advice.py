@@ -105,3 +105,19 @@ def test_files_that_are_skipped_for_their_names_are_counted(prepared, tmp_path):
     assert any(text.startswith("Left out: 3 files") for text in summary.warnings)
     (tmp_path / "log/_b.csv").rename(tmp_path / "log/b.csv")
     assert prepared(tmp_path / "log").summary.rows == 8
+
+
+def test_a_row_of_totals_is_neither_a_control_arm_nor_an_item(prepared, tmp_path):
+    (log := tmp_path / "log.csv").write_text("x,action,reward\n1,a,1\n2,b,2\nTotal,,3\n")
+    assert "row 3, reads like a total" in refusal(prepared, log, [], action_aliases={"": "control"})
+    write({"id": ["control", "offer", "Total"], "price": [1, 2, 3]}, items := tmp_path / "items.csv")
+    spec = {"table_name": items, "id": "id"}
+    assert "reads like a total" in refusal(prepared, experiment(), kind="items", item_table=spec)
+
+
+def test_a_damaged_column_is_named(prepared, tmp_path):
+    table = pa.table(single_rows(2, note=pa.array([b"caf\xe9", b"tea"]).view(pa.string())))
+    write(table, log := tmp_path / "log.parquet")
+    assert re.search(r"(?s)column 'note' of \S+log.parquet .* without it", refusal(prepared, log))
+    write(table.drop_columns("note"), log)
+    assert prepared(log).summary.rows == 2

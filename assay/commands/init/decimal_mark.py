@@ -8,7 +8,8 @@ import numpy as np
 from assay.commands.init import names
 from assay.commands.init.profile import Profile, SampledColumn
 
-_WITH_COMMA = re.compile(r"[-+]?[\d.]*\d(,\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?(\d{1,3}(\s\d{3})+|[\d.]*\d)(,\d+)?")
+_WITH_BOTH = re.compile(r"[-+]?\d{1,3}(,\d{3})+\.\d+")
 
 
 def needed_mark(profile: Profile) -> Literal[".", ","] | None:
@@ -16,7 +17,12 @@ def needed_mark(profile: Profile) -> Literal[".", ","] | None:
         return None
     # `0,1` may list two actions.
     lists = names.POSSIBLE_ACTIONS.matches(profile.columns)
-    if any(_has_commas(column) for column in profile.columns if column not in lists):
+    texts = [column for column in profile.columns if column.kind == "text" and column not in lists]
+    with_commas = list(filter(_has_commas, texts))
+    with_both = [column for column in texts if any(map(_WITH_BOTH.fullmatch, set(column.present.tolist())))]
+    if with_both and set(with_commas) <= set(with_both) and all(map(_fits_a_point, profile.unclear)):
+        return "." if profile.values.proven_mark == "." else None
+    if with_commas:
         return "," if profile.values.proven_mark == "," else None
     if profile.unclear and profile.values.proven_mark == "." and all(map(_fits_a_point, profile.unclear)):
         return "."
@@ -24,8 +30,6 @@ def needed_mark(profile: Profile) -> Literal[".", ","] | None:
 
 
 def _has_commas(column: SampledColumn) -> bool:
-    if column.kind != "text":
-        return False
     texts = set(column.present.tolist())
     numbers = [text for text in texts if _WITH_COMMA.fullmatch(text)]
     return len(numbers) > len(texts) / 2 and any("," in text for text in numbers)

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from assay.commands.init import names
 from assay.commands.init.profile import Profile, SampledColumn
-from assay.commands.init.roles import ProposedRoles
+from assay.commands.init.roles import ProposedRoles, time_in_days
 from assay.core.config.durations import duration
 from assay.core.errors import DataError, suggest
 from assay.core.wording import percent
@@ -14,7 +14,7 @@ from assay.data.columns.table import Column
 from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
-from assay.data.io.files import retold_for
+from assay.data.outcomes.events import of_the_events
 from assay.data.outcomes.join import DecisionColumns, OutcomeJoin, comparable_ids
 from assay.data.spec import Outcomes
 
@@ -86,9 +86,15 @@ def _time(table: Profile, noun: str) -> SampledColumn:
     for column in (*names.TIME.matches(times), *(c for c in times if c.kind == "time")):
         return column
     for column in names.TIME.matches(table.columns):
-        if cause := table.misreading(column):
-            raise DataError(cause if noun == "decisions" else retold_for("input_table_spec.outcomes", cause))
+        _refuse_misread(table, column, noun)
+        if column.is_number and (cause := time_in_days(column)):
+            raise DataError(f"In the {noun}: {cause}")
     raise DataError(f"No column of the {noun} holds times, which the join needs. Add one, named timestamp.")
+
+
+def _refuse_misread(table: Profile, column: SampledColumn, noun: str) -> None:
+    if column.kind == "text" and (cause := table.misreading(column)):
+        raise of_the_events(DataError(cause)) if noun == "outcomes" else DataError(cause)
 
 
 def _in_seconds(column: SampledColumn) -> bool:
@@ -132,6 +138,9 @@ def _ids(decisions: Profile, events: Profile, keys: tuple[SampledColumn, Sampled
 def _find_amount(events: Profile, free: list[SampledColumn], reward: str | None) -> SampledColumn | None:
     if reward is None:
         numbers = [column for column in free if column.is_number and column.kind != "time"]
+        if not names.REWARD.matches(numbers):  # else events would be counted in place of their amounts
+            for column in [*names.REWARD.matches(free), *(() if numbers else free)]:
+                _refuse_misread(events, column, "outcomes")
         return next(iter([*names.REWARD.matches(numbers), *numbers]), None)
     for column in events.columns:
         if column.name.strip().lower() == reward.strip().lower():

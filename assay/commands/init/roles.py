@@ -119,6 +119,9 @@ class RoleSearch:
     def _require_action_and_reward(self) -> None:
         found = {"action": self._roles.action, "reward": self._roles.single.get("reward")}
         if lacking := [role for role, column in found.items() if not column]:
+            for column in names.REWARD.matches(self._free) if "reward" in lacking else ():
+                if cause := self._profile.misreading(column):
+                    raise DataError(f"{cause}\nIf another column is the reward, give --reward.")
             table, flags = self._profile.table, " ".join(f"--{role} COLUMN" for role in lacking)
             advice = table.advice("") if len(table.columns) == 1 else suggest("", (c.name for c in self._free), 60)
             if table.is_text and len(table.columns) > 1:

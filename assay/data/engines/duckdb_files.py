@@ -192,7 +192,7 @@ def _detected_types(session: Session, files: list[Path], limit: str) -> dict[str
 
 def _keys_in_two_cases(session: Session, view: str, names: Collection[str]) -> dict[str, str]:
     """Of `id` and `ID`, DuckDB calls the second `ID_1`, and under that name finds no value."""
-    by_key, flaws = {column_key(name): name for name in names}, {}
+    by_key, flaws = {column_key(name): name for name in names}, dict[str, str]()
     for name in names:
         stem = re.sub(r"_\d+$", "", name)
         if (first := by_key.get(column_key(stem), stem)) != stem and not session.count(

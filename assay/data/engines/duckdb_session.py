@@ -4,7 +4,7 @@ import errno
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,15 @@ def connect(resources: ResourceOptions, scratch: Path | None) -> Iterator["DuckD
             # In a notebook that lacks ipywidgets it is off already, and setting it is an error.
             if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
                 connection.execute("SET enable_progress_bar = false")
-            yield DuckDBSession(connection, Path(folder))
+            session = DuckDBSession(connection, Path(folder))
+            try:
+                yield session
+            except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+                raise
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                if not getattr(error, "errno", None):
+                    session.refuse_damaged_columns()
+                raise
 
 
 class DuckDBSession(Session):
@@ -71,6 +79,8 @@ class DuckDBSession(Session):
         self._connection = connection
         self._scratch = scratch
         self._stamps: dict[Path, object] = {}
+        self._unparsed: dict[str, str] = {}
+        """By its view, the name of each table whose values are decoded only when a query asks for them."""
 
     def read(
         self, table: object, options: FileOptions, in_order: bool = False, files: Sequence[Path | str] = ()
@@ -83,6 +93,7 @@ class DuckDBSession(Session):
             for name, values in numbers.items():
                 rows = rows.append_column(name, pa.array(values))
             self._connection.register(view, rows)
+            self._unparsed[view] = "the data frame"
             return Source([File("")], [Part(view, range(1), flaws=flaws_in(rows.schema))], is_text=False)
         if "://" in table:
             raise ConfigError(f"{table} is no path, nor an address in s3://, gs:// or az://. Set engine: Spark.")
@@ -94,7 +105,18 @@ class DuckDBSession(Session):
             if format == "parquet":
                 self._stamps |= stamps  # the others are read once, and only Parquet anew for each query
             parts = read_files(self, paths, format, options, self._scratch)
+        if format not in TEXT_FORMATS:
+            self._unparsed |= {part.view: table for part in parts}
         return Source(with_partitions(table, list(map(str, paths))), parts, is_text=format in TEXT_FORMATS)
+
+    def refuse_damaged_columns(self) -> None:
+        """DuckDB's errors about a value seldom name its column, so after one, each column is read by itself."""
+        with suppress(duckdb.Error), _stamped(self._stamps):
+            for view, table in self._unparsed.items():
+                for name in self.schema(view).names:
+                    lead = f"The column '{name}' of {table} can't be read"
+                    with self.blaming(lead, "Export the table again with that column mended, or without it."):
+                        self.fetch(f"SELECT max(hash({sql.quote(name)})) FROM {view}")
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))

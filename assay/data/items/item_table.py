@@ -13,6 +13,7 @@ from assay.data.columns.features import Features, find_features, settled_feature
 from assay.data.columns.lost_digits import check_digits
 from assay.data.columns.row_rules import EXAMPLES, OR_FILTER, RowRule, check_rows
 from assay.data.columns.table import Column, Table
+from assay.data.columns.totals import refuse_last_total
 from assay.data.columns.values import Values
 from assay.data.engines import sql
 from assay.data.engines.session import Session
@@ -35,6 +36,7 @@ def read_item_table(session: Session, spec: ItemTable, exact: Sequence[str]) -> 
         features = item_features(others if spec.features is None else spec.features, values, column)
         if spec.id not in exact:
             check_digits(values.table, column, "true")
+            refuse_last_total(values.table)
         return _read(values, column, features, schema_of(spec.id, features), origin)
 
 

@@ -13,6 +13,7 @@ from assay.data.columns.lost_digits import check_digits
 from assay.data.columns.parts import SOURCE
 from assay.data.columns.row_rules import RowRule, check_rows
 from assay.data.columns.table import Column
+from assay.data.columns.totals import refuse_last_total
 from assay.data.columns.values import Value
 from assay.data.engines import sql
 from assay.data.engines.session import ROW
@@ -75,6 +76,7 @@ class Rows:
             self.request.window or self.spec.split_by_time or roles.join or (clock and clock is roles.time)
         )
         self._check_files()
+        refuse_last_total(self.table, f"{roles.passes_filter} AND {roles.action_columns[0].sql} IS NULL")
         rules = [*roles.outcome_rules(self.reward, self.actions)]
         if self.actions.not_empty and not self._empty_is_an_arm():
             rules.append(self.actions.not_empty)
