@@ -133,6 +133,10 @@ def test_what_cannot_be_compared_is_refused(run, tmp_path):
         api.compare(run("plain"), by_unit)
     with pytest.raises(DataError, match="a later run has replaced it"):
         api.compare(doubled, by_unit)
+    logged = dict(zip(OLD.x, OLD.action, strict=True))
+    by_heart = api.evaluate({"input_table_spec": SPECS["plain"]}, lambda frame: frame.x.map(logged).fillna("left"))
+    with pytest.raises(DataError, match="b: The model seems to have learned from the rows that judge it"):
+        api.compare(run("plain"), by_heart)
     with pytest.raises(DataError, match="is no run's folder"):
         api.load_run(run("plain").run_folder.parent)
 

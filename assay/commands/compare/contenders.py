@@ -19,6 +19,7 @@ from assay.data.io.stored_rows import StoredRows
 from assay.data.setup import PreparedLog, SetupData
 from assay.registry.version import checksum
 from assay.validators.policy_improvement import PolicyImprovement
+from assay.validators.seen_rows import SEEN_ROWS
 from assay.workflow.config import RunConfig, make_run_config
 from assay.workflow.run import load_run
 from assay.workflow.run_folder.run_record import RunRecord
@@ -70,6 +71,8 @@ class Contender:
         config, given = judgement.config, judgement.given
         if not (config and given):
             raise ConfigError(f"{name} was read from a file, which holds no policy. Evaluate that again.")
+        for check in (check for check in judgement.validation_result.checks if check.name == SEEN_ROWS):
+            raise DataError(f"{name}: {check.reason}")
         if judgement.split == "test" and given.path and given.path.with_name(SETUP_FILE).is_file():
             return replace(cls._of_folder(given.path.parent, given, name), settings=dump(config), judged_with=config)
         if judgement.split == "test" and given.loaded and given.loaded.description.cross_fit:
