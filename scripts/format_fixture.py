@@ -3,17 +3,11 @@
 A folder that is there already is left alone. Files record where they were made, so run it from a neutral place.
 """
 
-import argparse
 import contextlib
 import json
-import os
 import shutil
-import signal
 import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import fields
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -23,10 +17,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from assay import Decider
 from assay.cli.main import main
 from assay.core.config.yaml_file import write_config_file
 from assay.core.records import FORMAT_VERSION
-from assay.model_managers.union import BUILT_IN
 from assay.serving import jit
 from tests.logs import bandit_log, spec_for
 from tests.model_managers.problems import FEATURES, investment_log
@@ -41,7 +35,16 @@ BANDIT: dict[str, Any] = {
     "publisher": {"FileSystemPublisher": {"path": "registry", "name": "offers"}},
 }
 ROWS = {"x": [-2.0, 0.3, 2.0], "colour": ["red", "green", "never seen"]}
+POLICIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "Auto": ("discrete", {"ContextualBandit": {"trainer_param": {"method": "Auto"}}}),
+    "PolicyTree": ("discrete", {"ContextualBandit": {"trainer_param": {"method": "PolicyTree"}}}),
+    "DiscreteDQN": ("discrete", {"DiscreteDQN": {"net_builder": TINY}}),
+    "Items": ("items", {"ContextualBandit": {"net_builder": TINY}}),
+    "SlateRanker": ("slates", {"SlateRanker": {"net_builder": TINY}}),
+}
+"""Those whose files are unlike any of an earlier format, with their kinds of action."""
 FIRST_DAY = datetime(2025, 3, 1, tzinfo=UTC)
+DECISIONS_A_DAY = 600
 
 
 def store_run() -> None:
@@ -54,89 +57,60 @@ def store_run() -> None:
 
 
 def store_managers() -> None:
-    """Each manager's published version, with the decisions that it made on some rows."""
-    for kind in {manager.action_kinds[0] for manager in BUILT_IN}:
-        log = investment_log(kind, episodes=200)
+    """Published versions, with the decisions that each made on some rows."""
+    pq.write_table(pa.table({"id": [0, 1], "level": [0.0, 1.0]}), "catalogue.parquet")
+    for name, (kind, model) in POLICIES.items():
+        log, spec = investment_log(kind, episodes=200), spec_for(f"{kind}.parquet", FEATURES)
         pq.write_table(log, f"{kind}.parquet")
         pq.write_table(log.slice(0, 8), f"{kind}_rows.parquet")
-    for manager in BUILT_IN:
-        tag, kind = manager.__name__, manager.action_kinds[0]
-        networks = {field.name: TINY.copy() for field in fields(manager) if field.name.endswith("net_builder")}
+        if kind != "discrete":
+            spec["item_table"] = {"table_name": "catalogue.parquet", "id": "id"}
         config = {
-            "input_table_spec": spec_for(f"{kind}.parquet", FEATURES),
-            "model": {tag: networks | {"eval_parameters": {"calc_cpe_in_training": False}}},
-            "num_epochs": 1,
-            "trainer_options": {"updates_per_epoch": 20},
+            "input_table_spec": spec,
+            "model": model,
             "validator": "NoValidation",
-            "publisher": {"FileSystemPublisher": {"path": "registry", "name": tag}},
+            "publisher": {"FileSystemPublisher": {"path": "registry", "name": name}},
         }
-        Path(f"{tag}.json").write_text(json.dumps(config, indent=1))
-        assert main(["run", f"{tag}.json", "--out", "run"]) == 0
+        if "net_builder" in next(iter(model.values())):
+            config |= {"num_epochs": 1, "trainer_options": {"updates_per_epoch": 20}}
+        Path(f"{name}.json").write_text(json.dumps(config, indent=1))
+        assert main(["run", f"{name}.json", "--out", "run"]) == 0
         shutil.rmtree("run")
-        policy = f"registry/{tag}/live/default_model.torchscript"
-        assert main(["predict", policy, f"{kind}_rows.parquet", "--out", f"{tag}_served.parquet"]) == 0
+        policy = f"registry/{name}/live/default_model.torchscript"
+        assert main(["predict", policy, f"{kind}_rows.parquet", "--out", f"{name}_served.parquet"]) == 0
 
 
-def store_sweeps() -> None:
+def store_sweep() -> None:
     pq.write_table(bandit_log(1000), "log.parquet")
-    space = {"trainer_param.optimizer.lr": {"grid": [0.01, 0.003, 0.001]}}
+    space = {"trainer_param.optimizer.lr": {"grid": [0.01, 0.003]}}
     tuning = {"search_space": space, "scheduler": "fifo", "max_concurrent_trials": 1}
     write_config_file(Path("job.yaml"), BANDIT | {"tuning": tuning, "publisher": []})
     assert main(["run", "job.yaml", "--out", "finished"]) == 0
-    with interrupted_once(Path("interrupted/sweep/experiment/trial_002/history.json").exists):
-        assert main(["run", "job.yaml", "--out", "interrupted"]) == 130
 
 
-def store_folds() -> None:
-    pq.write_table(bandit_log(1000), "log.parquet")
-    spec = spec_for("log.parquet", ["x", "colour"], folds={"outer": 2})
-    write_config_file(Path("job.yaml"), BANDIT | {"input_table_spec": spec})
-    assert main(["run", "job.yaml", "--out", "run"]) == 0
-
-
-def store_episodes(stated: dict[str, Any]) -> None:
-    """Episodes with no `terminal` column, under a lone Guardrail. A publisher with a password fails."""
-    pq.write_table(investment_log("discrete", episodes=600).drop_columns("terminal"), "log.parquet")
-    config = {
-        "input_table_spec": spec_for("log.parquet", FEATURES, **stated),
-        "model": {"DiscreteDQN": {"net_builder": TINY, "eval_parameters": {"calc_cpe_in_training": False}}},
-        "num_epochs": 1,
-        "trainer_options": {"updates_per_epoch": 600},
-        "validator": {"Guardrail": {"metric": "invested", "direction": "at_most", "bound": 2}},
-        "publisher": [
-            {"FileSystemPublisher": {"path": "registry", "name": "offers"}},
-            {"MLflowPublisher": {"tracking_uri": "http://assay:made-up-password@127.0.0.1:9"}},
-        ],
+def store_service() -> None:
+    """Two days of decisions and outcomes. A cross-fitted version with a budget served the second, and is retired."""
+    outcomes = {"table_name": "outcomes", "id": "event", "window": "1h", "values": {"reward": "sum"}}
+    config = BANDIT | {
+        "input_table_spec": spec_for("log", ["x"], cross_fit={"folds": 2}, outcomes=outcomes),
+        "budget": {"costs": {"right": 1}, "at_most": 0.6},
+        "serve": {"fallback": {"left": 0.5, "right": 0.5}, "holdback": 0.2},
+        "recurring": {"schedule": "0 0 * * *"},
     }
+    config["input_table_spec"]["columns"]["decision_id"] = "decision_id"
     write_config_file(Path("job.yaml"), config)
-    assert main(["run", "job.yaml", "--out", "run"]) == 1
-
-
-def store_job(stated: dict[str, Any]) -> None:
-    """Three periods have their outcome, and the log has a fourth day. Rewards are reversed from the third day on."""
-    Path("log").mkdir()
-    for day in range(4):
-        log = bandit_log(1000, seed=day).to_pydict()
-        times = (FIRST_DAY + timedelta(days=day)).timestamp() + np.arange(1000) * 86
-        rewards = np.abs(np.array(log["reward"]) - (day >= 2))
-        pq.write_table(pa.table(log | {"timestamp": times, "reward": rewards}), f"log/{day}.parquet")
-    recurring = {"schedule": "0 0 * * *", "window": "1d", **stated}
-    write_config_file(
-        Path("job.yaml"), BANDIT | {"input_table_spec": spec_for("log", ["x", "colour"]), "recurring": recurring}
-    )
-    for day in (1, 2, 3):
-        assert main(["tick", "job.yaml", "--at", (FIRST_DAY + timedelta(days=day)).isoformat()]) in (0, 3)
-
-
-@contextlib.contextmanager
-def interrupted_once(condition: Callable[[], bool]) -> Iterator[None]:
-    def watch() -> None:
-        while not condition():
-            time.sleep(0.01)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=watch, daemon=True).start()
-    yield
+    rng, now = np.random.default_rng(0), FIRST_DAY
+    for day in (1, 2):
+        with Decider("job.yaml", clock=lambda: now) as decider:  # noqa: B023
+            for minute, x in enumerate(rng.normal(size=DECISIONS_A_DAY).round(2).tolist()):
+                now = FIRST_DAY + timedelta(days=day - 1, minutes=minute)
+                decision = decider.decide({"x": x}, decision_id=f"{day}-{minute}")
+                if rng.random() < (0.9 if (decision.action == "right") == (x > 0) else 0.1):
+                    decider.outcome(decision.decision_id, {"reward": 1})
+        if day == 1:
+            assert main(["tick", "job.yaml", "--at", (FIRST_DAY + timedelta(days=day)).isoformat()]) == 0
+    assert main(["monitor", "job.yaml", "--at", (FIRST_DAY + timedelta(days=2)).isoformat()]) == 0
+    assert main(["models", "retire", "job.yaml"]) == 0
 
 
 def store(folder: Path, make: Callable[[], None]) -> None:
@@ -151,13 +125,8 @@ def store(folder: Path, make: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--unstated", action="store_true", help="leave out episode_end and reward_delay")
-    unstated = parser.parse_args().unstated
     workflows = RELEASE / f"workflows_{FORMAT_VERSION}"
     store(RELEASE / f"format_{FORMAT_VERSION}", store_run)
-    store(workflows / "episodes", lambda: store_episodes({} if unstated else {"episode_end": "terminal"}))
-    store(workflows / "job", lambda: store_job({} if unstated else {"reward_delay": "0"}))
-    store(workflows / "folds", store_folds)
-    store(workflows / "sweeps", store_sweeps)
+    store(workflows / "service", store_service)
     store(workflows / "managers", store_managers)
+    store(workflows / "sweeps", store_sweep)

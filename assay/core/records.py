@@ -10,7 +10,8 @@ from dataclasses_json import DataClassJsonMixin, config
 from assay.core.errors import DataError
 from assay.core.files.atomic import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 only added to 1, so a record of format 1 is read with the defaults of the fields that it lacks."""
 
 
 @dataclass(frozen=True)

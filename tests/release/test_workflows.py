@@ -8,6 +8,7 @@ import pytest
 
 from assay import RLTrainingOutput, load_policy
 from assay.core.config.yaml_file import read_config_file, write_config_file
+from assay.core.records import FORMAT_VERSION
 from assay.data.table_reader import open_table
 from assay.model_managers.union import BUILT_IN
 from assay.serving.onnx_export.convert import to_onnx
@@ -21,16 +22,21 @@ from assay.workflow.stages.prepare import prepare_setup
 from tests.folders import contents, holding, plant
 from tests.release.stored import lost, read
 
-STORED = sorted(Path(__file__).parent.glob("workflows_*"))
-FIRST_MANAGERS = sorted(path.stem for path in (STORED[0] / "managers").glob("*.json"))
+STORED = Path(__file__).parent
+FIRST_MANAGERS = sorted(path.stem for path in STORED.glob("workflows_1/managers/*.json"))
+LATER_MANAGERS = sorted(path.stem for path in STORED.glob("workflows_2/managers/*.json"))
 PASSWORD = "made-up-password"
 ENDED = "--set=input_table_spec.episode_end=terminal"
 
 
-@pytest.fixture(params=STORED, ids=lambda folder: folder.name)
-def enter(request, tmp_path, monkeypatch):
+@pytest.fixture
+def enter(tmp_path, monkeypatch):
     """Work in a copy of one of the stored projects."""
-    return lambda name: monkeypatch.chdir(shutil.copytree(request.param / name, tmp_path / name, symlinks=True))
+
+    def enter(name, version=1):
+        monkeypatch.chdir(shutil.copytree(STORED / f"workflows_{version}" / name, tmp_path / name, symlinks=True))
+
+    return enter
 
 
 def test_every_manager_of_the_first_release_still_exists():
@@ -59,7 +65,7 @@ def test_a_version_is_listed_decides_as_it_did_and_warm_starts(enter, assay, tag
 
 @pytest.mark.parametrize("tag", FIRST_MANAGERS)
 def test_a_versions_policy_has_an_onnx_form_that_decides_as_it_did(tmp_path, tag):
-    folder = STORED[0] / "managers"
+    folder = STORED / "workflows_1/managers"
     policy = load_policy(folder / "registry" / tag / "live/default_model.torchscript")
     rows = folder / read(folder / f"{tag}.json")["input_table_spec"]["table_name"].replace(".parquet", "_rows.parquet")
     with open_table(str(rows)) as table:
@@ -73,15 +79,40 @@ def test_a_versions_policy_has_an_onnx_form_that_decides_as_it_did(tmp_path, tag
     pd.testing.assert_frame_equal(decided[served.columns], served, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("project", "run"),
-    [("sweeps", "finished"), ("folds", "run"), ("folds", "run/folds/outer1_inner0"), ("episodes", "run")],
-)
-def test_a_result_opens_whole(enter, project, run):
-    enter(project)
-    stored = read(f"{run}/result.json")
+@pytest.mark.parametrize("name", LATER_MANAGERS)
+def test_both_files_of_a_later_version_decide_as_they_did(enter, assay, name):
+    enter("managers", 2)
+    rows = read(f"{name}.json")["input_table_spec"]["table_name"].replace(".parquet", "_rows.parquet")
+    served = pd.read_parquet(f"{name}_served.parquet")
 
-    assert lost(stored, RLTrainingOutput.load(Path(run, "result.json")).to_document()) == []
+    assert assay("models", "list", f"{name}.json", "--json").json["live"] == 1
+    for suffix in ("torchscript", "onnx"):
+        predicted = assay("predict", f"registry/{name}/live/default_model.{suffix}", rows, "--out", f"{suffix}.parquet")
+        assert predicted.status == 0, predicted.err
+        pd.testing.assert_frame_equal(pd.read_parquet(f"{suffix}.parquet")[served.columns], served, atol=1e-5)
+
+
+def test_a_retired_service_keeps_its_history_and_ticks_on_from_its_logs(enter, assay):
+    enter("service", 2)
+    (compacted,), (recent,) = Path("outcomes").glob("*.parquet"), Path("outcomes").glob("*.jsonl")
+    rewards = len(pd.read_parquet(compacted)) + len(recent.read_text().splitlines())
+
+    listed = assay("models", "list", "job.yaml", "--json").json
+    ticked = assay("tick", "job.yaml", "--json", "--at", "2025-03-03")
+
+    assert (listed["live"], len(listed["versions"])) == (None, 1)
+    assert ticked.json["outcome"] in ("published", "refused"), ticked.err
+    result = read(Path(ticked.json["run_folder"], "result.json"))
+    assert (result["audit"], result["outcomes"]["credited"]) == ([], rewards)
+
+
+def test_every_result_opens_whole():
+    paths = [path for path in STORED.rglob("result.json") if "sweep" not in path.relative_to(STORED).parts]
+
+    assert len(paths) > 20
+    for path in paths:
+        stored = read(path) | {"format_version": FORMAT_VERSION}
+        assert lost(stored, RLTrainingOutput.load(path).to_document()) == [], path
 
 
 def test_a_finished_sweep_gives_its_winner_more_epochs(enter, assay):

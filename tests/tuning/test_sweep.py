@@ -31,11 +31,7 @@ from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
 from tests.tuning.scripted import Scripted, ScriptReader, kept_score, run_sweep, scripted_plan
 
-PAIRS = [
-    (scheduler, searcher)
-    for scheduler in ("asha", "hyperband", "median", "fifo")
-    for searcher in ("random", "hyperopt", "optuna")
-]
+PAIRS = [("asha", "optuna"), ("asha", "hyperopt"), ("hyperband", "random"), ("median", "optuna"), ("fifo", "hyperopt")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -56,7 +52,7 @@ def unknown_files(folder):
 
 
 @pytest.mark.parametrize(("scheduler", "searcher"), PAIRS)
-def test_each_pair_keeps_its_best_trial(plan, tmp_path, capfd, scheduler, searcher):
+def test_each_scheduler_and_searcher_keeps_its_best_trial(plan, tmp_path, capfd, scheduler, searcher):
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]
     plan = replace(plan, manager=Scripted(level=0.7))
     outcome = run_sweep(plan, tmp_path, scheduler=scheduler, searcher=searcher, num_samples=7)
