@@ -15,7 +15,6 @@ from scipy.special import ndtr
 
 from assay.core.results.evaluation import Interval
 from assay.data.dataset import RewardFigures
-from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.uncertainty.intervals import Uncertain
 from assay.monitoring.returns import HELD_BACK, SERVED, Returns
 
@@ -24,7 +23,7 @@ ERROR = 0.025
 """Without a holdback, the lower end of the logger's 95% interval may be wrong as often again."""
 _HALF_SPENT_DAYS = 90
 _EFFECT = 0.2
-"""The scale of the mixture, in the reward's standard deviations. It bears on the delay alone, and little."""
+"""The scale of the mixture, in a unit's standard deviations. It bears on the delay alone, and little."""
 _FARTHEST = 8
 """In standard errors: the confidence of a wider boundary rounds to 1."""
 
@@ -62,7 +61,7 @@ class Alarm:
         return min(filter(None, found), key=lambda each: each.lift.upper, default=None)
 
     def lift(self, returns: Returns) -> Uncertain | None:
-        """Over the holdback or the logger's estimate. None where an arm has too few units."""
+        """Over the holdback or the logger's estimate. None where an arm has no mean."""
         return self._lift(self._arms(returns))
 
     def _arms(self, returns: Returns) -> list[Returns]:
@@ -72,7 +71,7 @@ class Alarm:
         return [returns[is_split & (returns.arm == arm)] for arm in (SERVED, HELD_BACK)]
 
     def _lift(self, arms: list[Returns]) -> Uncertain | None:
-        if any(arm.units < LEAST_UNITS for arm in arms):
+        if not all(arm.has_mean for arm in arms):
             return None
         units = max(arm.unit.max() for arm in arms) + 1
         served, *held_back = (arm.mean(self.known, units) for arm in arms)
@@ -86,8 +85,7 @@ class Alarm:
         least_error = self.known.deviation / math.sqrt(min(map(len, arms)))
         if served.average(served.value) >= bar - 3 * least_error or (lift := self._lift(arms)) is None:
             return None  # no boundary is that near
-        information = (_EFFECT * self.known.deviation / lift.standard_error) ** 2 if lift.standard_error else 0
-        if (boundary := _boundary(information or len(served), error)) > _FARTHEST:
+        if (boundary := _boundary(_EFFECT**2 * min(arm.units for arm in arms), error)) > _FARTHEST:
             return None
         interval = lift.interval(2 * float(ndtr(boundary)) - 1)
         if self.logger:
@@ -108,9 +106,13 @@ def _boundary(information: float, error: float) -> float:
 
 
 def _season(returns: Returns, served: Returns) -> float:
-    """How far above their mean the earlier returns lay at these hours of the week. A weekend is no collapse."""
-    earlier = returns[returns.time < served.time[0]]
-    if not len(earlier):
+    """How far above their mean earlier returns lay at these hours of the week. A weekend is no collapse.
+
+    Only whole weeks have the right mean: those before `served` or, where there is none, the first that there is.
+    """
+    end = max(served.time[0], (first := returns.time[0]) + WEEK)
+    earlier = returns[(returns.time < end) & (returns.time >= end - max((end - first) // WEEK, 1) * WEEK)]
+    if returns.time[-1] < end - DAY or not len(earlier):
         return 0.0
     hour, own_hour = ((each.time % WEEK // HOUR).astype(int) for each in (earlier, served))
     excess = np.bincount(hour, earlier.weight * (earlier.value - earlier.average(earlier.value)), WEEK // HOUR)

@@ -19,7 +19,6 @@ from assay.monitoring.returns import HELD_BACK, SERVED, Returns
 from assay.registry.health import Harm, HoldbackLift, Promise, VersionHealth
 from assay.validators.feature_drift import FeatureDrift
 
-_MOST_UNSEEN = 0.05
 _RIVALS = {"holdback": "the holdback", "logger": "the logger did when it was published"}
 
 
@@ -83,7 +82,7 @@ def lift_over_holdback(other: Published, live: LiveLog, since: float) -> Interva
 
 def _promise(live: LiveLog, recent: Returns) -> Promise | None:
     published, version, served = live.published, live.published.version, recent.of(SERVED)
-    if version.value is None or served.units < LEAST_UNITS or served.average(served.unseen) > _MOST_UNSEEN:
+    if version.value is None or not served.has_mean:
         return None
     earned = served.mean(published.rewards).interval(0.95)
     lift = None if live.sequential else lift_over_baseline(published, *live.sample_since(live.recent), live.log.schema)
@@ -114,10 +113,10 @@ def _what_is_missing(live: LiveLog, recent: Returns) -> str | None:
             return "Its episodes are still running, or began before it. Those that end first are no fair sample."
         wait = f" {outcomes.waiting:,} wait for their outcomes." if outcomes and outcomes.waiting else ""
         return f"The window has too few decisions that it served, and whose rewards are in.{wait}"
-    if (unseen := served.average(served.unseen)) > _MOST_UNSEEN:
+    if not served.has_mean:
         return (
-            f"The log cuts its episodes off with {unseen:.0%} of their discounted future to come. "
-            "If they have ended, say so with a terminal column or episode_end."
+            f"The log cuts its episodes off with {served.average(served.unseen):.0%} of their discounted future to "
+            "come. If they have ended, say so with a terminal column or episode_end."
         )
     return None
 

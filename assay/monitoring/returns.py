@@ -10,6 +10,7 @@ import numpy as np
 from assay.core.arrays import Flags, Floats, Integers, Rows
 from assay.data.dataset import RewardFigures
 from assay.data.episodes import Episodes
+from assay.evaluation.diagnostics.overlap import LEAST_UNITS
 from assay.evaluation.uncertainty.error_terms import ErrorTerms, rare_deviations
 from assay.evaluation.uncertainty.intervals import Uncertain
 
@@ -17,6 +18,8 @@ OTHER, SERVED, HELD_BACK = range(3)
 """The arms. `OTHER` is whatever decided before the version, or beside it."""
 _MOST_TO_COME = 0.01
 """Of the discount's weight in episodes that count, the share that may lie in steps still to be taken."""
+_MOST_UNSEEN = 0.25
+"""Beyond this share, the returns so far say too little of those to come."""
 _NEARLY_ALL = 0.995
 _MOST_CENSORING_WEIGHT = 10
 
@@ -71,6 +74,10 @@ class Returns:
     def units(self) -> int:
         return int(np.count_nonzero(np.bincount(self.unit)))
 
+    @property
+    def has_mean(self) -> bool:
+        return self.units >= LEAST_UNITS and self.average(self.unseen) <= _MOST_UNSEEN
+
     def average(self, values: Floats) -> float:
         return float(self.weight @ values / self.weight.sum())
 
@@ -78,19 +85,21 @@ class Returns:
         """Hájek's estimator, with errors by unit. Two means with the same count of `units` can be subtracted.
 
         A sample that has missed the rare large rewards has a low mean and, misleadingly, a low variance too. So the
-        variance is at least that of the `known` rewards. An unseen future may be as bad or as good as any return.
+        variance is at least that of the `known` rewards. An unseen future is taken to be like the past, and may
+        be as bad or as good as any return.
         """
         value, share = self.average(self.value), self.weight / self.weight.sum()
         errors = np.bincount(self.unit, share * (self.value - value), units)
         own, least = errors[np.bincount(self.unit, minlength=units) > 0], known.deviation**2 * share**2 @ self.steps
-        unseen = min(self.average(self.unseen), _NEARLY_ALL)
-        extremes = np.array([-min(self.value.min(), known.low, 0), max(self.value.max(), known.high, 0)])
+        tails = rare_deviations(own, len(own))
+        beyond = 1 / (1 - self.average(self.unseen)) - 1
+        low, high = min(self.value.min(), known.low, 0), max(self.value.max(), known.high, 0)
         terms = ErrorTerms(
             model_error=math.sqrt(max(least - errors @ errors, 0)),
-            rare_event=rare_deviations(own, len(own)),
-            bias_bounds={"unseen_states": extremes * unseen / (1 - unseen)},
+            rare_event=(tails - tails[::-1]).clip(min=0),  # only a skew misleads, and the floor does the rest
+            bias_bounds={"unseen_states": beyond * np.array([value - low, high - value])},
         )
-        return Uncertain(value, errors, terms)
+        return Uncertain(value * (1 + beyond), errors, terms)
 
 
 def of_decisions(episodes: Episodes, assigned: Allocation) -> Returns:

@@ -12,7 +12,10 @@ _MOST_FEATURES, _MOST_ACTIONS = 3, 10
 
 
 def health_text(health: VersionHealth) -> str:
-    lines = [*status_lines(health), *([promise_text(health.promise)] if health.promise else [])]
+    lines = status_lines(health)
+    if health.promise:
+        is_diluted = health.harm and not health.promise.fell_short
+        lines.append(("Over the whole window: " if is_diluted else "") + promise_text(health.promise))
     if health.against == "logger":
         lines.append(f"The logger earned {interval_text(health.logger)}.")
     lines += [*_drift(health), *_actions(health)]
