@@ -1,4 +1,4 @@
-"""A server and weekly ticks in a closed loop, with true values beside the estimates: python -m examples.closed_loop"""
+"""A server, a monitor and ticks in a closed loop, with the truth beside them: python -m examples.closed_loop"""
 
 import argparse
 from datetime import datetime
@@ -12,12 +12,13 @@ def describe(week: Week) -> str:
     interval = "{value:.2f} ({lower:.2f} to {upper:.2f})".format_map
     estimate = interval(week.estimate)
     outcome = f"published as version {week.published}" if week.published else "refused"
-    return (
+    line = (
         f"  week {week.number}: served {week.served_value:.2f} (expert {week.best_value:.2f}), "
         f"candidate {week.candidate_value:.2f}, estimated {estimate}, {outcome}"
-        + (f", live lift over the holdback {interval(week.lift_over_holdback)}" if week.lift_over_holdback else "")
-        + (", with a warning that the live version fell short" if week.fell_short else "")
     )
+    if week.alarm:
+        return f"{line}\n    The live version was withdrawn after day {week.withdrawn_after}. {week.alarm}"
+    return line + (f", lift over the holdback {interval(week.lift_over_holdback)}" if week.lift_over_holdback else "")
 
 
 def main() -> None:

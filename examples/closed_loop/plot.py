@@ -28,16 +28,21 @@ def plot(weeks: list[Week]) -> str:
         for week in weeks
         for value in (week.served_value, week.best_value, week.estimate["lower"], week.estimate["upper"])
     ]
-    scale = Scale(math.floor(min(values)), math.ceil(max(values)))
+    scale = Scale(math.floor(min(values) - 0.5), math.ceil(max(values)))
     marks = [
         '<rect width="100%" height="100%" fill="white"/>',
         _text(LEFT, 20, "Profit per shopper", anchor="start"),
         _text(LEFT, 40, "Lines: the true value of what served the week (solid) and of the expert (dashed).", "start"),
         _text(LEFT, 58, "Bars: each candidate's estimate and 95% interval. Dots: its true value.", "start"),
         *_frame(weeks, scale),
-        _steps([week.best_value for week in weeks], scale, 'stroke="black" stroke-dasharray="4 4"'),
-        _steps([week.served_value for week in weeks], scale, f'stroke="{SERVED}" stroke-width="3"'),
+        _steps([(week.best_value, week.number) for week in weeks], scale, 'stroke="black" stroke-dasharray="4 4"'),
+        _steps([step for week in weeks for step in _served(week)], scale, f'stroke="{SERVED}" stroke-width="3"'),
         *(mark for week in weeks for mark in _candidate(week, scale)),
+        *(
+            _text(scale.x(week.number - 0.6), scale.y(week.served_value) + 16, "withdrawn")
+            for week in weeks
+            if week.alarm
+        ),
     ]
     size = f"0 0 {scale.x(len(weeks)) + 50} {TOP + HEIGHT + 50}"
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{size}" font-family="sans-serif" font-size="13">'
@@ -55,9 +60,15 @@ def _frame(weeks: list[Week], scale: Scale) -> Iterator[str]:
         yield _text(scale.x(week.number - 0.5), TOP + HEIGHT + 18, f"week {week.number}")
 
 
-def _steps(values: list[float], scale: Scale, style: str) -> str:
-    path = "".join(f"V{scale.y(value)}H{scale.x(gone)}" for gone, value in enumerate(values, 1))
-    return f'<path d="M{LEFT} {scale.y(values[0])}{path}" fill="none" {style}/>'
+def _served(week: Week) -> list[tuple[float, float]]:
+    switch = week.number - 1 + (week.withdrawn_after or 7) / 7
+    return [(week.served_value, switch), (week.value_afterwards, week.number)]
+
+
+def _steps(steps: list[tuple[float, float]], scale: Scale, style: str) -> str:
+    """Each is a value, and the weeks that have gone at its end."""
+    path = "".join(f"V{scale.y(value)}H{scale.x(gone)}" for value, gone in steps)
+    return f'<path d="M{LEFT} {scale.y(steps[0][0])}{path}" fill="none" {style}/>'
 
 
 def _candidate(week: Week, scale: Scale) -> Iterator[str]:

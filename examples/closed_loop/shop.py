@@ -73,7 +73,7 @@ class Shop:
             self.call("/outcome", {"decision_id": decision, "outcome_id": "order", "values": {"reward": profit}})
         self.now = until
 
-    def wait_for(self, version: int) -> None:
+    def wait_for(self, version: int | None) -> None:
         while self.call("/health")["policy_version"] != version:
             time.sleep(0.05)
 
