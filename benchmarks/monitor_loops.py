@@ -67,7 +67,7 @@ WORLDS = {
     "rare": World("2% convert, lift 1.8 points", 4000, _coin(0.02, 0.018)),
     "orders": World("30% place a log-normal order, lift 20 points", 1200, _orders),
     "losses": World("One in 200 loses 50, lift 1.5", 1000, _losses),
-    "regulars": World("3,000 people who come back, lift 0.35 deviations", 700, _level, units=3000),
+    "regulars": World("5,000 people who come back, lift 0.35 deviations", 1000, _level, units=5000),
     "weekends": World("Weekends 3 lifts lower, lift 0.4 deviations", 500, _level, weekend=3),
     "visits": World(
         "Episodes that go on each hour with 65%, lift 20 points",
@@ -89,7 +89,6 @@ class Rows:
     unit: Integers
     arm: Integers
     reward: Floats
-    is_last: np.ndarray
 
 
 def simulate(
@@ -107,7 +106,7 @@ def simulate(
     reward = world.rewards(rng, own[episode], step)
     reward += rng.normal(size=count)[unit[episode]] if world.units else 0
     time = began[episode] + step * world.pause
-    return Rows(time, began[episode], episode, unit[episode], arm[episode], reward, step == length[episode] - 1)
+    return Rows(time, began[episode], episode, unit[episode], arm[episode], reward)
 
 
 def seen(rows: Rows, gamma: float, share: float, start: float, present: float) -> Returns:
@@ -147,13 +146,16 @@ def rings(world: World, rng: np.random.Generator, share: float, collapse: int | 
         return np.zeros(len(time)) if collapse is None else np.where(time < collapse * DAY, 1.0, -1.0)
 
     looks = range(1, LOOKS + 1) if collapse is None else range(collapse + 1, collapse + WITHIN + 1)
-    rows = simulate(world, rng, share, quality, range(-EARLIER, looks[-1]))
-    alarm = alarm_for(rows, world.gamma, share)
-    if not world.gamma:  # what single decisions earned is the same at every look
-        whole = seen(rows, 0, share, -np.inf, np.inf)
-        edges = (np.searchsorted(whole.time, [(day - READ) * DAY, day * DAY]) for day in looks)
-        return any(alarm.shortfall(whole[slice(*each)]) for each in edges)
-    return any(alarm.shortfall(seen(rows, world.gamma, share, (day - READ) * DAY, day * DAY)) for day in looks)
+    return alarms(simulate(world, rng, share, quality, range(-EARLIER, looks[-1])), world.gamma, share, looks)
+
+
+def alarms(rows: Rows, gamma: float, share: float, looks: range) -> bool:
+    alarm = alarm_for(rows, gamma, share)
+    if gamma:
+        return any(alarm.shortfall(seen(rows, gamma, share, (day - READ) * DAY, day * DAY)) for day in looks)
+    whole = seen(rows, 0, share, -np.inf, np.inf)  # what a single decision earned is the same at every look
+    edges = (np.searchsorted(whole.time, [(day - READ) * DAY, day * DAY]) for day in looks)
+    return any(alarm.shortfall(whole[slice(*each)]) for each in edges)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from assay.simulators import Offers
-from benchmarks import calibration, cross_fit, managers, outcome_feeds
+from benchmarks import calibration, cross_fit, managers, outcome_feeds, random_monitors
 
 
 def test_the_managers_benchmark_scores_a_small_log(tmp_path, monkeypatch, capsys):
@@ -28,3 +28,7 @@ def test_the_study_of_cross_fitting_drives_the_gate():
 
 def test_the_study_of_feeds_drives_the_audit():
     assert outcome_feeds.has_gap(outcome_feeds.BROKEN["Stopped 9 days ago"], 0)
+
+
+def test_the_study_of_random_worlds_drives_the_alarm():
+    assert random_monitors.rings(np.random.default_rng(1), steps=3, has_holdback=True, collapse=30)
