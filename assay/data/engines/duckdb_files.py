@@ -36,7 +36,7 @@ class _Dialect:
     separator: str | None
     skip_rows: int | None
     row_bytes: int
-    """No row is longer."""
+    """The longest row to allow for, beyond DuckDB's own limit."""
 
 
 def read_files(session: Session, files: list[Path], format: Format, options: FileOptions, scratch: Path) -> list[Part]:
@@ -86,13 +86,19 @@ def _read_text(session: Session, files: list[Path], format: Format, options: Fil
         longest = max(
             copy_as_plain_text(text, options.encoding, to, form) for text, to in zip(texts, copies, strict=True)
         )
-        try:
+
+        def read(row_bytes: int) -> list[Part]:
             with session.plain_errors():
                 if format == "json":
-                    return list(_read_json(session, copies, longest))
-                return list(
-                    _read_csv(session, copies, _Dialect(options.separator, options.skip_rows, longest), scratch)
-                )
+                    return list(_read_json(session, copies, row_bytes))
+                dialect = _Dialect(options.separator, options.skip_rows, row_bytes)
+                return list(_read_csv(session, copies, dialect, scratch))
+
+        try:
+            if longest > _CSV_ROW_BYTES:  # it is only a bound, and buffers for it take much memory
+                with suppress(DataError):
+                    return read(0)
+            return read(longest)
         except DataError as error:
             cause = (format == "json" and _line_that_is_no_json(copies)) or str(error)
             for file, copy in zip(files, copies, strict=True):
@@ -261,8 +267,10 @@ def _form(session: Session, file: Path, given: _Dialect) -> tuple[_Dialect, tupl
 
 
 def _refuse_uneven_row(session: Session, file: Path, dialect: _Dialect, header: str = "") -> None:
-    session.fetch(f"SELECT count(COLUMNS(*)) FROM {_csv([file], dialect, 'header = true, store_rejects = true')}")
-    for row in session.fetch("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line LIMIT 1"):
+    rejects = new_view_name()
+    more = f"header = true, store_rejects = true, rejects_table = '{rejects}', rejects_scan = '{rejects}_scan'"
+    session.fetch(f"SELECT count(COLUMNS(*)) FROM {_csv([file], dialect, more)}")
+    for row in session.fetch(f"SELECT line, csv_line, error_message FROM {rejects} ORDER BY line LIMIT 1"):
         line = row["csv_line"].strip()[:80]
         raise DataError(f"{header}Line {row['line']} of {file} is {line!r}. {row['error_message']}")
 
