@@ -130,7 +130,7 @@ def _members(found: type, node: ast.ClassDef, links: dict[str, str]) -> Iterator
 def _type(annotation: ast.expr | None, links: dict[str, str]) -> str:
     written = ast.unparse(annotation) if annotation else "None"
     written = written if "Literal" in written else written.replace("'", "")
-    written = re.sub(r"^(?:ClassVar|Annotated)\[(.*?)(?:, [A-Z_]+)?\]$", r"\1", written)
+    written = re.sub(r"^(?:ClassVar|Annotated)\[(.*?)(?:, [A-Z_]+|, \w+\(.*\))?\]$", r"\1", written)
     if linked := next((word for word in re.findall(r"(?<!\.)\b[A-Z]\w+", written) if word in links), None):
         return f"[`{written}`]({links[linked]})"
     return f"`{written}`" * (written != "None")

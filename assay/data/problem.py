@@ -16,6 +16,7 @@ class Horizon:
     gamma: float
     """0 for a bandit: every row is a target, and nothing follows it."""
     multi_steps: int = 1
+    """How many rewards a transition adds up before its next state."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -120,4 +120,5 @@ def _style() -> Markup:
     rules = re.sub(r"([\d.]+)rem\b", lambda found: f"{16 * float(found[1]):g}px", rules)  # the page sets what a rem is
     reset = ":where(:not(svg, svg *)) { all: revert; }"  # that would undo an SVG's attributes too
     own = "& { margin: 0; padding: 16px 16px 1px; border-radius: 8px; text-align: left; }"
+    own += " table { font: inherit; color: inherit; }"  # a page without a doctype resets those
     return Markup(" ".join(f"{_SCOPE} {{ {reset} {rules} {own} }}".split()))

@@ -126,6 +126,7 @@ class Decider:
         return self.store_outcome(read_message(OutcomeRequest, fields | {"position": position}))
 
     def health(self) -> Health:
+        """Whether it is `ready`, the live `policy_version`, and any `problems`."""
         number, faults = self._live.served.number, list(filter(None, self.log_failures.values()))
         faults += [_NOTHING_DECIDES] * (number is None and self.options.fallback is None)
         return Health(ready=not faults, policy_version=number, problems=[*faults, *filter(None, [self._live.problem])])

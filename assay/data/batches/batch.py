@@ -9,9 +9,10 @@ class Batch(NamedTuple):
     """B transitions. Where nothing follows, the `next_` fields repeat the row's own and `discount` is 0."""
 
     state: Tensor
-    """float32 [B, W], laid out as `InputShape` says."""
+    """float32 [B, W]: preprocessed features. A `NetBuilder` embeds the large categories among them."""
     action: Tensor
-    """int64 [B]; float32 [B, D] in [-1, 1] for continuous actions; for slates [B, K], -1 at an empty place."""
+    """int64 [B], a position in `problem.schema.actions` or among the candidates; float32 [B, D] in [-1, 1] for
+    continuous actions; for slates [B, K], -1 at an empty place."""
     reward: Tensor
     """[B] in the log's units; with multi-step returns, the discounted sum up to `next_state`."""
     discount: Tensor
@@ -26,7 +27,8 @@ class Batch(NamedTuple):
     propensity: Tensor | None = None
     """[B], where the log has them."""
     candidates: Tensor | None = None
-    """float32 [B, A, F], preprocessed, for parametric actions."""
+    """float32 [B, A, F], preprocessed, for parametric actions. A varies by batch. Where lists differ much in length,
+    an update calls `losses` on each group of similar ones, and weighs them by their rows."""
     next_candidates: Tensor | None = None
 
 
