@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assay.audit.auditor import Audit
 from assay.core.arrays import Floats
@@ -49,11 +51,10 @@ class LiveLog:
     @property
     def is_unserved(self) -> bool:
         """Whether the window has rows from the version's time, and hardly any of them are its own."""
-        assigned = self.sample[1]
-        if not self.has_times:
-            return np.count_nonzero(assigned.arm == SERVED) < LEAST_UNITS
-        arms = assigned.arm[assigned.time >= max(self.window_start, self.live_since, self.published.time)]
-        return np.count_nonzero(assigned.arm[assigned.time >= self.window_start] == SERVED) < LEAST_UNITS <= len(arms)
+        assigned, start = self.sample[1], self.window_start if self.has_times else -math.inf
+        own = np.count_nonzero(assigned.arm[assigned.time >= start] == SERVED)
+        possible = np.count_nonzero(assigned.time >= max(start, self.live_since, self.published.time))
+        return bool(own < LEAST_UNITS <= possible)
 
     @cached_property
     def has_holdback(self) -> bool:
@@ -126,5 +127,5 @@ class LiveLog:
         return Allocation(time, np.where(time >= self.live_since, arm, OTHER), share)
 
 
-def _seconds(time: Floats) -> Floats:
+def _seconds(time: NDArray[Any]) -> Floats:
     return (time - np.datetime64(0, "s")) / np.timedelta64(1, "s") if time.dtype.kind == "M" else time.astype(float)

@@ -89,7 +89,7 @@ class Returns:
         be as bad or as good as any return.
         """
         value, share = self.average(self.value), self.weight / self.weight.sum()
-        errors = np.bincount(self.unit, share * (self.value - value), units)
+        errors = np.bincount(self.unit, share * (self.value - value), units).astype(float)
         own, least = errors[np.bincount(self.unit, minlength=units) > 0], known.deviation**2 * share**2 @ self.steps
         tails = rare_deviations(own, len(own))
         beyond = 1 / (1 - self.average(self.unseen)) - 1

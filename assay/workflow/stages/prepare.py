@@ -149,6 +149,7 @@ def prepare_log(
     """
     manager, spec = config.model, config.input_table_spec
     known = SetupData.load(like / SETUP_FILE).log if like else None
+    cost_column = config.budget.column if config.budget else None
     request = Request(
         kind=lambda possible: choose_kind(manager, possible),
         gamma=manager.horizon.gamma,
@@ -156,7 +157,7 @@ def prepare_log(
         resources=config.resource_options,
         discount_by_time=manager.discount_by_time,
         time_unit=manager.time_unit,
-        keep=(*required_columns(config.validator), *filter(None, [config.budget and config.budget.column]), *keep),
+        keep=(*required_columns(config.validator), *filter(None, [cost_column]), *keep),
         actions=(*manager.named_actions, *actions),
         most_places=manager.most_places,
         window=window,

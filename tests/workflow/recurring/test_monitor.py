@@ -164,3 +164,15 @@ def test_running_episodes_never_fall_short_in_an_unchanged_world(job, monitor, e
     health = monitor(2, f"model={json.dumps(model)}", f"input_table_spec.episode_end={json.dumps(ends)}")
     assert (health["status"], health["promise"], health["against"]) == ("too_early", None, "logger")
     assert "still running" in health["reason"]
+
+
+@pytest.mark.parametrize(("repaid", "status"), [(3.0, "healthy"), (0.0, "harm")])
+def test_a_version_that_pays_first_is_judged_on_whole_episodes(job, monitor, repaid, status):
+    """It pays 1, and is repaid six hours later. The holdback earns nothing, and the last episodes are running."""
+    episode, step = np.divmod(np.arange(ROWS_A_DAY), 2)
+    time, is_held = end_of(1).timestamp() + 86_400 * episode / episode.max() + 6 * 3600 * step, episode % 5 == 0
+    columns = {"mdp_id": episode, "timestamp": time, "reward": ~is_held * (repaid * step - 1)}
+    table = day_of_log(2, **columns, policy_version=np.where(is_held, None, "1"))
+    job.log(2, table.filter(pa.array(time < end_of(2).timestamp())))
+    health = monitor(2, "model=DiscreteDQN", "input_table_spec.episode_end=terminal", *ROLLBACK)
+    assert (health["status"], job.registry.live_number()) == (status, 1 if repaid else None)
