@@ -36,7 +36,7 @@ class Unequal(Exception):
     """Names what Spark can't compute as DuckDB does."""
 
 
-class Term(NamedTuple):
+class TypedSql(NamedTuple):
     sql: str
     type: str
 
@@ -83,7 +83,7 @@ def half_away(value: str) -> str:
     return let(value, lambda x: f"signum({x}) * round(abs({x}))")
 
 
-def cast(term: Term, kind: str) -> str:
+def cast(term: TypedSql, kind: str) -> str:
     """As DuckDB's TRY_CAST."""
     value, target = term.sql, spark_type(kind)
     if term.type == kind:
@@ -103,7 +103,7 @@ def cast(term: Term, kind: str) -> str:
     raise Unequal(f"a cast from {term.type} to {kind}")
 
 
-def _between_numbers(term: Term, kind: str) -> str:
+def _between_numbers(term: TypedSql, kind: str) -> str:
     """Spark cuts a fraction off. DuckDB rounds it: a tie to the even number for floats, and else away from 0."""
     value = term.sql
     if kind in INTEGERS and term.type not in INTEGERS:
@@ -129,7 +129,7 @@ def _from_text(value: str, kind: str) -> str:
         plain = rf"(?i)^ *({_DIGITS}|[-+]?(inf|infinity)|nan) *\z"
         read, doubtful = f"TRY_CAST({value} AS DOUBLE)", rf"{_LIKE_A_NUMBER}|^\s*[-+]?(inf|infinity|nan)\s*$"
     elif kind == "FLOAT":
-        return cast(Term(_from_text(value, "DOUBLE"), "DOUBLE"), kind)
+        return cast(TypedSql(_from_text(value, "DOUBLE"), "DOUBLE"), kind)
     elif is_number(kind):
         plain, doubtful = r"^ *[-+]?(\d+\.?\d*|\.\d+) *\z", _LIKE_A_NUMBER
         whole = f"DECIMAL(38, {(decimal_size(kind) or (0, 0))[1]})"

@@ -17,7 +17,7 @@ from assay.data.engines.spark_expressions.terms import (
     INTEGERS,
     NULL,
     TIMES,
-    Term,
+    TypedSql,
     Unequal,
     cast,
     is_number,
@@ -74,12 +74,12 @@ _BY_OPERAND_TYPE: dict[type, tuple[str, Callable[..., str]]] = {
 
 def translate(tree: Any, key: str) -> str:
     """`tree` is as `Session.expression` takes it."""
-    columns: dict[str, Term] = {}
+    columns: dict[str, TypedSql] = {}
 
     def stand_in(node: Any) -> Any:
         if not (isinstance(node, exp.Var) and "type" in node.meta):
             return node
-        columns[name := f"column_{len(columns)}"] = Term(to_spark(node.name), node.meta["type"])
+        columns[name := f"column_{len(columns)}"] = TypedSql(to_spark(node.name), node.meta["type"])
         return exp.column(name)
 
     tree = tree.transform(stand_in)
@@ -95,7 +95,7 @@ def translate(tree: Any, key: str) -> str:
 
 
 class _Translator:
-    def __init__(self, duckdb: Session, columns: dict[str, Term]) -> None:
+    def __init__(self, duckdb: Session, columns: dict[str, TypedSql]) -> None:
         self._duckdb, self._columns = duckdb, columns
         self._answers: dict[str, Any] = {}
         nulls = sql.select({"one": "1"} | {name: f"CAST(NULL AS {term.type})" for name, term in columns.items()})
@@ -119,7 +119,7 @@ class _Translator:
         if _is_constant(node):
             return self._constant(node, kind)
         value = self._columns[node.name].sql if isinstance(node, exp.Column) else self._operation(node, own)
-        return cast(Term(f"CAST({value} AS {spark_type(own)})", own), kind)
+        return cast(TypedSql(f"CAST({value} AS {spark_type(own)})", own), kind)
 
     def _ask(self, expression: str) -> Any:
         if expression not in self._answers:
@@ -176,7 +176,7 @@ class _Translator:
     def _nullif(self, node: Any, kind: str) -> str:
         common = self.type_of(node.this, node.expression)
         other = self.typed(node.expression, common)
-        return let(self.typed(node.this, kind), lambda x: f"if({cast(Term(x, kind), common)} = {other}, NULL, {x})")
+        return let(self.typed(node.this, kind), lambda x: f"if({cast(TypedSql(x, kind), common)} = {other}, NULL, {x})")
 
     def _function(self, node: Any, kind: str) -> str:
         operands = [operand for operand in (node.this, node.args.get("expression")) if operand]
@@ -213,7 +213,7 @@ class _Translator:
 
     def _cast(self, node: Any, kind: str) -> str:
         own = self.type_of(node.this)
-        return cast(Term(self.typed(node.this, own), own), kind)
+        return cast(TypedSql(self.typed(node.this, own), own), kind)
 
     def _is(self, subject: Any, state: Any) -> str:
         if isinstance(state, exp.Boolean):
