@@ -20,6 +20,9 @@ from assay.data.io.frames import is_spark_frame
 from assay.data.traffic_split import TrafficSplit
 
 DEFAULT_SHARES = (70.0, 15.0, 15.0)
+ROLES_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated", "candidate", "position")
+ROLES_OF_SLATES = ("slate_id", "position_probability")
+"""They default to their own names only where `position` is named, as it is for a ranker."""
 
 
 def _as_table(value: object, info: ValidationInfo) -> object:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from assay.core.errors import ConfigError
 from assay.data.io.files import FORMATS, plain_suffix
 from assay.data.io.segments import FORMAT_COLUMN, FolderLayout
+from assay.data.spec import ROLES_OF_SLATES, ROLES_ONLY_WHERE_NAMED
 from assay.workflow.config import RunConfig
 
 _KEY = "input_table_spec"
@@ -15,7 +16,6 @@ _NOT_FOR_A_SERVER = {
     "episodes_from_row_order": "its workers' rows have no order. Name columns.mdp_id",
     "weights_are_counts": "it logs each decision. Remove the key",
 }
-_OF_SLATES = ("slate_id", "position_probability")
 
 
 class LogColumns:
@@ -36,7 +36,7 @@ class LogColumns:
         self.holdback_share = self._name("holdback_share")
         self.position = named.position or None
         """This and the next two are for rankings alone."""
-        self.slate, self.position_probability = (self.position and self._name(role) for role in _OF_SLATES)
+        self.slate, self.position_probability = (self.position and self._name(role) for role in ROLES_OF_SLATES)
         self.step, self.weight = named.sequence_number or None, named.sample_weight or None
         events = spec.outcomes.values if spec.outcomes else {}
         has_episodes = spec.episode_end or named.terminal or self.step or "terminal" in events
@@ -44,7 +44,8 @@ class LogColumns:
         self.features = [name for name in named.state_features if not {"*", "?"} & set(name)]
         """Those that the config lists by name."""
         self.reserved = {name.lower() for name in (*self.layout.columns, *self.action, self.allowed, self.unit)}
-        self.reserved |= {role for role, name in vars(named).items() if name is None}  # it would take that role
+        unnamed = {role for role, name in vars(named).items() if name is None}
+        self.reserved |= unnamed - {*ROLES_ONLY_WHERE_NAMED, *ROLES_OF_SLATES}  # a feature would take that role
         self.reserved -= {name.lower() for name in self.features}
         self.reserved |= {name.lower() for name in events}
         self._check_apart()

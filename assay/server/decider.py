@@ -193,7 +193,7 @@ class Decider:
                     new[column] = kind
                 elif settled != kind:
                     raise BadRequest(actions.field, f"the log holds actions of another kind in '{column}'.")
-            case = _Case(request, cells, served.features.values(cells), options)
+            case = _Case(request, cells, served.features.values(cells, types), options)
             if not new:
                 return case
             writer.declare(new)  # only now, so that a request that is refused settles nothing

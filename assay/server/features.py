@@ -11,10 +11,10 @@ import numpy as np
 
 from assay.core.arrays import Floats
 from assay.data.columns.features import MOST_FEATURES
-from assay.data.io.segments import ColumnType
+from assay.data.io.segments import TEXT_OR_NUMBER, ColumnType
 from assay.server.columns import LogColumns
 from assay.server.messages import BadRequest
-from assay.server.values import LARGEST, conform, type_of
+from assay.server.values import LARGEST, conform, is_numeral, shows_a_number, type_of
 from assay.serving.description import Description
 
 _NUMBERS = (float, int)
@@ -62,12 +62,14 @@ class FeatureReader:
             if kind is None and (kind := self._first_type(name, value, field)) is not None:
                 _check_name(name, {**types, **new})
                 new[name] = kind
+            if kind == "text" and name not in self._expected and shows_a_number(value):
+                new[name] = TEXT_OR_NUMBER
             cells[name] = None if kind is None else conform(value, kind, field)
         return cells
 
-    def values(self, cells: Mapping[str, Any]) -> FeatureValues:
+    def values(self, cells: Mapping[str, Any], types: Mapping[str, ColumnType]) -> FeatureValues:
         return FeatureValues(
-            [c if type(c := cells.get(name)) in _NUMBERS else _as_number(c, name) for name in self._numbers],
+            [c if type(c := cells.get(name)) in _NUMBERS else _as_number(c, name, types) for name in self._numbers],
             [conform(cells.get(n), self._expected[n], f"features.{n}") or [None] * k for n, k in self._vectors.items()],
             [_as_text(cells.get(name), name) for name in self._texts],
         )
@@ -100,9 +102,9 @@ def _check_name(name: str, columns: Mapping[str, ColumnType]) -> None:
         raise BadRequest(field, f"the log has {MOST_FEATURES:,} columns already. Send fewer features.")
 
 
-def _as_number(cell: Any, name: str) -> float:
+def _as_number(cell: Any, name: str, types: Mapping[str, ColumnType]) -> float:
     """Beside text files, which are typed by their content, a version may have learned the server's text as numbers."""
-    if cell is None:
+    if cell is None or (types.get(name) == TEXT_OR_NUMBER and not is_numeral(cell)):  # as a tick reads it
         return math.nan
     with suppress(ValueError, TypeError):
         return cell.timestamp() if isinstance(cell, datetime) else float(cell)

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from assay.core.errors import ConfigError, DataError
 from assay.core.files.atomic import PARTIAL_PREFIX, atomic
 from assay.core.files.locks import LOCK_FILE, NO_FLOCK
-from assay.data.io.segments import LAYOUT_FILE, SEGMENT, ColumnType, FolderLayout, read_segment
+from assay.data.io.segments import LAYOUT_FILE, SEGMENT, TEXT_OR_NUMBER, ColumnType, FolderLayout, read_segment
 from assay.server.messages import Unavailable
 
 SEGMENT_BYTES = 8 * 2**20
@@ -108,7 +108,8 @@ class LogWriter:
             columns = dict(stored.columns) if stored else {}
             taken = {name.lower() for name in columns}
             for name, kind in [*self.types.items(), *types.items()]:
-                if columns.get(name) is None and (name in columns or name.lower() not in taken):
+                is_open = columns.get(name) is None and (name in columns or name.lower() not in taken)
+                if is_open or (columns.get(name), kind) == ("text", TEXT_OR_NUMBER):
                     columns[name] = kind
             layout = replace(self._layout, columns=columns)
             if layout != stored:

@@ -2,13 +2,17 @@
 
 import reprlib
 from typing import Annotated, Any, TypeVar
+from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from assay.core.config.fields import Name
+from assay.core.config.fields import as_name
 from assay.core.errors import AssayError, DataError, suggest
 from assay.data.actions.base import MOST_ACTIONS
 from assay.serving.contracts.discrete import DiscreteContract
+
+_WHOLE_FLOATS = 2**53
 
 
 class BadRequest(DataError):
@@ -21,6 +25,15 @@ class Unavailable(AssayError):
     """Nothing was decided or stored, through no fault of the request. It may be sent again."""
 
 
+def _as_text(value: object) -> object:
+    if type(value) is str:
+        return value
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not abs(value) <= _WHOLE_FLOATS:  # many decisions would share it, and count once
+        raise ValueError(f"{value} is no id, or has lost digits. Send the id as a text")
+    return str(value) if isinstance(value, UUID) else as_name(value)
+
+
 def _as_logged(name: str) -> str:
     """The log's reader drops the spaces around a name, and a final `.0`."""
     if not (name := name.strip()):
@@ -28,7 +41,7 @@ def _as_logged(name: str) -> str:
     return DiscreteContract.action_name(name) if "." in name else name
 
 
-Id = Annotated[Name, Field(max_length=256), AfterValidator(_as_logged)]
+Id = Annotated[str, Field(max_length=256), BeforeValidator(_as_text), AfterValidator(_as_logged)]
 
 _ID = TypeAdapter(Id)
 

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -57,10 +60,50 @@ def test_workers_agree_on_a_features_type_and_a_refused_request_settles_none(tmp
             one.decide({"x": "text"}, allowed=["nonsense"])
         one.decide({"x": 1})
         with pytest.raises(assay.DataError, match=r"features\.x"):
-            other.decide({"x": "1"})
+            other.decide({"x": "one"})
         other.decide({"x": 2.5})
 
     assert sorted(row["x"] for row in logged(tmp_path / "log")) == [1, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("sent", "read"),
+    [
+        ([1, "2.5", "-3", True], [1, 2.5, -3, 1]),
+        ([True, "False", 1], [True, False, True]),
+        (["19.90", "5"], [19.9, 5]),
+        (["7", 8, 9.5], [7, 8, 9.5]),
+        (["unknown", *range(20)], [None, *range(20)]),
+        (["7", "12"], ["7", "12"]),
+        (["new", 7, 7.0, False], ["new", "7", "7", "false"]),
+        (["1.10", "1.9.1"], ["1.10", "1.9.1"]),
+        ([Decimal("1.5"), pd.NA], [1.5, None]),
+        (
+            [np.datetime64("2025-03-01", "ns"), pd.NaT, "2025-03-01 02:00:00+02"],
+            [datetime(2025, 3, 1, tzinfo=UTC), None, datetime(2025, 3, 1, tzinfo=UTC)],
+        ),
+    ],
+)
+def test_a_feature_is_read_as_it_was_meant_however_it_was_sent(tmp_path, sent, read):
+    with assay.Decider(write_config(tmp_path)) as decider:
+        for value in sent:
+            decider.decide({"x": value})
+
+    assert [row["x"] for row in logged(tmp_path / "log")] == read
+
+
+def test_ids_may_come_from_a_frame_and_features_may_be_named_like_roles_that_are_not_read(tmp_path):
+    with assay.Decider(write_config(tmp_path)) as decider:
+        for name in (np.int64(7), "007", UUID(int=1), 0.5):
+            decider.decide({"x": 1, "position": 2, "candidate": "a"}, decision_id=name)
+
+    assert [row["decision_id"] for row in logged(tmp_path / "log")] == ["7", "007", str(UUID(int=1)), "0.5"]
+
+
+def test_another_spelling_of_an_action_is_refused_where_any_name_may_be_allowed(tmp_path):
+    config = write_config(tmp_path, serve={"fallback": "uniform"})
+    with assay.Decider(config) as decider, pytest.raises(assay.DataError, match=r"^allowed.*'Mail' and 'mail'"):
+        decider.decide({"x": 1}, allowed=["mail", "Mail"])
 
 
 @pytest.mark.parametrize(
@@ -76,6 +119,9 @@ def test_workers_agree_on_a_features_type_and_a_refused_request_settles_none(tmp
         ("features.reward", {"features": {"x": 1, "reward": 1}}),
         ("features.terminal", {"features": {"x": 1, "terminal": "till 3"}}),
         ("decision_id", {"decision_id": " "}),
+        ("decision_id", {"decision_id": float("nan")}),
+        ("unit_id", {"unit_id": 1.234567890123456e18}),
+        ("features.x", {"features": {"x": "007"}}),
         ("mdp_id", {"mdp_id": "visit"}),
         ("allowed", {"allowed": []}),
         ("allowed.*'mail'", {"allowed": ["control", "Mail"]}),
@@ -122,7 +168,7 @@ def test_an_outcome_counts_once_for_each_decision_even_where_the_config_names_no
     with assay.Decider(write_config(tmp_path, spec={"outcomes": OUTCOMES | {"id": None}})) as decider:
         for decision, outcome in [("a", "click"), ("a", "click"), ("b", "click"), ("b", None), ("b", None)]:
             decider.outcome(decision, {"reward": True}, outcome_id=outcome)
-        for field, values in [("values.rewrad", {"rewrad": 1}), ("values.reward", {"reward": "1"})]:
+        for field, values in [("values.rewrad", {"rewrad": 1}), ("values.reward", {"reward": "1,5"})]:
             with pytest.raises(assay.DataError, match=f"^{field}"):
                 decider.outcome("a", values)
 

@@ -73,6 +73,20 @@ def test_a_feature_that_was_always_empty_may_begin_as_text(shop):
     assert {each.policy_version for each in served(shop, 20, state=lambda i: features(i) | {"later": "a"})} == {2, None}
 
 
+def test_numbers_in_quotes_are_learned_and_served_as_numbers(tmp_path):
+    config = write_config(tmp_path, reward_options={"custom_reward_expression": "x * (action = 'mail')::INT"})
+    with Decider(config) as decider:
+        for i in range(300):
+            decider.decide({"x": f"{i / 100 - 1.5:.2f}"})
+    policy = load_policy(publish(config).policy_path)
+    sent = [("1.25", 1.25), (-1, -1.0), ("unknown", np.nan)] * 5
+
+    assert policy.description.numeric == ["x"]
+    for decision, (_, x) in zip(served(config, 15, state=lambda i: {"x": sent[i][0]}), sent, strict=True):
+        own = policy({"x": x}, possible_actions="", insist=True)
+        assert decision.probability == pytest.approx(own[f"probability_{decision.action}"][0])
+
+
 def test_a_rollback_is_taken_up_and_a_damaged_version_is_never_served(shop):
     registry = registry_of(shop)
     with Decider(shop) as decider:

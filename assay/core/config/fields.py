@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 
-def _as_name(value: object) -> object:
+def as_name(value: object) -> object:
     """`7`, `7.0` and `"7"` are one name, and YAML reads the first two as numbers."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -36,7 +36,7 @@ Number = Annotated[float, Field(strict=True)]
 Positive = Annotated[float, Field(strict=True, gt=0)]
 NonNegative = Annotated[float, Field(strict=True, ge=0)]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1)]
-Name = Annotated[str, BeforeValidator(_as_name)]
+Name = Annotated[str, BeforeValidator(as_name)]
 Location = Annotated[str, BeforeValidator(resolve_location)]
 
 

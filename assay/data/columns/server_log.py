@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from assay.core.errors import DataError
+from assay.data.columns import spellings
 from assay.data.engines import sql
 from assay.data.engines.session import FILE, ROW, Part, Session, Source
 from assay.data.io.dsjson import is_dsjson, read_dsjson
@@ -16,7 +17,9 @@ from assay.data.io.names import column_key
 from assay.data.io.segments import (
     FORMAT_COLUMN,
     LAYOUT_FILE,
+    NUMERAL,
     SEGMENT,
+    TEXT_OR_NUMBER,
     FolderLayout,
     is_server_folder,
     list_segments,
@@ -34,7 +37,7 @@ def read_table(session: Session, table: object, options: FileOptions, in_order: 
     entries = [path for path in folder.iterdir() if not (is_bookkeeping(path.name) or SEGMENT.fullmatch(path.name))]
     others = [file for path in sorted(entries) if path.stat().st_size for file in list_files(str(path))]
     earlier = [session.read(table, options, in_order, others)] if others else []
-    return _one_after_another(session, [*earlier, _served(session, folder, earlier)])
+    return _one_after_another(session, [*earlier, _served(session, folder, options, earlier)])
 
 
 def _events(session: Session, table: object, options: FileOptions) -> Source | None:
@@ -49,7 +52,7 @@ def _events(session: Session, table: object, options: FileOptions) -> Source | N
     return replace(session.read(rows, FileOptions()), files=[File(str(table))], left_out=left_out, states_roles=True)
 
 
-def _served(session: Session, folder: Path, earlier: Sequence[Source]) -> Source:
+def _served(session: Session, folder: Path, options: FileOptions, earlier: Sequence[Source]) -> Source:
     segments = list_segments(folder)
     compacted = [path for path in segments if path.suffix == ".parquet"]
     growing = [read_segment(path) for path in segments if path.suffix != ".parquet"]
@@ -64,7 +67,10 @@ def _served(session: Session, folder: Path, earlier: Sequence[Source]) -> Source
     if layout.allowed in names and _is_idle_mask(session, view, str(layout.allowed), earlier):
         names.remove(str(layout.allowed))
     rows, repeats = _first_rows(session, view, layout)
-    view = session.define(f"SELECT {FILE}, {ROW}, {', '.join(map(sql.quote, names))} FROM {rows}")
+    cells = {name: sql.quote(name) for name in names}
+    texts = set(map(column_key, options.text_columns)) | _names_in(session, earlier)
+    unsure = [name for name in names if layout.columns[name] == TEXT_OR_NUMBER and column_key(name) not in texts]
+    view = session.define(f"SELECT {FILE}, {ROW}, {sql.select(cells | _numbers(session, view, unsure))} FROM {rows}")
     return Source(whole.files, [Part(view, range(len(whole.files)))], is_text=False, repeats=repeats)
 
 
@@ -77,10 +83,24 @@ def _cells(session: Session, part: Part, names: Sequence[str], layout: FolderLay
     return sql.select(cells)
 
 
+def _numbers(session: Session, view: str, names: Sequence[str]) -> dict[str, str]:
+    """The SQL of those text columns that mostly hold numerals. One stray word must not fail each tick, so it's null."""
+    numbers = {}
+    for name in names:
+        is_numeral = spellings.matches(cell := sql.quote(name), NUMERAL)
+        found = session.fetch_one(f"SELECT {sql.count_where(is_numeral)} AS numerals, count({cell}) AS n FROM {view}")
+        if found["n"] and found["numerals"] >= spellings.MOSTLY * found["n"]:
+            numbers[name] = f"CASE WHEN {is_numeral} THEN TRY_CAST({cell} AS DOUBLE) END"
+    return numbers
+
+
+def _names_in(session: Session, sources: Sequence[Source]) -> set[str]:
+    return {column_key(name) for source in sources for part in source.parts for name in session.schema(part.view).names}
+
+
 def _is_idle_mask(session: Session, view: str, allowed: str, earlier: Sequence[Source]) -> bool:
     """Other files don't say what was allowed, and need not where the server's rows all allow the same."""
-    held = {column_key(name) for source in earlier for part in source.parts for name in session.schema(part.view).names}
-    if not earlier or column_key(allowed) in held:
+    if not earlier or column_key(allowed) in _names_in(session, earlier):
         return False
     return len(session.fetch(f"SELECT DISTINCT {sql.quote(allowed)} FROM {view} LIMIT 2")) < 2
 

@@ -8,6 +8,8 @@ from assay.data.columns.money import MONEY
 from assay.data.engines import sql
 from assay.data.io.files import MISSING_WORDS, FileOptions
 
+MOSTLY = 0.9
+"""Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 TRUE_WORDS, FALSE_WORDS = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 _ISO_TIME = r"^\d{4}[-/]\d\d?[-/]\d\d?"
 _LOCAL_TIME = (

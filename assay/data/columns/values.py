@@ -13,7 +13,7 @@ from assay.data.columns.agreement import check_spellings_agree, check_types_agre
 from assay.data.columns.money import MONEY
 from assay.data.columns.parts import in_microseconds
 from assay.data.columns.row_rules import RowRule, refuse
-from assay.data.columns.spellings import Spelling
+from assay.data.columns.spellings import MOSTLY, Spelling
 from assay.data.columns.table import Column, Table
 from assay.data.engines import sql
 from assay.data.engines.session import FILE
@@ -28,8 +28,6 @@ _TIMES = {Spelling.TIME, Spelling.LOCAL_TIME}
 _BY_CHANCE = 1e-6
 _MOST_TIERS, _ROWS_TO_TELL = 20, 2_000
 _IF_TEXT = " If it is text, list it in input_table_spec.file_options.text_columns."
-MOSTLY = 0.9
-"""Where this share of a column's cells, or of its different texts, are numbers or times, the rest is a mistake."""
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,16 @@ SEGMENT = re.compile(r"(assay-\d{8}T\d{6}Z-[0-9a-f]{12})\.(jsonl|parquet)")
 
 ColumnType = Any
 """A key of `_SCALARS`; `[type]` for a list, or `[type, length]`; or `{key: type}`. None until a value has shown it."""
+TEXT_OR_NUMBER = "text or number"
+"""What `text` becomes once a feature has had a number, or a decimal in quotes. Its reader goes by most of its cells."""
+NUMERAL = "^-?(0|[1-9][0-9]{0,17})([.][0-9]+)?([eE]-[0-9]+)?$"
+"""A text that means a number. One with a leading zero or more digits is a code."""
 _SCALARS = {
     "number": pa.float64(),
     "integer": pa.int64(),
     "boolean": pa.bool_(),
     "text": pa.string(),
+    TEXT_OR_NUMBER: pa.string(),
     "time": pa.timestamp("us", "UTC"),
 }
 

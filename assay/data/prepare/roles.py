@@ -23,16 +23,13 @@ from assay.data.prepare import row_order
 from assay.data.prepare.candidate_rows import Gathered, gather_log
 from assay.data.prepare.request import Window
 from assay.data.prepare.waiting import mark_waiting, require_logs
-from assay.data.spec import Columns, Outcomes, RewardOptions, TableSpec
+from assay.data.spec import ROLES_OF_SLATES, ROLES_ONLY_WHERE_NAMED, Columns, Outcomes, RewardOptions, TableSpec
 from assay.data.splits import EVAL, FIRST_FURTHER, TEST, TRAIN
 
 KEY = "input_table_spec.columns"
 LARGEST_REWARD = 1e30
 """Networks work in float32."""
 LARGEST_WEIGHT, LARGEST_COUNT = 1e15, 10**7
-_ONLY_WHERE_NAMED = ("decision_id", "sample_weight", "truncated", "candidate", "position")
-_OF_SLATES = ("slate_id", "position_probability")
-"""They default to their own names only where `position` is named, as it is for a ranker."""
 
 
 class Roles:
@@ -65,11 +62,11 @@ class Roles:
         name = getattr(self.spec.columns, role)
         if role == "possible_actions" and self.gathered:
             return self.gathered.possible
-        if name is None and role in (*_OF_SLATES, "position") and not self.spec.columns.position:
+        if name is None and role in (*ROLES_OF_SLATES, "position") and not self.spec.columns.position:
             return None
         if name is None:
             is_needed = role == "decision_id" and (self.spec.outcomes or self.spec.columns.candidate)
-            is_read = role not in _ONLY_WHERE_NAMED or is_needed or self.table.states_roles
+            is_read = role not in ROLES_ONLY_WHERE_NAMED or is_needed or self.table.states_roles
             return self.table.own(role) if is_read else None
         return self.table.get(name, f"{KEY}.{role}") if name else None
 

@@ -11,6 +11,7 @@ from assay.core.arrays import Flags, Floats
 from assay.core.errors import ConfigError, suggest
 from assay.data.actions.names import cells_by_column, cells_of, joined, spelled_as_in
 from assay.data.io.segments import ColumnType
+from assay.features.look_alikes import look_alikes
 from assay.policy.states import States
 from assay.server.actions.base import Draw, Options, ServedActions
 from assay.server.columns import LogColumns
@@ -87,6 +88,9 @@ class ServedNames(ServedActions):
         unknown = [name for name in names if name not in self._known]
         if unknown and (self._shares or (self.fallback is None and unknown == names)):
             raise BadRequest("allowed", f"'{unknown[0]}' is no known action. {suggest(unknown[0], self._known)}")
+        for group in look_alikes([*unknown, *self._known]) if unknown else ():  # a tick would refuse the whole log
+            if not set(group) <= self._known.keys():
+                raise BadRequest("allowed", f"'{group[0]}' and '{group[1]}' look like one action. Spell it one way.")
         if problem := next(filter(None, map(self._misshapen, unknown)), None):
             raise BadRequest("allowed", problem)
         shares = [self._shares.get(name, 0.0) for name in names]
