@@ -61,7 +61,9 @@ class Program(nn.Module):
 
     def forward(self, columns: Tensor) -> Tensor:
         zeros, results = columns.new_zeros([columns.size(1)]), torch.jit.annotate(list[Tensor], [])
-        for operator, first, second, third in self.steps:
+        # TorchScript would unroll a `for`, with every operator in each copy, and the file would take a second to load.
+        while len(results) < len(self.steps):
+            operator, first, second, third = self.steps[len(results)]
             if operator == "column":
                 results.append(columns[first])
             elif operator == "constant":
