@@ -11,6 +11,7 @@ import pyarrow.orc
 import pytest
 import xlsxwriter
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import ConfigError, DataError
 from assay.data.io import files
 from assay.data.table_reader import open_table
@@ -76,6 +77,12 @@ def test_of_several_sheets_none_is_guessed(prepared, tmp_path):
     with pytest.raises(DataError, match="Did you mean 'February'"):
         prepared(book, file_options={"sheet": "Febuary"})
     assert_clean(prepared(book, ["x", "region"], file_options={"sheet": "February"}))
+
+
+def test_a_workbook_that_unpacks_beyond_memory_is_refused(prepared, tmp_path, monkeypatch):
+    monkeypatch.setattr("assay.data.io.copies.ResourceOptions", lambda: ResourceOptions(memory=20_000))
+    with pytest.raises(DataError, match="unpacks to"):
+        prepared(workbook(tmp_path / "log.xlsx", Log=[*ROWS, ["z" * 30_000]]))
 
 
 def test_json_with_hundreds_of_keys(prepared, tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import re
 import uuid
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from assay.core.config.resources import ResourceOptions
 from assay.core.errors import DataError, suggest
 from assay.data.io.files import NAMES, FileOptions, Format
 from assay.data.io.frames import to_arrow
@@ -76,7 +78,8 @@ def copy_as_csv(file: Path, options: FileOptions, scratch: Path) -> Path:
     """Of a workbook. A sheet has titles, totals and columns of no one type, as a CSV file does."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with _blaming(file, "Excel", (CalamineError, OSError)), file.open("rb") as content:
+    with _blaming(file, "Excel", (CalamineError, zipfile.BadZipFile, OSError)), file.open("rb") as content:
+        _refuse_too_large(file)
         book = CalamineWorkbook.from_filelike(content)
         if options.sheet and options.sheet not in book.sheet_names:
             raise DataError(
@@ -99,6 +102,15 @@ def copy_as_csv(file: Path, options: FileOptions, scratch: Path) -> Path:
         mark = options.decimal_mark or "."
         csv.writer(target).writerows([_cell(value, mark) for value in row] for row in tables[0].iter_rows())
     return copy
+
+
+def _refuse_too_large(book: Path) -> None:
+    """A workbook is read whole, and a small one can unpack to gigabytes."""
+    if zipfile.is_zipfile(book):
+        with zipfile.ZipFile(book) as parts:
+            size = sum(part.file_size for part in parts.infolist())
+        if size > ResourceOptions().memory_bytes / 2:
+            raise DataError(f"{book} unpacks to {size / 2**30:,.1f} GiB, too much for this machine. Save it as CSV.")
 
 
 def _cell(value: object, mark: str) -> object:
