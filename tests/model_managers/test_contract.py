@@ -84,7 +84,9 @@ def test_its_files_equal_the_trained_modules_on_raw_rows(trained, tmp_path):
         inputs, expected = module.contract.inputs(unseen), as_arrays(module(*module.arguments(unseen)))
         portable = paths[name].with_suffix(".onnx")
         assert difference(TorchScriptRuntime(paths[name].read_bytes())(inputs), expected) is None
-        for output, values in OnnxRuntime(portable.read_bytes())(inputs).items():
+        runtime = OnnxRuntime(portable.read_bytes())
+        assert not any(map(len, runtime(module.contract.inputs(unseen.take(slice(0)))).values()))
+        for output, values in runtime(inputs).items():
             np.testing.assert_allclose(values, expected[output], atol=1e-5, rtol=0)
         assert not onnx.load(portable).functions, "an operator lacks a translation, and torch's exporter takes seconds"
 

@@ -60,6 +60,7 @@ def test_raw_values_by_name_give_the_outputs_of_the_torchscript_file(tmp_path, c
     _, paths = exported(tmp_path, mixed_states(kind), kind, formats=("onnx",), **options)
     for rows, offered in [(1, 1), (500, 7)]:
         assert_alike(paths, hard_states(kind, rows, offered))
+    assert_alike(paths, mixed_states(kind, rows=0))
     assert capfd.readouterr() == ("", "")
 
 

@@ -30,9 +30,16 @@ def _transpose(emit: Emitter, x: Symbol, dim0: int = 0, dim1: int = -1, changed:
     return emit("Transpose", changed or x, perm=order)
 
 
+def _reshape_as(emit: Emitter, x: Symbol | str, other: Symbol) -> str:
+    """Without `allowzero`, the 0 of a call with no rows would mean another axis's size."""
+    return emit("Reshape", x, emit("Shape", other), allowzero=1)
+
+
 def _flatten(emit: Emitter, x: Symbol, start_dim: int = 0, end_dim: int = -1) -> str:
-    before, after = emit("Shape", x, end=start_dim), emit("Shape", x, start=end_dim % x.rank + 1)
-    return emit("Reshape", x, emit("Concat", before, [-1], after, axis=0))
+    stop = end_dim % x.rank + 1
+    before, after = emit("Shape", x, end=start_dim), emit("Shape", x, start=stop)
+    size = emit("ReduceProd", emit("Shape", x, start=start_dim, end=stop))  # -1 would fail on a call with no rows
+    return emit("Reshape", x, emit("Concat", before, size, after, axis=0))
 
 
 def _unflatten(emit: Emitter, x: Symbol, dim: int, sizes: list[Size]) -> str:
@@ -105,7 +112,7 @@ LAYOUT: dict[str, Translation] = {
     "permute": lambda emit, x, dims: emit("Transpose", x, perm=[dim % x.rank for dim in dims]),
     "view": lambda emit, x, size: emit("Reshape", x, size),
     "reshape": lambda emit, x, shape: emit("Reshape", x, shape),
-    **dict.fromkeys(["view_as", "reshape_as"], lambda emit, x, other: emit("Reshape", x, emit("Shape", other))),
+    **dict.fromkeys(["view_as", "reshape_as"], _reshape_as),
     "flatten": _flatten,
     "unflatten": _unflatten,
     "squeeze": _squeeze,
@@ -147,7 +154,7 @@ PUT_BACK: dict[str, Translation] = {
     **dict.fromkeys(["t", "transpose"], _transpose),
     **dict.fromkeys(
         ["view", "reshape", "view_as", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze", "detach"],
-        lambda emit, x, changed, **_: emit("Reshape", changed, emit("Shape", x)),
+        lambda emit, x, changed, **_: _reshape_as(emit, changed, x),
     ),
 }
 """By the operator that took a view of `x`: what `x` holds once that view holds `changed`."""

@@ -11,23 +11,23 @@ from assay.serving.onnx_export.graph import Emitter, Symbol, Translation, elemen
 Axes = int | list[int] | None
 
 
-def _axes(dim: Axes) -> list[int]:
-    """None of them means all."""
-    return [dim] if isinstance(dim, int) else dim or []
+def _axes(x: Symbol, dim: Axes) -> list[int]:
+    """None of them means all. On a call with no rows, ONNX Runtime ignores those that count from the end."""
+    return [axis % max(x.rank, 1) for axis in ([dim] if isinstance(dim, int) else dim or [])]
 
 
 def _reduce(operator: str, emit: Emitter, x: Symbol, dim: Axes = None, keepdim: bool = False, dtype: Any = None) -> str:
-    return emit(operator, emit.cast(x), _axes(dim), keepdims=int(keepdim))
+    return emit(operator, emit.cast(x), _axes(x, dim), keepdims=int(keepdim))
 
 
 def _of_flags(operator: str, emit: Emitter, x: Symbol, dim: Axes = None, keepdim: bool = False) -> str:
     counts = emit("Cast", emit.cast(x, torch.bool), to=element_type(torch.int32))
-    return emit("Cast", emit(operator, counts, _axes(dim), keepdims=int(keepdim)), to=element_type(emit.dtype))
+    return emit("Cast", emit(operator, counts, _axes(x, dim), keepdims=int(keepdim)), to=element_type(emit.dtype))
 
 
 def _position(operator: str, emit: Emitter, x: Symbol, dim: int, keepdim: bool = False) -> str:
     """The first of equals, as in torch."""
-    return emit(operator, x, axis=dim, keepdims=int(keepdim))
+    return emit(operator, x, axis=dim % x.rank, keepdims=int(keepdim))
 
 
 def _extreme(
