@@ -6,8 +6,8 @@ from datetime import datetime
 from assay.audit.log import TRIFLE, AuditedLog, Fault
 from assay.core.results.outcomes import FeedGap, FeedHealth, OutcomeCounts
 from assay.core.wording import counted, figure
+from assay.data.outcomes.join import LEAST_MISPLACED, MISPLACED_SHARE
 
-_EARLY_SHARE, _LEAST_EARLY = 0.2, 10
 _KEY = "input_table_spec.outcomes"
 
 
@@ -16,13 +16,22 @@ def check_outcome_feed(log: AuditedLog) -> Iterator[Fault]:
     if log.feed is None or log.outcomes is None:
         return
     feed = log.feed
-    if feed.only_early >= max(_LEAST_EARLY, _EARLY_SHARE * feed.with_events):
+    if feed.only_early >= max(LEAST_MISPLACED, MISPLACED_SHARE * feed.with_events):
         yield Fault(
             kind="early_outcomes",
             message=(
                 f"Of {feed.with_events:,} decisions with outcomes, {feed.only_early:,} got them all in the day before "
                 "they were made, so they count for nothing. The two tables' clocks or time zones probably differ, or "
                 "the events have dates without times. A time with no zone is read as UTC: write the zone in both."
+            ),
+        )
+    elif feed.clock_ahead:
+        yield Fault(
+            kind="outcome_feed",
+            message=(
+                f"No event came within {feed.clock_ahead / 3600:.1f} hours of its decision, and many missed the window "
+                "by less than that, so they count for nothing. The two tables' time zones probably differ. A time with "
+                f"no zone is read as UTC: write the zone in both. If outcomes do take so long, lengthen {_KEY}.window."
             ),
         )
     elif feed.is_silent:

@@ -74,7 +74,8 @@ class LiveLog:
 
     @cached_property
     def outages(self) -> list[Outage]:
-        if self.audit and any(fault.kind == "early_outcomes" for fault in self.audit.faults):
+        feed, faults = self.log.summary.feed, self.audit.faults if self.audit else ()
+        if (feed and feed.clock_ahead) or any(fault.kind == "early_outcomes" for fault in faults):
             return [Outage(-math.inf, math.inf, is_total=True)]
         return list(outages(self.log, *self.sample))
 

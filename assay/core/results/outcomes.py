@@ -64,4 +64,6 @@ class FeedHealth(Record):
     """Decisions whose only events came in the day before them."""
     with_events: int
     """Those, and the decisions that were credited with any."""
+    clock_ahead: float | None = None
+    """The seconds by which the events' clock seems to run ahead, where that makes many of them late."""
     gaps: list[FeedGap] = field(default_factory=list)

@@ -69,6 +69,7 @@ def feed_health(logged: Logged, join: OutcomeJoin) -> FeedHealth:
         last_event=_written(max((found[last] for last in lasts if found[last] is not None), default=None)),
         only_early=only_early,
         with_events=with_events,
+        clock_ahead=join.clock_ahead(),
         gaps=[gap for name in join.arrivals if found["hits"] for gap in _Feed(logged, join, name, bins, rows).gaps()],
     )
 

@@ -17,7 +17,9 @@ from assay.data.outcomes.present import Arrivals, present_of
 from assay.data.spec import Outcomes
 
 _HALF_A_MICROSECOND = 5e-7
-_DAY = 86_400
+_HOUR, _DAY = 3_600, 86_400
+MISPLACED_SHARE, LEAST_MISPLACED = 0.2, 10
+"""From which events just outside their windows are taken for a clock's fault."""
 _TOTALS = {
     # Parallel sums of floats differ in their last digits from run to run, and those of decimals don't.
     "sum": "CASE WHEN count({0}) = 1 THEN max({0}) ELSE CAST(sum(CAST({0} AS DECIMAL(38, 12))) AS DOUBLE) END",
@@ -112,6 +114,23 @@ class OutcomeJoin:
         counts = f"{sql.count_where(f'fate = {Fate.EARLY}')} AS early, count(*) AS n"
         found = self._session.fetch_one(f"SELECT {counts} FROM ({each}) AS d")
         return found["early"], found["n"]
+
+    def clock_ahead(self) -> float | None:
+        """The delay of the quickest event, if it is hours, and many events miss the window by less than that.
+
+        Local times east of Greenwich do so when they are read as UTC. Delays that really begin so late look the same,
+        and then the window cuts through the thick of them.
+        """
+        delays = f"SELECT happened - decided AS delay FROM {self._events} WHERE fate IN ({Fate.CREDITED}, {Fate.LATE})"
+        delays = f"({delays} AND {self._in_window('happened')}) AS d"
+        least, window = self._session.fetch_one(f"SELECT min(delay) AS s FROM {delays}")["s"], self.spec.seconds
+        if least is None or not _HOUR <= least < min(window, _DAY):
+            return None
+        ends = {"inner": window - least, "credited": window + _HALF_A_MICROSECOND, "due": window + least}
+        counts = {name: sql.count_where(f"delay <= {sql.number(end)}") for name, end in ends.items()}
+        inner, credited, due = self._session.fetch_one(f"SELECT {sql.select(counts)} FROM {delays}").values()
+        is_cut = min(due - credited, credited - inner) >= LEAST_MISPLACED and due - credited >= MISPLACED_SHARE * due
+        return float(least) if is_cut else None
 
     def _refuse_taken_names(self) -> None:
         for name in self.spec.values:

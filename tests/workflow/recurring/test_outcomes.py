@@ -50,6 +50,14 @@ def test_a_job_waits_for_its_first_outcomes_and_publishes_nothing_once_they_stop
         assert (refused["outcome"], "since 2025-03-11" in refused["reason"]) == ("refused", True)
 
 
+@pytest.mark.parametrize(("window", "blocking"), [("12h", ["outcome_feed"]), ("2d", [])])
+def test_check_blocks_events_that_a_time_zone_puts_past_their_window(assay, job, window, blocking):
+    decisions, events = Feed(days=4).tables()
+    log(job, decisions, events.set_column(1, "timestamp", pc.add(events["timestamp"], 9 * 3600)))
+    found = json.loads(assay("check", job, "--json", f"--set=input_table_spec.outcomes.window={window}").out)
+    assert [each["name"] for each in found["audit"] if each["blocks"] and "zone" in each["message"]] == blocking
+
+
 def test_check_blocks_events_that_a_time_zone_puts_before_their_decisions(assay, job):
     decisions, events = Feed(days=4).tables()
     log(job, decisions, events.set_column(1, "timestamp", pc.subtract(events["timestamp"], 5 * 3600)))
