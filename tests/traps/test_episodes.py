@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from assay.evaluation.models.nuisance import NuisanceModels
 from assay.reporting.summary import summarize_judgement
-from tests.evaluation.cases import episodes_of, evaluator_of, holds, takes_b
+from tests.evaluation.cases import episodes_of, evaluator_of, holds, problem_of, takes_b
 from tests.traps.trials import judged, passed, refusal
 
 ACTIONS = np.array(["rest", "nudge", "gift"])
@@ -108,6 +109,14 @@ def test_neither_capping_nor_balancing_the_weights_of_short_episodes_brings_the_
 
 def test_a_mild_selection_on_a_mood_that_lasts_adds_up_and_is_refused():
     assert "saw something that lasts" in " ".join(useless_action(0, (0.6, 0.4), 400, 10, mood_lasts=10).doubts)
+
+
+def test_a_harm_of_the_last_action_alone_is_found_in_short_episodes():
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=(600, 2))
+    reward = rng.normal(size=(600, 2)) - np.c_[np.zeros(600), action[:, 0]]
+    episodes = episodes_of(reward.ravel(), action.ravel(), length=2)
+    assert NuisanceModels(episodes, problem_of(episodes), GAMMA, seed=0).history.matters.any()
 
 
 def test_under_that_logger_a_useful_action_passes_and_the_summary_says_what_that_rests_on():

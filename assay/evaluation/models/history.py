@@ -105,8 +105,10 @@ def _selection_matters(sample: Sample, stabilized: Floats, residuals: Floats, un
 
 
 def _tails(values: Floats, ordered: Floats) -> list[Flags]:
+    """Each holds at least the rows at its end, since in short episodes an average is just the last action."""
     edges = [int(share * len(values)) for share in _TAILS]
-    return [*(values < ordered[edge] for edge in edges), *(values > ordered[-1 - edge] for edge in edges)]
+    lows = ((values < ordered[edge]) | (values == ordered[0]) for edge in edges)
+    return [*lows, *((values > ordered[-1 - edge]) | (values == ordered[-1]) for edge in edges)]
 
 
 def _mean_score(residuals: Floats, unit: Integers, least_variance: float = 1.0) -> float:
