@@ -193,7 +193,8 @@ class _Feed:
     def _rates(self, hit: Flags, among: Flags, amount: Floats, stratum: Integers) -> Rates:
         strata = np.unique(stratum[among], return_inverse=True)[1]
         sums, is_closed = np.zeros((4, self._bins.count, strata.max() + 1)), self._age == _AGES
-        for total, share in zip(sums, (hit, self._ripeness, hit & is_closed, is_closed), strict=True):
+        shares: tuple[Flags | Floats, ...] = hit, self._ripeness, hit & is_closed, is_closed
+        for total, share in zip(sums, shares, strict=True):
             np.add.at(total, (self._bin[among], strata), (amount * share)[among])
         return Rates(*sums)
 
