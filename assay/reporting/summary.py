@@ -145,7 +145,7 @@ def _margins(margins: dict[str, Margin], lift: Interval) -> Iterator[str]:
 
 
 def _folds(result: CrossValidation, confidence: float) -> Iterator[str]:
-    yield "Lift by fold. The first fold's policy is the one that is judged below."
+    yield "Lift over the logger, by fold. The first fold's policy is the one that is judged below."
     for fold in result.folds:
         yield _row(f"Outer {fold.outer}, inner {fold.inner}", with_interval(fold.lift, confidence))
     yield _row("Pooled", with_interval(result.lift, confidence))
