@@ -51,6 +51,14 @@ def test_a_split_is_proposed_for_the_user_to_confirm_and_the_audit_holds_it_to_t
     assert "traffic_split" in finding["message"]
 
 
+def test_an_experiment_is_shown_how_to_treat_only_a_share(assay, init):
+    log = ab_test()
+    init(log | {"variant": np.where(log["variant"] == "offer", "10% off, by e-mail", "control")})
+    CONFIG.write_text(CONFIG.read_text().replace("# budget:", "budget:"))
+    assert read_config_file(CONFIG)["budget"]["costs"] == {"10% off, by e-mail": 1}
+    assert assay("check", CONFIG).status == 0
+
+
 def test_no_split_is_proposed_where_the_action_goes_with_a_feature(init):
     log = ab_test(shares=(0.5, 0.5))
     init(log | {"variant": np.where(log["age"] > 70, "offer", log["variant"])})

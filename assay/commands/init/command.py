@@ -106,7 +106,8 @@ def describe(proposal: Proposal) -> Iterator[str]:
         rows["exploration"] = f"{exploration} of the action's range, so that the next log can judge too"
     if control := proposal.roles.control:
         rows["baseline"] = f"{control.action} (the control arm)"
-    yield from (f"{key:<19} {value}" for key, value in rows.items())
+    width = max(19, *map(len, rows))
+    yield from (f"{key:<{width}} {value}" for key, value in rows.items())
     left_out: dict[str, list[str]] = {}
     for name, reason in (proposal.features.left_out | (items.left_out if items else {})).items():
         left_out.setdefault(reason, []).append(name)

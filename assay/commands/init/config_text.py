@@ -245,6 +245,10 @@ def _validators(roles: ProposedRoles) -> Iterator[str]:
 
 
 def _further(proposal: Proposal) -> Iterator[str]:
+    if (control := proposal.roles.control) and proposal.manager == "ContextualBandit" and not proposal.items:
+        costs = ", ".join(f"{_scalar(name)}: 1" for name in control.treatments)
+        yield "# Bound the mean cost of a decision. With costs of 1, at_most is the share that may be treated:"
+        yield f"# budget: {{costs: {{{costs}}}, at_most: 0.3}}"
     yield "# Search the model's settings:"
     yield "# tuning: {}"
     yield "# Publish a policy that passes:"

@@ -21,6 +21,8 @@ class ControlArm:
     action: str
     is_fixed_split: bool
     """Otherwise the logger may target well, and a policy must beat that too."""
+    treatments: tuple[str, ...]
+    """The other actions."""
 
 
 def control_arm(log: AuditedLog, column: str, *, looks_random: bool) -> ControlArm | None:
@@ -35,7 +37,9 @@ def control_arm(log: AuditedLog, column: str, *, looks_random: bool) -> ControlA
     found = [name for name, own in words.items() if set(own) & _CONTROLS and set(own) <= _CONTROLS | _FILLERS]
     if is_fixed and not found:
         found = [name for name in log.schema.actions if _does_nothing(name, column, log.schema)]
-    return ControlArm(found[0], is_fixed) if len(found) == 1 else None
+    if len(found) != 1:
+        return None
+    return ControlArm(found[0], is_fixed, tuple(name for name in log.schema.actions if name not in found))
 
 
 def _does_nothing(name: str, column: str, schema: LogSchema) -> bool:
