@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from assay.core.errors import AssayError
@@ -27,11 +26,14 @@ _TURNS_TO_ARRIVE = 2
 """Of the event loop: one reads a request from its socket, and the next starts its handler."""
 
 
-def create_app(decider: Decider, token: str | None = None) -> Starlette:
-    """It closes the decider when it stops. With a `token`, every route but /health needs it."""
+def create_app(decider: Decider, token: str | None = None) -> Router:
+    """It closes the decider when it stops. With a `token`, every route but /health needs it.
+
+    `Starlette` would only add layers for errors, which `_Guarded` and the ASGI server answer already.
+    """
 
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+    async def lifespan(_: object) -> AsyncIterator[None]:
         with decider:
             yield
 
@@ -46,7 +48,7 @@ def create_app(decider: Decider, token: str | None = None) -> Starlette:
             ("GET", "/openapi.json", api.docs),
         )
     ]
-    return Starlette(routes=[*routes, Route("/health", api.health)], lifespan=lifespan)
+    return Router([*routes, Route("/health", api.health)], lifespan=lifespan)
 
 
 @dataclass(frozen=True)

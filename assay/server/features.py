@@ -55,7 +55,10 @@ class FeatureReader:
             raise BadRequest(f"features.{min(taken)}", "is a column that the log has another use for. Rename it.")
         cells = {}
         for name, value in features.items():
-            if (kind := types.get(name)) == "number" and type(value) in _NUMBERS and -LARGEST <= value <= LARGEST:
+            kind, own = types.get(name), type(value)
+            if (kind == "number" and own in _NUMBERS and -LARGEST <= value <= LARGEST) or (
+                kind == "text" and own is str and value and "." not in value
+            ):
                 cells[name] = value  # most are, and a call for each would be a quarter of a decision's time
                 continue
             field = f"features.{name}"

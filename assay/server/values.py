@@ -71,7 +71,7 @@ def shows_a_number(value: Any) -> bool:
 
 def conform(value: Any, kind: ColumnType, field: str) -> Any:
     """The value to log, or None if it is missing."""
-    if kind == "number" and type(value) in (float, int) and abs(value) <= LARGEST:  # most are, so it comes first
+    if value is None or (kind == "number" and type(value) in (float, int) and abs(value) <= LARGEST):  # most are
         return value
     if (value := plain(value)) is None:
         return None

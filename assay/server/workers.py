@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from starlette.applications import Starlette
+from starlette.routing import Router
 from uvicorn.supervisors import Multiprocess
 
 from assay.core.console import note
@@ -61,7 +61,7 @@ def serve(config: Path, settings: Sequence[str], host: str, port: int, workers: 
             uvicorn.Server(options).run([listener])
 
 
-def _worker(config: Path, settings: list[str], token: str | None) -> Starlette:
+def _worker(config: Path, settings: list[str], token: str | None) -> Router:
     logging.basicConfig(format="%(asctime)s worker %(process)d: %(message)s")
     logging.getLogger("assay.server").setLevel(logging.INFO)
     if supervisor := multiprocessing.parent_process():

@@ -10,6 +10,7 @@ from assay.data.io.segments import ColumnType
 from assay.policy.action_spaces.base import ActionKind
 from assay.policy.states import States
 from assay.server.columns import LogColumns
+from assay.server.draws import pick
 from assay.server.messages import DecisionRequest
 from assay.serving.contracts.base import PolicyContract
 from assay.serving.runtimes.base import Outputs
@@ -39,13 +40,21 @@ class Draw(NamedTuple):
     """What `by_place` needs."""
 
 
+def choose(
+    by_version: Sequence[float] | None, by_fallback: Sequence[float], from_fallback: bool, uniform: float
+) -> tuple[int, float, float]:
+    """Among finitely many actions: the drawn one's position, and its chance under the version and the fallback."""
+    chosen = pick(by_fallback if from_fallback or by_version is None else by_version, uniform)
+    return chosen, by_version[chosen] / sum(by_version) if by_version else 0.0, by_fallback[chosen]
+
+
 class ServedActions(ABC):
     """An instance belongs to one version, or to the time without one. It raises `ConfigError` if they don't fit."""
 
     kind: ClassVar[ActionKind]
-    fallback_form: ClassVar[str]
+    fallback_form: ClassVar[str] = "`uniform`"
     """What a person is told to write."""
-    field: ClassVar[str]
+    field: ClassVar[str] = "candidates"
     """The field of a request that is blamed where its options don't fit the log."""
     uniform_count = 1
     """How many random numbers a draw takes."""
@@ -55,8 +64,8 @@ class ServedActions(ABC):
         self.fallback: Any = config.serve.fallback if config.serve else None
 
     @staticmethod
-    @abstractmethod
-    def takes_fallback(fallback: Fallback) -> bool: ...
+    def takes_fallback(fallback: Fallback) -> bool:
+        return fallback == "uniform"
 
     def refresh(self) -> None:
         """Follow what the actions depend on beside the version. If that fails, they stay as they were."""
@@ -70,9 +79,9 @@ class ServedActions(ABC):
     def states(self, numeric: dict[str, Floats], categorical: dict[str, Any], options: Sequence[Any]) -> States:
         """For the version."""
 
-    @abstractmethod
     def distributions(self, outputs: Outputs) -> Sequence[Any]:
         """The version's for each state, as `draw` takes it."""
+        return list(outputs["probabilities"].tolist())
 
     @abstractmethod
     def draw(self, options: Any, distribution: Any, from_fallback: bool, uniforms: Sequence[float]) -> Draw:

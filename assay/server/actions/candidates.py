@@ -10,12 +10,9 @@ from assay.core.arrays import Floats
 from assay.data.io.segments import ColumnType
 from assay.policy.ragged import Ragged
 from assay.policy.states import RaggedStates, States
-from assay.server.actions.base import Draw, Options, ServedActions
-from assay.server.draws import pick
+from assay.server.actions.base import Draw, Options, ServedActions, choose
 from assay.server.messages import BadRequest, DecisionRequest
 from assay.server.values import conform, type_of
-from assay.serving.runtimes.base import Outputs
-from assay.workflow.serve_options import Fallback
 
 
 @dataclass(frozen=True)
@@ -30,13 +27,7 @@ class _Candidates(Options):
 
 class ServedCandidates(ServedActions):
     kind = "parametric"
-    fallback_form = "`uniform`"
-    field = "candidates"
     uniform_count = 2
-
-    @staticmethod
-    def takes_fallback(fallback: Fallback) -> bool:
-        return fallback == "uniform"
 
     def options(self, request: DecisionRequest, types: Mapping[str, ColumnType]) -> Options:
         if (sent := request.candidates) is None:
@@ -61,20 +52,16 @@ class ServedCandidates(ServedActions):
         offered = np.array([numbers for each in options for numbers in each.numbers], float)
         return RaggedStates(numeric, categorical, Ragged.of(offered, np.array([len(each.twins) for each in options])))
 
-    def distributions(self, outputs: Outputs) -> list[list[float]]:
-        return list(outputs["probabilities"].tolist())
-
     def draw(
         self, options: _Candidates, distribution: list[float] | None, from_fallback: bool, uniforms: Sequence[float]
     ) -> Draw:
-        by_fallback = [len(places) / len(options.sent) for places in options.twins]
-        own = distribution or [0.0] * len(by_fallback)
-        chosen = pick(by_fallback if from_fallback else own, uniforms[0])
+        shares = [len(places) / len(options.sent) for places in options.twins]
+        chosen, by_version, by_fallback = choose(distribution, shares, from_fallback, uniforms[0])
         place = options.twins[chosen][int(uniforms[1] * len(options.twins[chosen]))]
         listed = [options.logged[place if place in places else places[0]] for places in options.twins]
         cells = {self.columns.action[0]: options.logged[place], self.columns.allowed: listed}
         answer = {"action": options.sent[place], "candidate": place}
-        return Draw(cells, answer, own[chosen] / (sum(own) or 1), by_fallback[chosen])
+        return Draw(cells, answer, by_version, by_fallback)
 
     def _keys(self, kind: ColumnType) -> dict[str, Any]:
         """The key or the position of each of a candidate's numbers, by the name that a policy has for it."""

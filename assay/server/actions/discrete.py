@@ -13,12 +13,10 @@ from assay.data.actions.names import cells_by_column, cells_of, joined, spelled_
 from assay.data.io.segments import ColumnType
 from assay.features.look_alikes import look_alikes
 from assay.policy.states import States
-from assay.server.actions.base import Draw, Options, ServedActions
+from assay.server.actions.base import Draw, Options, ServedActions, choose
 from assay.server.columns import LogColumns
-from assay.server.draws import pick
 from assay.server.messages import BadRequest, DecisionRequest
 from assay.serving.contracts.base import PolicyContract
-from assay.serving.runtimes.base import Outputs
 from assay.workflow.config import RunConfig
 from assay.workflow.serve_options import Fallback
 
@@ -69,17 +67,13 @@ class ServedNames(ServedActions):
     def states(self, numeric: dict[str, Floats], categorical: dict[str, Any], options: Sequence[_Allowed]) -> States:
         return States(numeric, categorical, np.array([each.mask for each in options]))
 
-    def distributions(self, outputs: Outputs) -> list[list[float]]:
-        return list(outputs["probabilities"].tolist())
-
     def draw(
         self, options: _Allowed, distribution: list[float] | None, from_fallback: bool, uniforms: Sequence[float]
     ) -> Draw:
-        own = [0 if place is None or distribution is None else distribution[place] for place in options.places]
-        chosen = pick(options.by_fallback if from_fallback else own, uniforms[0])
+        own = distribution and [0 if place is None else distribution[place] for place in options.places]
+        chosen, by_version, by_fallback = choose(own, options.by_fallback, from_fallback, uniforms[0])
         cells, answer = self._action(options.names[chosen])
-        by_version = own[chosen] / (sum(own) or 1)
-        return Draw({**cells, self.columns.allowed: options.names}, answer, by_version, options.by_fallback[chosen])
+        return Draw({**cells, self.columns.allowed: options.names}, answer, by_version, by_fallback)
 
     def _read(self, allowed: tuple[str, ...]) -> _Allowed:
         names = sorted({spelled_as_in(self._known, self._aliases.get(name, name)) for name in allowed} or self._known)

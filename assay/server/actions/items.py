@@ -21,16 +21,13 @@ from assay.policy.action_spaces.base import ActionKind
 from assay.policy.items import ItemCatalogue, ItemStates
 from assay.policy.ragged import Ragged
 from assay.policy.states import States
-from assay.server.actions.base import Draw, Options, ServedActions
+from assay.server.actions.base import Draw, Options, ServedActions, choose
 from assay.server.actions.candidates import type_of_candidates
 from assay.server.columns import LogColumns
-from assay.server.draws import pick
 from assay.server.messages import BadRequest, DecisionRequest, as_id
 from assay.server.values import conform
 from assay.serving.contracts.base import PolicyContract
-from assay.serving.runtimes.base import Outputs
 from assay.workflow.config import RunConfig
-from assay.workflow.serve_options import Fallback
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,6 @@ class ServedItems(ServedActions):
     """The item table is followed as it changes, so a new item is served without a new version."""
 
     kind: ClassVar[ActionKind] = "items"
-    fallback_form = "`uniform`"
-    field = "candidates"
     needs_item_table = True
     """Otherwise, without one, any id is an item."""
 
@@ -65,10 +60,6 @@ class ServedItems(ServedActions):
         self._known: tuple[ItemCatalogue, dict[str, int]] | None = None
         self._own = own.stored_catalogue() if own and self._is_bare else None
         self.refresh()
-
-    @staticmethod
-    def takes_fallback(fallback: Fallback) -> bool:
-        return fallback == "uniform"
 
     def refresh(self) -> None:
         if (table := self._spec.table_name) is None:
@@ -98,19 +89,16 @@ class ServedItems(ServedActions):
         each = [ItemStates({}, {}, Ragged.of(own.rows, np.array([len(own.rows)])), own.catalogue) for own in options]
         return replace(each[0].joined(*each[1:]), numeric=numeric, categorical=categorical)
 
-    def distributions(self, outputs: Outputs) -> list[list[float]]:
-        return list(outputs["probabilities"].tolist())
-
     def draw(
         self, options: Offered, distribution: list[float] | None, from_fallback: bool, uniforms: Sequence[float]
     ) -> Draw:
         count = len(options.rows)
-        own = distribution[:count] if distribution else [0.0] * count
-        chosen = pick([1 / count] * count if from_fallback else own, uniforms[0])
+        own = distribution and distribution[:count]
+        chosen, by_version, by_fallback = choose(own, [1 / count] * count, from_fallback, uniforms[0])
         name = options.catalogue.ids[options.rows[chosen]]
         cells = {self.columns.action[0]: name, self.columns.allowed: options.logged}
         answer = {"action": int(name) if options.catalogue.has_whole_ids else name}
-        return Draw(cells, answer, own[chosen] / (sum(own) or 1), 1 / count)
+        return Draw(cells, answer, by_version, by_fallback)
 
     def _types(self, of_a_candidate: ColumnType) -> dict[str, ColumnType]:
         return {self.columns.action[0]: "text", self.columns.allowed: [of_a_candidate]}
