@@ -184,7 +184,8 @@ def _plain_errors() -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\n ?Try ", redact(str(error)))[0].strip()[:600]
+        cause = re.split(r"\n\s*\n|\nPossible|\nThe search space|\nLINE|\n ?Try | Use TRY", redact(str(error)))[0]
+        cause = cause.strip()[:600]
         if re.search("No space left|quota exceeded|File too large|max_temp_directory_size", cause):
             raise OSError(errno.ENOSPC, "No space left on device") from None
         if isinstance(error, duckdb.OutOfMemoryException):
