@@ -5,11 +5,13 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
 from assay.core.errors import DataError
+from assay.core.files.atomic import PARTIAL_PREFIX
 from assay.data.io.files import FORMATS, plain_suffix
 
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
@@ -53,10 +55,11 @@ def skipped_files(name: str, read: Sequence[File]) -> list[Path]:
     found = []
     for folder, below, names in os.walk(name):
         below[:] = [each for each in below if not (each.startswith(".") or each in _OF_WRITERS)]
-        for file in (Path(folder, each) for each in names if not each.startswith(("._", "~$"))):
+        for file in (Path(folder, each) for each in names if not each.startswith(("._", "~$", PARTIAL_PREFIX))):
             is_skipped = any(map(is_bookkeeping, file.relative_to(name).parts))
-            if is_skipped and FORMATS.get(plain_suffix(file)) in formats and file.is_file() and file.stat().st_size:
-                found.append(file)
+            with suppress(FileNotFoundError):  # a writer's hidden file may have got its final name since
+                if is_skipped and FORMATS.get(plain_suffix(file)) in formats and file.is_file() and file.stat().st_size:
+                    found.append(file)
     return sorted(found)
 
 
