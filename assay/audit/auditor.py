@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from assay.audit.copies import check_copies, originals, start_hashes
+from assay.audit.copies import check_copies, check_reused_ids, originals, start_hashes
 from assay.audit.densities import check_densities
 from assay.audit.dependence import check_dependence, group_of
 from assay.audit.extreme_rewards import check_extreme_rewards
@@ -100,6 +100,7 @@ def audit(log: AuditedLog) -> Audit:
 
 def _faults(log: AuditedLog) -> Iterator[Fault]:
     """Each check sees the log without what the earlier ones explain, so that one fault gives one finding."""
+    yield from check_reused_ids(log)
     yield from check_outcome_feed(log)
     for fault in list(check_copies(log)):
         if _has_late_feature(log):

@@ -52,6 +52,20 @@ def check_copies(log: AuditedLog) -> Iterator[Fault]:
     )
 
 
+def check_reused_ids(log: AuditedLog) -> Iterator[Fault]:
+    """A few are retries whose features were read anew."""
+    if log.reused_ids > TRIFLE:
+        yield Fault(
+            kind="reused_ids",
+            message=(
+                f"{percent(log.reused_ids)} of the server's decisions came with the decision_id of an earlier one, and "
+                "with other features or another unit. They were taken for retries and left out, and their outcomes "
+                "can count for the earlier one. Give each decision an id of its own, or send none. A customer's id "
+                "belongs in unit_id."
+            ),
+        )
+
+
 def originals(
     episodes: Episodes,
     role_columns: Mapping[str, str],

@@ -40,6 +40,7 @@ Kind = Literal[
     "aggregated_rows",
     "outcome_feed",
     "early_outcomes",
+    "reused_ids",
 ]
 
 FALSE_ALARM = 0.001
@@ -86,6 +87,8 @@ class AuditedLog:
     outcomes: OutcomeCounts | None = None
     feed: FeedHealth | None = None
     """Both where the rewards were joined from a table of events."""
+    reused_ids: float = 0.0
+    """As in `LogSummary`."""
 
     def __len__(self) -> int:
         return len(self.episodes)

@@ -51,6 +51,8 @@ class LogSummary(Record):
     """Prepared for gamma 0, although the config lacks the `episode_end` or `filter_gaps` that any other needs."""
     outcomes: OutcomeCounts | None = None
     feed: FeedHealth | None = None
+    reused_ids: float = 0.0
+    """The share of a server's decisions that were left out because an earlier, different one had their id."""
 
     @property
     def id_columns(self) -> list[str]:

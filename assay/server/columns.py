@@ -65,7 +65,16 @@ class LogColumns:
         columns = dict.fromkeys([*self.features, *self.action]) | {name: kind for name, kind in types.items() if name}
         stand_ins = {self.unit: self.episode or self.id}  # a request need not name its unit
         key = [self.id, *filter(None, [self.position])]
-        return FolderLayout(columns=columns, key=key, time=self.time, stand_ins=stand_ins, allowed=self.allowed)
+        drawn = [self.time, self.step, *self.action, self.allowed, self.probability, self.position_probability]
+        drawn += [self.position, self.version, self.held_back_from, self.holdback_share]
+        return FolderLayout(
+            columns=columns,
+            key=key,
+            time=self.time,
+            stand_ins=stand_ins,
+            allowed=self.allowed,
+            drawn=list(filter(None, drawn)),
+        )
 
     def _name(self, role: str) -> str:
         """A role that the config doesn't read is logged all the same."""

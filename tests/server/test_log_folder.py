@@ -24,6 +24,21 @@ def decide(config, ids):
             decider.decide({"x": number, "zip": "7"}, decision_id=number)
 
 
+@pytest.mark.parametrize(("shift", "findings"), [(0, []), (0.5, ["reused_ids"])], ids=["retries", "two counters"])
+def test_ids_that_different_decisions_share_block_the_verdict(tmp_path, request, shift, findings):
+    config = write_config(tmp_path, reward_options={"custom_reward_expression": "(action = 'mail')::INT"})
+    with assay.Decider(config) as decider:
+        for number, x in [*((i, i) for i in range(200)), *((i, i + shift) for i in range(50))]:
+            decider.decide({"x": x, "taste": [1, None], "gap": None}, decision_id=number)
+    (tmp_path / "log" / ".partial-1-assay-20250301T080000Z-000000000000.jsonl").write_text("{}")
+    checked = request.getfixturevalue("assay")("check", config, "--json").out
+    found = json.loads(checked)["audit"]
+
+    assert ".partial" not in checked  # a killed writer's leftover, which nobody must be told to rename
+    assert [each["name"] for each in found] == findings
+    assert all(each["blocks"] and each["message"].startswith("20") for each in found)
+
+
 @pytest.mark.parametrize("tail", [b'{"format_version":1,"decision_id":"9', b'{"x":"\xc3', b"\0" * 50 + b"ull}\n"])
 def test_a_torn_last_line_loses_nothing_else_before_or_after_compaction(tmp_path, tail):
     config = write_config(tmp_path)

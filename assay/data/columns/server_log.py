@@ -67,11 +67,12 @@ def _served(session: Session, folder: Path, options: FileOptions, earlier: Seque
     if layout.allowed in names and _is_idle_mask(session, view, str(layout.allowed), earlier):
         names.remove(str(layout.allowed))
     rows, repeats = _first_rows(session, view, layout)
+    reuses = [_reuses(session, view, names, layout)] if repeats and layout.drawn else []
     cells = {name: sql.quote(name) for name in names}
     texts = set(map(column_key, options.text_columns)) | _names_in(session, earlier)
     unsure = [name for name in names if layout.columns[name] == TEXT_OR_NUMBER and column_key(name) not in texts]
     view = session.define(f"SELECT {FILE}, {ROW}, {sql.select(cells | _numbers(session, view, unsure))} FROM {rows}")
-    return Source(whole.files, [Part(view, range(len(whole.files)))], is_text=False, repeats=repeats)
+    return Source(whole.files, [Part(view, range(len(whole.files)))], is_text=False, repeats=repeats, reuses=reuses)
 
 
 def _cells(session: Session, part: Part, names: Sequence[str], layout: FolderLayout) -> str:
@@ -119,6 +120,15 @@ def _first_rows(session: Session, view: str, layout: FolderLayout) -> tuple[str,
     return f"{ranked} WHERE {_PLACE} = 1 OR NOT {has_key}", repeats
 
 
+def _reuses(session: Session, view: str, names: Sequence[str], layout: FolderLayout) -> str:
+    key, time = sql.quote(layout.key[0]), sql.quote(layout.time)
+    repeated = f"SELECT {key} FROM {view} GROUP BY {', '.join(map(sql.quote, layout.key))} HAVING count(*) > 1"
+    sent = ", ".join(sql.quote(name) for name in names if name not in layout.drawn)
+    forms = f"SELECT {key}, min({time}) AS {time} FROM {view} WHERE {key} IN ({repeated}) GROUP BY {sent}"
+    ranked = f"SELECT {time}, row_number() OVER (PARTITION BY {key} ORDER BY {time}) AS {_PLACE} FROM ({forms}) AS f"
+    return session.define(f"SELECT seconds({time}) AS seconds FROM ({ranked}) AS r WHERE {_PLACE} > 1")
+
+
 def _one_after_another(session: Session, sources: Sequence[Source]) -> Source:
     """With the files and the rows numbered through all of them."""
     files, parts = list(sources[0].files), list(sources[0].parts)
@@ -131,4 +141,5 @@ def _one_after_another(session: Session, sources: Sequence[Source]) -> Source:
             numbered = range(part.files.start + len(files), part.files.stop + len(files))
             parts.append(Part(view, numbered, flaws=part.flaws))
         files += source.files
-    return Source(files, parts, any(each.is_text for each in sources), sum(each.repeats for each in sources))
+    repeats, reuses = sum(each.repeats for each in sources), [view for each in sources for view in each.reuses]
+    return Source(files, parts, any(each.is_text for each in sources), repeats, reuses)

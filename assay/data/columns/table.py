@@ -77,6 +77,7 @@ class Table:
             for file in skipped_files(table, sources[number].files)
         ]
         self.repeats = sum(source.repeats for source in sources.values())
+        self.reuses = [view for source in sources.values() for view in source.reuses]
         self.left_out = sum((Counter(source.left_out) for source in sources.values()), Counter[str]())
         self.states_roles = all(source.states_roles for source in sources.values())
         self.pieces = to_pieces(session, sources)

@@ -61,6 +61,8 @@ class Source:
     """From CSV, JSON or Excel, whose text may stand for numbers, booleans or times."""
     repeats: int = 0
     """Rows of a server's folder that were left out, since they repeat an id."""
+    reuses: Sequence[str] = ()
+    """Views with the `seconds` of each of those that is no retry, since it has other features or another unit."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Lines that were no decisions, by reason."""
     states_roles: bool = False

@@ -51,6 +51,8 @@ class FolderLayout(Record):
     stand_ins: dict[str, str] = field(default_factory=dict)
     """For a column, the one whose value counts where it is empty."""
     allowed: str | None = None
+    drawn: list[str] = field(default_factory=list)
+    """Of decisions: the columns in which a retry may differ from the first row, as when another version answers it."""
 
     @property
     def schema(self) -> pa.Schema:

@@ -112,6 +112,7 @@ class Survey:
             role_columns={role: value.column.name for role, value in self._rows.role_values.items()},
             outcomes=join.counts(self._dropped.get(_REASONS[WAITING], 0)) if join else None,
             feed=feed_health(self._logged(), join) if join else None,
+            reused_ids=self._reused_ids(),
             ends_unstated=self._timeline.ends_unstated,
             mask_column=mask.name if (mask := self._rows.roles.column("possible_actions")) else None,
         )
@@ -168,6 +169,16 @@ class Survey:
             propensity=rows.propensity,
             is_sequential=self.schema.sequential,
         )
+
+    def _reused_ids(self) -> float:
+        window, among = self._rows.request.window, "true"
+        if window:
+            start = window.start.timestamp() if window.start else 0
+            among = f"seconds BETWEEN {sql.number(start)} AND {sql.number(window.end.timestamp())}"
+        counts = (f"SELECT count(*) AS n FROM {view} WHERE {among}" for view in self._rows.table.reuses)
+        reused = sum(self._session.fetch_one(query)["n"] for query in counts)
+        others = self._total("row_count") + sum(self._dropped.get(_REASONS[fate], 0) for fate in (WAITING, FILTERED))
+        return float(reused and reused / (reused + others))
 
     def _total(self, figure: str) -> int:
         return sum(figures[figure] for figures in self._main)

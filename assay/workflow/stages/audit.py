@@ -36,6 +36,7 @@ def audited_log(setup: SetupData, validators: Sequence[Validator], config: Mappi
         needs_propensities=all(gate.require_propensities for gate in gates),
         outcomes=log.summary.outcomes,
         feed=log.summary.feed,
+        reused_ids=log.summary.reused_ids,
     )
     return by_top_item(audited)
 
