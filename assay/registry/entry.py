@@ -26,6 +26,7 @@ class VersionEntry:
     publication_key: str
     value: Interval | None
     lift: Interval | None
+    baseline_lift: Interval | None
     record: dict[str, Any]
     """All of it, in plain values."""
 
@@ -35,16 +36,15 @@ class VersionEntry:
             stored = _DEFAULTS | parse_document(path.read_bytes(), path)
             record = {each.name: stored[each.name] for each in _FIELDS}
             policy_checksum = record["checksums"][record["modules"][DEFAULT_MODEL]]
-            value, lift = _interval(record["value"]), _interval(record["lift"])
+            intervals = {name: _interval(record[name]) for name in ("value", "lift", "baseline_lift")}
             return cls(
                 version=record["version"],
                 created=datetime.fromisoformat(record["created"]),
                 parent=record["parent"],
                 period=datetime.fromisoformat(record["period"]) if record["period"] else None,
                 publication_key=publication_key(record["workflow_id"], policy_checksum),
-                value=value,
-                lift=lift,
-                record=record | {"value": value and vars(value), "lift": lift and vars(lift)},
+                record=record | {name: each and vars(each) for name, each in intervals.items()},
+                **intervals,
             )
 
 

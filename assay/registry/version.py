@@ -58,6 +58,9 @@ class Version(Record):
     value: Interval | None
     """The primary estimate that it was published with."""
     lift: Interval | None
+    """Over the logging policy."""
+    baseline_lift: Interval | None = None
+    """Over the config's baseline, where it names one."""
     folder: Path = field(default=Path(), metadata=config(exclude=lambda _: True))
 
     @classmethod
@@ -168,6 +171,7 @@ def write_version(folder: Path, number: int, parent: int | None, output: RLTrain
             earlier_refusals=verdict.earlier_refusals if verdict else [],
             value=evaluation.estimates[evaluation.primary] if evaluation else None,
             lift=evaluation.lift if evaluation else None,
+            baseline_lift=evaluation.lifts.get("baseline") if evaluation else None,
         )
         _seal(version, partial)
 

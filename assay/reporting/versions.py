@@ -18,6 +18,7 @@ from assay.reporting.columns import aligned
 from assay.reporting.health import interval_text, promise_text, status_lines
 
 _MOST_SOURCES = 4
+_OVER_BASELINE = "Lift over its baseline"
 
 
 def list_document(registry: Registry) -> dict[str, Any]:
@@ -36,6 +37,7 @@ def list_text(registry: Registry) -> str:
     entries, journal, live = registry.entries(), registry.journal(), registry.live()
     if not registry.numbers():
         return f"Nothing has been published to {registry.folder}."
+    has_baseline = any(version.baseline_lift for version in entries.values())
     rows = [
         (
             str(version.version),
@@ -43,11 +45,13 @@ def list_text(registry: Registry) -> str:
             time_text(version.created),
             time_text(version.period) if version.period else "-",
             interval_text(version.value),
+            *[interval_text(version.baseline_lift)] * has_baseline,
             interval_text(version.lift),
         )
         for version in entries.values()
     ]
-    table = aligned(("Version", "Status", "Published", "Period", "Value", "Lift over its log"), rows)
+    lifts = [*[_OVER_BASELINE] * has_baseline, "Lift over its log"]
+    table = aligned(("Version", "Status", "Published", "Period", "Value", *lifts), rows)
     where = f"The live policy is {registry.live_path / live.policy_path.name}" if live else "No version is live."
     damaged = _unreadable(registry, entries)
     left_out = "".join(f"Version {number} is left out: its record is damaged.\n" for number in damaged)
@@ -78,6 +82,7 @@ def version_text(registry: Registry, number: int) -> str:
         ("Files", ", ".join(sorted(version.checksums))),
         ("Checksums", f"FAIL for {', '.join(damaged)}" if damaged else "all hold"),
         ("Value", interval_text(version.value)),
+        *([(_OVER_BASELINE, interval_text(version.baseline_lift))] if version.baseline_lift else ()),
         ("Lift over its log", interval_text(version.lift)),
         ("Parent", f"version {version.parent}" if version.parent else "-"),
         ("Period", _time(version.period)),

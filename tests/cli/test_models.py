@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from assay.cli.main import main
+from assay.core.results.evaluation import Interval
 from assay.publishers import FileSystemPublisher
 from tests.registry.outputs import finished_run, publish
 
@@ -28,6 +30,17 @@ def test_list_names_the_live_version(models):
     assert document["live"] == 2
     assert [(entry["version"], entry["status"]) for entry in document["versions"]] == [(1, "replaced"), (2, "live")]
     assert "1.5 (1.25 to 1.75)" in models("list")[1]
+
+
+def test_a_version_that_beat_a_baseline_shows_that_lift(models, tmp_path):
+    assert "baseline" not in models("list")[1] + models("show")[1]
+    run = finished_run(tmp_path, "c")
+    run = replace(run, evaluation=replace(run.evaluation, lifts={"baseline": Interval(3.5, 3.25, 3.75)}))
+    publish(FileSystemPublisher(path=str(tmp_path / "registry"), name="offers"), run)
+
+    for command in ("list", "show"):
+        printed = models(command)[1]
+        assert "Lift over its baseline" in printed and "3.5 (3.25 to 3.75)" in printed
 
 
 def test_an_empty_registry_lists_nothing(models):
