@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from assay.cli.common import ConfigFile, Settings
-from assay.core.errors import ConfigError, Interrupted
+from assay.core.errors import ConfigError, Interrupted, needs_extra
 from assay.core.system.support import refuse_on_windows
 
 
@@ -20,7 +20,7 @@ def serve(
     """Decide over HTTP by the live version, and log each decision and outcome."""
     refuse_on_windows("assay serve")
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
-        raise ConfigError("assay serve needs Assay's extra `serve`. Install it.")
+        raise ConfigError(needs_extra("assay serve", "serve"))
     from assay.server import workers as processes
 
     try:

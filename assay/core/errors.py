@@ -47,6 +47,10 @@ class Interrupted(BaseException):
         self.exit_status = 128 + signal_number
 
 
+def needs_extra(feature: str, extra: str) -> str:
+    return f"{feature} needs the extra `{extra}`. In a clone of Assay, run: pip install '.[{extra}]'"
+
+
 def suggest(word: object, choices: Iterable[str], most_listed: int = 25) -> str:
     """A sentence that names the choice nearest to `word`, or lists them where none is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -17,7 +17,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from assay.core.config.fields import Name, resolve_location
 from assay.core.config.yaml_file import read_config_file
-from assay.core.errors import DataError
+from assay.core.errors import DataError, needs_extra
 from assay.core.files.atomic import atomic
 from assay.core.files.run_files import CONFIG_FILE, RESULT_FILE
 from assay.core.redaction import redact
@@ -78,7 +78,7 @@ class MLflowPublisher(RemotePublisher):
         if self.tracking_uri.startswith("databricks") and not self.experiment.startswith("/"):
             raise ValueError("experiment: Databricks needs a path in the workspace, such as /Shared/assay.")
         if find_spec("mlflow") is None:
-            raise ValueError("MLflow is not installed. Install Assay with its extra `mlflow`.")
+            raise ValueError(needs_extra("Publishing to MLflow", "mlflow"))
 
     @property
     def place(self) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from assay.core.config.base import Config
 from assay.core.config.fields import Flag, Fraction, Positive
 from assay.core.config.union import ONE_OR_MANY
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, needs_extra
 from assay.data.schema import LogSchema
 from assay.policy.action_spaces.base import ActionKind
 from assay.policy.action_spaces.union import ACTION_SPACES
@@ -43,9 +43,7 @@ class ServingOptions(Config):
 
     def check_fits(self, kind: ActionKind) -> None:
         if "onnx" in self.formats and not has_onnx_extra():
-            raise ConfigError(
-                "serving_options.formats: onnx needs Assay's extra `onnx`. Install it, or drop the format."
-            )
+            raise ConfigError(needs_extra("serving_options.formats: onnx", "onnx"))
         if self.temperature is not None and not ACTION_SPACES[kind].has_scores:
             raise ConfigError(
                 f"serving_options.temperature draws by a softmax of scores, which {kind} actions can't be served with. "

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from assay.core.config.resources import ResourceOptions
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, needs_extra
 from assay.core.overrides import environment, silenced
 from assay.core.redaction import redact, redact_setting
 from assay.core.system.support import refuse_on_windows
@@ -43,7 +43,7 @@ LEAST_DRIVER_MEGABYTES = 512
 def connect(master: str | None, conf: Mapping[str, str], resources: ResourceOptions) -> Iterator[Session]:
     refuse_on_windows("The Spark engine")
     if importlib.util.find_spec("pyspark") is None:
-        raise ConfigError("The Spark engine needs PySpark: in a clone of Assay, run pip install '.[spark]'.")
+        raise ConfigError(needs_extra("The Spark engine", "spark"))
     from pyspark.logger import PySparkLogger
     from pyspark.sql import SparkSession
 

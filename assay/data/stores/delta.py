@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assay.core.errors import AssayError, ConfigError, DataError
+from assay.core.errors import AssayError, ConfigError, DataError, needs_extra
 from assay.core.files.locations import is_in_store
 from assay.core.files.object_store import Bucket
 from assay.data.io.frames import check_names
@@ -46,7 +46,7 @@ class DeltaVersion:
         """The version that `name` states, or else the latest. What a store holds of it is copied below `scratch`."""
         self._location, wanted = split_version(name)
         if find_spec("deltalake") is None:
-            raise ConfigError(f"{self._location} is a Delta table. Install Assay with its extra `delta` to read it.")
+            raise ConfigError(needs_extra(f"The Delta table {self._location}", "delta"))
         from deltalake import DeltaTable
 
         self._bucket = Bucket(self._location) if is_in_store(self._location) else None

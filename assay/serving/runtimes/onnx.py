@@ -3,7 +3,7 @@
 import json
 import os
 
-from assay.core.errors import ConfigError
+from assay.core.errors import ConfigError, needs_extra
 from assay.serving.description import DESCRIPTION_FILE
 from assay.serving.runtimes.base import Inputs, Outputs, RuntimeFailure, last_line
 
@@ -20,7 +20,7 @@ class OnnxRuntime:
         try:
             import onnxruntime
         except ModuleNotFoundError:
-            raise ConfigError("An ONNX file needs onnxruntime. Install Assay with its extra `onnx`.") from None
+            raise ConfigError(needs_extra("An ONNX file", "onnx")) from None
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the graphs are small, and idle threads would spin beside a server's workers
         options.log_severity_level = _ONLY_FATAL  # errors are raised as well

@@ -84,5 +84,5 @@ def test_what_can_t_be_read_right_is_refused_by_name(prepared, tmp_path):
 def test_the_library_is_asked_for_by_its_extra(prepared, tmp_path, monkeypatch):
     write_deltalake(tmp_path / "table", pa.table(single_rows()))
     monkeypatch.setattr("assay.data.stores.delta.find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match="its extra `delta`"):
+    with pytest.raises(ConfigError, match="the extra `delta`"):
         prepared(tmp_path / "table")
