@@ -86,6 +86,8 @@ class VersionHealth(Record):
     promise: Promise | None = None
     harm: Harm | None = None
     withdrawal: Withdrawal | None = None
+    replaced_by: int | None = None
+    """The version that the same tick then made live."""
     drift: dict[str, float] = field(default_factory=dict)
     """By feature, the share of rows that have moved since the version was trained."""
     drifted: list[str] = field(default_factory=list)

@@ -28,8 +28,11 @@ def status_lines(health: VersionHealth) -> list[str]:
         return [f"No version is live. {health.reason}"]
     lines = [f"Version {health.version}: {_STATUSES[health.status]}. {health.reason}"]
     if withdrawal := health.withdrawal:
-        now = f"version {withdrawal.live} is live" if withdrawal.live else "the fallback decides"
+        live = health.replaced_by or withdrawal.live
+        now = f"version {live} is live" if live else "the fallback decides"
         lines.append(f"It has been withdrawn, and {now}. {withdrawal.reason}")
+    elif health.replaced_by:
+        lines.append(f"Version {health.replaced_by} has replaced it. A rollback would bring it back.")
     elif health.harm:
         lines.append("It is still live. `assay models rollback` or `assay models retire` withdraws it.")
     return lines

@@ -34,6 +34,8 @@ def tick(job: RecurringJob, at: datetime | None = None) -> PeriodRecord:
             return replace(_skipped(period, f"It is done already: its policy was {earlier.outcome}."), warnings=behind)
         health = _health(job, period, earlier)  # first, so that a candidate meets what is live after a withdrawal
         record, quotes_log = _attempt(job, period, earlier, health)
+        if health and job.registry and record.version and job.registry.linked_number() == record.version:
+            health = replace(health, replaced_by=record.version)
         record = _with_health(record, health)
         if record.outcome != "published":  # otherwise every publisher has followed since
             record = replace(record, warnings=[*behind, *record.warnings])
@@ -68,12 +70,14 @@ def _health(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -
 def _with_health(record: PeriodRecord, health: VersionHealth | None) -> PeriodRecord:
     if health is None:
         return record
+    # A rollback in answer to the alarm would withdraw the successor, and bring the harm back.
+    is_alarm = health.harm and (health.withdrawal or not health.replaced_by)
     return replace(
         record,
         promise=health.promise,
         health=replace(health, promise=None, audit=[], actions={}, warnings=[]),
         warnings=[*record.warnings, *health.warnings],
-        exit_status=HARM if health.harm else record.exit_status,
+        exit_status=HARM if is_alarm else record.exit_status,
     )
 
 

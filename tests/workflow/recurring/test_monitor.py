@@ -70,6 +70,14 @@ def test_harm_exits_4_is_posted_once_a_day_and_withdraws_nothing_by_default(job,
     assert job.registry.live_number() == 1
 
 
+def test_a_tick_that_replaces_a_harmful_version_calls_for_no_rollback(job):
+    (job.folder / "log/1.parquet").unlink()
+    job.log(2, served(2, right=0.1, wrong=0.9, holdback=0.2))
+    record = PeriodRecord.from_dict(job.tick(2))
+    assert (record.health.status, job.registry.live_number(), record.exit_status) == ("harm", 2, 0)
+    assert "Version 2 has replaced it" in period_text(record) and "still live" not in period_text(record)
+
+
 def test_a_tick_withdraws_a_harmful_version_and_does_not_bring_it_back(job, assay, monitor, server):  # noqa: F811
     job.log(2, served(2, right=0.1, wrong=0.9, holdback=0.2))
     server.answer = 500
