@@ -128,6 +128,15 @@ def test_a_key_that_belongs_deeper_is_shown_its_place():
         parse(Shunter, {"pressure": 2})
 
 
+def test_a_key_of_a_required_section_is_shown_its_place():
+    @dataclass(frozen=True)
+    class Shunter(Config):
+        boiler: Steam
+
+    with pytest.raises(ConfigError, match=r"pressure: unknown key. It belongs deeper, at boiler\.pressure\."):
+        parse(Shunter, {"pressure": 2})
+
+
 def test_a_value_in_place_of_a_mapping_is_shown_some_keys():
     with pytest.raises(ConfigError, match=r"not 'express'\. Among its keys are name, engines"):
         parse(Train, "express")

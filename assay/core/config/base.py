@@ -144,7 +144,7 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return str(mistake["ctx"]["error"])
         case "unexpected_keyword_argument" | "invalid_key":
             key = mistake["loc"][-1]
-            defaults = {field.name: dump(default_of(field)) for field in fields}
+            defaults = {field.name: _outline(field) for field in fields}
             if places := [path for path in _paths(defaults) if path.endswith(f".{key}")]:
                 return f"unknown key. It belongs deeper, at {' or '.join(places)}."
             return f"unknown key. {suggest(key, keys)}"
@@ -157,6 +157,13 @@ def _message(mistake: ErrorDetails, fields: Fields) -> str:
             return f"should be a list, such as [a, b], not {found}."
         case _:
             return f"{mistake['msg'].removeprefix('Input ')}, not {found}."
+
+
+def _outline(field: dataclasses.Field[Any]) -> object:
+    """Its default. A required section has none, so its own keys stand for it."""
+    if default_of(field) is dataclasses.MISSING and dataclasses.is_dataclass(field.type):
+        return dict.fromkeys(each.name for each in dataclasses.fields(field.type))
+    return dump(default_of(field))
 
 
 def _paths(values: object) -> Iterator[str]:
