@@ -156,3 +156,14 @@ def test_a_row_or_two_give_numbers_and_no_verdict(rows):
     evaluator = evaluator_of(episodes_of(np.arange(rows)))
     assert np.isfinite(primary(evaluator.evaluate(takes_b(0.5))).lower)
     assert evaluator.compare(takes_b(0.5)).doubts
+
+
+def test_units_that_were_assigned_once_make_no_true_propensity_look_wrong():
+    """By chance, 115 of 200 customers got the offer. Their 4,000 rows are no better evidence than they are."""
+    customer = np.arange(4000) // 20
+    action = customer < 115
+    episodes = episodes_of(np.random.default_rng(0).random(4000) < 0.3 + 0.2 * action, action)
+    assert "mean weight" in said(evaluator_of(episodes).evaluate(takes_b(1)))
+    evaluation = evaluator_of(replace(episodes, unit=customer)).evaluate(takes_b(1))
+    assert "mean weight" not in said(evaluation)
+    assert evaluation.lift.lower > 0

@@ -79,9 +79,11 @@ class Overlap:
         """
         accounted = ratio + mass[: len(ratio)]
         mean, counted = sample.episodes.mean(accounted), sample.weight
+        # A unit that was assigned once brings the same ratio in each of its rows.
+        deviation, unit = counted * (accounted - mean), sample.episodes.unit[sample.episodes.episode]
+        squares = max(np.square(each).sum() for each in (deviation, np.bincount(unit, deviation)))
         # A sample that happens to be short of large ratios understates their scatter too.
-        variance = np.square(counted * (accounted - mean)).mean() + max(1 - mean, 0) * (counted * ratio).max()
-        error = np.sqrt(variance / len(ratio))
+        error = np.sqrt((squares / len(ratio) + max(1 - mean, 0) * (counted * ratio).max()) / len(ratio))
         tolerance = _ESTIMATED_TOLERANCE if sample.episodes.propensity is None else _LOGGED_TOLERANCE
         if abs(mean - 1) <= max(_STANDARD_ERRORS * error, tolerance):
             mean = min(mean - error, 1.0) if support.has_deficit else 1.0
