@@ -70,14 +70,12 @@ def _health(job: RecurringJob, period: datetime, earlier: PeriodRecord | None) -
 def _with_health(record: PeriodRecord, health: VersionHealth | None) -> PeriodRecord:
     if health is None:
         return record
-    # A rollback in answer to the alarm would withdraw the successor, and bring the harm back.
-    is_alarm = health.harm and (health.withdrawal or not health.replaced_by)
     return replace(
         record,
         promise=health.promise,
         health=replace(health, promise=None, audit=[], actions={}, warnings=[]),
         warnings=[*record.warnings, *health.warnings],
-        exit_status=HARM if is_alarm else record.exit_status,
+        exit_status=HARM if health.harm else record.exit_status,
     )
 
 

@@ -74,7 +74,7 @@ def test_a_tick_that_replaces_a_harmful_version_calls_for_no_rollback(job):
     (job.folder / "log/1.parquet").unlink()
     job.log(2, served(2, right=0.1, wrong=0.9, holdback=0.2))
     record = PeriodRecord.from_dict(job.tick(2))
-    assert (record.health.status, job.registry.live_number(), record.exit_status) == ("harm", 2, 0)
+    assert (record.health.status, job.registry.live_number(), record.exit_status) == ("harm", 2, 4)
     assert "Version 2 has replaced it" in period_text(record) and "still live" not in period_text(record)
 
 
