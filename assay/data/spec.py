@@ -166,10 +166,10 @@ class Outcomes(Config):
     """As for the decisions. Either folder may grow while it is read, and may mix JSON lines with Parquet."""
     match: Literal["decision_id", "unit_id"] = "decision_id"
     """The role whose id an event carries. With `unit_id`, the credit goes to that unit's latest decision."""
-    key: Name | None = None
+    match_column: Name | None = None
     """The events' column of that id. The default is named as the decisions' column is, or else as the role."""
     id: Name | None = None
-    """The column of an event's own id. Of the events with one `key` and `id`, the earliest counts."""
+    """The column of an event's own id. Of the events with one `match_column` and `id`, the earliest counts."""
     timestamp: Name = "timestamp"
     """The column of when an event happened: a time, or seconds since 1970."""
     window: Duration

@@ -17,7 +17,7 @@ class OutcomeRows:
         self._spec, self._id = spec, spec.id or "outcome_id"
         self._position = columns.position
         self._keys = {"decision_id": columns.id, "unit_id": columns.unit}
-        self._keys[spec.match] = spec.key or self._keys[spec.match]
+        self._keys[spec.match] = spec.match_column or self._keys[spec.match]
         names = [FORMAT_COLUMN, spec.timestamp, self._id, *self._keys.values(), *spec.values]
         if len({name.lower() for name in names}) < len(names):
             raise ConfigError(f"The server logs an event as {', '.join(names)}. Name them apart in the config.")

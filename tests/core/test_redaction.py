@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 
 from assay.core import redaction
 from assay.core.config.base import Member, dump, dump_redacted, hidden_keys, parse
+from assay.core.config.json_schema import json_schema
 from assay.core.config.yaml_file import read_config_file
 from assay.core.console import note
 from assay.core.errors import AssayError, ConfigError
 from assay.core.files.locations import below
-from assay.core.redaction import HIDDEN, redact, redact_setting
-from assay.workflow.config import make_run_config
+from assay.core.redaction import HIDDEN, is_secret_name, redact, redact_setting
+from assay.workflow.config import RunConfig, make_run_config
 from tests.logs import spec_for
 
 
@@ -103,3 +104,10 @@ def test_broken_yaml_is_told_by_its_line_number(text, tmp_path):
 def test_a_name_goes_into_the_path_of_a_uri():
     assert below("s3://bucket/a/?region=eu", "b") == "s3://bucket/a/b?region=eu"
     assert below("/what?/a#1", "b") == "/what?/a#1/b"
+
+
+def test_no_text_of_a_config_but_the_webhook_is_named_like_a_secret():
+    """Such a value would be lost from a stored config, and hidden in every message."""
+    definitions = json_schema(RunConfig)["$defs"].values()
+    keys = {name for each in definitions for name, kind in each.get("properties", {}).items() if "string" in str(kind)}
+    assert set(filter(is_secret_name, keys)) == {"webhook"}

@@ -37,7 +37,7 @@ _MEANINGS = {
 _OF_OUTCOMES = {
     "table_name": "the events",
     "match": "the role whose id they carry",
-    "key": "their column of that id",
+    "match_column": "their column of that id",
     "id": "an event counts once",
     "timestamp": "when it happened",
     "window": "how long after a decision they count",

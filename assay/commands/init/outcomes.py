@@ -68,7 +68,7 @@ def _propose(decisions: Profile, events: Profile, table: str, reward: str | None
         table_name=table,
         file_options=events.table.options,
         match="decision_id" if is_unique else "unit_id",
-        key=key.name,
+        match_column=key.name,
         id=event_id.name if event_id else None,
         timestamp=happened.name,
         window=window,

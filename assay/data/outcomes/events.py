@@ -23,8 +23,8 @@ class Events:
         self.table = table = Table(session, {0: ("outcomes.table_name", spec.table_name)}, spec.file_options)
         table.leave_out_blank_rows()
         self.values = Values(table)
-        usual = None if spec.key else table.own(key_name) or table.own(spec.match)
-        self.key = usual or table.get(spec.key or key_name, f"{KEY}.key")
+        usual = None if spec.match_column else table.own(key_name) or table.own(spec.match)
+        self.key = usual or table.get(spec.match_column or key_name, f"{KEY}.match_column")
         self._id = table.get(spec.id, f"{KEY}.id") if spec.id else None
         time = table.get(spec.timestamp, f"{KEY}.timestamp")
         amounts = {

@@ -324,7 +324,7 @@ class Roles:
 
     def _is_of_another_table(self, name: str) -> bool:
         outcomes, items = self.spec.outcomes, self.spec.item_table
-        return bool((outcomes and name in (outcomes.key, outcomes.id)) or (items and name == items.id))
+        return bool((outcomes and name in (outcomes.match_column, outcomes.id)) or (items and name == items.id))
 
     def _named(self, column_of: Callable[[str], Column | None]) -> set[Column]:
         single = [field.name for field in fields(Columns) if not field.name.endswith(("action", "state_features"))]

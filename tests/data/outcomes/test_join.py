@@ -82,7 +82,7 @@ def test_files_may_write_ids_and_times_differently(prepared, tmp_path):
     times = ["2025-03-01T02:30:00+02:00", "2025-03-01T02:30:00-01:00", "2025-03-01T01:00:00+02:00"]
     write({"request": [7.0, 12.0, 12.0], "timestamp": times, "spend": [3, 4, 5]}, tmp_path / "events.jsonl")
     values = {"spend": "sum", "orders": "count"}
-    outcomes = {"table_name": tmp_path / "events.jsonl", "key": "request", "window": "1h", "values": values}
+    outcomes = {"table_name": tmp_path / "events.jsonl", "match_column": "request", "window": "1h", "values": values}
     reward = {"custom_reward_expression": "spend - 0.5 * orders"}
     log = prepared(tmp_path / "decisions.csv", ["*"], outcomes=outcomes, reward=reward, keep=("orders",))
     assert rewards(log) == [2.5, 0]

@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpa0qoqmcx/log.parquet
+  table_name: /tmp/tmpm68bj0yf/log.parquet
   columns:
     decision_id:
     mdp_id:

@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpzo477raq/log.parquet
+  table_name: /tmp/tmpy2k4c9lg/log.parquet
   columns:
     decision_id:
     mdp_id:
@@ -145,9 +145,9 @@ validator:
     accept_findings: []
 publisher:
 - FileSystemPublisher:
-    path: /tmp/tmpzo477raq/registry
+    path: /tmp/tmpy2k4c9lg/registry
     name: offers
-    job: /tmp/tmpzo477raq/job.yaml
+    job: /tmp/tmpy2k4c9lg/job.yaml
     require_approval: false
     keep:
 prediction_splits:

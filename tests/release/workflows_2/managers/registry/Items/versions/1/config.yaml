@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpj9o3_tib/items.parquet
+  table_name: /tmp/tmpgyxlgu24/items.parquet
   columns:
     decision_id:
     mdp_id:
@@ -27,7 +27,7 @@ input_table_spec:
     next_state_features:
   outcomes:
   item_table:
-    table_name: /tmp/tmpj9o3_tib/catalogue.parquet
+    table_name: /tmp/tmpgyxlgu24/catalogue.parquet
     id: id
     features:
     file_options:
@@ -154,9 +154,9 @@ validator:
 - NoValidation: {}
 publisher:
 - FileSystemPublisher:
-    path: /tmp/tmpj9o3_tib/registry
+    path: /tmp/tmpgyxlgu24/registry
     name: Items
-    job: /tmp/tmpj9o3_tib/Items.json
+    job: /tmp/tmpgyxlgu24/Items.json
     require_approval: false
     keep:
 prediction_splits:

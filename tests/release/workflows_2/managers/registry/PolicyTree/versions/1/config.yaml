@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpj9o3_tib/discrete.parquet
+  table_name: /tmp/tmpgyxlgu24/discrete.parquet
   columns:
     decision_id:
     mdp_id:
@@ -142,9 +142,9 @@ validator:
 - NoValidation: {}
 publisher:
 - FileSystemPublisher:
-    path: /tmp/tmpj9o3_tib/registry
+    path: /tmp/tmpgyxlgu24/registry
     name: PolicyTree
-    job: /tmp/tmpj9o3_tib/PolicyTree.json
+    job: /tmp/tmpgyxlgu24/PolicyTree.json
     require_approval: false
     keep:
 prediction_splits:

@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpg_bdcysg/log
+  table_name: /tmp/tmp686vb0xz/log
   columns:
     decision_id: decision_id
     mdp_id:
@@ -24,9 +24,9 @@ input_table_spec:
     - x
     next_state_features:
   outcomes:
-    table_name: /tmp/tmpg_bdcysg/outcomes
+    table_name: /tmp/tmp686vb0xz/outcomes
     match: decision_id
-    key:
+    match_column:
     id: event
     timestamp: timestamp
     window: 1h
@@ -169,9 +169,9 @@ validator:
     accept_findings: []
 publisher:
 - FileSystemPublisher:
-    path: /tmp/tmpg_bdcysg/registry
+    path: /tmp/tmp686vb0xz/registry
     name: offers
-    job: /tmp/tmpg_bdcysg/job.yaml
+    job: /tmp/tmp686vb0xz/job.yaml
     require_approval: false
     keep:
 prediction_splits:

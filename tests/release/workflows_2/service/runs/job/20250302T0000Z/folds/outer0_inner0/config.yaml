@@ -1,5 +1,5 @@
 input_table_spec:
-  table_name: /tmp/tmpg_bdcysg/log
+  table_name: /tmp/tmp686vb0xz/log
   columns:
     decision_id: decision_id
     mdp_id:
@@ -24,9 +24,9 @@ input_table_spec:
     - x
     next_state_features:
   outcomes:
-    table_name: /tmp/tmpg_bdcysg/outcomes
+    table_name: /tmp/tmp686vb0xz/outcomes
     match: decision_id
-    key:
+    match_column:
     id: event
     timestamp: timestamp
     window: 1h
