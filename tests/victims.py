@@ -1,4 +1,4 @@
-"""Commands that meet with an accident, each in a process of its own."""
+"""Commands that meet with an accident or a plug-in, each in a process of its own."""
 
 import contextlib
 import io
@@ -25,6 +25,11 @@ def short_of_room(arguments, most_bytes):
     return _finish(_run_within, [str(argument) for argument in arguments], most_bytes, messages), messages.get()
 
 
+def with_packages(arguments, folder):
+    """The exit status of a command that also finds what is installed in `folder`."""
+    return _finish(_run_beside, [str(argument) for argument in arguments], str(folder))
+
+
 def _finish(function, *arguments):
     process = PROCESSES.Process(target=function, args=arguments)
     process.start()
@@ -42,6 +47,11 @@ def _run_until(arguments, number, file_name, occurrence):
                 os.kill(os.getpid(), number)
 
     sys.addaudithook(watch)
+    sys.exit(main(arguments))
+
+
+def _run_beside(arguments, folder):
+    sys.path.append(folder)
     sys.exit(main(arguments))
 
 

@@ -5,6 +5,7 @@ from assay.commands import demo
 
 def test_the_demo_sweeps_publishes_and_shows_the_truth(assay, tmp_path, monkeypatch, quick_workers):
     monkeypatch.setattr(demo, "TRIALS", 1)
+    monkeypatch.setattr(demo, "EPISODES", 3000)
 
     finished = assay("demo", "--out", tmp_path, "--json")
 

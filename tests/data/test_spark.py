@@ -38,7 +38,7 @@ from tests.items.shop import by_candidate, shop_log
 
 pytestmark = pytest.mark.xdist_group("spark")
 
-QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g -XX:ReservedCodeCacheSize=256m"
 SMALL = {
     "spark.driver.memory": "1g",
     "spark.driver.extraJavaOptions": QUICK_JAVA,
@@ -47,6 +47,11 @@ SMALL = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.subexpressionElimination.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.maxPlanStringLength": "100",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 START = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -114,13 +119,12 @@ def test_the_engines_give_the_same_transitions_splits_and_features(spark, prepar
     variations = [
         {"columns": {"unit_id": "customer"}, "window": window, "discount_by_time": True, "time_unit": 86400.0},
         {
-            "columns": {"mdp_id": ""},
+            "columns": {"mdp_id": "", "decision_id": "x"},
             "row_filter": "region IS DISTINCT FROM '${env:HOME}'",
             "reward": {"custom_reward_expression": "reward / 2 - 5 * member"},
         },
         {"columns": {"terminal": ""}, "folds": {"outer": 3, "inner": 2, "stratify_by": "member"}}
         | {"episode_end": "terminal", "row_filter": "x % 7 <> 1", "filter_gaps": "cut", "action_aliases": {2: "two"}},
-        {"columns": {"mdp_id": "", "decision_id": "x"}},
     ]
     for seed, options in enumerate(variations):
         table = pa.table(random_table(seed))

@@ -1,7 +1,6 @@
 """The example package, installed and used as its reader would."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import torch
 from assay import SetupData
 from assay.serving import jit
 from tests.logs import bandit_log, spec_for
+from tests.victims import with_packages
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 
@@ -32,12 +32,9 @@ def test_its_manager_estimator_validator_and_publisher_run_from_a_config(tmp_pat
     }
     (tmp_path / "job.json").write_text(json.dumps(config))
 
-    command = [sys.executable, "-m", "assay", "run", tmp_path / "job.json", "--out", tmp_path / "run", "--json"]
-    finished = subprocess.run(
-        command, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, stdout=subprocess.PIPE, check=True
-    )
+    assert with_packages(["run", tmp_path / "job.json", "--out", tmp_path / "run"], tmp_path / "site") == 0
 
-    result = json.loads(finished.stdout)
+    result = json.loads((tmp_path / "run" / "result.json").read_text())
     passed = {check["name"] for check in result["validation_result"]["checks"] if check["passed"]}
     assert passed >= {"PolicyImprovement", "EnoughEpisodes"}
     estimates = result["evaluation"]["estimates"]

@@ -94,8 +94,8 @@ def test_both_files_of_a_later_version_decide_as_they_did(enter, assay, name):
 
 def test_a_retired_service_keeps_its_history_and_ticks_on_from_its_logs(enter, assay):
     enter("service", 2)
-    (compacted,), (recent,) = Path("outcomes").glob("*.parquet"), Path("outcomes").glob("*.jsonl")
-    rewards = len(pd.read_parquet(compacted)) + len(recent.read_text().splitlines())
+    assert {path.suffix for path in Path("log").glob("assay-*")} == {".parquet", ".jsonl"}
+    rewards = sum(len(path.read_text().splitlines()) for path in Path("outcomes").glob("*.jsonl"))
 
     listed = assay("models", "list", "job.yaml", "--json").json
     ticked = assay("tick", "job.yaml", "--json", "--at", "2025-03-03")

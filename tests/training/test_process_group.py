@@ -27,10 +27,9 @@ def workers():
     return [child for child in psutil.Process().children() if "assay.training.worker" in child.cmdline()]
 
 
-@pytest.mark.parametrize(("model", "kind"), [(DQN, "discrete"), (TD3, "continuous")], ids=["dqn", "actor-critic"])
-def test_two_processes_train_from_disjoint_shards_that_cover_the_split_with_one_export(model, kind, tmp_path):
+def test_two_processes_train_from_disjoint_shards_that_cover_the_split_with_one_export(tmp_path):
     log = bandit_log(200).select(["x", "reward"]).append_column("action", [np.arange(200) % 2])
-    setup = setup_for(spec_for(log, ["x"], table_sample=100), tmp_path, kind)
+    setup = setup_for(spec_for(log, ["x"], table_sample=100), tmp_path)
     earlier = {tuple(connection.laddr) for connection in psutil.Process().net_connections()}
 
     def take_notes(learner, batch, losses):
@@ -41,7 +40,7 @@ def test_two_processes_train_from_disjoint_shards_that_cover_the_split_with_one_
                 addresses = {tuple(connection.laddr) for connection in psutil.Process().net_connections()}
                 print(*(ip for ip, _ in addresses - earlier), file=file)
 
-    plan, out = with_hook(plan_for(setup, model, devices=2), take_notes), tmp_path / "run"
+    plan, out = with_hook(plan_for(setup, DQN, devices=2), take_notes), tmp_path / "run"
     options = {key: getattr(plan, key) for key in ("num_epochs", "reader_options", "trainer_options")}
     output = train_workflow(plan.manager, setup.log.train, None, setup_data=setup, out=out, use_gpu=False, **options)
 

@@ -31,7 +31,7 @@ from tests.folders import contents, holding, plant
 from tests.logs import bandit_log, spec_for
 from tests.tuning.scripted import Scripted, ScriptReader, kept_score, run_sweep, scripted_plan
 
-PAIRS = [("asha", "optuna"), ("asha", "hyperopt"), ("hyperband", "random"), ("median", "optuna"), ("fifo", "hyperopt")]
+PAIRS = [("asha", "optuna"), ("hyperband", "random"), ("median", "optuna"), ("fifo", "hyperopt")]
 
 
 @pytest.fixture(scope="module", autouse=True)

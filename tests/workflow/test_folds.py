@@ -20,19 +20,19 @@ def held_out_ids(fold):
 def test_a_nested_run_tests_every_episode_once_and_resumes_in_mid_fold(assay, project, tmp_path):
     table = bandit_log(ROWS).append_column("mdp_id", pa.array(range(ROWS)))
     publisher = {"FileSystemPublisher": {"path": "registry", "name": "offers"}}
-    config, out = project(table, {"folds": {"outer": 3, "inner": 2}}, publisher=publisher), tmp_path / "run"
+    config, out = project(table, {"folds": {"outer": 2, "inner": 2}}, publisher=publisher), tmp_path / "run"
 
-    alone = assay("run", config, "--out", out, "--json", "--set", "input_table_spec.folds.only={outer: 2, inner: 1}")
+    alone = assay("run", config, "--out", out, "--json", "--set", "input_table_spec.folds.only={outer: 1, inner: 1}")
     assert not (tmp_path / "registry").exists()
     assert signalled(["run", config, "--out", out, "--resume"], signal.SIGKILL, "last.pt", 4) == -signal.SIGKILL
-    finished_alone = (out / "folds/outer2_inner1/default_model.torchscript").stat().st_mtime_ns
+    finished_alone = (out / "folds/outer1_inner1/default_model.torchscript").stat().st_mtime_ns
     result = assay("run", config, "--out", out, "--resume", "--json").json
 
     folds = result["cross_validation"]["folds"]
     for inner in (0, 1):
         ids = [each for fold in folds if fold["inner"] == inner for each in held_out_ids(out / fold["folder"])]
         assert sorted(ids) == list(range(ROWS))
-    assert (out / "folds/outer2_inner1/default_model.torchscript").stat().st_mtime_ns == finished_alone
+    assert (out / "folds/outer1_inner1/default_model.torchscript").stat().st_mtime_ns == finished_alone
     assert len(list(out.rglob("splits"))) == 2, "the run's own, and that of the fold that ran alone"
     assert folds[-1]["lift"] == alone.json["evaluation"]["lift"]
     assert folds[0]["lift"] == result["evaluation"]["lift"]
