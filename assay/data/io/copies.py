@@ -36,8 +36,12 @@ def columns_with_units(schema: pa.Schema) -> list[str]:
 
 
 def is_misread(schema: pa.Schema) -> bool:
-    """Whether DuckDB would lose a unit in this Parquet file, or rename a repeated column without a word."""
-    return bool(columns_with_units(schema) or distinct_names(schema.names)[1])
+    """Whether DuckDB would lose a unit in this Parquet file, or rename a repeated column without a word.
+
+    DuckDB 1.5 also gets the value of a decimal with more than 38 digits wrong.
+    """
+    has_long_decimals = any("decimal256" in str(kind) for kind in schema.types)
+    return bool(has_long_decimals or columns_with_units(schema) or distinct_names(schema.names)[1])
 
 
 def copy_as_parquet(file: Path, format: Format, scratch: Path) -> Path:
