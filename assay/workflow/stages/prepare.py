@@ -49,7 +49,8 @@ def prepare(run: Run) -> SetupData:
     problem, summary = setup.problem(), setup.log.summary
     in_episodes = f" in {counted(summary.episodes, 'episode')}" if setup.log.schema.sequential else ""
     whose = " a fold's policy" if setup.log.cells else ""
-    note(f"{summary.rows:,} rows{in_episodes}, of which {problem.rows:,} rows train{whose}.")
+    rows = "slates" if setup.log.schema.noun == "slate" else "rows"
+    note(f"{summary.rows:,} {rows}{in_episodes}, of which {problem.rows:,} {rows} train{whose}.")
     if summary.outcomes:
         note(summary.outcomes.sentence)
     for warning in (*summary.warnings, *(text for data in problem.normalization.values() for text in data.warnings)):
