@@ -79,8 +79,9 @@ def whole_run(method, table, action, reward, fresh, folder):
 
 
 def forest(table, action, reward, fresh, folder):
-    """It takes numbers alone, so missing ones become the median and categories one-hot."""
+    """It takes numbers alone, so missing ones become the median and categories one-hot, and all are scaled."""
     both = pd.get_dummies(pd.concat([table, fresh]).fillna(table.median(numeric_only=True))).to_numpy(float)
+    both = (both - both.mean(0)) / both.std(0)
     np.savez(folder / "log.npz", features=both[: len(table)], fresh=both[len(table) :], action=action, reward=reward)
     return econml_peer.fit(folder / "log.npz")
 
