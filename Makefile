@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-PYTEST := bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Three keep two cores busy, since tests also wait for servers.
+PYTEST := bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 install-into = $(BIN)/uv venv --quiet --clear --python $(BIN)/python $(1) && \
 	$(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) --editable '.[spark,delta,mlflow,onnx,serve,dev]'
 # The tests' install compiles no module, since few are ever imported. Those that are must be cached.

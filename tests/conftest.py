@@ -37,7 +37,7 @@ def assay(capsys, monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that neither process is left to finish one alone."""
+    """The longest files go first, so that no process is left to finish one alone."""
     longest = {
         "test_embedded.py",
         "test_spark.py",

@@ -41,6 +41,8 @@ class Scripted(ModelManager):
     script: Annotated[str, Tunable()] = "steady"
     diary: str | None = None
     """A file that gets a line for each epoch trained. Training hangs at the line count in `<diary>.hang`."""
+    meeting: str | None = None
+    """A folder in which each process leaves its id. Training waits up to a minute for a second one."""
 
     def build_learner(self, problem):
         return ScriptedLearner(self)
@@ -71,6 +73,8 @@ class ScriptedLearner(Learner):
         epoch, manager = int(self.scorer.epoch), self.manager
         if manager.diary:
             _write_diary(Path(manager.diary), f"{manager.level} {epoch + 1}")
+        if manager.meeting:
+            _meet(Path(manager.meeting))
         if manager.script == "crash" and epoch == 1:
             raise ZeroDivisionError("as scripted")
         if manager.script == "die":
@@ -89,6 +93,13 @@ def _write_diary(diary, line):
             time.sleep(0.1)
     with diary.open("a") as file:
         print(line, file=file)
+
+
+def _meet(folder):
+    (folder / str(os.getpid())).touch()
+    deadline = time.monotonic() + 60
+    while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 class ScriptReader:

@@ -28,7 +28,8 @@ def address(quick_workers, monkeypatch):
 
 
 def test_trials_run_on_both_nodes_without_the_drivers_files(address, tmp_path, monkeypatch):
-    plan = scripted_plan(tmp_path / "log")
+    (meeting := tmp_path / "meeting").mkdir()  # or the node that starts first may finish every trial
+    plan = scripted_plan(tmp_path / "log", meeting=str(meeting))
     ship = experiment.put_inputs
 
     def ship_and_hide(plan):

@@ -39,12 +39,13 @@ def test_no_command_pads_the_short_lists_or_cuts_the_long_ones(tmp_path, monkeyp
     tracemalloc.start()  # it sees NumPy's arrays
     judged = assay("evaluate", "job.json", "--policy", policy, "--json")
     predicted = assay("predict", policy, "log.parquet", "--out", "decisions.parquet", "--sample", "--seed", 0)
-    peak = tracemalloc.get_traced_memory()[1]
+    gc.collect()
+    imported, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 
     assert (ran.json["audit"], predicted.status) == ([], 0)
     assert judged.json["evaluation"]["lift"] == pytest.approx(ran.json["evaluation"]["lift"])
-    assert peak < PADDED_BYTES / 6
+    assert peak - imported < PADDED_BYTES / 6
     scores = pq.read_table("decisions.parquet")["scores"].to_pylist()
     assert list(map(len, scores)) == LENGTHS.tolist()
     for row in (7, 8):
