@@ -35,17 +35,17 @@ def test_no_command_pads_the_short_lists_or_cuts_the_long_ones(tmp_path, monkeyp
     (tmp_path / "job.json").write_text(json.dumps(config | {"trainer_options": {"updates_per_epoch": 2}}))
     policy = "run/default_model.torchscript"
     ran = assay("run", "job.json", "--out", "run", "--json")
+    assay("evaluate", "job.json", "--policy", policy)  # or its imports would count
 
     tracemalloc.start()  # it sees NumPy's arrays
     judged = assay("evaluate", "job.json", "--policy", policy, "--json")
     predicted = assay("predict", policy, "log.parquet", "--out", "decisions.parquet", "--sample", "--seed", 0)
-    gc.collect()
-    imported, peak = tracemalloc.get_traced_memory()
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
     assert (ran.json["audit"], predicted.status) == ([], 0)
     assert judged.json["evaluation"]["lift"] == pytest.approx(ran.json["evaluation"]["lift"])
-    assert peak - imported < PADDED_BYTES / 6
+    assert peak < PADDED_BYTES / 6
     scores = pq.read_table("decisions.parquet")["scores"].to_pylist()
     assert list(map(len, scores)) == LENGTHS.tolist()
     for row in (7, 8):
