@@ -98,7 +98,7 @@ def table_row(title: str, trials: list[Trial]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--logs", type=int, help="logs of each case; the defaults take about an hour")
+    parser.add_argument("--logs", type=int, help="logs of each case; the defaults take over an hour")
     options = parser.parse_args()
     console.quiet = True
     print("| Logs | Blocked | Interval held | No better, and passed | Better, and passed |\n|---|---|---|---|---|")
