@@ -1,4 +1,4 @@
-"""The types of NumPy arrays."""
+"""The types of NumPy arrays, and times as numbers."""
 
 from typing import Any
 
@@ -9,3 +9,8 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Rows = slice | Integers
+
+
+def times_as_seconds(values: NDArray[Any]) -> NDArray[Any]:
+    """Since 1970. Values that are no times stay as they are."""
+    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s") if values.dtype.kind == "M" else values

@@ -3,12 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from assay.core.arrays import Floats
+from assay.core.arrays import Floats, times_as_seconds
 from assay.core.weights import in_proportion
 from assay.data.episodes import Episodes
 from assay.data.schema import LogSchema
@@ -97,12 +95,8 @@ def with_columns_in_states(episodes: Episodes, names: Iterable[str]) -> Episodes
     features = {name.lower() for name in (*states.numeric, *states.categorical)}
     added = {name.lower(): name for name in names if name.lower() not in features}.values()
     # Next states that only the table's own columns gave have none. No single decision is valued in those.
-    columns = {name: np.resize(_as_feature(episodes.columns[name]), len(states)) for name in added}
+    columns = {name: np.resize(times_as_seconds(episodes.columns[name]), len(states)) for name in added}
     texts = {name: values for name, values in columns.items() if values.dtype == object}
     numbers = {name: values for name, values in columns.items() if name not in texts}
     states = replace(states, numeric=states.numeric | numbers, categorical=states.categorical | texts)
     return replace(episodes, states=states)
-
-
-def _as_feature(values: NDArray[Any]) -> NDArray[Any]:
-    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s") if values.dtype.kind == "M" else values

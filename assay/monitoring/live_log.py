@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from assay.audit.auditor import Audit
-from assay.core.arrays import Floats
+from assay.core.arrays import times_as_seconds
 from assay.data.episodes import Episodes
 from assay.data.setup import PreparedLog
 from assay.evaluation.diagnostics.overlap import LEAST_UNITS
@@ -117,7 +115,7 @@ class LiveLog:
     def _assigned(self, episodes: Episodes) -> Allocation:
         columns = {role: episodes.columns[name] for role, name in self.log.summary.role_columns.items()}
         count, names, version = len(episodes), self.published.names, columns.get("policy_version")
-        time = _seconds(columns["timestamp"]) if self.has_times else np.full(count, self.published.time)
+        time = times_as_seconds(columns.get("timestamp", np.full(count, self.published.time))).astype(float)
         served = np.ones(count, bool) if version is None else np.isin(version, names)
         held_back, share = np.zeros(count, bool), np.zeros(count)
         if {"held_back_from", "holdback_share"} <= columns.keys():
@@ -126,7 +124,3 @@ class LiveLog:
             held_back, share = (version == "") & (time >= time[served].min()), share + self.holdback
         arm = np.where(held_back, HELD_BACK, np.where(served, SERVED, OTHER))
         return Allocation(time, np.where(time >= self.live_since, arm, OTHER), share)
-
-
-def _seconds(time: NDArray[Any]) -> Floats:
-    return (time - np.datetime64(0, "s")) / np.timedelta64(1, "s") if time.dtype.kind == "M" else time.astype(float)

@@ -68,9 +68,8 @@ class Explainer:
     def columns(self, states: States, noise: Floats | None) -> dict[str, pa.Array]:
         """`reason_1`, `reason_1_effect` and so on, largest first. Null where no further feature has an effect."""
         effects, names, found = self.effects(states, noise), pa.array(list(self.reference)), {}
-        is_continuous = self.space.kind == "continuous"
         ranges = np.subtract(self.space.high, self.space.low) if self.space.low else np.ones(effects.shape[2])
-        prefixes = [f"{name}_" for name in self.space.names] if is_continuous and effects.shape[2] > 1 else [""]
+        prefixes = [f"{name}_" for name in self.space.names] if effects.shape[2] > 1 else [""]
         for prefix, own, scale in zip(prefixes, np.moveaxis(effects, 2, 0), ranges, strict=True):
             for rank, feature in enumerate(np.argsort(-np.abs(own), kind="stable")[:, :REASONS].T, 1):
                 effect = own[np.arange(len(own)), feature]

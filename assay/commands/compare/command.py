@@ -55,7 +55,7 @@ def compare(
     if config is None:
         return _on_own_rows(first, second)
     table, names_model = read_config(config)
-    if not names_model and (second.log.schema.sequential or second.log.schema.kind != "discrete"):
+    if not names_model and (second.log.schema.sequential or not second.log.schema.action_space.labels):
         table = replace(table, model=second.config.model)
     with first.with_rows() as first, second.with_rows() as second, table_of(table, first, second) as arena:
         return paired_difference(Pairing.of(first, second, arena))

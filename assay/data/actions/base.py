@@ -76,6 +76,8 @@ class ActionColumns(ABC):
     """SQL over the stored columns, to be computed for each split."""
 
     kind: ClassVar[ActionKind]
+    has_arms: ClassVar[bool] = False
+    """Whether the rows of one `action` are an arm, which no advice may filter out."""
     propensity_limit: ClassVar = (1 + 1e-6, "above 0 and at most 1", ", so write 30% as 0.3")
     """The largest sound value, the range in words, and a hint."""
 

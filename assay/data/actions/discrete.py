@@ -35,6 +35,7 @@ _NAME_IT = 'input_table_spec.action_aliases to {"": control}'
 
 class DiscreteColumns(ActionColumns):
     kind = "discrete"
+    has_arms = True
 
     def __post_init__(self) -> None:
         column, *others = self.id_columns = self.columns

@@ -82,7 +82,7 @@ class Rows:
             rules.append(self.actions.not_empty)
         rules += [*self.actions.rules, *self._feature_rules()]
         episode = roles.episode.sql if roles.episode else None
-        arm = self.actions.action if self.actions.kind == "discrete" else None
+        arm = self.actions.action if self.actions.has_arms else None
         if key_rules := list(roles.key_rules(needs_time=needs_time)):
             check_rows(self.table, key_rules, roles.passes_filter, episode, arm)
         ids = [value.column for value in (roles.decision, roles.slate, roles.episode_id, roles.unit) if value]

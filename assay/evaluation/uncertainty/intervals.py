@@ -59,12 +59,13 @@ class Uncertain:
     def margins(self, confidence: float) -> dict[str, Margin]:
         """What makes up the interval. The first four add in squares, and the others are added to that."""
         t, terms = self._quantile(confidence), self.terms
+        reaches = self._reaches(t)
         parts: dict[str, Floats] = {
             "sampling": np.full(2, t * self.sampling_error),
             "fold_overlap": np.full(2, t * self.sampling_error * math.sqrt(terms.fold_overlap)),
             "rare_events": t**2 * terms.rare_event,
             "model": np.full(2, t * math.sqrt(terms.model_variance)),
-            "smoothing": self._reaches(t).max(0) - self._reaches(t)[0],
+            "smoothing": reaches.max(0) - reaches[0],
             **{str(name): bound for name, bound in terms.bias_bounds.items()},
         }
         return {name: Margin(*part.tolist()) for name, part in parts.items() if name == "sampling" or part.any()}
