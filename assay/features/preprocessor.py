@@ -35,8 +35,12 @@ class ColumnReader(nn.Module):
             return torch.zeros(0, _length(numeric, categorical, further), dtype=torch.float64)
         blocks: list[Tensor] = []
         if len(self.scalars) > 0:
-            # The KeyError names a missing feature. A check of our own would cost a tenth of a single row's time.
-            blocks.append(torch.stack([numeric[name] for name in self.scalars]).double())
+            values: list[Tensor] = []
+            # TorchScript would unroll a `for`, and with 65, 73, 81... features the file's second call would then fail.
+            while len(values) < len(self.scalars):
+                # The KeyError names a missing feature. A check of our own would cost a tenth of a single row's time.
+                values.append(numeric[self.scalars[len(values)]])
+            blocks.append(torch.stack(values).double())
             if blocks[0].dim() != 2:  # any other shape would broadcast into wrong decisions
                 raise ValueError(f"The policy needs the feature '{self.scalars[0]}' in `numeric`, of shape [B].")
         for name, size in self.vector_sizes.items():

@@ -35,6 +35,17 @@ def test_scaled_inputs_have_mean_0_and_deviation_1():
         np.testing.assert_allclose([values.mean(), values.std()], [0, 1], atol=1e-3)
 
 
+@pytest.mark.parametrize("count", [64, 65, 73])
+def test_a_frozen_reader_of_many_numbers_outlives_torchs_optimiser(count):
+    rng = np.random.default_rng(0)
+    states = states_of(**{f"x{number}": rng.normal(size=40) for number in range(count)}, plan=["a", "b"] * 20)
+    reader = preprocessor_for(states).reader.eval()
+    served = jit.load(jit.freeze(jit.script(reader)).save_to_buffer())
+    numeric = {name: torch.tensor(values) for name, values in states.numeric.items()}
+    for _ in range(3):  # the second call runs another graph than the first
+        assert torch.equal(served(numeric, {"plan": ["a", "b"] * 20}), reader.read(states))
+
+
 def test_training_serving_and_a_stored_copy_preprocess_alike():
     normalization, states = problem_for(mixed_states()).normalization["state"], mixed_states(seed=1)
     scripted = jit.script(Preprocessor(NormalizationData.from_json(normalization.to_json())))
