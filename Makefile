@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Three keep two cores busy, since tests also wait for servers.
 PYTEST := bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
-install-into = $(BIN)/uv venv --quiet --clear --python $(BIN)/python $(1) && \
+install-into = $(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(1) && \
 	$(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) --editable '.[spark,delta,mlflow,onnx,serve,dev]'
 # The tests' install compiles no module, since few are ever imported. Those that are must be cached.
 unexport PYTHONDONTWRITEBYTECODE
